@@ -1,0 +1,90 @@
+"""Reads the bundled device files, and the user's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from offlens_devices.device import Device, Parameter
+from offlens_devices.schema import QUANTITIES, DeviceError, canonical_key, parse_value, suggestion
+
+DEFAULT_DEVICE = "a100"
+_FOLDER = Path(__file__).parent / "gpus"
+_OTHER_NAMES = {"gen9_gt3": "gen9_gt3e", "gen9_gt4": "gen9_gt4e"}
+_DESCRIPTION = {"label": str, "cache_name": str, "host_memory": str, "validated": bool}
+
+
+@dataclass(frozen=True)
+class Config:
+    """A user's file: changes to a known device, or a whole new one."""
+
+    device: Device | None
+    values: dict[str, object]
+
+
+def device_names() -> list[str]:
+    return sorted(file.stem for file in _FOLDER.glob("*.toml"))
+
+
+@cache
+def load_device(name: str) -> Device:
+    name = _OTHER_NAMES.get(name, name)
+    if name not in device_names():
+        raise DeviceError(
+            f"There is no device {name}.{suggestion(name, device_names())} `offlens --devices` lists them."
+        )
+    path = _FOLDER / f"{name}.toml"
+    return _whole_device(path, _read(path))
+
+
+def read_config(path: Path) -> Config:
+    table = _read(path)
+    if "label" in table:
+        return Config(_whole_device(path, table), {})
+    name = table.pop("device_id", None)
+    try:
+        device = None if name is None else load_device(str(name))
+    except DeviceError as error:
+        raise DeviceError(f"{path}: device_id: {error}") from error
+    return Config(device, dict(_flattened(table.pop("parameters", {}) | table)))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomli.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise DeviceError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except ValueError as error:
+        raise DeviceError(f"{path} is not TOML in UTF-8: {error}. Correct it and save it as UTF-8.") from error
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _whole_device(path: Path, table: dict[str, Any]) -> Device:
+    for key, value in table.items():
+        kind = (_DESCRIPTION | {"parameters": dict}).get(key)
+        if kind is None or not isinstance(value, kind):
+            expected = ", ".join(f"{name} ({kind.__name__})" for name, kind in _DESCRIPTION.items())
+            raise DeviceError(f"{path}: {key} is wrong here. A device file has {expected} and [parameters].")
+    parameters = {}
+    for key, entry in table.get("parameters", {}).items():
+        entry = entry if isinstance(entry, dict) else {"value": entry}
+        value = parse_value(key, entry.get("value"), str(path))
+        parameters[canonical_key(key, str(path))] = Parameter(
+            value, str(entry.get("source", path)), bool(entry.get("estimate"))
+        )
+    if missing := [key for key, quantity in QUANTITIES.items() if quantity.default is None and key not in parameters]:
+        raise DeviceError(
+            f"{path}: [parameters] lacks {', '.join(missing)}. Add them, or start from a device with device_id."
+        )
+    description = {key: table[key] for key in _DESCRIPTION if key in table}
+    return Device(path.stem, parameters=parameters, designed_units=parameters["EU_count"].value, **description)

@@ -1,0 +1,5 @@
+import sys
+
+from offlens.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""How the program was built, and the instrumented twin that is built from the same sources."""

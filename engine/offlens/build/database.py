@@ -1,0 +1,46 @@
+"""Finds and reads `compile_commands.json`."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from offlens.errors import InputError
+
+NAME = "compile_commands.json"
+
+
+@dataclass(frozen=True)
+class Entry:
+    directory: str
+    file: str
+    arguments: tuple[str, ...] = ()
+    command: str = ""
+
+
+def read_database(path: Path) -> list[Entry]:
+    """Entries come back with an absolute `file` and with `arguments`."""
+    try:
+        entries = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[Entry])
+        return [_completed(entry, path.parent) for entry in entries]
+    except (OSError, ValueError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path} cannot be read: {error}. Have your build system write it again.") from error
+
+
+def _completed(entry: Entry, folder: Path) -> Entry:
+    directory = os.path.join(folder.absolute(), entry.directory)
+    file = os.path.realpath(os.path.join(directory, entry.file))
+    return Entry(directory, file, entry.arguments or tuple(shlex.split(entry.command)))
+
+
+def find_databases(folders: Iterable[Path]) -> list[Path]:
+    """The nearest database in or above each folder, or in its `build`."""
+    found: dict[Path, None] = {}
+    for folder in folders:
+        places = (folder / NAME, folder / "build" / NAME, *(parent / NAME for parent in folder.parents))
+        if nearest := next((place for place in places if place.is_file()), None):
+            found[nearest.resolve()] = None
+    return list(found)

@@ -1,0 +1,95 @@
+"""The one place where a GCC or Clang command line becomes flags for the bundled clang.
+
+Only flags that change what the program means are kept, so one that clang lacks cannot stop the build.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+
+_WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot=", "-I")
+_WITH_VALUE = ("-D", "-U")
+_PREFIXES = ("-std=", "-stdlib=", "-march=", "-mcpu=", "-ffp-contract=", "-fpack-struct", "-fvisibility")
+_INSTRUCTION_SETS = ("sse", "ssse", "avx", "fma", "bmi", "popcnt", "lzcnt", "f16c", "aes", "pclmul")
+_SWITCHES = frozenset(
+    [
+        "associative-math",
+        "builtin",
+        "char8_t",
+        "common",
+        "exceptions",
+        "fast-math",
+        "finite-math-only",
+        "gnu89-inline",
+        "math-errno",
+        "ms-extensions",
+        "openmp",
+        "openmp-simd",
+        "reciprocal-math",
+        "rtti",
+        "short-enums",
+        "short-wchar",
+        "signed-char",
+        "signed-zeros",
+        "strict-aliasing",
+        "strict-overflow",
+        "unsafe-math-optimizations",
+        "unsigned-char",
+        "wrapv",
+    ]
+)
+_SKIPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xclang", "-Xlinker", "-mllvm", "--param", "-include-pch")
+_LAUNCHERS = ("ccache", "sccache", "distcc")
+_CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".CC", ".cp")
+SOURCE_SUFFIXES = (".c", *_CXX_SUFFIXES)
+
+
+def is_cxx(file: str) -> bool:
+    return file.endswith(_CXX_SUFFIXES)
+
+
+def compiler_of(arguments: Sequence[str]) -> str:
+    return next((word for word in arguments if os.path.basename(word) not in _LAUNCHERS), "")
+
+
+def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str]) -> tuple[str, ...]:
+    """`resolve` makes a path of the command absolute."""
+    return tuple(_kept(iter(arguments), resolve))
+
+
+def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:
+    for word in words:
+        if word in _SKIPPED_WITH_VALUE:
+            next(words, None)
+        elif option := next((each for each in _WITH_PATH if word.startswith(each)), None):
+            yield option + resolve(word[len(option) :] or next(words, ""))
+        elif word.startswith(_WITH_VALUE):
+            yield word if len(word) > 2 else word + next(words, "")
+        elif word == "-Ofast":
+            yield "-ffast-math"
+        elif word.startswith("-fopenmp="):
+            yield "-fopenmp"
+        elif _changes_meaning(word):
+            yield word
+
+
+def _changes_meaning(word: str) -> bool:
+    name = word[2:].removeprefix("no-")
+    if word in ("-pthread", "-ansi") or word.startswith(_PREFIXES):
+        return True
+    if word.startswith("-m"):
+        return name.startswith(_INSTRUCTION_SETS) and "split" not in name
+    return word.startswith("-f") and name in _SWITCHES
+
+
+def system_folders(flags: Sequence[str]) -> tuple[str, ...]:
+    """Folders whose headers the build itself declares not to be the user's."""
+    return tuple(flag.removeprefix("-isystem") for flag in flags if flag.startswith("-isystem"))
+
+
+def header_flags(flags: Sequence[str]) -> tuple[str, ...]:
+    return tuple(flag for flag in flags if flag.startswith(("--sysroot", "-stdlib=")))
+
+
+def is_unoptimised(arguments: Sequence[str]) -> bool:
+    levels = [word for word in arguments if word.startswith("-O")]
+    return not levels or levels[-1] in ("-O0", "-Og")

@@ -1,0 +1,57 @@
+"""Compiles the C runtimes on first use, into the user's cache, so that the wheel is pure Python."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from offlens.build import toolchain
+from offlens.errors import OfflensError
+from offlens.files import digest_of, file_digest
+
+SOURCES = toolchain.PACKAGE / "runtime"
+LIBRARIES = {
+    "sampler": ("sampler",),
+    "counts": ("allocator", "capture", "contexts", "flows", "frames", "objects", "spans", "windows"),
+    "shadow": ("allocator", "shadow_accesses", "shadow_findings", "shadow_loops", "shadow_pages"),
+}
+
+
+def _cached(name: str, make: Callable[[Path], None]) -> Path:
+    files = sorted(file for file in SOURCES.iterdir() if file.is_file())
+    version = digest_of(toolchain.driver(cxx=False), toolchain.TARGET, [file_digest(file) for file in files])
+    path = user_cache_path("offlens") / f"runtime-{version}" / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            try:
+                make(Path(folder, name))
+            except toolchain.ToolFailed as error:
+                raise OfflensError(
+                    f"The runtime of offlens does not compile here:\n{error}\n"
+                    "Install the C library's headers (libc6-dev or glibc-devel)."
+                ) from error
+            Path(folder, name).replace(path)
+    return path
+
+
+def library(analysis: str) -> Path:
+    def make(output: Path) -> None:
+        sources = [SOURCES / f"{name}.c" for name in ("support", *LIBRARIES[analysis])]
+        options = ["-O2", "-std=gnu11", "-fPIC", "-shared", "-fvisibility=hidden", "-pthread"]
+        libraries = ["-ldl", "-lrt"] if analysis == "sampler" else []
+        toolchain.run_tool([*toolchain.driver(cxx=False), *options, *sources, "-o", output, *libraries])
+
+    return _cached(f"libofflens_{analysis}.so", make)
+
+
+def hooks(analysis: str) -> Path:
+    """Bitcode of the functions that are inlined into the twin."""
+
+    def make(output: Path) -> None:
+        options = ["-O2", "-g0", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
+        command = [*toolchain.front_end("", False).command, *options]
+        toolchain.run_tool([*command, "-c", SOURCES / f"{analysis}_hooks.c", "-o", output])
+
+    return _cached(f"{analysis}_hooks.bc", make)

@@ -1,0 +1,100 @@
+"""The bundled clang and lld, and the system's compiler where there is one."""
+
+import importlib.util
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from offlens import __version__
+from offlens.errors import OfflensError
+from offlens.files import digest_of, file_digest
+
+PACKAGE = Path(__file__).parents[1]
+TARGET = f"{platform.machine()}-linux-gnu"
+_MOST_LINES = 12
+
+
+class ToolFailed(OfflensError):
+    """Holds the most telling lines of a compiler's or linker's output."""
+
+
+def run_tool(command: Sequence[str | Path], directory: str | None = None) -> str:
+    """Returns what the tool wrote to standard error."""
+    done = subprocess.run(
+        command,
+        cwd=directory,
+        env=os.environ | {"LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        lines = done.stderr.strip().splitlines()
+        first = next((at for at, line in enumerate(lines) if "error" in line or "undefined" in line), 0)
+        raise ToolFailed("\n".join(f"  {line}" for line in lines[first : first + _MOST_LINES]))
+    return done.stderr
+
+
+@cache
+def zig_folder() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+def zig(*arguments: str) -> list[str]:
+    return [str(zig_folder() / "zig"), *arguments]
+
+
+def clang() -> list[str]:
+    """Plain clang. It finds the system's headers, and needs none for IR."""
+    return zig("clang", f"--target={TARGET}", "-resource-dir", str(zig_folder() / "lib"))
+
+
+def system_compiler(cxx: bool) -> str | None:
+    return next(filter(None, map(shutil.which, ("c++", "g++", "clang++") if cxx else ("cc", "gcc", "clang"))), None)
+
+
+def driver(cxx: bool, preferred: str = "") -> list[str]:
+    """A command that compiles and links. Zig's brings its own headers, for machines without a compiler."""
+    found = shutil.which(preferred) or system_compiler(cxx)
+    return [found] if found else zig("c++" if cxx else "cc", "-target", TARGET, "-fno-sanitize=all", "-UNDEBUG")
+
+
+@cache
+def engine_digest() -> str:
+    """Changes with any code that shapes what is cached."""
+    files = sorted(f for part in ("ir", "runtime", "build") for f in (PACKAGE / part).iterdir() if f.is_file())
+    return digest_of(__version__, [file_digest(file) for file in files])
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """The bundled clang, set to read the headers that the user's compiler reads."""
+
+    command: tuple[str, ...]
+    system_folders: tuple[str, ...]
+
+
+@cache
+def front_end(compiler: str, cxx: bool, flags: tuple[str, ...] = ()) -> FrontEnd:
+    """`flags` are those that move the standard headers, such as `--sysroot`."""
+    command, own = driver(cxx, compiler), str(zig_folder().resolve())
+    if command[0] == zig()[0]:
+        return FrontEnd(tuple(command), (own, "/usr/include"))
+    listing = run_tool([*command, *flags, "-E", "-v", "-x", "c++" if cxx else "c", os.devnull])
+    searched = listing.partition("#include <...> search starts here:\n")[2].partition("End of search list")[0]
+    folders = [os.path.realpath(line.strip()) for line in searched.splitlines()]
+    # A compiler's own intrinsics and <stddef.h> suit only that compiler, so clang's take their place.
+    private = [folder for folder in folders if os.path.exists(os.path.join(folder, "stdarg.h"))]
+    arguments = [*clang(), *(["--driver-mode=g++"] if cxx else []), "-nostdinc"]
+    for folder in folders:
+        arguments += ["-isystem", f"{own}/lib/include" if folder in private else folder]
+    arguments += [word for folder in private for word in ("-idirafter", folder)]
+    return FrontEnd(tuple(arguments), (own, *folders))

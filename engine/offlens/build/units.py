@@ -1,0 +1,144 @@
+"""The cache of translation units: one folder each, emptied when a file that the unit reads has changed."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from offlens.build import flags, toolchain
+from offlens.build.program import Build, Unit
+from offlens.errors import InputError
+from offlens.files import digest_of, file_digest, write_atomically
+from offlens.ir.shape import Marks
+from offlens.progress import Progress
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    modified_ns: int
+    digest: str
+
+    @staticmethod
+    def read(path: str) -> "Input":
+        return Input(path, os.stat(path).st_mtime_ns, file_digest(path))
+
+    def is_current(self) -> bool:
+        try:
+            return os.stat(self.path).st_mtime_ns == self.modified_ns or file_digest(self.path) == self.digest
+        except OSError:
+            return False
+
+
+@dataclass(frozen=True)
+class Parsed:
+    inputs: tuple[Input, ...]
+    marks: Marks
+
+
+@dataclass(frozen=True)
+class CachedUnit:
+    unit: Unit
+    front_end: toolchain.FrontEnd
+    folder: Path
+
+    @property
+    def key(self) -> int:
+        return int(self.folder.name[-10:], 16) | 1
+
+    @property
+    def system_folders(self) -> tuple[str, ...]:
+        return (*self.front_end.system_folders, *flags.system_folders(self.unit.flags))
+
+    @property
+    def parsed_file(self) -> Path:
+        return self.folder / "parsed.msgpack"
+
+    def parsed(self) -> Parsed | None:
+        try:
+            return msgspec.msgpack.decode(self.parsed_file.read_bytes(), type=Parsed)
+        except (OSError, msgspec.MsgspecError):
+            return None
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The program's units after the front end, with the digest of each of the user's files."""
+
+    units: dict[Unit, CachedUnit]
+    marks: dict[Unit, Marks]
+    digests: dict[str, str]
+
+
+def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit], verb: str, progress: Progress) -> None:
+    units = sorted(units, key=lambda cached: -os.path.getsize(cached.unit.file))
+    if units:
+        progress.step(f"{verb} {os.path.basename(units[0].unit.file) if len(units) == 1 else f'{len(units)} files'}")
+    if len(units) == 1:
+        work(units[0])
+    elif units:
+        with ProcessPoolExecutor(min(len(units), len(os.sched_getaffinity(0)))) as pool:
+            try:
+                for done, _ in enumerate(pool.map(work, units), 1):
+                    if done % 10 == 0:
+                        progress.step(f"{verb} {len(units)} files: {done} done")
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
+    units = {unit: _locate(unit, cache) for unit in build.units}
+    freshness = _Freshness(build, cache)
+    freshness.check({unit: [unit.file] for unit in units})
+    parsed = {unit: found for unit, cached in units.items() if (found := cached.parsed())}
+    stale = [c for u, c in units.items() if u not in parsed or not all(i.is_current() for i in parsed[u].inputs)]
+    if stale:
+        from offlens.build.passes import parse  # LLVM is loaded only when there is something to compile
+
+        for cached in stale:
+            shutil.rmtree(cached.folder, ignore_errors=True)
+        in_parallel(parse, stale, "reading", progress)
+        parsed |= {cached.unit: found for cached in stale if (found := cached.parsed())}
+    own = {
+        unit: [each for each in parsed[unit].inputs if not each.path.startswith(cached.system_folders)]
+        for unit, cached in units.items()
+    }
+    freshness.check({unit: [each.path for each in inputs] for unit, inputs in own.items()})
+    digests = {each.path: each.digest for inputs in own.values() for each in inputs}
+    freshness.remember(digests)
+    return Sources(units, {unit: parsed[unit].marks for unit in units}, digests)
+
+
+def _locate(unit: Unit, cache: Path) -> CachedUnit:
+    front_end = toolchain.front_end(unit.compiler, unit.cxx, flags.header_flags(unit.flags))
+    name = f"{os.path.basename(unit.file)}-{digest_of(unit, front_end, toolchain.engine_digest())}"
+    return CachedUnit(unit, front_end, cache / "units" / name)
+
+
+class _Freshness:
+    """Refuses sources that are newer than the binary, unless they are what this binary was seen with before."""
+
+    def __init__(self, build: Build, cache: Path) -> None:
+        self._build = build
+        self._file = cache / "sources" / digest_of([file_digest(image.path) for image in build.images])
+        self._seen = set(self._file.read_text().split()) if self._file.exists() else set()
+
+    def check(self, files: dict[Unit, list[str]]) -> None:
+        moved = tuple(self._build.relocation.moves.values())  # a copy's date says nothing
+        for image in () if self._build.built_by_us else self._build.images:
+            linked_ns = os.stat(image.path).st_mtime_ns
+            for file in (file for unit in image.units for file in files[unit]):
+                newer = os.stat(file).st_mtime_ns > linked_ns and not file.startswith(moved)
+                if newer and file_digest(file) not in self._seen:
+                    raise InputError(
+                        f"{file} has changed since {image.path} was built, so its loops may not be the ones "
+                        "that run. Rebuild the program."
+                    )
+
+    def remember(self, digests: dict[str, str]) -> None:
+        if not self._seen >= set(digests.values()):
+            write_atomically(self._file, "\n".join(sorted(digests.values())).encode())

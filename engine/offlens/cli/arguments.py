@@ -1,0 +1,200 @@
+"""Parses a command line in Intel Advisor's style: one or two dashes, `=` or a space, then `--` and the program."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from offlens import __version__
+from offlens.errors import InputError, nearest
+
+COLLECTIONS = ("offload", "survey", "tripcounts", "dependencies", "projection")
+REPORTS = ("projection", "summary", "survey", "top-down", "tripcounts", "dependencies")
+_FORMATS = ("text", "json")
+_ABSENT_VALUES = ("roofline", "roofs", "all", "map", "joined", "csv", "xml", "sarif")
+# They would change the result, or do something that this release cannot.
+_ABSENT = [
+    "snapshot",
+    "open",
+    "compare",
+    "doctor",
+    "rewrite",
+    "in-place",
+    "verify",
+    "profile-gpu",
+    "gpu",
+    "model-baseline-gpu",
+    "cache-sources",
+    "cache-binaries",
+    "pack",
+    "start-paused",
+    "resume-after",
+    "stop-after",
+    "duration",
+    "module-filter",
+    "module-filter-mode",
+    "trace-mpi",
+    "mpi-rank",
+    "no-filter-reductions",
+    "exclude-files",
+    "target-pid",
+    "target-process",
+]
+# offlens always measures what these turn on, or has no such stage.
+_IDLE_SWITCHES = [
+    "flop",
+    "trip-counts",
+    "stacks",
+    "static-instruction-mix",
+    "enable-cache-simulation",
+    "auto-finalize",
+    "profile-jit",
+    "stack-stitching",
+    "refinalize-survey",
+    "ignore-checksums",
+    "track-heap-objects",
+    "track-stack-accesses",
+    "track-memory-objects",
+    "show-all-columns",
+    "show-all-rows",
+    "enable-data-transfer-analysis",
+    "verbose",
+]
+_IDLE_VALUES = ("stackwalk-mode", "cache-simulation", "data-limit", "stack-unwind-limit", "cache-config", "target-gpu")
+_EXAMPLES = """examples:
+  offlens --collect=offload -- ./app ARGS        measure, count and project onto the default GPU
+  offlens --collect=offload -- kernel.cpp ARGS   the same for one source file, built with -O2 -g
+  offlens --collect=projection --config=h100     another GPU; runs nothing
+  offlens --report=projection --format=json"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message.removeprefix('argument ')}. See `offlens --help`.")
+
+
+def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    def parse(word: str) -> str:
+        if word in choices:
+            return word
+        problem = "is not in this release." if word in _ABSENT_VALUES else f"is not known.{nearest(word, choices)}"
+        raise argparse.ArgumentTypeError(f"{word} {problem} Choose from {', '.join(choices)}")
+
+    return parse
+
+
+def _number(least: float, inclusive: bool) -> Callable[[str], float]:
+    def number(word: str) -> float:
+        value = float(word)
+        if not least <= value < math.inf or (value == least and not inclusive):
+            raise argparse.ArgumentTypeError(f"{word} must be {'at least' if inclusive else 'greater than'} {least:g}")
+        return value
+
+    return number
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="offlens",
+        usage="offlens ACTION [OPTIONS] [-- PROGRAM [ARGUMENTS]]",
+        description="Tells whether each loop of a C or C++ program would be faster on a GPU.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    switch, positive, natural = argparse.BooleanOptionalAction, _number(0, False), _number(0, True)
+    add = parser.add_argument_group("actions").add_mutually_exclusive_group().add_argument
+    add("-c", "--collect", type=_one_of(COLLECTIONS), metavar="ANALYSIS", help=", ".join(COLLECTIONS))
+    add("-R", "--report", type=_one_of(REPORTS), metavar="REPORT", help=", ".join(REPORTS))
+    add("--mark-up-loops", action="store_true", help="remember --select for later dependencies runs")
+    add("--devices", nargs="?", const="", metavar="NAME", help="list the GPUs, or one's parameters")
+    add("--rank-devices", action="store_true", help="project the collected profile onto every GPU")
+    add("-V", "--version", action="version", version=f"offlens {__version__}")
+
+    add = parser.add_argument_group("running").add_argument
+    add("--project-dir", metavar="DIR", help="where results are kept (default: .offlens)")
+    add("--accuracy", type=_one_of(("low", "medium", "high")), help="low, medium (default) or high, for offload")
+    add("--dry-run", action="store_true", help="print the steps and run nothing")
+    add("--app-working-dir", metavar="DIR", help="where the program runs")
+    add("--compile-commands", metavar="FILE", help="the compilation database, if it is not near the program")
+    add("--search-dir", action="append", default=[], metavar="src=DIR", help="where moved sources are")
+    add("--interval", type=_number(0.05, True), metavar="MS", help="sampling period (default: 0.5)")
+    add("--timeout", type=positive, metavar="S", help="stop a run of the program after this long")
+    add("--problem-size", type=positive, metavar="N", help="name this input's size, for --project-to-size")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+
+    add = parser.add_argument_group(
+        "dependencies",
+        "LOOPS are ids, file:line, r: before either for the subtree,\ntotal-time>PERCENT, loop-height=N or markup=gpu_generic.",
+    ).add_argument
+    add("--select", "--mark-up-list", "--loops", action="append", metavar="LOOPS", help="loops to check, or to offload")
+    add("--loop-call-count-limit", type=natural, default=0, metavar="N", help="calls checked per loop (default: all)")
+    add("--shadow-memory-limit", type=positive, metavar="MB", help="memory for a dependencies run (default: 8192)")
+    add("--filter-reductions", action="store_true", help="label reductions apart, as is always done")
+    add("--assume-dependencies", action=switch, help="take a loop without a verdict as dependent")
+    add("--set-parallel", action="append", nargs="?", const="", metavar="LOOPS", help="take as parallel; empty is all")
+    add("--set-dependency", action="append", nargs="?", const="", metavar="LOOPS", help="take as dependent")
+
+    add = parser.add_argument_group("modeling").add_argument
+    add("--config", "--target-device", metavar="DEVICE", help="the GPU (default: a100)")
+    add("--custom-config", action="append", default=[], metavar="FILE", help="changes to a GPU, or a new one")
+    add("--set-parameter", action="append", default=[], metavar="K=V,...", help="change a GPU for this run")
+    add(
+        "--data-transfer",
+        type=_one_of(("off", "light", "medium", "full")),
+        metavar="LEVEL",
+        help="off, light, medium or full",
+    )
+    add("--data-reuse-analysis", action=switch, help="let data stay on the device between regions")
+    add("--project-to-size", type=positive, metavar="N", help="extrapolate from runs at two or more sizes")
+    add("--enforce-offloads", action=switch, help="offload the selection, gain or not")
+    add("--check-profitability", action=switch, default=True, help="leave out regions that lose")
+    add("--loop-filter-threshold", type=natural, default=0, metavar="MS", help="ignore loops shorter than this")
+    add("--assume-hide-taxes", action=switch, help="pay the launch tax once per region")
+    add("--assume-single-data-transfer", action=switch, help="copy once per region")
+    add("--hide-data-transfer-tax", action=switch, help="copy for free")
+    add("--force-32bit-arithmetics", action=switch, help="take 64-bit data and operations as 32-bit")
+    add("--cpu-scale-factor", type=positive, default=1.0, metavar="X", help="take the host as X times faster")
+    add("--search-n-dim", action=switch, default=True, help="collapse up to three nested loops")
+    add("--thread-mapping", action="append", default=[], metavar="LOOPS", help="a kernel's range, the fastest last")
+    add("--use-atomics", action="append", metavar="LOOPS", help="accumulate by atomics, not by reductions")
+
+    add = parser.add_argument_group("reports").add_argument
+    add("--format", type=_one_of(_FORMATS), default="text", help="text (default) or json")
+    add("--report-output", metavar="FILE", help="write the report here")
+    for name in _IDLE_SWITCHES:
+        parser.add_argument(f"--{name}", action=switch, help=argparse.SUPPRESS)
+    for name in _IDLE_VALUES:
+        parser.add_argument(f"--{name}", help=argparse.SUPPRESS)
+    return parser
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """`program` holds what follows `--`."""
+    cut = words.index("--") if "--" in words else len(words)
+    parser = _parser()
+    known = [option for action in parser._actions for option in action.option_strings]
+    options = [
+        f"-{word}"
+        if word[:1] == "-" and f"-{word.partition('=')[0]}" in (*known, *(f"--{n}" for n in _ABSENT))
+        else word
+        for word in words[:cut]
+    ]
+    for name in (word.partition("=")[0] for word in options if word.startswith("--")):
+        if name[2:] in _ABSENT:
+            raise InputError(f"{name} is not in this release of offlens. Leave it out; `offlens --help` lists what is.")
+    arguments, unknown = parser.parse_known_args(options)
+    for word in (word.partition("=")[0] for word in unknown if word.removeprefix("--no-") not in _ABSENT):
+        if word.startswith("-"):
+            raise InputError(f"{word} is not an option.{nearest(word, known)} See `offlens --help`.")
+        raise InputError(f"{word} is not an option. Put `--` before the program: offlens --collect=offload -- {word}")
+    if not (
+        arguments.collect
+        or arguments.report
+        or arguments.mark_up_loops
+        or arguments.rank_devices
+        or arguments.devices is not None
+    ):
+        raise InputError("Say what to do, as in `offlens --collect=offload -- ./app`. See `offlens --help`.")
+    arguments.program = tuple(words[cut + 1 :])
+    return arguments

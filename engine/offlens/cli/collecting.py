@@ -1,0 +1,193 @@
+"""`--collect`: runs analyses, and stores their results only once all of them have succeeded."""
+
+import shlex
+from dataclasses import replace
+
+from offlens.cli import projecting
+from offlens.cli.invocation import Invocation
+from offlens.collect.dependencies import CheckLimits, check_dependencies, surviving_checks
+from offlens.collect.launch import run_step
+from offlens.collect.subject import Subject, prepare
+from offlens.collect.survey import DEFAULT_INTERVAL_S, survey
+from offlens.collect.tripcounts import count
+from offlens.errors import InputError
+from offlens.profile import Profile
+from offlens.store.project import Results, SizedProfile
+from offlens_devices import Device
+
+
+def steps(invocation: Invocation) -> list[str]:
+    if invocation.arguments.collect != "offload":
+        return [invocation.arguments.collect]
+    return ["survey", "tripcounts", *["dependencies"] * (invocation.accuracy == "high"), "projection"]
+
+
+def dry_run(invocation: Invocation) -> list[str]:
+    """Commands that do the same, a step each."""
+    arguments, device = invocation.arguments, invocation.device()
+    transfers, reuse = projecting.transfer_modes(invocation, None)
+    assume = (
+        invocation.accuracy in (None, "high")
+        if arguments.assume_dependencies is None
+        else arguments.assume_dependencies
+    )
+    target = [f"--config={device.name}"] * (not arguments.custom_config or bool(arguments.config))
+    target += [
+        *(f"--custom-config={f}" for f in arguments.custom_config),
+        *(f"--set-parameter={p}" for p in arguments.set_parameter),
+    ]
+    options = {
+        "dependencies": [*target, *(f"--select={text}" for text in arguments.select or ["markup=gpu_generic"])],
+        "projection": [
+            *target,
+            f"--{'' if assume else 'no-'}assume-dependencies",
+            f"--data-transfer={'full' if transfers else 'off'}",
+        ],
+    }
+    options["projection"].append(f"--{'' if reuse else 'no-'}data-reuse-analysis")
+    lines = []
+    for step in steps(invocation):
+        program = ["--", *invocation.request().command] if step != "projection" else []
+        lines.append(
+            shlex.join(
+                [
+                    "offlens",
+                    f"--collect={step}",
+                    *options.get(step, ()),
+                    f"--project-dir={invocation.project.path}",
+                    *program,
+                ]
+            )
+        )
+    return lines
+
+
+def require_results(invocation: Invocation) -> Results:
+    results = invocation.project.load()
+    if results is None:
+        raise InputError(
+            f"{invocation.project.path} holds no results. Run `offlens --collect=offload -- PROGRAM`, or check --project-dir."
+        )
+    return results
+
+
+def collect(invocation: Invocation) -> Results:
+    device, project, wanted = invocation.device(), invocation.project, steps(invocation)
+    request = invocation.request() if wanted != ["projection"] else None
+    if request is None:
+        require_results(invocation)
+    with project.locked(invocation.progress):
+        if request is None:
+            results = require_results(invocation)
+        else:
+            run_step("build-command", invocation.settings.build_command, str(invocation.root))
+            subject = prepare(request, project.cache, invocation.progress)
+            results = _measure(invocation, subject, _carry_over(invocation, subject, project.load()), device)
+        if "projection" in wanted:
+            if results.profile.counts is None:
+                raise InputError("A projection needs trip counts. Run `offlens --collect=tripcounts -- PROGRAM` first.")
+            invocation.progress.step(f"projection: modeling {device.label}")
+            results = replace(results, choices=projecting.choose(invocation, results, device))
+        results = replace(
+            results, projection=projecting.project(results, results.choices if results.profile.counts else None)
+        )
+        project.save(results)
+    return results
+
+
+def _carry_over(invocation: Invocation, subject: Subject, before: Results | None) -> Results:
+    """What still holds of earlier results. Times and counts belong to one binary; verdicts outlive it."""
+    program, size = subject.program, invocation.arguments.problem_size
+    transfers, reuse = projecting.transfer_modes(invocation, before)
+    profile = Profile(program)
+    if before is None:
+        return Results(profile, projecting.measure_only(profile), None, transfers, reuse, size=size)
+    old = before.profile
+    same_loops = [(a.file, a.line, a.column) for a in old.program.loops] == [
+        (a.file, a.line, a.column) for a in program.loops
+    ]
+    same_build = (old.program.binary_digest, old.program.sources) == (program.binary_digest, program.sources)
+    measuring = invocation.arguments.collect != "dependencies"
+    keeps = same_build and (size in (None, before.size) or not measuring)
+    size = (
+        before.size
+        if keeps and size is None and invocation.arguments.collect in ("tripcounts", "dependencies")
+        else size
+    )
+    sized = [*before.other_sizes, *([SizedProfile(before.size, old)] if before.size else [])]
+    return replace(
+        before,
+        profile=replace(old, program=program) if keeps else replace(profile, checks=surviving_checks(old, program)),
+        choices=replace(before.choices, target_size=None) if before.choices and keeps else None,
+        transfers=transfers,
+        reuse=reuse,
+        marked=before.marked if same_loops else (),
+        size=size,
+        other_sizes=tuple(each for each in sized if same_loops and each.size != size),
+    )
+
+
+def _measure(invocation: Invocation, subject: Subject, results: Results, device: Device) -> Results:
+    arguments, profile, wanted = invocation.arguments, results.profile, steps(invocation)
+    if "survey" in wanted:
+        profile = replace(
+            profile, survey=survey(subject, arguments.interval / 1000 if arguments.interval else DEFAULT_INTERVAL_S)
+        )
+    if "tripcounts" in wanted:
+        profile = replace(profile, counts=count(subject))
+    if "dependencies" in wanted:
+        profile = _check(invocation, subject, replace(results, profile=profile), device)
+    return replace(results, profile=profile)
+
+
+def _check(invocation: Invocation, subject: Subject, results: Results, device: Device) -> Profile:
+    arguments, profile, progress = invocation.arguments, results.profile, invocation.progress
+    if profile.counts is None:  # a verdict needs what is proved of scalars, which comes with the counts
+        if arguments.select:
+            projecting.selector(profile, device).select("--mark-up-list", arguments.select)
+        profile = replace(profile, counts=count(subject))
+        results = replace(results, profile=profile)
+    if arguments.collect == "dependencies" and (arguments.select or results.marked):
+        chosen = (
+            projecting.selector(profile, device).select("--mark-up-list", arguments.select)
+            if arguments.select
+            else results.marked
+        )
+    else:
+        chosen = tuple(projecting.candidates(profile, projecting.choose(invocation, results, device)))
+        left = [
+            each.loop.position
+            for each in projecting.measure_only(profile).loops
+            if each.checkable and each.loop.id not in chosen
+        ]
+        if left:
+            progress.step(
+                f"dependencies: left unchecked, as no verdict on them changes a recommendation: {', '.join(left)}"
+            )
+    if not chosen:
+        progress.step("dependencies: no loop needs a run")
+        return profile
+    limits = CheckLimits(calls=int(arguments.loop_call_count_limit))
+    if arguments.shadow_memory_limit:
+        limits = replace(limits, shadow_bytes=int(arguments.shadow_memory_limit * 1e6))
+    loops = [profile.program.loops[loop - 1] for loop in chosen]
+    checks = check_dependencies(subject, loops, profile.counts, limits)
+    for loop in loops:
+        if checks[loop.id].incomplete and not checks[loop.id].dependences:
+            progress.warn(f"The loop at {loop.position} is assumed to be dependent: {checks[loop.id].incomplete}.")
+        elif not checks[loop.id].checked_calls:
+            progress.warn(
+                f"No call of the loop at {loop.position} could be checked in this run, so its verdict is unchanged."
+            )
+    # A dependence that one input showed is not undone by another input that does not show it.
+    fresh = {
+        loop: check
+        for loop, check in checks.items()
+        if check.calls and (check.dependences or not _shows_dependence(profile, loop, check.command))
+    }
+    return replace(profile, checks=profile.checks | fresh)
+
+
+def _shows_dependence(profile: Profile, loop: int, command: tuple[str, ...]) -> bool:
+    earlier = profile.checks.get(loop)
+    return bool(earlier and earlier.dependences and earlier.command != command)

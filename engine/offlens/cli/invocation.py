@@ -1,0 +1,108 @@
+"""One command: its arguments, with `offlens.toml` filling in what they leave out."""
+
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+
+from offlens.build.program import Request
+from offlens.errors import InputError
+from offlens.progress import Progress
+from offlens.settings import FILE_NAME, Settings, find_root, read_settings
+from offlens.store.project import Project
+from offlens_devices import DEFAULT_DEVICE, Device, DeviceError, load_device, read_config
+
+
+@dataclass(frozen=True)
+class Invocation:
+    arguments: Namespace
+    settings: Settings
+    root: Path
+
+    @staticmethod
+    def here(arguments: Namespace) -> "Invocation":
+        root = find_root(Path.cwd())
+        return Invocation(arguments, read_settings(root), root)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.arguments.quiet)
+
+    @property
+    def project(self) -> Project:
+        named = self.arguments.project_dir
+        return Project(Path(named).absolute() if named else self.root / self.settings.project_dir)
+
+    @property
+    def accuracy(self) -> str | None:
+        """The preset. The file's applies to `--collect=offload` only, as the default does."""
+        preset = self.settings.accuracy or "medium" if self.arguments.collect == "offload" else None
+        return str(self.arguments.accuracy) if self.arguments.accuracy else preset
+
+    def request(self) -> Request:
+        arguments, settings = self.arguments, self.settings
+        command = arguments.program or settings.program
+        if not command:
+            raise InputError(f"Name the program after `--`, or set `program` in {FILE_NAME}.")
+        if settings.launcher:
+            raise InputError(
+                f"{self.root / FILE_NAME}: launcher is not in this release. Run the program on one process, without it."
+            )
+        directory = (
+            self.root / settings.working_dir if settings.working_dir else Path.cwd() if arguments.program else self.root
+        )
+        directory = Path(arguments.app_working_dir or directory).absolute()
+        named = (Path.cwd() if arguments.program else self.root) / command[0]
+        if named.is_file() and not (directory / command[0]).is_file():  # named from here, but run elsewhere
+            command = (str(named), *command[1:])
+        database = arguments.compile_commands or (settings.compile_commands and self.root / settings.compile_commands)
+        return Request(
+            command=command,
+            directory=str(directory),
+            environment={name: str(value) for name, value in settings.environment.items()},
+            search_folders=tuple(map(_search_folder, arguments.search_dir)),
+            database=Path(database).absolute() if database else None,
+            timeout_s=arguments.timeout or settings.timeout,
+            reset_command=settings.reset_command,
+        )
+
+    def device(self, name: str | None = None) -> Device:
+        """Later wins: the file's device and changes, then the command line's."""
+        arguments, settings = self.arguments, self.settings
+        configured = [settings.custom_config] if isinstance(settings.custom_config, str) else settings.custom_config
+        try:
+            stored = [(path, read_config(path)) for path in (self.root / each for each in configured)]
+            given = [(path, read_config(path)) for path in map(Path, arguments.custom_config)]
+            named = [load_device(each) if each else None for each in (name or arguments.config, settings.device)]
+            candidates = [
+                named[0],
+                *(c.device for _, c in reversed(given)),
+                named[1],
+                *(c.device for _, c in reversed(stored)),
+            ]
+            device = next(filter(None, candidates), None) or load_device(DEFAULT_DEVICE)
+            changes = [
+                *((str(path), c.values) for path, c in stored),
+                (str(self.root / FILE_NAME), settings.parameters),
+            ]
+            changes += [(str(path), config.values) for path, config in given]
+            changes += [("--set-parameter", _assignments(text)) for text in arguments.set_parameter]
+            for origin, values in () if name else changes:
+                device = device.with_values(values, origin)
+        except DeviceError as error:
+            raise InputError(str(error)) from error
+        return device
+
+
+def _assignments(text: str) -> dict[str, object]:
+    pairs = [piece.partition("=") for piece in text.split(",") if piece.strip()]
+    for key, _, _ in (pair for pair in pairs if not pair[1]):
+        raise InputError(f"--set-parameter: {key} has no value. Write it like EU_count=96.")
+    return {key.strip(): value.strip().strip("'\"") for key, _, value in pairs}
+
+
+def _search_folder(text: str) -> Path:
+    """Advisor writes `sym,bin,src=DIR` or `all:r=DIR`. Every folder is searched for everything, in depth."""
+    folder = Path(text if Path(text).is_dir() else text.partition("=")[2] or text).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"--search-dir: {folder} is not a folder. Write it like --search-dir src=path/to/sources.")
+    return folder.absolute()

@@ -1,0 +1,38 @@
+"""The entry point: turns failures into a message and an exit status."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from offlens.cli.arguments import parse
+from offlens.errors import OfflensError
+from offlens.progress import ERROR_PREFIX
+
+_INTERRUPTED = 130
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        arguments = parse(sys.argv[1:] if words is None else words)
+        if sys.platform != "linux":
+            raise OfflensError("offlens runs on Linux. Use it through WSL, a container or a remote editor.")
+        from offlens.cli.actions import act  # after parsing, so that --help answers at once
+        from offlens.cli.invocation import Invocation
+
+        act(Invocation.here(arguments))
+        sys.stdout.flush()
+    except OfflensError as error:
+        print(f"{ERROR_PREFIX}{error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"{ERROR_PREFIX}{error}. Earlier results are unchanged.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{ERROR_PREFIX}Interrupted. Earlier results are unchanged.", file=sys.stderr)
+        return _INTERRUPTED
+    return 0

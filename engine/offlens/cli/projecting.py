@@ -1,0 +1,117 @@
+"""From the options of a command to a Projection."""
+
+from dataclasses import replace
+
+from offlens.cli.invocation import Invocation
+from offlens.cli.selection import Selector
+from offlens.errors import InputError
+from offlens.model.measured import TOO_SHORT_SAMPLES, measured
+from offlens.model.model import Model
+from offlens.model.options import ModelOptions
+from offlens.model.projection import Projection
+from offlens.model.sizes import project_to_size
+from offlens.plan.options import PlanOptions
+from offlens.plan.program import plan_program
+from offlens.profile import Profile
+from offlens.store.project import Choices, Results
+from offlens_devices import Device
+
+
+def transfer_modes(invocation: Invocation, before: Results | None) -> tuple[bool, bool]:
+    """Whether transfers, and data reuse, are modelled: by the options, the preset, or as last time."""
+    arguments, accuracy = invocation.arguments, invocation.accuracy
+    transfers, reuse = (before.transfers, before.reuse) if before else (True, False)
+    if accuracy:
+        transfers = reuse = accuracy != "low"
+    if arguments.data_transfer:
+        transfers = arguments.data_transfer != "off"
+    if arguments.data_reuse_analysis is not None:
+        reuse = arguments.data_reuse_analysis
+        transfers |= reuse and not arguments.data_transfer
+    return transfers, reuse
+
+
+def selector(profile: Profile, device: Device) -> Selector:
+    return Selector(profile, lambda: candidates(profile, Choices(device, PlanOptions(), ModelOptions())))
+
+
+def choose(invocation: Invocation, results: Results, device: Device) -> Choices:
+    arguments, select = invocation.arguments, selector(results.profile, device).select
+    assume = arguments.assume_dependencies
+    planning = PlanOptions(
+        assume_dependencies=invocation.accuracy in (None, "high") if assume is None else assume,
+        set_parallel=frozenset(select("--set-parallel", arguments.set_parallel or ())),
+        set_dependency=frozenset(select("--set-dependency", arguments.set_dependency or ())),
+        collapse=arguments.search_n_dim,
+        mappings=tuple(select("--thread-mapping", [text]) for text in arguments.thread_mapping),
+        use_atomics=frozenset(select("--use-atomics", arguments.use_atomics or ())),
+        force_32bit=bool(arguments.force_32bit_arithmetics),
+    )
+    modeling = ModelOptions(
+        *transfer_modes(invocation, results),
+        hide_launch_tax=bool(arguments.assume_hide_taxes),
+        single_transfer=bool(arguments.assume_single_data_transfer),
+        hide_transfer_tax=bool(arguments.hide_data_transfer_tax),
+        cpu_scale=arguments.cpu_scale_factor,
+        check_profitability=arguments.check_profitability,
+        enforce=bool(arguments.enforce_offloads),
+        selection=frozenset(select("--select", arguments.select)) if arguments.select else None,
+        threshold_s=arguments.loop_filter_threshold / 1000,
+    )
+    return Choices(device, planning, modeling, arguments.project_to_size)
+
+
+def measure_only(profile: Profile) -> Projection:
+    return measured(plan_program(profile, PlanOptions()))
+
+
+def project(results: Results, choices: Choices | None) -> Projection:
+    if choices is None:
+        return measure_only(results.profile)
+    if choices.target_size:
+        runs = [(each.size, each.profile) for each in results.other_sizes]
+        runs += [(results.size, results.profile)] if results.size else []
+        return project_to_size(runs, choices.target_size, choices.device, choices.plan, choices.model)
+    model = Model(plan_program(results.profile, choices.plan))
+    _check_mappings(model, choices.plan)
+    projection = model.project(choices.device, choices.model)
+    return replace(projection, program=replace(projection.program, size=results.size))
+
+
+def _check_mappings(model: Model, options: PlanOptions) -> None:
+    ranges = {kernels.range for kernels in model.kernels.values()}
+    for wanted in (wanted for wanted in options.mappings if wanted not in ranges):
+        places = ", ".join(model.plan.profile.program.loops[loop - 1].position for loop in wanted)
+        raise InputError(
+            f"--thread-mapping: {places} cannot be a range. Name parallel loops that ran directly inside each other."
+        )
+
+
+def candidates(profile: Profile, choices: Choices) -> list[int]:
+    """The loops whose verdict could change a recommendation: undecided, and of use on the GPU if parallel."""
+    model = Model(plan_program(profile, replace(choices.plan, assume_dependencies=False)))
+    if profile.counts is None:
+        return [each.loop.id for each in model.measured.loops if each.samples >= TOO_SHORT_SAMPLES]
+    results = {each.loop.id: each for each in model.project(choices.device, choices.model).loops}
+    ranged = {
+        loop for each in results.values() if each.offloaded and each.estimate for loop in each.estimate.plan.range
+    }
+    found = []
+    for result in (each for each in results.values() if each.checkable and each.estimate):
+        assert result.estimate
+        gains = (result.total_time_s or 0) > result.estimate.kernel_time_s + result.estimate.launch_tax_s
+        settled_around = (
+            result.inside and not results[result.inside].checkable and not _would_collapse(model, result.loop.id)
+        )
+        if result.loop.id in ranged or (gains and result.samples >= TOO_SHORT_SAMPLES and not settled_around):
+            found.append(result.loop.id)
+    return found
+
+
+def _would_collapse(model: Model, loop: int) -> bool:
+    tree = model.plan.tree
+    parents = (tree.instances[index].parent for index in tree.outermost[loop])
+    return any(
+        parent >= 0 and len(tree.children[parent]) == 1 and not tree.instances[parent].stored_bytes
+        for parent in parents
+    )

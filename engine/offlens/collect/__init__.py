@@ -1,0 +1,1 @@
+"""One module per analysis. Each adds its part of the Profile."""

@@ -1,0 +1,67 @@
+"""Settles, with what the counting run saw, the conditions that a static proof left open."""
+
+from collections.abc import Collection
+
+from offlens.collect.contexts import Context, LoopTally
+from offlens.findings import Dependence
+from offlens.ir import library
+from offlens.ir.shape import NOWHERE, Proof, Scope
+from offlens.places import Place
+from offlens.profile import Evidence
+
+
+def conditions_of(proof: Proof) -> tuple[str, ...]:
+    """What a proof rests on that another input may change."""
+    stated = (
+        (proof.apart, "its pointers did not overlap"),
+        (proof.unseen_calls, "the branches that call other code never ran"),
+        (proof.early_exit, "it was never left early"),
+    )
+    return tuple(text for applies, text in stated if applies)
+
+
+def weigh(
+    context: Context, scope: Scope, most_trips: int, foreign_calls: Collection[tuple[str, Place | None]]
+) -> Evidence:
+    """`foreign_calls` are the calls that ran inside the loop and that left its translation unit."""
+    proof = scope.proof
+    doubts = list(proof.open_questions)
+    doubts += [f"it calls `{library.spoken_name(name)}`" for name in sorted({name for name, _ in foreign_calls})]
+    tally = context.loops.get(scope.state, LoopTally())
+    calls = sum(context.counters[block] for block in scope.enter_blocks)
+    close = [pair for pair in proof.apart if not _stayed_apart(context, scope, *pair, tally.measured == calls)]
+    doubts += [
+        "`{}` and `{}` may overlap".format(*(context.shape.groups[g].variable for g in pair)) for pair in close[:3]
+    ]
+    dependences = [each.dependence for each in proof.dependences if each.least_trips <= most_trips]
+    for name, place in sorted({(n, p) for n, p in foreign_calls if n in library.STATEFUL and p and most_trips > 1}):
+        dependences.append(Dependence("RAW", f"the state of {name}", place, place, 1))
+    return Evidence(
+        carried=proof.carried,
+        scalar_reductions=proof.reductions,
+        private=proof.private,
+        dependences=tuple(dependences),
+        memory_reductions=proof.memory_reductions,
+        doubts=tuple(dict.fromkeys(doubts)),
+        conditions=conditions_of(proof),
+        index_arrays=proof.index_arrays,
+        may_overlap=bool(close),
+        obstacle=_obstacle(context, scope, calls),
+    )
+
+
+def _stayed_apart(context: Context, scope: Scope, writer: int, other: int, every_call_measured: bool) -> bool:
+    """Apart over the whole run, or else in each call taken alone, as when two buffers swap roles."""
+    first, second = context.hulls[writer], context.hulls[other]
+    if not any(first[site][0] < second[site][1] and second[site][0] < first[site][1] for site in first.keys() & second):
+        return True
+    return every_call_measured and (writer, other) not in context.overlaps[scope.state]
+
+
+def _obstacle(context: Context, scope: Scope, calls: int) -> str:
+    if scope.state == NOWHERE:
+        return "it never repeats"
+    if scope.proof.test is None:
+        return "its trip count is not known when it starts"
+    tested, went_on = (context.counters[block] for block in scope.proof.test)
+    return "it is left before its last iteration" if tested - went_on < calls else ""

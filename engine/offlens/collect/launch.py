@@ -1,0 +1,121 @@
+"""Runs the user's program, or its twin, as the user would: same arguments, input, environment and folder."""
+
+import contextlib
+import os
+import select
+import signal
+import stat
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from offlens.build.program import Request
+from offlens.errors import OfflensError
+from offlens.profile import Run
+
+_CHUNK_BYTES = 1 << 16
+
+
+class Launcher:
+    """Every run reads the same standard input: a file is rewound, and a pipe is recorded as it is read."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        mode = os.fstat(0).st_mode
+        self._offset = os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(mode) else None
+        piped = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+        self._recording = tempfile.TemporaryFile() if piped else None  # noqa: SIM115
+
+    def run(self, executable: str | Path, variables: Mapping[str, str], what: str) -> Run:
+        """The runtime removes `variables` before the program starts."""
+        request = self.request
+        run_step("reset-command", request.reset_command, request.directory)
+        if self._offset is not None:
+            os.lseek(0, self._offset, os.SEEK_SET)
+        started = time.perf_counter()
+        with subprocess.Popen(
+            request.command,
+            executable=executable,
+            cwd=request.directory,
+            env={**os.environ, **request.environment, **variables},
+            stdin=subprocess.PIPE if self._recording else None,
+            bufsize=0,
+        ) as process:
+            status = self._wait(process, what)
+        elapsed_s = time.perf_counter() - started
+        if status < 0:
+            raise OfflensError(_crash_message(request.command[0], -status, what))
+        return Run(request.command, request.directory, elapsed_s, status)
+
+    def _wait(self, process: subprocess.Popen[bytes], what: str) -> int:
+        ended, end = os.pipe()
+        feeder = threading.Thread(target=self._feed, args=(process, ended))
+        feeder.start()
+        try:
+            return process.wait(self.request.timeout_s)
+        except subprocess.TimeoutExpired:
+            raise OfflensError(
+                f"{self.request.command[0]} was still running after {self.request.timeout_s:g} s of the {what}. "
+                "Give it a smaller input, or raise timeout."
+            ) from None
+        finally:
+            if process.poll() is None:
+                _kill_tree(process.pid)
+            os.close(end)
+            feeder.join()
+            os.close(ended)
+
+    def _feed(self, process: subprocess.Popen[bytes], ended: int) -> None:
+        """Replays what earlier runs were given, then goes on with the pipe, which may never close."""
+        if not self._recording or not process.stdin:
+            return
+        self._recording.seek(0)
+        with contextlib.suppress(BrokenPipeError), process.stdin as pipe:
+            while chunk := self._recording.read(_CHUNK_BYTES) or self._read_more(ended):
+                while chunk:
+                    chunk = chunk[pipe.write(chunk) :]
+
+    def _read_more(self, ended: int) -> bytes:
+        assert self._recording
+        if ended in select.select([0, ended], [], [])[0]:
+            return b""
+        chunk = os.read(0, _CHUNK_BYTES)
+        self._recording.write(chunk)
+        return chunk
+
+
+def run_step(setting: str, command: str | tuple[str, ...], directory: str) -> None:
+    """Runs a command of `offlens.toml`. A string goes through the shell."""
+    if command:
+        done = subprocess.run(
+            command, shell=isinstance(command, str), cwd=directory, stdin=subprocess.DEVNULL, stdout=sys.stderr
+        )
+        if done.returncode:
+            raise OfflensError(
+                f"The {setting} of offlens.toml exited with status {done.returncode}. Mend what it reports above."
+            )
+
+
+def _kill_tree(pid: int) -> None:
+    import psutil  # slow to load, and seldom needed
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in (*root.children(recursive=True), root):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _crash_message(program: str, number: int, what: str) -> str:
+    name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
+    remedy = "Mend the crash, or give it an input on which it finishes."
+    if what != "survey":
+        remedy = (
+            "That run is of a copy built by clang. If your own build finishes, look for undefined behaviour "
+            "with -fsanitize=address,undefined, or raise `ulimit -s`."
+        )
+    return f"{program} was killed by {name} ({signal.strsignal(number)}) during the {what}. {remedy}"

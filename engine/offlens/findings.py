@@ -1,0 +1,33 @@
+"""What the dependence analyses find. Both the static proof and the dependencies run speak in these terms."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from offlens.places import Place
+
+Kind = Literal["RAW", "WAR", "WAW"]
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """An access at `source` and one at `sink`, `distance` iterations later, touch the same bytes."""
+
+    kind: Kind
+    variable: str
+    source: Place
+    sink: Place
+    distance: int | None
+
+
+@dataclass(frozen=True)
+class Reduction:
+    variable: str
+    operator: str
+
+
+@dataclass(frozen=True)
+class Private:
+    """A temporary that each iteration writes before it reads it."""
+
+    variable: str
+    used_after: bool | None  # None where that is not known

@@ -1,0 +1,225 @@
+"""Instruments a unit for the counting run. `runtime/counts.h` describes the record that it fills.
+
+In an innermost loop without calls, counters and spans stay in registers until the loop ends. If its
+accesses all have fixed strides too, the body gains nothing that would keep it from vectorising.
+"""
+
+from collections import defaultdict
+
+from offlens.ir.editing import Editor
+from offlens.ir.effects import EffectSummaries
+from offlens.ir.facts import UnitFacts
+from offlens.ir.families import AccessFamily
+from offlens.ir.flow import NaturalLoop
+from offlens.ir.outline import Outline, end_blocks_at_calls
+from offlens.ir.scopes import LoopCopy
+from offlens.ir.shape import FunctionShape, UnitShape
+from offlens.ir.syntax import Block, Instruction
+from offlens.places import Place
+
+SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 6
+FUNCTIONS_PER_UNIT = 1 << 20
+_UNSEEN = "nounwind willreturn cold memory(inaccessiblemem: readwrite)"
+_DECLARATIONS = (
+    f"declare i64 @offlens_iterate(i64, i64) {_UNSEEN}",
+    f"declare void @offlens_trace(i64, i64, i64, i64, i64, i64, i64) {_UNSEEN}",
+    f"declare void @offlens_trace_sweep(i64, i64, i64, i64, i64) {_UNSEEN}",
+    "declare void @offlens_globals(i64, ptr, i64)",
+)
+
+
+def add_counting(unit: UnitFacts, key: int) -> UnitShape:
+    for facts in unit.functions.values():
+        end_blocks_at_calls(unit, facts.function)
+    summaries = EffectSummaries(unit)
+    outlines = [Outline(facts) for facts in unit.functions.values()]
+    shapes = [outline.describe(key * FUNCTIONS_PER_UNIT + at, summaries) for at, outline in enumerate(outlines)]
+    declarations: dict[str, str] = {}
+    for outline, shape in zip(outlines, shapes, strict=True):
+        counter = _Counter(outline, shape)
+        unit.module.lines.append(counter.constant())
+        declarations |= counter.instrument()
+    unit.module.lines += [*declarations.values(), *_DECLARATIONS]
+    return UnitShape(key, tuple(shapes), _register_globals(unit, key))
+
+
+def _register_globals(unit: UnitFacts, key: int) -> tuple[Place, ...]:
+    module, debug = unit.module, unit.debug
+    defined = [g for g in module.globals.values() if g.debug and not any("thread_local" in f for f in g.flags)]
+    defined = [g for g in defined if debug.variable_name(g.debug) and unit.layout.size(g.type)]
+    rows = ", ".join(f"{{ ptr, i64 }} {{ ptr {g.name}, i64 {unit.layout.size(g.type)} }}" for g in defined)
+    module.lines += [
+        f"@offlens.globals = private constant [{len(defined)} x {{ ptr, i64 }}] [{rows}]",
+        "define internal void @offlens.register() {",
+        f"call void @offlens_globals(i64 {key}, ptr @offlens.globals, i64 {len(defined)}) ret void }}",
+    ]
+    module.add_constructor("@offlens.register")
+    variables = [debug.node(g.debug)["var"] for g in defined]
+    return tuple(Place(debug.file(v), int(debug.node(v).get("line", 0)), 1, debug.variable_name(v)) for v in variables)
+
+
+class _Counter:
+    def __init__(self, outline: Outline, shape: FunctionShape) -> None:
+        self._outline, self._shape, self._facts = outline, shape, outline.facts
+        self._editor = Editor(outline.facts)
+        self._call = self._editor.call
+        self._name = f"@offlens.shape.{shape.key}"
+        self._slots_at = len(outline.block_numbers)
+        self._loops_at = self._slots_at + SLOT_WORDS * len(outline.calls)
+        self._groups_at = self._loops_at + LOOP_WORDS * len(outline.running)
+        self._families: dict[Block, list[AccessFamily]] = defaultdict(list)
+        for family in outline.sorted.families:
+            self._families[family.block].append(family)
+        self._counters: dict[Block, str] = {}  # of the blocks that count in a register
+        self._ranges: dict[int, str] = {}  # of the groups whose span is kept in registers
+        self._last: dict[AccessFamily, str] = {}  # of the families that keep only their last address
+        self._words = ""
+
+    def constant(self) -> str:
+        outline, shape = self._outline, self._shape
+        sizes = len(outline.block_numbers), len(outline.calls), len(outline.running), len(shape.groups)
+        words = [shape.key, *sizes, outline.trace_count, *(call.scope for call in shape.calls)]
+        words += [bool(shape.scopes[copy.index].proof.apart) for copy in outline.running]
+        words += [group.writes for group in shape.groups]
+        values = ", ".join(f"i64 {int(word)}" for word in words)
+        return f"{self._name} = private constant [{len(words)} x i64] [{values}], align 8"
+
+    def instrument(self) -> dict[str, str]:
+        outline, flow = self._outline, self._facts.flow
+        entry = next(i for i in flow.order[0].instructions if i.opcode != "alloca" or i.values)
+        caller = self._call(entry, "ol_caller", returns="ptr")
+        self._words = self._call(entry, "ol_enter", caller, f"ptr {self._name}", returns="ptr")
+        calls = {copy: self._editor.variable(3) for copy in outline.running}
+        for copy in outline.running:
+            self._keep_in_registers(copy)
+        self._catch_unwinding(entry)
+        for copy in reversed(outline.running):
+            self._end_loop(copy, calls[copy])
+        for at, alloca in enumerate(outline.arrays, len(outline.calls) - len(outline.arrays)):
+            self._announce_array(alloca, at, entry)
+        for block in flow.order:
+            self._count_block(block, entry if block is flow.order[0] else block.first_position)
+        for copy in outline.running:
+            self._begin_loop(copy, calls[copy])
+        self._switch_contexts(caller)
+        self._editor.apply(set(outline.scopes.markers))
+        return self._editor.called
+
+    def _exits(self, loop: NaturalLoop) -> list[Block]:
+        return list(dict.fromkeys(outside for _, outside in self._facts.flow.exits(loop)))
+
+    def _keep_in_registers(self, copy: LoopCopy) -> None:
+        loop, flow = copy.loop, self._facts.flow
+        assert loop
+        shared_exit = any(p not in loop.blocks for block in self._exits(loop) for p in flow.predecessors[block])
+        calls = any(map(self._facts.unit.is_real_call, self._facts.instructions(loop)))
+        if loop.children or calls or shared_exit or flow.irreducible & loop.blocks:
+            return
+        families = [family for block in flow.inside(loop) for family in self._families[block]]
+        self._counters |= {block: self._editor.variable(1) for block in flow.inside(loop)}
+        self._ranges |= {family.group: self._editor.variable(3) for family in families if family.steady_base}
+        if all(flow.always_runs(b, loop) for b in loop.blocks) and all(f.stride is not None for f in families):
+            self._last |= {family: self._editor.variable(1) for family in families}
+
+    def _groups_in(self, loop: NaturalLoop) -> list[int]:
+        blocks = (block for block in self._facts.flow.inside(loop) if block in self._counters and not loop.children)
+        return list(dict.fromkeys(f.group for b in blocks for f in self._families[b] if f.group in self._ranges))
+
+    def _state_at(self, copy: LoopCopy) -> int:
+        return self._loops_at + LOOP_WORDS * self._outline.state(copy)
+
+    def _begin_loop(self, copy: LoopCopy, own: str) -> None:
+        loop = copy.loop
+        preheader = self._facts.flow.preheader(loop) if loop else None
+        assert loop and preheader
+        self._call(preheader.terminator, "ol_begin", self._words, self._state_at(copy), own)
+        for block in self._facts.flow.inside(loop) if not loop.children else ():
+            if block in self._counters:
+                self._call(preheader.terminator, "ol_zero", self._counters[block])
+        for group in self._groups_in(loop):
+            self._call(preheader.terminator, "ol_reset", self._ranges[group])
+        traced = (block for block in loop.blocks if self._outline.traces.get(block))
+        if loop.header not in self._counters or not all(map(self._is_swept, traced)):
+            self._call(loop.header.first_position, "ol_iterate", self._words, self._state_at(copy), own)
+        for marker in copy.bodies:
+            self._call(marker, "ol_count", own, 0)
+
+    def _is_swept(self, block: Block) -> bool:
+        return any(family in self._last for family in self._families[block])
+
+    def _end_loop(self, copy: LoopCopy, own: str) -> None:
+        loop, outline = copy.loop, self._outline
+        assert loop
+        for outside in self._exits(loop):
+            if any(block not in loop.blocks for block in self._facts.flow.predecessors[outside]):
+                continue  # the runtime closes such a call with the next one around it
+            here = outside.first_position
+            for block in self._facts.flow.inside(loop) if not loop.children else ():
+                if block in self._counters:
+                    self._call(here, "ol_flush", self._words, outline.block_numbers[block], self._counters[block])
+                    self._sweep(block, here, own)
+            for group in self._groups_in(loop):
+                self._call(here, "ol_touch", self._words, self._groups_at + GROUP_WORDS * group, self._ranges[group])
+            self._call(here, "ol_end", self._words, self._state_at(copy), own)
+
+    def _sweep(self, block: Block, here: Instruction, own: str) -> None:
+        for at, family in enumerate(self._families[block]):
+            if family in self._last and family.stride is not None:
+                stride = self._editor.evaluate(here, family.stride, self._integer_types(family.stride.symbols))
+                trace, span = self._outline.first_trace[block] + at, self._ranges[family.group]
+                kept = self._last[family], self._counters[block]
+                self._call(here, "ol_sweep", self._words, trace, own, span, *kept, stride, *family.extent)
+
+    def _integer_types(self, names: set[str]) -> dict[str, str]:
+        operands = (o for name in names for user in self._facts.users[name] for o in user.parts.operands)
+        return {operand.value: operand.type for operand in operands}
+
+    def _count_block(self, block: Block, start: Instruction) -> None:
+        if block in self._counters:
+            self._call(start, "ol_count", self._counters[block], 0)
+        else:
+            self._call(start, "ol_count", self._words, self._outline.block_numbers[block])
+        end, spans = self._editor.end_of(block), {}
+        for family in self._families[block]:
+            first = family.accesses[0]
+            if family in self._last:
+                self._call(end, "ol_keep", self._last[family], f"ptr {first.pointer}")
+                continue
+            if family.group not in self._ranges and family.group not in spans:
+                spans[family.group] = self._editor.variable(3)
+                self._call(end, "ol_reset", spans[family.group])
+            length = self._editor.word(end, first.length) if first.length else None
+            span = self._ranges.get(family.group) or spans[family.group]
+            self._call(
+                end, "ol_widen", span, f"ptr {first.pointer}", *((0, length, length) if length else family.extent)
+            )
+        for group, span in spans.items():
+            self._call(end, "ol_touch", self._words, self._groups_at + GROUP_WORDS * group, span)
+        pointers = [] if self._is_swept(block) else self._outline.traces.get(block, [])
+        for at in range(0, len(pointers), 4):
+            four = [f"ptr {pointer}" for pointer in (*pointers[at : at + 4], "null", "null", "null")[:4]]
+            self._call(
+                end, "ol_trace", self._words, self._outline.first_trace[block] + at, len(pointers[at : at + 4]), *four
+            )
+
+    def _announce_array(self, alloca: Instruction, call: int, entry: Instruction) -> None:
+        for birth in self._facts.births(alloca):
+            at = self._editor.start_of_life(birth, entry)
+            self._call(at, "ol_call", self._words, self._slots_at + SLOT_WORDS * call)
+            self._call(at, "ol_local", f"ptr {alloca.result}", self._editor.size_of(at, alloca))
+
+    def _switch_contexts(self, caller: str) -> None:
+        """Names the call site before each call. Code that we cannot see may call this function again
+        without doing so, so the caller's is put back, except after a tail call."""
+        for at, call in enumerate(self._outline.calls):
+            if call.opcode != "alloca":
+                self._call(call, "ol_call", self._words, self._slots_at + SLOT_WORDS * at)
+        for block in self._facts.flow.order if self._outline.calls else ():
+            if block.terminator.opcode == "ret" and self._editor.end_of(block) is block.terminator:
+                self._call(block.terminator, "ol_return", caller)
+
+    def _catch_unwinding(self, entry: Instruction) -> None:
+        pads = [i for i in self._facts.instructions(None) if i.opcode == "landingpad"]
+        depth = self._call(entry, "ol_depth", returns="i64") if pads else ""
+        for pad in pads:
+            self._call(pad.block.first_position, "ol_unwound", self._words, depth)

@@ -1,0 +1,91 @@
+"""Source positions and names from a module's debug metadata."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+
+from offlens.ir.syntax import Function, Instruction, Module, split, unquote
+from offlens.places import Place, function_label
+
+_LOCAL_SCOPES = ("!DILexicalBlock", "!DILexicalBlockFile")
+
+
+class DebugInfo:
+    def __init__(self, module: Module, directory: str, system_folders: Sequence[str]) -> None:
+        self._module, self._directory = module, directory
+        self._system = tuple(os.path.join(folder, "") for folder in system_folders)
+        self.node = cache(self._node)
+        self.frames = cache(self._frames)
+        self.function_name = cache(self._function_name)
+        self._file = cache(self._resolve_file)
+
+    def _node(self, name: str) -> dict[str, str]:
+        """The fields of a node such as `!DILocation(line: 3, ...)`, with its kind under the empty key."""
+        kind, _, fields = self._module.metadata.get(name, "").removeprefix("distinct ").partition("(")
+        pairs = (field.partition(": ") for field in split(fields[:-1]))
+        return {"": kind, **{key: value for key, _, value in pairs}}
+
+    def members(self, name: str) -> list[str]:
+        """The elements of a tuple node."""
+        return split(self._module.metadata.get(name, "").removeprefix("distinct ")[2:-1])
+
+    def _resolve_file(self, name: str) -> str:
+        node = self.node(name)
+        path = os.path.join(self._directory, unquote(node.get("directory", "")), unquote(node["filename"]))
+        return os.path.realpath(path)
+
+    def file(self, scope: str) -> str:
+        name = self.node(scope).get("file")
+        return self._file(name) if name else ""
+
+    def is_user(self, file: str) -> bool:
+        return bool(file) and not file.startswith(self._system)
+
+    def is_user_function(self, function: Function) -> bool:
+        return self.is_user(self.file(function.subprogram))
+
+    def _function_name(self, scope: str) -> str:
+        names = []
+        while (node := self.node(scope))[""] not in ("", "!DIFile", "!DICompileUnit"):
+            if node[""] not in _LOCAL_SCOPES:
+                names.append(unquote(node.get("name", "")))
+            scope = node.get("scope", "")
+        return function_label(names[::-1])
+
+    def _frames(self, location: str) -> tuple[Place, ...]:
+        """A location and the calls that it was inlined at, outermost first."""
+        node = self.node(location)
+        if node[""] != "!DILocation":
+            return ()
+        scope, line, column = node["scope"], int(node.get("line", 0)), int(node.get("column", 0))
+        here = Place(self.file(scope), line, column, self.function_name(scope))
+        return (*self.frames(node.get("inlinedAt", "")), here)
+
+    def declaration(self, subprogram: str) -> Place:
+        line = int(self.node(subprogram).get("line", 0))
+        return Place(self.file(subprogram), line, 1, self.function_name(subprogram))
+
+    def user_frames(self, instruction: Instruction) -> tuple[Place, ...]:
+        return tuple(f for f in self.frames(instruction.attachment("dbg")) if self.is_user(f.file))
+
+    def inlined_at(self, instruction: Instruction) -> str:
+        """Tells apart the inlined copies of one function."""
+        return self.node(instruction.attachment("dbg")).get("inlinedAt", "")
+
+    def variable_name(self, variable: str) -> str:
+        node = self.node(variable)
+        return unquote(self.node(node.get("var", variable)).get("name", ""))
+
+    def variable_names(self, function: Function) -> dict[str, str]:
+        """The source variable that each value holds or points to, where the user declared it."""
+        names: dict[str, str] = {}
+        for block in function.blocks:
+            for value, variable in block.debug_records():
+                name = self.variable_name(variable)
+                if name and not name.startswith("__") and self.is_user(self.file(variable)):
+                    names.setdefault(value, name)
+        return names
+
+    def member_names(self) -> set[str]:
+        nodes = self._module.metadata.items()
+        return {self.variable_name(name) for name, text in nodes if "(tag: DW_TAG_member" in text[:45]}

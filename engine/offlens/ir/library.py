@@ -1,0 +1,133 @@
+"""What offlens knows, by name, about functions whose code it cannot see."""
+
+from typing import Literal
+
+Role = Literal["math", "copy", "fill", "ignored", "outside"]
+
+# Operation class of each function of <math.h> and of the intrinsics that stand for them.
+_MATH = {
+    "sqrt": "sqrt",
+    "fma": "fma",
+    "fmuladd": "fma",
+    "fmod": "div",
+    "remainder": "div",
+    **dict.fromkeys(
+        [
+            "fabs",
+            "fmin",
+            "fmax",
+            "minnum",
+            "maxnum",
+            "minimum",
+            "maximum",
+            "minimumnum",
+            "maximumnum",
+            "copysign",
+            "floor",
+            "ceil",
+            "trunc",
+            "round",
+            "roundeven",
+            "rint",
+            "nearbyint",
+            "lround",
+            "llround",
+            "lrint",
+            "llrint",
+            "fdim",
+            "ldexp",
+            "scalbn",
+            "logb",
+            "ilogb",
+            "nextafter",
+            "frexp",
+            "modf",
+        ],
+        "simple",
+    ),
+    **dict.fromkeys(
+        [
+            "exp",
+            "exp2",
+            "exp10",
+            "expm1",
+            "log",
+            "log2",
+            "log10",
+            "log1p",
+            "sin",
+            "cos",
+            "tan",
+            "asin",
+            "acos",
+            "atan",
+            "atan2",
+            "sinh",
+            "cosh",
+            "tanh",
+            "asinh",
+            "acosh",
+            "atanh",
+            "erf",
+            "erfc",
+            "cbrt",
+            "hypot",
+            "cabs",
+            "carg",
+            "sincos",
+        ],
+        "special",
+    ),
+    **dict.fromkeys(
+        ["pow", "powi", "tgamma", "cexp", "clog", "csqrt", "cpow", "csin", "ccos", "j0", "j1", "y0", "y1", "jn", "yn"],
+        "pow",
+    ),
+    **dict.fromkeys(("__mulsc3", "__muldc3"), "mul"),
+    **dict.fromkeys(("__divsc3", "__divdc3"), "div"),
+}
+_SILENT = ("lifetime.", "dbg.", "assume", "experimental.noalias", "invariant.", "stacksave", "stackrestore")
+_UNSEEN = ("masked.", "va_", "trap", "debugtrap", "ubsantrap", "readcyclecounter")
+_NEW = ("_Znwm", "_Znam", "_ZnwmSt11align_val_t", "_ZnamSt11align_val_t")
+
+ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc", "memalign", "valloc", *_NEW})
+# Generators with hidden state: each call reads and writes it.
+STATEFUL = frozenset({"rand", "random", "drand48", "lrand48", "mrand48", "srand", "srandom", "srand48"})
+_SPOKEN = {"_Znw": "operator new", "_Zna": "operator new[]", "_Zdl": "operator delete"}
+_SPOKEN |= {"_Zda": "operator delete[]", "_ZNSo": "std::ostream", "_ZStls": "std::ostream"}
+_SPOKEN |= {"_ZSt16__ostream": "std::ostream", "_ZNSi": "std::istream", "__cxa_": "throw or catch"}
+_SPOKEN |= {"puts": "printf", "putchar": "printf", "llvm.va_": "va_arg", "asm": "inline assembly"}
+
+
+def plain_name(callee: str) -> str:
+    return callee.removeprefix("@").strip('"')
+
+
+def math_class(callee: str) -> str | None:
+    name = plain_name(callee)
+    if name.startswith("llvm."):
+        return _MATH.get(name.split(".")[1])
+    return _MATH.get(name) or (_MATH.get(name[:-1]) if name[-1:] in ("f", "l") else None)
+
+
+def role(callee: str) -> Role:
+    """How a call of a function that the unit does not define is treated."""
+    name = plain_name(callee)
+    if name.startswith(("llvm.memcpy", "llvm.memmove")) or name in ("memcpy", "memmove"):
+        return "copy"
+    if name.startswith("llvm.memset") or name == "memset":
+        return "fill"
+    if name.startswith("offlens.") or name.removeprefix("llvm.").startswith(_SILENT):
+        return "ignored"
+    if name.startswith("llvm."):
+        unseen = name[5:].startswith(_UNSEEN) or any(w in name for w in ("gather", "scatter", "load", "store"))
+        return "outside" if unseen else "math"
+    return "math" if callee.startswith("@") and math_class(callee) else "outside"
+
+
+def is_release(name: str) -> bool:
+    return name == "free" or name.startswith(("_Zdl", "_Zda"))
+
+
+def spoken_name(name: str) -> str:
+    """A callee as the user would call it."""
+    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), name)

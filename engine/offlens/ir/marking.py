@@ -1,0 +1,153 @@
+"""Marks each source loop in the front end's IR, where it is still as its author wrote it.
+
+Three calls survive inlining and simplification: `enter` once per call of the loop, `body` once per
+iteration, and `latch` on its only back edge. They give exact counts even where the optimiser proves
+that the loop never repeats and removes it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from offlens.files import digest_of
+from offlens.ir.debug import DebugInfo
+from offlens.ir.flow import Flow, NaturalLoop
+from offlens.ir.naming import name_accesses
+from offlens.ir.shape import THROUGH_POINTER, Code, Marks, SourceLoop
+from offlens.ir.syntax import Block, Function, Instruction, Module, symbols
+from offlens.places import Place
+
+ENTER, BODY, LATCH = "@offlens.enter", "@offlens.body", "@offlens.latch"
+MARKERS = (ENTER, BODY, LATCH)
+_TESTS = ("%for.cond", "%while.cond")
+_BODIES = ("%for.body", "%while.body")
+
+
+@dataclass(frozen=True)
+class _Found:
+    header: Block
+    body: Block
+    latches: list[Block]
+    location: str
+    start: Place
+    end: Place
+    explicit: bool = False
+
+
+def mark_loops(module: Module, debug: DebugInfo) -> Marks:
+    names = name_accesses(module, debug)
+    loops: list[SourceLoop] = []
+    looping = set()
+    own = [function for function in module.functions if debug.is_user_function(function)]
+    code = {function.name: _code(function.blocks, function in own) for function in module.functions}
+    for function in module.functions:
+        if len(function.blocks) == 1:
+            continue
+        flow, ordinals = Flow(function), Counter[Place]()
+        every = _source_loops(function, flow, debug)
+        bodies = {loop.header: _code(flow.inside(loop), function in own) for loop in flow.loops}
+        for found in every:
+            _insert_markers(function, flow, found, len(loops))
+            user = debug.is_user(found.start.file)
+            end = found.end.line, found.end.column
+            body = bodies.get(found.header, code[function.name])
+            loops.append(SourceLoop(found.start, *end, ordinals[found.start], user, found.explicit, body))
+            ordinals[found.start] += 1
+            looping.add(function.name)
+    attributes = "nounwind willreturn nomerge nocallback memory(inaccessiblemem: readwrite)"
+    module.lines += [f"declare void {marker}(i32) {attributes}" for marker in MARKERS]
+    functions = tuple(debug.declaration(function.subprogram) for function in own)
+    return Marks(tuple(loops), _library_calls(module, debug, looping), names, functions, code)
+
+
+def _code(blocks: list[Block], is_user: bool) -> Code:
+    """System headers are taken not to change: only whom they call matters."""
+    instructions = [instruction for block in blocks for instruction in block.instructions]
+    named = {name for i in instructions if "@" in i.text for name in symbols(i.text) if name[0] == "@"}
+    named |= {THROUGH_POINTER for i in instructions if i.callee.startswith("%")}
+    numbers: dict[str, int] = {}
+    texts = [instruction.neutral_text(numbers) for instruction in instructions] if is_user else []
+    return Code(digest_of(texts), tuple(sorted(named)))
+
+
+def _is_named(block: Block, stems: tuple[str, ...]) -> bool:
+    return block.name.rstrip("0123456789") in stems
+
+
+def _source_loops(function: Function, flow: Flow, debug: DebugInfo) -> list[_Found]:
+    headers = {loop.header: loop for loop in flow.loops}
+    found = []
+    for at, block in enumerate(function.blocks):
+        if block in headers and not block.phis:  # only loops that the compiler made up have phis this early
+            found.append(_describe(headers[block], function, flow, debug))
+        elif block in flow.position and block not in headers and _is_named(block, _TESTS):
+            found.append(_describe_unrepeated(function.blocks[at:], flow, debug))
+    return [loop for loop in found if loop]
+
+
+def _located(blocks: list[Block], debug: DebugInfo) -> list[tuple[Place, str]]:
+    locations = (i.attachment("dbg") for block in blocks for i in block.instructions)
+    return [(debug.frames(at)[-1], at) for at in locations if at and debug.frames(at)[-1].line]
+
+
+def _describe(loop: NaturalLoop, function: Function, flow: Flow, debug: DebugInfo) -> _Found | None:
+    body = loop.header
+    if _is_named(loop.header, _TESTS):
+        own = (block for block in function.blocks if flow.loop_of.get(block) is loop)
+        body = next((block for block in own if _is_named(block, _BODIES)), body)
+    properties = [p for b in loop.latches for p in debug.members(b.terminator.attachment("llvm.loop"))[1:]]
+    ends = [node for node in properties if debug.frames(node)]
+    if ends:
+        explicit = any('!"llvm.loop.parallel_accesses"' in debug.members(node) for node in properties)
+        start, end = debug.frames(ends[0])[-1], debug.frames(ends[-1])[-1]
+        return _Found(loop.header, body, loop.latches, ends[0], start, end, explicit)
+    places = _located(flow.inside(loop), debug)  # a loop made of `goto`
+    if not places:
+        return None
+    start, location = min(places)
+    end = max(place for place, _ in places if place.file == start.file)
+    return _Found(loop.header, body, loop.latches, location, start, end)
+
+
+def _describe_unrepeated(blocks: list[Block], flow: Flow, debug: DebugInfo) -> _Found | None:
+    """A `for` or `while` whose body always leaves it."""
+    header = blocks[0]
+    body = next((b for b in blocks if _is_named(b, _BODIES) and b in flow.position), header)
+    if not flow.dominates(header, body):
+        body = header
+    tests = [block for block in blocks[: blocks.index(body)] if len(flow.successors[block]) > 1]
+    location = (tests[-1] if tests else flow.predecessors[header][0]).terminator.attachment("dbg")
+    if not location:
+        return None
+    start = debug.frames(location)[-1]
+    return _Found(header, body, [], location, start, start)
+
+
+def _insert_markers(function: Function, flow: Flow, found: _Found, number: int) -> None:
+    def call(marker: str) -> str:
+        return f"call void {marker}(i32 {number}), !dbg {found.location}"
+
+    header = found.header
+    entries = [block for block in flow.predecessors[header] if block not in found.latches]
+    for marker, sources in ((ENTER, entries), (LATCH, found.latches)):
+        if sources:
+            block = Block(f"%{marker[1:]}.{number}")
+            block.instructions = [Instruction(t, block) for t in (call(marker), f"br label {header.name}")]
+            function.blocks.append(block)
+            for source in sources:
+                source.terminator.retarget(header.name, block.name)
+    found.body.insert(found.body.first_position, call(BODY))
+
+
+def _library_calls(module: Module, debug: DebugInfo, looping: set[str]) -> tuple[Place, ...]:
+    """The user's calls of functions in system headers that reach a loop."""
+    library = {
+        function.name: {i.callee for i in function.instructions() if i.callee}
+        for function in module.functions
+        if not debug.is_user_function(function)
+    }
+    reaching = looping & library.keys()
+    while more := {name for name, callees in library.items() if name not in reaching and callees & reaching}:
+        reaching |= more
+    calls = (i for f in module.functions if f.name not in library for i in f.instructions())
+    frames = (debug.user_frames(call) for call in calls if call.callee in reaching)
+    return tuple(sorted({places[-1] for places in frames if places and places[-1].line}))

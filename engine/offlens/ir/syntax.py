@@ -1,0 +1,377 @@
+"""The one reader and writer of textual LLVM IR.
+
+llvmlite can parse and print IR but not change it, so passes work on this model of the text. An
+instruction keeps its text and is taken apart only when asked, since most are never looked at.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+_NAME = r'[%@](?:"[^"]*"|[-\w$.]+)'
+_PIECES = re.compile(r'"[^"]*"|[][(){}<>,]| +|[^][(){}<>," ]+')
+_NESTING = re.compile(r'[][(){}<>"]')
+_HEAD = re.compile(rf"(?:({_NAME}) = )?(?:(?:tail|musttail|notail) )?(\w+) ?")
+_ATTACHMENTS = re.compile(r"(?:, ![\w.]+ !\d+)+$")
+_LABELS = re.compile(rf"label ({_NAME})")
+_INCOMING = re.compile(rf", ({_NAME}) \]")
+_INCIDENTAL = re.compile(r'%(?:"[^"]*"|[-\w$.]+)|[#!]\d+|@\.str[.\d]*')
+_CALLEE = re.compile(rf"({_NAME})\(")
+_BLOCK = re.compile(r'("[^"]*"|[-\w$.]+):')
+_SYMBOL = re.compile(_NAME)
+_DEBUG_VERSION = re.compile(r'!"Debug Info Version", i32 \d+')
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
+_TYPE_START = re.compile(r"(i\d+|ptr|void|half|bfloat|float|double|x86_fp80|fp128|metadata|token)$|[%[{<]")
+_CONSTANT_EXPRESSIONS = ("getelementptr", "inttoptr", "ptrtoint", "bitcast", "splat", "add", "sub", "trunc")
+CASTS = frozenset({"sext", "zext", "trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"})
+CONVERSIONS = frozenset({"sitofp", "uitofp", "fptosi", "fptoui", "fpext", "fptrunc"})
+
+
+def split(text: str, separator: str = ",") -> list[str]:
+    """Split at commas, or at spaces, that are outside brackets and quotes."""
+    if not _NESTING.search(text):
+        return [part.strip() for part in text.split(separator) if part.strip()]
+    parts, current, depth = [], "", 0
+    for piece in _PIECES.findall(text):
+        if depth == 0 and piece[0] == separator:
+            parts.append(current)
+            current = ""
+            continue
+        depth += (piece in "([{<") - (piece in ")]}>")
+        current += piece
+    return [part.strip() for part in (*parts, current) if part.strip()]
+
+
+def unquote(text: str) -> str:
+    """The text of an IR string or quoted name."""
+    raw = _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), text.strip('"').encode())
+    return raw.decode(errors="replace")
+
+
+def symbols(text: str) -> list[str]:
+    """The local and global names that occur in a piece of IR."""
+    return _SYMBOL.findall(text)
+
+
+class Operand(NamedTuple):
+    type: str
+    value: str
+    attributes: tuple[str, ...] = ()
+
+
+def _operand(text: str, implied_type: str = "") -> tuple[list[str], Operand]:
+    """The keywords in front of `type attributes value`, and the operand itself."""
+    words = split(text, " ")
+    start = next((i for i, word in enumerate(words) if word in _CONSTANT_EXPRESSIONS), len(words) - 1)
+    at = next((i for i, word in enumerate(words[:start]) if _TYPE_START.match(word)), None)
+    if at is None:
+        return words[:start], Operand(implied_type, " ".join(words[start:]))
+    return words[:at], Operand(words[at], " ".join(words[start:]), tuple(words[at + 1 : start]))
+
+
+def integer(value: str) -> int | None:
+    """The value of an integer or null constant."""
+    if value.lstrip("-").isdigit():
+        return int(value)
+    return {"true": 1, "false": 0, "null": 0}.get(value)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """An instruction taken apart. `type` is what it yields, loads, allocates or indexes."""
+
+    type: str = ""
+    operands: tuple[Operand, ...] = ()
+    flags: tuple[str, ...] = ()
+    callee: str = ""
+    incoming: tuple[str, ...] = ()  # a phi's predecessor for each operand
+
+
+def _call_parts(body: str) -> Parts:
+    words = split(body, " ")
+    at = next((i for i, word in enumerate(words) if _CALLEE.match(word)), None)
+    if at is None or "asm" in words[:at]:
+        operands = tuple(Operand("", name) for name in symbols(body.partition(" to label")[0]))
+        return Parts(operands=operands, callee="asm")
+    callee = symbols(words[at])[0]
+    arguments = split(words[at][len(callee) + 1 : -1])
+    result = next((word for word in words[:at] if _TYPE_START.match(word)), "")
+    return Parts(result, tuple(_operand(a)[1] for a in arguments), (*words[:at], *words[at + 1 :]), callee)
+
+
+def _parts(opcode: str, body: str) -> Parts:
+    if opcode in ("call", "invoke", "callbr"):
+        return _call_parts(body)
+    if opcode in CASTS or opcode in CONVERSIONS:
+        source, _, target = body.rpartition(" to ")
+        flags, operand = _operand(source)
+        return Parts(target, (operand,), tuple(flags))
+    pieces = [piece for piece in split(body) if not piece.startswith(("align ", "label "))]
+    if opcode == "phi":
+        *flags, kind, pieces[0] = split(pieces[0], " ")
+        pairs = [split(piece[1:-1]) for piece in pieces]
+        operands = tuple(Operand(kind, value) for value, _ in pairs)
+        return Parts(kind, operands, tuple(flags), incoming=tuple(label for _, label in pairs))
+    if opcode in ("load", "alloca", "getelementptr"):
+        *flags, kind = split(pieces[0], " ")
+        return Parts(kind, tuple(_operand(_unordered(piece))[1] for piece in pieces[1:]), tuple(flags))
+    if not pieces or opcode in ("landingpad", "fence"):
+        return Parts()
+    flags, first = _operand(pieces[0])
+    rest = (_operand(_unordered(piece), first.type)[1] for piece in pieces[1:])
+    operands = (first, *rest)
+    return Parts(operands[-1].type if opcode == "select" else first.type, operands, tuple(flags))
+
+
+def _unordered(piece: str) -> str:
+    """An operand without the memory ordering that follows it in an atomic instruction."""
+    orderings = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst", "syncscope(")
+    return " ".join(word for word in split(piece, " ") if not word.startswith(orderings))
+
+
+def constant_expression(value: str) -> tuple[str, Parts] | None:
+    """Opcode and parts of a constant such as `getelementptr inbounds (i8, ptr @a, i64 8)`."""
+    if not value.startswith(_CONSTANT_EXPRESSIONS):
+        return None
+    opcode, *_, group = split(value, " ")
+    return opcode, _parts(opcode, group[1:-1])
+
+
+class Instruction:
+    def __init__(self, text: str, block: Block) -> None:
+        head = _HEAD.match(text)
+        assert head, text
+        self.text, self.block = text, block
+        self.result: str = head[1] or ""
+        self.opcode: str = head[2]
+        self._body_at = head.end()
+
+    @cached_property
+    def _suffix(self) -> str:
+        found = _ATTACHMENTS.search(self.text) if ", !" in self.text else None
+        return found[0] if found else ""
+
+    @cached_property
+    def parts(self) -> Parts:
+        return _parts(self.opcode, self.text[self._body_at : len(self.text) - len(self._suffix)])
+
+    @property
+    def values(self) -> list[str]:
+        return [operand.value for operand in self.parts.operands]
+
+    @property
+    def callee(self) -> str:
+        """`@name`, a local for an indirect call, `asm`, or nothing if this is no call."""
+        return self.parts.callee if self.opcode in ("call", "invoke", "callbr") else ""
+
+    @property
+    def is_musttail(self) -> bool:
+        return "musttail call" in self.text[: self._body_at]
+
+    def attachment(self, kind: str) -> str:
+        """The metadata node attached as `!kind`, or nothing."""
+        return self._suffix.partition(f", !{kind} ")[2].partition(",")[0]
+
+    @property
+    def targets(self) -> list[str]:
+        return _LABELS.findall(self.text)
+
+    def neutral_text(self, numbers: dict[str, int]) -> str:
+        """The text without what changes when code elsewhere does. `numbers` collects the local names."""
+
+        def neutral(found: re.Match[str]) -> str:
+            if found[0].startswith(("%struct.", "%class.", "%union.", '%"')):
+                return found[0]
+            return f"%{numbers.setdefault(found[0], len(numbers))}" if found[0][0] == "%" else ""
+
+        return _INCIDENTAL.sub(neutral, self.text.removesuffix(self._suffix))
+
+    def with_predecessors(self, renamed: dict[str, str]) -> Instruction:
+        """A phi whose incoming blocks have new names."""
+        text = _INCOMING.sub(lambda block: f", {renamed.get(block[1], block[1])} ]", self.text)
+        return Instruction(text, self.block)
+
+    def retarget(self, old: str, new: str) -> None:
+        self.text = _LABELS.sub(lambda label: f"label {new}" if label[1] == old else label[0], self.text)
+
+
+class DebugRecord(NamedTuple):
+    """Says that `value` holds, or is the address of, the source variable `variable`."""
+
+    value: str
+    variable: str
+
+
+@dataclass(eq=False)
+class Block:
+    name: str
+    instructions: list[Instruction] = field(default_factory=list)
+    records: list[str] = field(default_factory=list)
+
+    @property
+    def terminator(self) -> Instruction:
+        return self.instructions[-1]
+
+    @property
+    def phis(self) -> list[Instruction]:
+        return [i for i in self.instructions if i.opcode == "phi"]
+
+    @property
+    def first_position(self) -> Instruction:
+        """The first instruction in front of which code may be inserted."""
+        return next(i for i in self.instructions if i.opcode not in ("phi", "landingpad"))
+
+    def insert(self, before: Instruction, *texts: str) -> None:
+        at = self.instructions.index(before)
+        self.instructions[at:at] = [Instruction(text, self) for text in texts]
+
+    def debug_records(self) -> Iterator[DebugRecord]:
+        for record in self.records:
+            value, variable, *_ = split(record[record.index("(") + 1 : -1])
+            yield DebugRecord(value.rpartition(" ")[2], variable)
+
+
+@dataclass(eq=False)
+class Function:
+    header: str
+    blocks: list[Block] = field(default_factory=list)
+
+    @cached_property
+    def _signature(self) -> Parts:
+        return _call_parts(self.header.partition(" ")[2].removesuffix("{"))
+
+    @property
+    def name(self) -> str:
+        return self._signature.callee
+
+    @property
+    def parameters(self) -> tuple[Operand, ...]:
+        return tuple(p for p in self._signature.operands if p.value != "...")
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return self._signature.flags
+
+    @property
+    def subprogram(self) -> str:
+        return self.header.partition(" !dbg ")[2].partition(" ")[0]
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    def definitions(self) -> dict[str, Instruction]:
+        return {i.result: i for i in self.instructions() if i.result}
+
+
+@dataclass(frozen=True)
+class Global:
+    name: str
+    type: str
+    flags: tuple[str, ...]
+    debug: str
+
+
+class Module:
+    """A translation unit. Everything outside function bodies is kept as lines."""
+
+    def __init__(self, text: str) -> None:
+        self.lines: list[str] = []
+        self.functions: list[Function] = []
+        self.metadata: dict[str, str] = {}
+        lines = iter(text.split("\n"))
+        for line in lines:
+            if line.startswith("define "):
+                self.functions.append(_read_function(line, lines))
+            elif line.startswith("!"):
+                name, _, node = line.partition(" = ")
+                self.metadata[name] = node
+            elif line and not line.startswith(";"):
+                self.lines.append(line)
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        named = (line.partition(" = type ") for line in self.lines if line.startswith("%"))
+        return {name: body for name, _, body in named}
+
+    @cached_property
+    def globals(self) -> dict[str, Global]:
+        found = {}
+        for line in (line for line in self.lines if line.startswith("@")):
+            name = symbols(line[:4096])[0]
+            words = split(line[len(name) + 3 : len(name) + 4096], " ")
+            at = next((i for i, word in enumerate(words) if word in ("global", "constant")), None)
+            if at is not None:
+                debug = line.rpartition(", !dbg ")[2].partition(",")[0] if ", !dbg " in line else ""
+                found[name] = Global(name, words[at + 1].removesuffix(","), tuple(words[: at + 1]), debug)
+        return found
+
+    @cached_property
+    def declarations(self) -> dict[str, Function]:
+        headers = (Function(line) for line in self.lines if line.startswith("declare "))
+        return {function.name: function for function in headers}
+
+    @cached_property
+    def _attribute_groups(self) -> dict[str, list[str]]:
+        groups = (line[11:].partition(" = ") for line in self.lines if line.startswith("attributes "))
+        return {name: split(body[1:-1], " ") for name, _, body in groups}
+
+    def attributes(self, flags: tuple[str, ...]) -> list[str]:
+        """The attributes of the groups (`#3`) among a function's or a call's flags."""
+        return [word for flag in flags for word in self._attribute_groups.get(flag, ())]
+
+    def add_constructor(self, function: str) -> None:
+        """Run `function` before the unit's own static initialisers."""
+        entry, old = f"{{ i32, ptr, ptr }} {{ i32 101, ptr {function}, ptr null }}", []
+        for line in [line for line in self.lines if line.startswith("@llvm.global_ctors ")]:
+            self.lines.remove(line)
+            initialiser = split(line, " ")[5]
+            old = split(initialiser[1:-1]) if initialiser.startswith("[") else []
+        kind = f"[{len(old) + 1} x {{ i32, ptr, ptr }}]"
+        self.lines.append(f"@llvm.global_ctors = appending global {kind} [{', '.join([entry, *old])}]")
+
+    def text(self, *, debug: bool = True) -> str:
+        """The module as text. LLVM drops the debug information of a module that states no version of it."""
+        out = list(self.lines)
+        for function in self.functions:
+            out.append(function.header)
+            for block in function.blocks:
+                out.append(f"{block.name[1:]}:")
+                texts = [i.text for i in block.instructions]
+                out += [*texts[:-1], *(block.records if debug else ()), texts[-1]]
+            out.append("}")
+        nodes = "\n".join(f"{name} = {node}" for name, node in self.metadata.items())
+        out.append(nodes if debug else _DEBUG_VERSION.sub('!"Debug Info Version", i32 0', nodes))
+        return "\n".join(out) + "\n"
+
+
+def _read_function(header: str, lines: Iterator[str]) -> Function:
+    function = Function(header)
+    texts: list[tuple[Block, str]] = []
+    for line in lines:
+        if line == "}":
+            break
+        if line.startswith("    #dbg_"):
+            if not line.startswith("    #dbg_label"):
+                _current_block(function).records.append(line.strip())
+        elif line.startswith(("    ", "  ]")):
+            block, start = texts.pop()
+            texts.append((block, f"{start} {line.strip()}"))
+        elif line.startswith("  "):
+            texts.append((_current_block(function), line[2:]))
+        elif label := _BLOCK.match(line):
+            function.blocks.append(Block(f"%{label[1]}"))
+    for block, text in texts:
+        block.instructions.append(Instruction(text, block))
+    return function
+
+
+def _current_block(function: Function) -> Block:
+    """The block being read. An unnamed entry block has no label, and takes the first free number."""
+    if not function.blocks:
+        function.blocks.append(Block(f"%{sum(p.value[1:].isdigit() for p in function.parameters)}"))
+    return function.blocks[-1]

@@ -1,0 +1,1 @@
+"""Profile, plans and a device in; a Projection out. Pure: nothing here reads, writes or runs anything."""

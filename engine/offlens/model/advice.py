@@ -1,0 +1,100 @@
+"""What to do about a loop, each piece with its predicted gain and a snippet in the user's own names."""
+
+from collections.abc import Iterator, Mapping
+
+from offlens.model.projection import Estimate, LoopResult, Recommendation
+from offlens.plan.kernel import KernelPlan
+from offlens.plan.program import COALESCED, SINGLE
+from offlens.units import count_text, size_text
+
+_WORTH_SAYING = 1.2  # a change must make the loop this much faster
+
+
+def recommend(
+    result: LoopResult, estimate: Estimate, kernel: KernelPlan, measured_s: float, alternatives_s: Mapping[str, float]
+) -> tuple[Recommendation, ...]:
+    """`alternatives_s` holds the kernel time after each change to the source that was planned."""
+    best_s = estimate.with_reuse.time_s if estimate.with_reuse else estimate.time_s
+    found = list(_ports(result, estimate, measured_s / best_s)) if result.offloaded else []
+    changes = _changes(estimate, kernel, best_s, alternatives_s)
+    worthwhile = (
+        (kind, text, time_s, snippet)
+        for kind, text, time_s, snippet in changes
+        if time_s * _WORTH_SAYING < min(best_s, measured_s)
+    )
+    found += [Recommendation(kind, text, measured_s / time_s, snippet) for kind, text, time_s, snippet in worthwhile]
+    if (cores := estimate.all_cores_speedup) and cores > _WORTH_SAYING and cores * _WORTH_SAYING > measured_s / best_s:
+        text = "The host's own cores may gain as much, if its memory keeps up, and need no copies."
+        found.append(
+            Recommendation("use all cores", text, cores, f"#pragma omp parallel for{_reduction_clauses(result)}")
+        )
+    return tuple(found)
+
+
+def _names(estimate: Estimate, inward: bool, outward: bool) -> str:
+    """Array sections are left for the user to size: one run's spans do not hold for every input."""
+    uses = (use for use in estimate.objects if use.kind not in ("small", "stack") and use.name)
+    names = (use.name for use in uses if (use.to_device_bytes > 0, use.from_device_bytes > 0) == (inward, outward))
+    return ", ".join(f"{name}[0:…]" for name in dict.fromkeys(names))
+
+
+def _map_clauses(estimate: Estimate) -> str:
+    directions = {"to": (True, False), "from": (False, True), "tofrom": (True, True)}
+    return "".join(
+        f" map({word}: {names})" for word, sides in directions.items() if (names := _names(estimate, *sides))
+    )
+
+
+def _reduction_clauses(result: LoopResult) -> str:
+    return "".join(f" reduction({each.operator}: {each.variable})" for each in result.reductions)
+
+
+def _ports(result: LoopResult, estimate: Estimate, speedup: float) -> Iterator[Recommendation]:
+    dimensions = len(estimate.plan.range)
+    pragma = "#pragma omp target teams distribute parallel for" + f" collapse({dimensions})" * (dimensions > 1)
+    if result.checkable:
+        text = f"Check its dependences before porting: {result.dependency_notes[0]}."
+        command = f"offlens --collect=dependencies --mark-up-list={result.loop.id}"
+        yield Recommendation("check dependency", text, speedup, command)
+    text = f"Run it as a kernel of {count_text(estimate.plan.work_items)} work-items."
+    yield Recommendation("offload", text, estimate.speedup, pragma + _map_clauses(estimate))
+    if result.reductions:
+        text = f"Combine {', '.join(f'`{each.variable}`' for each in result.reductions)} by a reduction, which reorders the operations."
+        yield Recommendation("reduction", text, speedup, pragma + _reduction_clauses(result))
+    if (kept := estimate.with_reuse) and kept.time_s * _WORTH_SAYING < estimate.time_s:
+        before, after = (
+            (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0),
+            kept.to_device_bytes + kept.from_device_bytes,
+        )
+        text = f"Keep its data on the device, with the rest of its group ported too: {size_text(after)} of copies instead of {size_text(before)}."
+        yield Recommendation("apply data reuse", text, speedup, f"#pragma omp target data{_map_clauses(estimate)}")
+
+
+def _changes(
+    estimate: Estimate, kernel: KernelPlan, best_s: float, alternatives_s: Mapping[str, float]
+) -> Iterator[tuple[str, str, float, str]]:
+    launches, rest_s = estimate.plan.launches, best_s - estimate.kernel_time_s
+    names = [use.name for use in estimate.objects if use.kind not in ("small", "stack") and use.name] or ["data"]
+    if launches > 1:
+        text = f"Do the work of its {count_text(launches)} calls in one launch, if they are independent of each other."
+        snippet = f"for (call = 0; call < calls; call++)  // make this part of the range\n  ... {names[0]}[call][i] ..."
+        yield "combine launches", text, best_s - estimate.launch_tax_s * (1 - 1 / launches), snippet
+    if COALESCED in alternatives_s:
+        name = max(kernel.traffic.scattered, key=kernel.traffic.scattered.__getitem__)
+        text = (
+            f"Neighbouring work-items touch `{name}` far apart. Transpose it, split its structures, or swap the loops."
+        )
+        yield (
+            "coalesce",
+            text,
+            rest_s + alternatives_s[COALESCED],
+            f"{name}[i][k]  ->  {name}[k][i]  // the parallel index last",
+        )
+    if SINGLE in alternatives_s:
+        time_s = estimate.launch_tax_s + (rest_s - estimate.launch_tax_s) / 2 + alternatives_s[SINGLE]
+        yield (
+            "single precision",
+            "Use single precision, if the results allow it.",
+            time_s,
+            f"float *{', *'.join(dict.fromkeys(names[:6]))};",
+        )

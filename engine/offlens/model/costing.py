@@ -1,0 +1,97 @@
+"""Applies one device to all kernels, and chooses the regions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offlens.model.constants import Constants
+from offlens.model.execution import KernelTimes, kernel_times
+from offlens.model.measured import TOO_SHORT_SAMPLES
+from offlens.model.options import ModelOptions
+from offlens.model.regions import best_over_tree, best_with_reuse
+from offlens.model.table import Array, KernelTable
+from offlens.model.transfers import Moved, Transfers
+from offlens.plan.program import ProgramPlan
+from offlens_devices import Device
+
+_FORCED_S = 1e9
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Arrays over the plan's kernels. `times` goes on with the plan's alternatives."""
+
+    times: KernelTimes
+    host_s: Array
+    launch_s: Array
+    alone: Moved
+    alone_s: Array
+    kept: Moved | None  # if the regions, and this kernel, keep their data on the device
+    kept_s: Array
+    regions: list[int]
+    region_of: list[int]  # per loop instance: the region that it runs in, or -1
+
+
+class Coster:
+    def __init__(self, plan: ProgramPlan) -> None:
+        self._plan, tree = plan, plan.tree
+        self.table = KernelTable([*plan.kernels, *plan.alternatives.values()])
+        self.transfers = Transfers(plan)
+        self._loops = np.array([tree.instances[kernel.instance].loop for kernel in plan.kernels], int)
+        self._host_s = np.array([tree.time_s[kernel.instance] for kernel in plan.kernels], float)
+        samples = np.array([tree.samples[kernel.instance] for kernel in plan.kernels], float)
+        self._timed = np.bincount(self._loops, samples)[self._loops] >= TOO_SHORT_SAMPLES
+
+    def costs(self, device: Device, options: ModelOptions, constants: Constants) -> Costs:
+        transfers, count = self.transfers, len(self._loops)
+        times = kernel_times(self.table, device, constants)
+        launch_s = device["Launch_latency"] * (np.ones(count) if options.hide_launch_tax else transfers.launches)
+        alone = transfers.alone.scaled(1 / transfers.launches) if options.single_transfer else transfers.alone
+        alone_s, host_s = alone.tax_s(device, options), self._host_s / options.cpu_scale
+        reusing = options.reuse and options.transfers and not options.single_transfer and count > 0
+        gains_s = host_s * self._timed / device["min_required_speed_up"] - times.kernel_s[:count] - launch_s
+        eligible = self.table.parallel[:count] & (host_s >= options.threshold_s)
+        if options.selection is not None:
+            eligible &= np.isin(self._loops, list(options.selection))
+        if options.enforce or not options.check_profitability:
+            regions = self._forced(eligible, gains_s - alone_s, host_s, options)
+        elif reusing and alone_s.any():
+            gains_s = np.where(eligible, gains_s, -np.inf)
+            regions = best_with_reuse(self._plan, transfers, gains_s, lambda moved: moved.tax_s(device, options))
+        else:
+            regions = best_over_tree(self._plan, np.where(eligible, gains_s - alone_s, 0))
+        kept = self._kept(regions) if reusing else None
+        kept_s = kept.tax_s(device, options) if kept else alone_s
+        return Costs(times, host_s, launch_s, alone, alone_s, kept, kept_s, regions, transfers.cover(regions).tolist())
+
+    def _forced(self, eligible: Array, gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
+        """Regions that lose too: all of the selection, or else the outermost that were timed."""
+        if options.enforce and options.selection is not None:
+            return best_over_tree(self._plan, np.isin(self._loops, list(options.selection)) * self._height())
+        winners = np.isin(np.arange(len(gains_s)), best_over_tree(self._plan, np.where(eligible, gains_s, 0)))
+        return best_over_tree(
+            self._plan, winners * _FORCED_S + host_s * 1.001 ** self._height() * eligible * self._timed
+        )
+
+    def _height(self) -> Array:
+        return np.array([len(self._plan.tree.subtree(kernel.instance)) for kernel in self._plan.kernels], float)
+
+    def _kept(self, regions: list[int]) -> Moved:
+        """Each kernel's transfers if it is offloaded beside the regions. One inside a region takes its place."""
+        transfers, kernels = self.transfers, self._plan.kernels
+        base = transfers.cover(regions)
+        region = base[[kernel.instance for kernel in kernels]]
+        others = np.flatnonzero((region < 0) & self.table.parallel[: len(kernels)])
+        covers = np.tile(base, (len(others) + 1, 1))
+        for row, kernel in enumerate(others.tolist(), 1):
+            covers[row, transfers.members[kernel]] = kernel
+        moved = transfers.kept(covers)
+
+        def pick(kept: Array, alone: Array) -> Array:
+            amounts = np.where(region >= 0, np.minimum(kept[0, region], alone), alone)
+            amounts[others] = kept[np.arange(1, len(others) + 1), others]
+            return amounts
+
+        alone = transfers.alone
+        to_bytes, from_bytes = pick(moved.to_bytes, alone.to_bytes), pick(moved.from_bytes, alone.from_bytes)
+        return Moved(to_bytes, from_bytes, pick(moved.waits, alone.waits), pick(moved.copies, alone.copies))

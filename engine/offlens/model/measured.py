@@ -1,0 +1,162 @@
+"""The part of a Projection that needs no device: times, counts, verdicts and reasons for caution."""
+
+import shlex
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from offlens.model.projection import FunctionResult, LoopCounts, LoopResult, ProgramResult, Projection, Stride
+from offlens.places import Place
+from offlens.plan.program import ProgramPlan
+from offlens.plan.tree import flop_of, total_times
+from offlens.plan.verdicts import Verdict
+from offlens.profile import Caution, Loop, Profile
+
+FEW_SAMPLES = 20
+TOO_SHORT_SAMPLES = 4
+BASELINE = "1 core"
+
+
+def measured(plan: ProgramPlan) -> Projection:
+    profile = plan.profile
+    times = _times(profile)
+    cautions = _cautions(plan, times)
+    labels = tuple(caution.label for caution in cautions)
+    ran = [
+        loop
+        for loop in profile.program.loops
+        if loop.id in plan.verdicts or (loop.id in times and not (loop.library and profile.counts))
+    ]
+    loops = tuple(_loop(plan, loop, times.get(loop.id), labels) for loop in ran)
+    tree = profile.survey.tree if profile.survey else ()
+    samples = sum(node.samples for node in tree)
+    run = profile.survey.run if profile.survey else profile.counts.run if profile.counts else None
+    total_s = sum(node.self_s for node in tree) if samples >= TOO_SHORT_SAMPLES else None
+    warnings = [
+        f"{loop.position}: {plan.verdicts[loop.id].warning}."
+        for loop in ran
+        if loop.id in plan.verdicts and plan.verdicts[loop.id].warning
+    ]
+    if profile.survey and total_s is None:
+        warnings.append(
+            "The run was too short to sample, so it has no times or speedups. Use an input that runs for a second or more."
+        )
+    if profile.counts and not loops:
+        warnings.append("The program ran no loops of its own, so there is nothing to offload.")
+    if run and run.exit_status:
+        warnings.append(f"The program exited with status {run.exit_status}. It was analysed as far as it ran.")
+    program = ProgramResult(run.command if run else (), run.directory if run else "", BASELINE, total_s, samples)
+    return Projection(
+        None, program, loops, _functions(profile, times), (), cautions, tuple(warnings), profile.program.sources
+    )
+
+
+Times = dict[int | Place, tuple[float, float, int]]
+
+
+def _times(profile: Profile) -> Times:
+    """Total time, self time and samples of each sampled loop and function."""
+    sums: Times = defaultdict(lambda: (0.0, 0.0, 0))
+    survey = profile.survey
+    if survey and sum(node.samples for node in survey.tree) >= TOO_SHORT_SAMPLES:
+        for node, (total_s, samples) in zip(survey.tree, total_times(survey), strict=True):
+            before = sums[node.function or node.loop]
+            sums[node.function or node.loop] = before[0] + total_s, before[1] + node.self_s, before[2] + samples
+    return dict(sums)
+
+
+def _cautions(plan: ProgramPlan, times: Times) -> tuple[Caution, ...]:
+    survey, counts = plan.profile.survey, plan.profile.counts
+    found = [*plan.profile.program.cautions, *(counts.cautions if counts else ())]
+    if survey and survey.threads > 1:
+        text = f"The program ran {survey.threads} threads. Their times are summed, so speedups are against one core and flatter the GPU."
+        found.append(Caution("baseline", "threads summed", text))
+    if not survey or not counts:
+        return tuple(found)
+    uncounted = [loop for loop in plan.profile.program.loops if not loop.library and loop.id not in plan.verdicts]
+    missed = [loop for loop in uncounted if times.get(loop.id, (0, 0, 0))[2] >= FEW_SAMPLES]
+    if survey.run.command != counts.run.command:
+        text = f"Times are of `{shlex.join(survey.run.command)}` but counts of `{shlex.join(counts.run.command)}`. Collect both with one command."
+    elif survey.run.exit_status != counts.run.exit_status:
+        text = f"The program exited with status {survey.run.exit_status} but its instrumented copy with {counts.run.exit_status}, so they did other work."
+    elif missed:
+        text = f"The program spent time in the loop at {missed[0].position}, which its instrumented copy never ran. Check that compile_commands.json is current."
+    else:
+        return tuple(found)
+    return (*found, Caution("counts", "counts may differ", text))
+
+
+def _loop(plan: ProgramPlan, loop: Loop, time: tuple[float, float, int] | None, labels: tuple[str, ...]) -> LoopResult:
+    verdict = plan.verdicts.get(loop.id, Verdict("", ""))
+    return LoopResult(
+        loop=loop,
+        total_time_s=time[0] if time else None,
+        self_time_s=time[1] if time else None,
+        samples=time[2] if time else 0,
+        counts=_counts(plan, loop) if loop.id in plan.tree.of_loop else None,
+        dependency_type=verdict.type or None,
+        dependency_basis=verdict.basis or None,
+        dependency_notes=verdict.notes,
+        dependencies=verdict.dependences,
+        reductions=verdict.reductions,
+        private=verdict.private,
+        checkable=verdict.checkable,
+        checked_calls=check.checked_calls if (check := plan.profile.checks.get(loop.id)) else None,
+        cautions=(*labels, *(["few samples"] if time and time[2] < FEW_SAMPLES else [])),
+    )
+
+
+def _counts(plan: ProgramPlan, loop: Loop) -> LoopCounts:
+    tree = plan.tree
+    every = [tree.instances[index] for index in tree.of_loop[loop.id]]
+    within = [tree.instances[member] for index in tree.outermost[loop.id] for member in tree.subtree(index)]
+    operations = sum((tree.operations[index] for index in tree.outermost[loop.id]), Counter[str]())
+    calls, iterations = sum(each.calls for each in every), sum(each.iterations for each in every)
+    strides = (
+        Stride(
+            access.variable,
+            access.place.line if access.place else None,
+            access.writes,
+            tuple(p.stride_bytes if p and p.regularity >= 0.75 else None for p in access.patterns),
+        )
+        for access in max(every, key=lambda each: each.iterations).accesses
+    )
+    return LoopCounts(
+        calls=calls,
+        iterations=iterations,
+        min_trips=min(each.least_trips for each in every),
+        mean_trips=iterations / calls,
+        max_trips=max(each.most_trips for each in every),
+        flop=flop_of(operations),
+        operations=dict(sorted(operations.items())),
+        loaded_bytes=sum(each.loaded_bytes for each in within),
+        stored_bytes=sum(each.stored_bytes for each in within),
+        strides=tuple(dict.fromkeys(strides)),
+    )
+
+
+def _functions(profile: Profile, times: Times) -> tuple[FunctionResult, ...]:
+    lines = {replace(place, line=0, column=0): place.line for place in reversed(profile.program.functions)}
+    work = {each.function: each for each in profile.counts.functions} if profile.counts else {}
+    own_s: dict[Place, float] = defaultdict(float)  # a function's self time includes that of its loops
+    owners: list[Place | None] = []
+    for node in profile.survey.tree if profile.survey else ():
+        owners.append(owner := node.function or owners[node.parent])
+        if owner:
+            own_s[owner] += node.self_s
+    results = []
+    for place in sorted({*work, *(key for key in times if isinstance(key, Place))}):
+        done, time = work.get(place), times.get(place)
+        results.append(
+            FunctionResult(
+                name=place.function,
+                file=place.file or None,
+                line=lines.get(place),
+                total_time_s=time[0] if time else None,
+                self_time_s=own_s[place] if time else None,
+                flop=flop_of(done.operations) if done else None,
+                operations=dict(sorted(done.operations.items())) if done else None,
+                loaded_bytes=done.loaded_bytes if done else None,
+                stored_bytes=done.stored_bytes if done else None,
+            )
+        )
+    return tuple(results)

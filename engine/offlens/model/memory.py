@@ -1,0 +1,113 @@
+"""Bytes per launch at each level of a device's memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offlens.model.constants import ATOMIC_ACCESSES, Constants
+from offlens.model.table import Array, KernelTable
+from offlens.plan.mapping import GROUP_ITEMS
+from offlens.plan.traffic import TILES
+from offlens_devices import Device
+
+_REDUCTION_BYTES = 16  # per work-item: a partial result written to local memory and read back
+
+
+@dataclass(frozen=True)
+class Levels:
+    first: Array  # in bytes of L1 bandwidth that the accesses occupy, whether they fill them or not
+    requested: Array  # in sectors
+    shared: Array  # at L2, or Intel's L3
+    beyond: Array  # through GTI, and at the LLC
+    dram: Array
+    local: Array
+
+
+def miss(distance_bytes: Array, capacity_bytes: float, constants: Constants) -> Array:
+    """Share of reuse at a distance that a cache loses: 1 / (1 + (capacity / distance)^4).
+
+    Perfect LRU would step from 0 to 1. Hashed sets and work-groups that drift apart smooth that.
+    """
+    ratio = constants.cache_share * capacity_bytes / np.maximum(distance_bytes, 1.0)
+    return 1 / (1 + np.minimum(ratio, 1e9) ** 4)
+
+
+def _random_miss(window_bytes: Array, capacity_bytes: float) -> Array:
+    """Uniform accesses to a window miss with probability 1 - capacity / window."""
+    return np.clip(1 - capacity_bytes / np.maximum(window_bytes, 1.0), 0, 1)
+
+
+def _first_level(table: KernelTable, device: Device) -> Array:
+    """A SIMD access holds its core's port for the longer of its bytes and one clock per line."""
+    count, size, _, half_lines, lines, _ = table.requests.columns
+    port_bytes = device["L1_BW"] * device["Units_per_core"] / device["EU_count"] / device["Frequency"]
+    touched = half_lines if device["Line_size"] <= 64 else lines
+    distinct = np.minimum(size, touched * device["Line_size"])
+    return table.requests.total(
+        count * np.maximum(np.maximum(distinct, 4), touched * min(port_bytes, device["Line_size"]))
+    )
+
+
+def _tile_bytes(table: KernelTable, items: Array) -> Array:
+    """Footprint of the first so many work-items, interpolated between TILES."""
+    at = np.clip(np.log2(items / TILES[0]) / 2, 0, len(TILES) - 1.001)
+    low, rows = at.astype(int), np.arange(len(items))
+    sizes = np.minimum(np.array(TILES, float)[:, None], table.items)
+    before, after = sizes[low, rows], sizes[low + 1, rows]
+    share = np.clip((items - before) / np.maximum(after - before, 1), 0, 1)
+    found: Array = table.tiles_bytes[low, rows] * (1 - share) + table.tiles_bytes[low + 1, rows] * share
+    return found
+
+
+def _beyond(table: KernelTable, capacity_bytes: float, resident: Array, constants: Constants) -> Array:
+    """What a cache that all work-items share passes on.
+
+    A tile that fits lets the next fetch only what is new to it. If not even the resident work-items'
+    footprint fits, each wave fetches all of its own.
+    """
+    waves = table.items / resident
+    wave_bytes = _tile_bytes(table, resident)
+    cost = np.maximum(wave_bytes * waves, table.unique_bytes)
+    traffic, items = cost * miss(wave_bytes, capacity_bytes, constants), resident
+    kept = 1 - miss(wave_bytes, capacity_bytes, constants)
+    for _ in TILES:
+        larger = np.minimum(items * 4, table.items)
+        larger_bytes = _tile_bytes(table, larger)
+        fresh = (larger_bytes - _tile_bytes(table, items)) / np.maximum(larger - items, 1) * table.items
+        cost = np.clip(fresh, table.unique_bytes, cost)
+        still = np.minimum(kept, 1 - miss(larger_bytes, capacity_bytes, constants))
+        traffic, kept, items = traffic + cost * (kept - still), still, larger
+    traffic = traffic + kept * table.unique_bytes
+    groups = resident / GROUP_ITEMS
+    for level, held in enumerate(table.group_sets_bytes):
+        refetched = table.group_bytes[level + 1] - table.group_bytes[level]
+        traffic += np.maximum(refetched, 0) * miss(np.minimum(held * groups, wave_bytes), capacity_bytes, constants)
+    _, line_bytes, window = table.gathers.columns
+    traffic += table.gathers.total(line_bytes * _random_miss(window, constants.cache_share * capacity_bytes))
+    # What the previous launch left in the cache need not be fetched at all.
+    found: Array = traffic - table.unique_bytes * (
+        1 - miss(np.maximum(table.cycle_bytes, table.unique_bytes), capacity_bytes, constants)
+    )
+    return found
+
+
+def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -> Levels:
+    count, _, small, medium, _, writes = table.requests.columns
+    sector_bytes = count * (small * 32 if device["Sector_size"] <= 32 else medium * 64)
+    loads, stores = table.requests.total(sector_bytes * (1 - writes)), table.requests.total(sector_bytes * writes)
+    # Cache capacity per work-item is that of the device as designed, so more units never add misses.
+    cores = device.designed_units / device["Units_per_core"]
+    resident = np.minimum(table.items, device.designed_units * device["Threads_per_unit"])
+    core_bytes = device["L1_size"] / cores
+    groups_per_core = np.ceil(resident / GROUP_ITEMS / cores)
+    missed = table.group_bytes[0].copy()
+    for level, held in enumerate(table.group_sets_bytes):
+        refetched = np.maximum(table.group_bytes[level + 1] - table.group_bytes[level], 0)
+        missed += refetched * miss(held * groups_per_core, core_bytes, constants)
+    gathered, _, window = table.gathers.columns
+    missed += table.gathers.total(gathered * _random_miss(window, core_bytes))
+    shared = (np.minimum(missed, loads) if core_bytes else loads) + stores + ATOMIC_ACCESSES * 32 * table.atomic_sectors
+    beyond = _beyond(table, device["L2_size"], resident, constants)
+    dram = _beyond(table, device["L2_size"] + device["LLC_size"], resident, constants) if device["LLC_size"] else beyond
+    local = _REDUCTION_BYTES * table.reductions * table.items
+    return Levels(_first_level(table, device), loads, shared, beyond, dram, local)

@@ -1,0 +1,209 @@
+"""Puts a Projection together. Build a Model once per plan; each further device then takes milliseconds."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from offlens.model import reasons, uncertainty
+from offlens.model.advice import recommend
+from offlens.model.constants import FITTED, Constants
+from offlens.model.costing import Coster, Costs
+from offlens.model.estimates import Estimator, fits, kernels_by_loop
+from offlens.model.measured import TOO_SHORT_SAMPLES, measured
+from offlens.model.options import ModelOptions
+from offlens.model.projection import (
+    DeviceSummary,
+    FunctionResult,
+    LoopResult,
+    ProgramResult,
+    Projection,
+    Recommendation,
+    ReuseGroup,
+)
+from offlens.model.regions import reuse_groups
+from offlens.plan.program import COALESCED, SINGLE, ProgramPlan
+from offlens_devices import Device
+from offlens_devices.schema import QUANTITIES
+
+
+def summarise_device(device: Device) -> DeviceSummary:
+    parameters = {device.spelling(key): device[key] for key in QUANTITIES if device[key]}
+    changed = tuple(map(device.spelling, device.changed))
+    return DeviceSummary(
+        device.name, device.label, device.integrated, device.host_memory, device.validated, parameters, changed
+    )
+
+
+class Model:
+    def __init__(self, plan: ProgramPlan, extrapolated: bool = False) -> None:
+        self.plan, self.extrapolated = plan, extrapolated
+        self.measured = measured(plan)
+        self.coster = Coster(plan)
+        self.kernels = kernels_by_loop(plan)
+        self.alternative_rows = {key: row for row, key in enumerate(plan.alternatives, len(plan.kernels))}
+
+    def project(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Projection:
+        return _Assembly(self, device, options, self.coster.costs(device, options, constants)).projection()
+
+
+class _Assembly:
+    def __init__(self, model: Model, device: Device, options: ModelOptions, costs: Costs) -> None:
+        self._model, self._device, self._options, self._costs = model, device, options, costs
+        self._plan, self._tree = model.plan, model.plan.tree
+        survey = self._plan.profile.survey
+        self._estimator = Estimator(costs, device, options, survey.host_cores if survey else 1, model.extrapolated)
+        self._heads = {self._loop_of(region) for region in costs.regions}
+        self._holders: dict[int, int] = {}  # an offloaded loop inside each loop that has one
+        for region in costs.regions:
+            for outer in self._tree.ancestors(self._plan.kernels[region].instance):
+                self._holders.setdefault(self._tree.instances[outer].loop, self._loop_of(region))
+
+    def _loop_of(self, row: int) -> int:
+        return self._tree.instances[self._plan.kernels[row].instance].loop
+
+    def projection(self) -> Projection:
+        base, device = self._model.measured, self._device
+        loops, groups, warnings = tuple(map(self._loop, base.loops)), self._groups(), list(base.warnings)
+        for result in (each for each in loops if each.offloaded and each.estimate and not each.estimate.fits_in_memory):
+            warnings.append(
+                f"The data of the loop at {result.loop.position} does not fit in the memory of {device.label}."
+            )
+        if not all(group.fits_in_memory for group in groups):
+            warnings.append(
+                f"The data that the offloaded loops share does not fit in the memory of {device.label}, so it cannot all stay there."
+            )
+        if not device["FP64_lanes"] and any(
+            k.startswith("fp64") for r in self._costs.regions for k in self._plan.kernels[r].operations
+        ):
+            warnings.append(
+                f"{device.label} has no double precision. It is modelled as emulated, which a compiler may refuse."
+            )
+        return replace(
+            base,
+            device=summarise_device(device),
+            program=self._program(base.program),
+            loops=loops,
+            functions=self._functions(base.functions),
+            reuse_groups=groups,
+            warnings=tuple(warnings),
+        )
+
+    def _loop(self, result: LoopResult) -> LoopResult:
+        loop, kernels = result.loop.id, self._model.kernels.get(result.loop.id)
+        if result.counts is None:
+            return replace(
+                result, offloaded=False, why_not_offloaded="It was timed, but the counting run never reached it."
+            )
+        estimate = self._estimator.estimate(result, kernels) if kernels else None
+        covering = [self._costs.region_of[index] for index in self._tree.outermost[loop]]
+        inside = self._loop_of(covering[0]) if min(covering) >= 0 and loop not in self._heads else None
+        result = replace(result, offloaded=loop in self._heads, inside=inside, estimate=estimate)
+        advice: tuple[Recommendation, ...] = ()
+        if kernels and estimate and kernels.range and result.samples >= TOO_SHORT_SAMPLES and not inside:
+            changes = {kind: self._after(kind, kernels.rows) for kind in (COALESCED, SINGLE)}
+            alternatives_s = {kind: time_s for kind, time_s in changes.items() if time_s}
+            measured_s = (result.total_time_s or 0.0) / self._options.cpu_scale
+            advice = recommend(result, estimate, self._plan.kernels[kernels.main], measured_s, alternatives_s)
+        return replace(
+            result, why_not_offloaded=None if result.offloaded else self._why_not(result), recommendations=advice
+        )
+
+    def _after(self, change: str, rows: list[int]) -> float | None:
+        """Kernel time after a change to the source, if that was planned."""
+        changed = [self._model.alternative_rows.get((change, self._plan.kernels[row].instance), row) for row in rows]
+        return float(self._costs.times.kernel_s[changed].sum()) if changed != rows else None
+
+    def _why_not(self, result: LoopResult) -> str:
+        loop, options, loops = result.loop.id, self._options, self._plan.profile.program.loops
+        if result.inside:
+            return f"It runs inside the offloaded loop at {loops[result.inside - 1].position}."
+        if result.estimate is None:
+            return reasons.cannot_run(
+                {call for index in self._tree.outermost[loop] for call in self._tree.outside_calls[index]}
+            )
+        if not self._plan.verdicts[loop].is_parallel:
+            return reasons.dependent(result)
+        if options.selection is not None and loop not in options.selection:
+            return "It is not among the selected loops."
+        if loop in self._holders:
+            return f"Offloading the loop inside it, at {loops[self._holders[loop] - 1].position}, gains more."
+        measured_s = (result.total_time_s or 0.0) / options.cpu_scale
+        if result.samples < TOO_SHORT_SAMPLES or measured_s < options.threshold_s:
+            return "It runs too briefly for offloading to matter."
+        return reasons.unprofitable(result.estimate, measured_s, self._device["min_required_speed_up"])
+
+    def _program(self, program: ProgramResult) -> ProgramResult:
+        if program.measured_time_s is None:
+            return program
+        costs, regions = self._costs, self._costs.regions
+        total_s, host_s = program.measured_time_s / self._options.cpu_scale, float(costs.host_s[regions].sum())
+        device_s = float((costs.times.kernel_s[regions] + costs.launch_s[regions] + costs.kept_s[regions]).sum())
+        rest_s = max(total_s - host_s, 0.0)
+        program = replace(
+            program,
+            estimated_time_s=rest_s + device_s,
+            accelerated_fraction=min(host_s / total_s, 1.0),
+            amdahl_speedup=total_s / (rest_s + device_s),
+        )
+        if not regions:
+            return program
+        low, high = np.sum([self._estimator.time_range([region]) for region in regions], axis=0).tolist()
+        samples = sum(self._tree.samples[self._plan.kernels[region].instance] for region in regions)
+        return replace(
+            program,
+            accelerated_speedup=host_s / device_s,
+            accelerated_speedup_range=uncertainty.speedup_range(host_s, samples, (low, high)),
+            amdahl_speedup_range=(total_s / (rest_s + high), total_s / (rest_s + low)),
+        )
+
+    def _functions(self, functions: tuple[FunctionResult, ...]) -> tuple[FunctionResult, ...]:
+        """A function's transfers are those of the regions that run during its calls."""
+        if not self._options.transfers:
+            return functions
+        moved, sums = (
+            self._costs.kept or self._costs.alone,
+            defaultdict[tuple[str | None, str], list[float]](lambda: [0.0, 0.0]),
+        )
+        for region in self._costs.regions:
+            for place in set(self._tree.instances[self._plan.kernels[region].instance].functions):
+                sums[place.file, place.function][0] += moved.to_bytes[region]
+                sums[place.file, place.function][1] += moved.from_bytes[region]
+        totals = (sums[each.file, each.name] for each in functions)
+        return tuple(
+            replace(f, to_device_bytes=round(a), from_device_bytes=round(b))
+            for f, (a, b) in zip(functions, totals, strict=True)
+        )
+
+    def _groups(self) -> tuple[ReuseGroup, ...]:
+        costs, transfers, counts = self._costs, self._model.coster.transfers, self._plan.profile.counts
+        if not costs.kept or not counts:
+            return ()
+        groups = []
+        for rows in reuse_groups(transfers, costs.regions):
+            before, after = (
+                float((each.to_bytes[rows] + each.from_bytes[rows]).sum()) for each in (costs.alone, costs.kept)
+            )
+            resident = transfers.resident_bytes[rows].max(axis=0) * transfers.tracked
+            host_s, device_s = (
+                float(costs.host_s[rows].sum()),
+                float((costs.times.kernel_s[rows] + costs.launch_s[rows]).sum()),
+            )
+            alone_s, kept_s = float(costs.alone_s[rows].sum()), float(costs.kept_s[rows].sum())
+            names = (counts.objects[index].name for index in np.argsort(-resident, kind="stable") if resident[index])
+            if after < before:
+                groups.append(
+                    ReuseGroup(
+                        loops=tuple(dict.fromkeys(map(self._loop_of, rows))),
+                        objects=tuple(dict.fromkeys(filter(None, names))),
+                        resident_bytes=round(resident.sum()),
+                        fits_in_memory=fits(float(resident.sum()), self._device),
+                        bytes_without_reuse=round(before),
+                        bytes_with_reuse=round(after),
+                        transfer_tax_without_reuse_s=alone_s,
+                        transfer_tax_with_reuse_s=kept_s,
+                        speedup_without_reuse=host_s / (device_s + alone_s),
+                        speedup_with_reuse=host_s / (device_s + kept_s),
+                    )
+                )
+        return tuple(sorted(groups, key=lambda group: -group.bytes_without_reuse))

@@ -1,0 +1,194 @@
+"""The result of modeling a program on a device. Every report and every lens is a view of it.
+
+Field names are the keys of the JSON report. Times are seconds and sizes bytes, summed over all calls.
+`None` stands for what was not measured.
+"""
+
+from dataclasses import dataclass
+
+from offlens.findings import Dependence, Private, Reduction
+from offlens.places import Place
+from offlens.profile import Caution, Loop
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class WithReuse:
+    to_device_bytes: int
+    from_device_bytes: int
+    transfer_tax_s: float
+    time_s: float
+    speedup: float | None
+    speedup_range: Interval | None
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    traffic_bytes: int
+    time_s: float
+
+
+@dataclass(frozen=True)
+class ObjectUse:
+    name: str
+    kind: str
+    allocated_at: Place | None
+    size_bytes: int
+    to_device_bytes: int
+    from_device_bytes: int
+
+
+@dataclass(frozen=True)
+class PlanSummary:
+    range: tuple[int, ...]  # loop ids, from the slowest to the fastest
+    serial: tuple[int, ...]
+    launches: int
+    work_items: int  # per launch
+    occupancy: float
+    lane_efficiency: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    kernel_time_s: float
+    launch_tax_s: float
+    transfer_tax_s: float
+    time_s: float
+    time_range_s: Interval
+    speedup: float | None
+    speedup_range: Interval | None
+    bounded_by: tuple[str, ...]
+    limiters_s: dict[str, float]
+    memory_levels: tuple[Level, ...]
+    to_device_bytes: int | None
+    from_device_bytes: int | None
+    with_reuse: WithReuse | None
+    objects: tuple[ObjectUse, ...]
+    fits_in_memory: bool
+    plan: PlanSummary
+    all_cores_speedup: float | None
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    kind: str
+    text: str
+    speedup: float | None  # of the loop, once it is followed
+    snippet: str
+
+
+@dataclass(frozen=True)
+class Stride:
+    variable: str
+    line: int | None
+    writes: bool
+    strides_bytes: tuple[int | None, ...]  # from this loop outwards; None where irregular
+
+
+@dataclass(frozen=True)
+class LoopCounts:
+    calls: int
+    iterations: int
+    min_trips: int
+    mean_trips: float
+    max_trips: int
+    flop: int
+    operations: dict[str, int]
+    loaded_bytes: int
+    stored_bytes: int
+    strides: tuple[Stride, ...]
+
+
+@dataclass(frozen=True)
+class LoopResult:
+    loop: Loop
+    total_time_s: float | None
+    self_time_s: float | None
+    samples: int
+    counts: LoopCounts | None
+    dependency_type: str | None
+    dependency_basis: str | None
+    dependency_notes: tuple[str, ...]
+    dependencies: tuple[Dependence, ...]
+    reductions: tuple[Reduction, ...]
+    private: tuple[Private, ...]
+    checkable: bool
+    checked_calls: int | None  # by a dependencies run
+    offloaded: bool | None = None
+    why_not_offloaded: str | None = None
+    inside: int | None = None  # the offloaded loop that it runs in
+    estimate: Estimate | None = None
+    recommendations: tuple[Recommendation, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FunctionResult:
+    name: str
+    file: str | None
+    line: int | None
+    total_time_s: float | None
+    self_time_s: float | None
+    flop: int | None
+    operations: dict[str, int] | None
+    loaded_bytes: int | None
+    stored_bytes: int | None
+    to_device_bytes: int | None = None
+    from_device_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class ReuseGroup:
+    loops: tuple[int, ...]
+    objects: tuple[str, ...]
+    resident_bytes: int
+    fits_in_memory: bool
+    bytes_without_reuse: int
+    bytes_with_reuse: int
+    transfer_tax_without_reuse_s: float
+    transfer_tax_with_reuse_s: float
+    speedup_without_reuse: float
+    speedup_with_reuse: float
+
+
+@dataclass(frozen=True)
+class ProgramResult:
+    command: tuple[str, ...]
+    directory: str
+    baseline: str
+    measured_time_s: float | None
+    samples: int
+    estimated_time_s: float | None = None
+    accelerated_fraction: float | None = None
+    accelerated_speedup: float | None = None
+    accelerated_speedup_range: Interval | None = None
+    amdahl_speedup: float | None = None
+    amdahl_speedup_range: Interval | None = None
+    size: float | None = None  # the problem size that these figures are for, where the user named it
+    extrapolated_from: tuple[float, ...] = ()
+    break_even_size: float | None = None
+
+
+@dataclass(frozen=True)
+class DeviceSummary:
+    name: str
+    label: str
+    integrated: bool
+    host_memory: str
+    validated: bool
+    parameters: dict[str, float]
+    changed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Projection:
+    device: DeviceSummary | None  # None until a projection has been collected
+    program: ProgramResult
+    loops: tuple[LoopResult, ...]
+    functions: tuple[FunctionResult, ...]
+    reuse_groups: tuple[ReuseGroup, ...]
+    cautions: tuple[Caution, ...]
+    warnings: tuple[str, ...]
+    sources: dict[str, str]  # the digest of each source file that the positions refer to

@@ -1,0 +1,44 @@
+"""The sentence that says why a loop is not offloaded."""
+
+from collections.abc import Collection
+
+from offlens.model.projection import Estimate, LoopResult
+from offlens.units import count_text, size_text, time_text
+
+_KINDS = {"RAW": "reads what an earlier one wrote to", "WAR": "overwrites what an earlier one read from"}
+_KINDS["WAW"] = "overwrites what an earlier one wrote to"
+_SHORT_COPY_BYTES = 100_000
+
+
+def cannot_run(calls: Collection[str]) -> str:
+    names = sorted(calls)
+    listed = ", ".join(f"`{name}`" for name in names[:3]) + " and more" * (len(names) > 3)
+    return f"It calls {listed}, which cannot run on a GPU."
+
+
+def dependent(result: LoopResult) -> str:
+    if result.dependencies:
+        first = result.dependencies[0]
+        return f"An iteration {_KINDS[first.kind]} `{first.variable}`, so they must run in order."
+    if result.dependency_basis == "user":
+        return "It was marked as dependent."
+    advice = " A dependencies run would settle it." * result.checkable
+    return f"It is assumed to be dependent: {result.dependency_notes[0]}.{advice}"
+
+
+def unprofitable(estimate: Estimate, measured_s: float, required: float) -> str:
+    limiter, plan, host = estimate.bounded_by[0], estimate.plan, time_text(measured_s)
+    if measured_s > estimate.time_s * required:
+        return "The loops around it would have to copy its data back and forth, which costs more than it gains."
+    if measured_s > estimate.time_s:
+        return f"It gains less than the {required:g}× that min_required_speed_up asks for."
+    if limiter == "Data Transfer":
+        moved = (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0)
+        if plan.launches == 1 or moved > _SHORT_COPY_BYTES * plan.launches:
+            return f"Copying {size_text(moved)} takes {time_text(estimate.transfer_tax_s)}, against {host} for the loop on the CPU."
+        return f"Copies for {count_text(plan.launches)} short calls take {time_text(estimate.transfer_tax_s)}, against {host} on the CPU."
+    if limiter in ("Launch Tax", "Reduction"):
+        return f"Launching it {count_text(plan.launches)} times takes {time_text(estimate.time_s)}, against {host} on the CPU."
+    if limiter == "Trip Counts":
+        return f"Its {count_text(plan.work_items)} parallel iterations are too few to fill the GPU."
+    return f"Bound by {limiter}, it would take {time_text(estimate.time_s)} against {host} on the CPU."

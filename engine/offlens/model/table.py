@@ -1,0 +1,89 @@
+"""Kernel plans as arrays, a row per kernel, so that a device is applied to all of them at once."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offlens.model.constants import COSTS, SERIAL_COST_SHARE
+from offlens.plan.kernel import KernelPlan
+from offlens.plan.traffic import TILES
+
+Array = NDArray[np.float64]
+PIPES = ("fp32", "fp64", "int")
+
+
+def _cost(kind: str) -> tuple[int, float]:
+    """The pipe that runs an operation, and its cost there."""
+    precision, _, name = kind.partition(".")
+    return PIPES.index(precision if precision in PIPES else "int"), COSTS[precision].get(name, 1)
+
+
+def _by_pipe(operations: Iterable[tuple[str, float]], serial: bool = False) -> list[float]:
+    totals = [0.0] * len(PIPES)
+    for kind, count in operations:
+        pipe, cost = _cost(kind)
+        totals[pipe] += count * cost * (SERIAL_COST_SHARE if serial and cost > 4 else 1)
+    return totals
+
+
+class Rows:
+    """Columns of numbers that each belong to a kernel."""
+
+    def __init__(
+        self, kernels: Sequence[KernelPlan], rows: Callable[[KernelPlan], Iterable[Sequence[float]]], width: int
+    ) -> None:
+        table = np.array([(at, *row) for at, kernel in enumerate(kernels) for row in rows(kernel)], float).reshape(
+            -1, width + 1
+        )
+        self.kernel, self.columns, self._count = table[:, 0].astype(int), table[:, 1:].T, len(kernels)
+
+    def total(self, values: Array) -> Array:
+        return np.bincount(self.kernel, values, self._count).astype(float)
+
+
+def _stages(kernel: KernelPlan) -> Iterable[Sequence[float]]:
+    for stage in kernel.stages:
+        chains = [
+            (_by_pipe(((k, 1) for k in chain if k != "load"), serial=True), chain.count("load"))
+            for chain in stage.recurrences
+        ]
+        steps, loads = max(chains, key=lambda chain: sum(chain[0]) + 10 * chain[1], default=([0.0] * 3, 0))
+        yield stage.iterations, stage.instructions, steps[0] + steps[2], steps[1], max(stage.waits, loads)
+
+
+def _requests(kernel: KernelPlan) -> Iterable[Sequence[float]]:
+    counts: dict[tuple[float, ...], float] = {}
+    for request in kernel.traffic.requests:
+        key = request.size_bytes, *request.sectors, request.writes
+        counts[key] = counts.get(key, 0.0) + request.count
+    return [(count, *key) for key, count in counts.items()]
+
+
+class KernelTable:
+    def __init__(self, kernels: Sequence[KernelPlan]) -> None:
+        def column(value: Callable[[KernelPlan], float]) -> Array:
+            return np.array([value(kernel) for kernel in kernels], float)
+
+        def columns(values: Callable[[KernelPlan], Sequence[float]], width: int) -> Array:
+            return np.array([values(kernel) for kernel in kernels], float).reshape(-1, width).T
+
+        self.parallel = column(lambda k: k.parallel) > 0
+        self.launches = column(lambda k: k.launches)
+        self.items = column(lambda k: k.work_items)
+        self.longest_item = column(lambda k: k.longest_item)
+        self.reductions = column(lambda k: k.reductions)
+        self.cycle_bytes = column(lambda k: k.cycle_bytes)
+        self.operations = columns(lambda k: _by_pipe(k.operations.items()), len(PIPES))
+        self.idle_operations = columns(lambda k: _by_pipe(k.idle_operations.items()), len(PIPES))
+        self.group_bytes = columns(lambda k: k.traffic.group_bytes, 3)
+        self.group_sets_bytes = columns(lambda k: k.traffic.group_sets_bytes, 2)
+        self.tiles_bytes = columns(lambda k: k.traffic.tiles_bytes, len(TILES))
+        self.unique_bytes = column(lambda k: k.traffic.unique_bytes)
+        self.atomic_sectors = column(lambda k: k.traffic.atomic_sectors)
+        self.atomic_queue = column(lambda k: k.traffic.atomic_queue)
+        self.requests = Rows(kernels, _requests, 6)
+        self.gathers = Rows(
+            kernels, lambda k: [(g.sector_bytes, g.line_bytes, g.window_bytes) for g in k.traffic.gathers], 3
+        )
+        self.stages = Rows(kernels, _stages, 5)

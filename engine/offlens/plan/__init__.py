@@ -1,0 +1,1 @@
+"""From a Profile and the verdicts to one kernel plan per loop. Nothing here knows a device."""

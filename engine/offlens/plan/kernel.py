@@ -1,0 +1,178 @@
+"""The kernel that a loop would become: its range, the work that the lanes do, and its traffic."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from offlens.plan.mapping import GROUP_WIDTH, Range, choose_range, mean_trips
+from offlens.plan.options import PlanOptions
+from offlens.plan.traffic import Traffic, TrafficPlanner, dense_sectors
+from offlens.plan.tree import LoopTree
+from offlens.plan.verdicts import Verdict
+from offlens.profile import NO_PARENT, Instance, MemoryObject
+
+_UNROLL = 4  # iterations that a GPU compiler runs between tests of a counted inner loop
+_FULLY_UNROLLED_TRIPS = 16
+_LOOP_CONTROL = ("int32.branch", "int32.compare", "int64.compare", "int32.add", "int64.add")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One loop's part in the time that a single work-item takes."""
+
+    iterations: float
+    instructions: float  # per iteration
+    recurrences: tuple[tuple[str, ...], ...]
+    waits: float  # for memory, per iteration
+
+
+@dataclass(frozen=True)
+class KernelPlan:
+    """Amounts are per launch. A dependent loop is planned too, as a single work-item."""
+
+    instance: int
+    range: Range
+    parallel: bool
+    launches: int
+    work_items: float
+    operations: dict[str, float]  # that the lanes need
+    idle_operations: dict[str, float]  # that they sit through while others of their 32 work
+    traffic: Traffic
+    stages: tuple[Stage, ...]
+    longest_item: float  # how many times the mean work-item's time the longest takes
+    reductions: int
+    cycle_bytes: float  # touched between one launch and the next
+
+
+def plan_kernel(
+    tree: LoopTree, root: int, verdicts: Mapping[int, Verdict], objects: tuple[MemoryObject, ...], options: PlanOptions
+) -> KernelPlan:
+    head = tree.instances[root]
+    verdict = verdicts[head.loop]
+    mapping = choose_range(tree, root, verdicts, options) if verdict.is_parallel else Range((root,), (root,))
+    members = tree.subtree(root)
+    items = max(tree.instances[mapping.nest[-1]].iterations / head.calls, 1.0) if verdict.is_parallel else 1.0
+    forced = head.loop in options.use_atomics
+    colliding = {reduction.variable for reduction in verdict.reductions}
+    if verdict.is_assumed or verdict.basis == "user":
+        colliding = {a.variable for m in members for a in tree.instances[m].accesses if a.operator and a.indirect}
+    if verdict.is_parallel and head.iterations:
+        traffic = TrafficPlanner(tree, mapping, objects, None if forced else colliding, options.force_32bit).plan()
+    else:
+        traffic = Traffic(waiting=set(members))
+    scalars = len(head.evidence.scalar_reductions) if verdict.is_parallel else 0
+    if forced and scalars:
+        traffic = replace(traffic, atomic_queue=max(traffic.atomic_queue, items))
+    slowdown = _lockstep_slowdown(tree, mapping, members) if verdict.is_parallel else dict.fromkeys(members, 1.0)
+    needed, idle = _operations(tree, mapping, members, slowdown, verdict.is_parallel, options.force_32bit)
+    stages = (_stage(tree, m, mapping, traffic, slowdown[m] / head.calls / items, verdict.is_parallel) for m in members)
+    uneven = [
+        tree.instances[m].most_trips / mean_trips(tree, m) / slowdown[m]
+        for m in tree.children[mapping.nest[-1]]
+        if tree.instances[m].iterations
+    ]
+    return KernelPlan(
+        instance=root,
+        range=mapping,
+        parallel=verdict.is_parallel,
+        launches=head.calls,
+        work_items=items,
+        operations={kind: total / head.calls for kind, total in needed.items()},
+        idle_operations={kind: total / head.calls for kind, total in idle.items()},
+        traffic=traffic,
+        stages=tuple(stages),
+        longest_item=max([1.0, *uneven]) if verdict.is_parallel else 1.0,
+        reductions=len(traffic.reduced) + scalars * (not forced),
+        cycle_bytes=_cycle_bytes(tree, head) / (1 + options.force_32bit),
+    )
+
+
+def coalesced(kernel: KernelPlan) -> KernelPlan:
+    """The same kernel if its arrays were laid out so that neighbouring work-items touched neighbours."""
+    old = kernel.traffic
+    requests = [replace(r, sectors=min(r.sectors, dense_sectors(r.size_bytes))) for r in old.requests]
+    useful = sum(request.count * request.sectors[0] * 32 for request in requests if not request.writes)
+    traffic = replace(old, requests=requests, group_bytes=[min(each, useful) for each in old.group_bytes])
+    return replace(
+        kernel,
+        traffic=replace(
+            traffic, unique_bytes=min(old.unique_bytes, sum(r.count * r.sectors[0] * 32 for r in requests))
+        ),
+    )
+
+
+def _lockstep_slowdown(tree: LoopTree, mapping: Range, members: list[int]) -> dict[int, float]:
+    """How many iterations of each loop a lane sits through for each one that it needs."""
+    slowdown = dict.fromkeys(mapping.nest, 1.0)
+    for index in (index for index in members if index not in slowdown):
+        instance, parent = tree.instances[index], tree.instances[index].parent
+        uneven = instance.lockstep_iterations / max(instance.iterations, 1)
+        # Consecutive calls are neighbouring lanes only right below the range; deeper down they are one lane's.
+        slowdown[index] = max(slowdown[parent], uneven if parent in mapping.nest or not instance.rectangular else 1.0)
+    return slowdown
+
+
+def _operations(
+    tree: LoopTree, mapping: Range, members: list[int], slowdown: dict[int, float], parallel: bool, narrow: bool
+) -> tuple[dict[str, float], dict[str, float]]:
+    needed: dict[str, float] = defaultdict(float)
+    idle: dict[str, float] = defaultdict(float)
+    for index in members:
+        instance = tree.instances[index]
+        own: dict[str, float] = dict(instance.operations)
+        if index in mapping.nest and parallel:
+            repeats = tree.instances[mapping.nest[-1]].iterations / max(instance.iterations, 1)
+            own = {kind: total * repeats for kind, total in own.items()}
+        else:
+            _optimise(instance, own)
+        path = (index, *tree.ancestors(index))
+        level = path.index(mapping.fastest) if parallel and mapping.fastest in path else None
+        skipped: dict[str, float] = defaultdict(float)
+        for branch in instance.branches if level is not None else ():
+            for kind, total in branch.operations.items():
+                skipped[kind] += total * (1 / max(branch.presence[level or 0], 1 / GROUP_WIDTH) - 1)
+        for kind, total in own.items():
+            renamed = kind.replace("64.", "32.") if narrow and kind != "int64.address" else kind
+            needed[renamed] += total
+            idle[renamed] += (total + skipped[kind]) * slowdown[index] - total
+    return needed, idle
+
+
+def _unrolling(instance: Instance) -> float:
+    if instance.evidence.obstacle:
+        return 1
+    return (
+        max(instance.most_trips, 1) if instance.least_trips == instance.most_trips <= _FULLY_UNROLLED_TRIPS else _UNROLL
+    )
+
+
+def _optimise(instance: Instance, operations: dict[str, float]) -> None:
+    """Takes out of an inner loop's counts what a compiler hoists, unrolls or folds into an address."""
+    kept = instance.calls / max(instance.iterations, instance.calls)
+    for kind, total in instance.hoistable.items():
+        operations[kind] -= total * (1 - kept)
+    saved = 1 - 1 / _unrolling(instance)
+    for kind in operations.keys() & _LOOP_CONTROL:
+        operations[kind] -= min(operations[kind], instance.iterations + instance.calls) * saved
+    if not any(access.indirect for access in instance.accesses):
+        for kind in operations.keys() & {"int64.address", "int32.mul", "int64.mul"}:
+            operations[kind] -= min(operations[kind], sum(access.count for access in instance.accesses)) * saved
+
+
+def _stage(tree: LoopTree, index: int, mapping: Range, traffic: Traffic, per_item: float, parallel: bool) -> Stage:
+    instance = tree.instances[index]
+    instructions = sum(instance.operations.values()) / max(instance.iterations, 1)
+    depth = max(instance.load_depth, 1) if index in traffic.waiting and instance.loaded_bytes else 0
+    if parallel and index in mapping.nest:
+        return Stage(1.0, instructions, (), depth)
+    # Loads of several iterations are in flight together, unless a store or a branch stands between them.
+    overlap = 1 if index in traffic.storing or instance.branches else _unrolling(instance)
+    return Stage(instance.iterations * per_item, instructions, instance.recurrences, depth / overlap)
+
+
+def _cycle_bytes(tree: LoopTree, head: Instance) -> float:
+    """What the loop around a kernel touches, or infinity for one that runs once and finds the caches cold."""
+    if head.calls == 1:
+        return float("inf")
+    around = tree.instances[head.parent] if head.parent != NO_PARENT else head
+    return max(sum(span.touched_bytes for span in each.spans) / each.calls for each in (around, head))

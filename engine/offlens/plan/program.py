@@ -1,0 +1,45 @@
+"""Everything that the model needs of a program, worked out once for any number of devices."""
+
+from dataclasses import dataclass, replace
+
+from offlens.plan.kernel import KernelPlan, coalesced, plan_kernel
+from offlens.plan.options import PlanOptions
+from offlens.plan.tree import LoopTree
+from offlens.plan.verdicts import Verdict, judge
+from offlens.profile import Profile
+
+COALESCED, SINGLE = "coalesced", "single precision"
+_HOT_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class ProgramPlan:
+    profile: Profile
+    options: PlanOptions
+    tree: LoopTree
+    verdicts: dict[int, Verdict]  # by loop id
+    kernels: tuple[KernelPlan, ...]  # for each outermost instance of a loop that can run on a GPU
+    alternatives: dict[tuple[str, int], KernelPlan]  # of hot kernels, by kind of change and loop instance
+
+
+def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
+    tree = LoopTree(profile)
+    verdicts = {
+        loop.id: judge(
+            loop, [tree.instances[at] for at in tree.of_loop.get(loop.id, ())], profile.checks.get(loop.id), options
+        )
+        for loop in profile.program.loops
+        if loop.id in tree.of_loop or (loop.id in profile.checks and profile.checks[loop.id].calls)
+    }
+    objects = profile.counts.objects if profile.counts else ()
+    roots = sorted(index for indices in tree.outermost.values() for index in indices if not tree.outside_calls[index])
+    kernels = tuple(plan_kernel(tree, root, verdicts, objects, options) for root in roots)
+    alternatives = {}
+    for kernel in kernels:
+        if kernel.parallel and tree.time_s[kernel.instance] > _HOT_SHARE * max(tree.time_s):
+            if kernel.traffic.scattered:
+                alternatives[COALESCED, kernel.instance] = coalesced(kernel)
+            if any(kind.startswith("fp64") for kind in kernel.operations):
+                narrow = replace(options, force_32bit=True)
+                alternatives[SINGLE, kernel.instance] = plan_kernel(tree, kernel.instance, verdicts, objects, narrow)
+    return ProgramPlan(profile, options, tree, verdicts, kernels, alternatives)

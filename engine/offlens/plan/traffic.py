@@ -1,0 +1,231 @@
+"""A kernel's memory traffic in the GPU's order of execution, before any cache size is known.
+
+Reuse is carried by a loop level, and its distance is what the work-items touch in between. So traffic
+is kept as the footprints of boxes of iterations, from one work-group to the whole range.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from offlens.plan.footprint import SECTOR_BYTES, Dimension, footprint
+from offlens.plan.mapping import GROUP_ITEMS, GROUP_WIDTH, Range, levels, mean_trips
+from offlens.plan.tree import LoopTree
+from offlens.profile import Access, MemoryObject, Pattern
+
+TILES = tuple(GROUP_ITEMS << 2 * step for step in range(10))  # sizes of box, in work-items
+_REGULAR = 0.75
+_GATHER_WINDOW = 3  # random addresses in a window lie a third of it apart
+
+
+@dataclass(frozen=True)
+class Request:
+    """Load or store instructions, counted per work-item. Sectors are per access, of 32, 64 and 128 bytes."""
+
+    count: float
+    size_bytes: float
+    sectors: tuple[float, float, float]
+    writes: bool
+
+
+@dataclass(frozen=True)
+class Gather:
+    """Irregular accesses: the bytes they ask for beyond first touches, and the window that they fall in."""
+
+    sector_bytes: float
+    line_bytes: float
+    window_bytes: float
+
+
+@dataclass
+class Traffic:
+    """Bytes per launch."""
+
+    requests: list[Request] = field(default_factory=list)
+    # Loads that leave a work-group's L1 if it keeps: everything; one pass of the innermost loop; one
+    # iteration of it. Then what the group must hold for the first and for the second of these.
+    group_bytes: list[float] = field(default_factory=lambda: [0.0] * 3)
+    group_sets_bytes: list[float] = field(default_factory=lambda: [0.0] * 2)
+    tiles_bytes: list[float] = field(default_factory=lambda: [0.0] * len(TILES))  # footprint of each of TILES
+    unique_bytes: float = 0.0
+    gathers: list[Gather] = field(default_factory=list)
+    atomic_sectors: float = 0.0
+    atomic_queue: float = 0.0  # updates of the most contended address
+    reduced: set[str] = field(default_factory=set)  # variables in memory that all work-items add to
+    waiting: set[int] = field(default_factory=set)  # instances that load from memory in each iteration
+    storing: set[int] = field(default_factory=set)
+    scattered: dict[str, float] = field(default_factory=dict)  # sectors wasted, by variable
+
+
+@dataclass
+class _Stream:
+    """Accesses that move together through one object."""
+
+    size_bytes: int
+    offsets: set[int] = field(default_factory=set)
+    requested_bytes: float = 0.0
+    span_bytes: float = 0.0
+
+
+class TrafficPlanner:
+    def __init__(
+        self, tree: LoopTree, mapping: Range, objects: tuple[MemoryObject, ...], atomic: set[str] | None, narrow: bool
+    ) -> None:
+        """`atomic` names the variables whose updates collide; None makes every update an atomic."""
+        self._tree, self._range, self._objects = tree, mapping, objects
+        self._atomic, self._narrow = atomic, narrow
+        self._root = mapping.nest[0]
+        self._launches = tree.instances[self._root].calls
+        self._items = tree.instances[mapping.nest[-1]].iterations / self._launches
+        self._streams: dict[tuple[int, int, bool, tuple[tuple[int, int], ...]], _Stream] = {}
+        self.traffic = Traffic()
+
+    def plan(self) -> Traffic:
+        for index in self._tree.subtree(self._root):
+            for access in self._tree.instances[index].accesses:
+                if self._objects[access.object].kind != "stack":
+                    self._add(index, access)
+        unique: dict[tuple[int, bool], list[tuple[list[float], _Stream]]] = defaultdict(list)
+        for (_, owner, writes, strides), stream in self._streams.items():
+            unique[owner, writes].append((self._measure(dict(strides), stream, writes), stream))
+        spans = {span.object: span for span in self._tree.instances[self._root].spans}
+        for (owner, writes), streams in unique.items():
+            total = sum(sizes[-1] for sizes, _ in streams)
+            span = spans.get(owner)
+            limit = (span.written_bytes if writes else span.touched_bytes) / self._launches if span else 0.0
+            share = min(1.0, (limit / (1 + self._narrow) + SECTOR_BYTES) / total) if total else 0.0
+            self.traffic.unique_bytes += total * share
+            for at in range(len(TILES)):
+                self.traffic.tiles_bytes[at] += share * sum(sizes[at] for sizes, _ in streams)
+        return self.traffic
+
+    def _add(self, index: int, access: Access) -> None:
+        tree, traffic = self._tree, self.traffic
+        everywhere = levels(tree, index, access)
+        depth = list(everywhere).index(self._root)
+        patterns = dict(list(everywhere.items())[: depth + 1])
+        shrink = 2 if self._narrow and access.size_bytes == 8 else 1
+        size, span = access.size_bytes // shrink, access.footprints_bytes[depth] / shrink
+        lanes = patterns.get(self._range.fastest)
+        count = access.count / self._launches
+        if index in self._range.nest[:-1]:  # each work-item repeats what stood between the loops of its range
+            count *= self._items * self._launches / max(tree.instances[index].iterations, 1)
+        moves = [
+            level
+            for level, pattern in patterns.items()
+            if pattern is None or pattern.jump_bytes or pattern.stride_bytes
+        ]
+        for level in patterns:  # what an inner loop does not move stays in a register
+            if level in moves or level in self._range.nest:
+                break
+            count /= max(mean_trips(tree, level), 1.0)
+        is_atomic = bool(access.operator) and (self._atomic is None or access.variable in self._atomic)
+        if not moves and not (is_atomic and self._atomic is None):
+            traffic.reduced |= {access.variable} if access.operator else set()
+            return  # an argument of the kernel, or a value in a register
+        private = not span or (access.writes and not access.operator and not set(moves) & set(self._range.nest))
+        sectors = self._sectors(lanes, size, shrink, private)
+        issued = count / (lanes.presence if lanes else 1.0)
+        if is_atomic and access.writes:
+            updates = count * len(access.offsets)
+            traffic.atomic_sectors += updates * sectors[0]
+            traffic.atomic_queue = max(traffic.atomic_queue, updates * size / max(span, size))
+        if not is_atomic:
+            traffic.requests.append(Request(count * len(access.offsets), size * issued / count, sectors, access.writes))
+        if index in moves:
+            (traffic.storing if access.writes else traffic.waiting).add(index)
+        if private:
+            return
+        requested = count * sectors[0] * SECTOR_BYTES
+        if (
+            requested > 2 * count * size
+            and lanes
+            and lanes.regularity >= _REGULAR
+            and len(access.offsets) * size * 2 <= abs(lanes.stride_bytes)
+        ):
+            traffic.scattered[access.variable] = traffic.scattered.get(access.variable, 0.0) + requested - count * size
+        strides = {
+            level: _stride(pattern, size * shrink * (level == index)) // shrink for level, pattern in patterns.items()
+        }
+        own = patterns[index]
+        irregular = [level for level, pattern in patterns.items() if pattern and pattern.regularity < _REGULAR]
+        box = footprint((0,), size, self._box(strides, math.inf, None))
+        if (irregular and (access.indirect or index in irregular)) or box > 4 * span + 4096:
+            jump = max(pattern.jump_bytes for pattern in patterns.values() if pattern) / shrink
+            self._gather(access, count, sectors, span, min(span, _GATHER_WINDOW * jump) if irregular else span)
+            return
+        origin = (patterns[self._root] or own or Pattern(0, 1, 0, 1, sectors, 0)).address
+        key = index, access.object, access.writes, tuple(strides.items())
+        stream = self._streams.setdefault(key, _Stream(size))
+        stream.offsets |= {(origin + offset) // shrink for offset in access.offsets}
+        stream.requested_bytes += requested * len(access.offsets)
+
+    def _sectors(self, lanes: Pattern | None, size: int, shrink: int, private: bool) -> tuple[float, float, float]:
+        """A GPU interleaves private arrays across work-items, so those coalesce."""
+        small, medium, large = dense_sectors(size)
+        if private or lanes is None:
+            return small, medium, large
+        if size > SECTOR_BYTES:
+            return max(small, lanes.sectors[0]), max(medium, lanes.sectors[1]), max(large, lanes.sectors[2])
+        if shrink == 1:
+            return lanes.sectors
+        return lanes.sectors[1], lanes.sectors[2], max(large, lanes.sectors[2] ** 2 / lanes.sectors[1])
+
+    def _gather(
+        self, access: Access, count: float, sectors: tuple[float, float, float], span: float, window: float
+    ) -> None:
+        pieces = len({offset // SECTOR_BYTES for offset in access.offsets})
+        requested, lines = count * pieces * sectors[0] * 32, count * pieces * sectors[1] * 64
+        first = min(span, requested)
+        key = -access.group - 1, access.object, access.writes, ()
+        stream = self._streams.setdefault(key, _Stream(access.size_bytes))
+        stream.requested_bytes += requested
+        stream.span_bytes = span
+        self.traffic.gathers.append(Gather((requested - first) * (not access.writes), max(lines - first, 0.0), window))
+
+    def _box(self, strides: dict[int, int], items: float, serial: int | None) -> list[Dimension]:
+        """The first `items` work-items, each through its `serial` innermost loops, or all of them."""
+        order, counts = self._range.order, []
+        rows = min(GROUP_ITEMS // GROUP_WIDTH, max(mean_trips(self._tree, order[-2]), 1)) if len(order) > 1 else 1
+        for at, level in enumerate(reversed(order)):
+            counts.append(max(1.0, min(mean_trips(self._tree, level), items / rows if at == 0 else items)))
+            items /= counts[-1]
+        box = [(strides.get(level, 0), round(count)) for level, count in zip(reversed(order), counts, strict=True)]
+        inner = [level for level in strides if level not in order][:serial]
+        return box + [(strides[level], round(mean_trips(self._tree, level))) for level in inner]
+
+    def _measure(self, strides: dict[int, int], stream: _Stream, writes: bool) -> list[float]:
+        """Adds what a stream asks of L2, and returns its footprint for each of TILES and for the whole range."""
+        traffic = self.traffic
+        if not stream.offsets:
+            whole = min(stream.span_bytes, stream.requested_bytes)
+            traffic.group_bytes = [each + whole * (not writes) for each in traffic.group_bytes]
+            return [whole * min(1.0, tile / self._items) for tile in (*TILES, math.inf)]
+        offsets = tuple(sorted(offset - min(stream.offsets) for offset in stream.offsets))
+
+        def touched(items: float, serial: int | None) -> float:
+            return footprint(offsets, stream.size_bytes, self._box(strides, items, serial))
+
+        passes = [max(mean_trips(self._tree, level), 1.0) for level in strides if level not in self._range.order]
+        groups = max(self._items / GROUP_ITEMS, 1.0)
+        if not writes:
+            for at, serial in enumerate((None, 1, 0)):
+                repeats = math.prod(passes[serial:]) if serial is not None else 1.0
+                traffic.group_bytes[at] += min(touched(GROUP_ITEMS, serial) * repeats * groups, stream.requested_bytes)
+        traffic.group_sets_bytes[0] += touched(GROUP_ITEMS, max(len(passes) - 1, 0))
+        traffic.group_sets_bytes[1] += touched(GROUP_ITEMS, 0)
+        whole = touched(math.inf, None)
+        share = min(1.0, stream.requested_bytes / whole)  # an access under a condition touches less
+        return [share * (touched(tile, None) if tile < self._items else whole) for tile in (*TILES, math.inf)]
+
+
+def _stride(pattern: Pattern | None, untraced: int) -> int:
+    """Where neighbours are not one stride apart, as the rows of a sparse matrix, their mean distance."""
+    if pattern is None:
+        return untraced
+    return pattern.stride_bytes if pattern.regularity >= _REGULAR else round(pattern.jump_bytes)
+
+
+def dense_sectors(size_bytes: float) -> tuple[float, float, float]:
+    """Sectors of each size per access, where neighbouring work-items touch neighbouring elements."""
+    return size_bytes / 32, max(size_bytes / 64, 1 / GROUP_WIDTH), max(size_bytes / 128, 1 / GROUP_WIDTH)

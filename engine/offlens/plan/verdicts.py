@@ -1,0 +1,110 @@
+"""Whether each source loop may run in parallel, and on what grounds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from offlens.findings import Dependence, Private, Reduction
+from offlens.plan.options import PlanOptions
+from offlens.profile import Check, Instance, Loop
+
+T = TypeVar("T")
+_ORDER = ("RAW", "WAR", "WAW")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    type: str
+    basis: str  # proof, counting run, dependencies run, construct, user or assumption
+    dependences: tuple[Dependence, ...] = ()
+    reductions: tuple[Reduction, ...] = ()
+    private: tuple[Private, ...] = ()
+    notes: tuple[str, ...] = ()
+    warning: str = ""
+    checkable: bool = False  # a dependencies run could settle it
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.type.startswith("Parallel")
+
+    @property
+    def is_assumed(self) -> bool:
+        return self.type.endswith("Assumed")
+
+
+def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def _one_per_variable(dependences: Iterable[Dependence]) -> tuple[Dependence, ...]:
+    first: dict[tuple[str, str], Dependence] = {}
+    for dependence in dependences:
+        first.setdefault((dependence.kind, dependence.variable), dependence)
+    return tuple(sorted(first.values(), key=lambda dependence: _ORDER.index(dependence.kind)))
+
+
+def judge(loop: Loop, instances: list[Instance], check: Check | None, options: PlanOptions) -> Verdict:
+    """One dependent caller makes the loop dependent: a port replaces it for all of them."""
+    found = _from_evidence([i for i in instances if i.most_trips > 1] or instances, check, options)
+    if loop.id in options.set_dependency:
+        return replace(found, type="Dependency: User", basis="user", checkable=False)
+    if loop.id in options.set_parallel:
+        return replace(
+            found, type="Parallel: User", basis="user", checkable=False, warning=_contradiction(found, "--set-parallel")
+        )
+    if loop.explicit and found.dependences:
+        return replace(found, warning=_contradiction(found, "its pragma"))
+    if loop.explicit:
+        return replace(found, type="Parallel: Explicit", basis="construct", checkable=False)
+    return found
+
+
+def _contradiction(found: Verdict, claim: str) -> str:
+    if not found.dependences:
+        return ""
+    first = found.dependences[0]
+    return f"{claim} calls it parallel, but it has a {first.kind} dependence on `{first.variable}`"
+
+
+def _from_evidence(instances: list[Instance], check: Check | None, options: PlanOptions) -> Verdict:
+    evidence = [instance.evidence for instance in instances]
+    seen = check or Check((), 0, 0)
+    proved = _distinct(each.carried + each.dependences for each in evidence)
+    dependences = _one_per_variable((*proved, *seen.dependences))
+    reductions = _distinct([*(each.scalar_reductions + each.memory_reductions for each in evidence), seen.reductions])
+    reductions = tuple(r for r in reductions if all(r.variable != d.variable for d in dependences))
+    private = _distinct([*(each.private for each in evidence), seen.private])
+    private = tuple({each.variable: each for each in reversed(private)}.values())
+    if dependences:
+        basis, notes = ("proof", ()) if proved else ("dependencies run", _coverage(seen))
+        return Verdict(f"Dependency: {dependences[0].kind}", basis, dependences, reductions, private, notes)
+    if obstacles := _distinct([each.obstacle] for each in evidence if each.obstacle):
+        return Verdict("Dependency: Assumed", "assumption", notes=obstacles)
+    doubts = (
+        _distinct(each.doubts for each in evidence)
+        if instances
+        else ("its scalars are examined only with --collect=tripcounts",)
+    )
+    conditions = _distinct(each.conditions for each in evidence)
+    parallel = "Parallel: Reduction" if reductions else "Parallel: Workload"
+    if not doubts and not conditions:
+        return Verdict(parallel.replace("Workload", "Proven"), "proof", (), reductions, private)
+    if not doubts:
+        notes = tuple(f"in this run {condition}" for condition in conditions)
+        return Verdict(parallel, "counting run", (), reductions, private, notes)
+    if seen.incomplete:
+        return Verdict("Dependency: Assumed", "assumption", notes=(seen.incomplete,))
+    if seen.checked_calls and instances:
+        arrays = _distinct([*(each.index_arrays for each in evidence), seen.index_arrays])
+        notes = tuple(f"it rests on the values in `{name}`, which another input may change" for name in arrays)
+        return Verdict(parallel, "dependencies run", (), reductions, private, (*_coverage(seen), *notes))
+    assumed = "Dependency: Assumed" if options.assume_dependencies else "Parallel: Assumed"
+    return Verdict(assumed, "assumption", notes=doubts, checkable=True)
+
+
+def _coverage(check: Check) -> tuple[str, ...]:
+    notes = [f"{check.checked_calls:,} of {check.calls:,} calls were checked"]
+    if check.unexecuted:
+        places = dict.fromkeys(f"{place.file.rpartition('/')[2]}:{place.line}" for place in check.unexecuted)
+        notes.append(f"the branches at {', '.join(places)} never ran")
+    return tuple(notes)

@@ -1,0 +1,234 @@
+"""What was measured of a program. It knows no device, and it is what a project directory stores.
+
+Times are seconds and sizes bytes. Unless a field says otherwise, counts are summed over all calls.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from offlens.findings import Dependence, Private, Reduction
+from offlens.places import Place
+
+NO_LOOP = 0  # the id of a loop inside a library loop, which the user cannot be pointed to
+NO_PARENT = -1
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A reason to distrust figures. `label` stands beside each of them, and `text` explains it once."""
+
+    about: Literal["baseline", "counts"]
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Loop:
+    id: int
+    file: str
+    line: int
+    column: int
+    ordinal: int
+    end_line: int
+    end_column: int
+    function: str
+    library: bool  # it is in a system header, and this is the user's call
+    explicit: bool  # its author declared it free of dependences
+    fingerprint: str = ""  # changes with the code of the loop and of what it calls
+
+    @property
+    def position(self) -> str:
+        return f"{self.file.rpartition('/')[2]}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Program:
+    binary_digest: str
+    sources: dict[str, str]  # the digest of each of the user's files
+    loops: tuple[Loop, ...]
+    functions: tuple[Place, ...]
+    cautions: tuple[Caution, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    command: tuple[str, ...]
+    directory: str
+    elapsed_s: float
+    exit_status: int
+
+
+@dataclass(frozen=True)
+class TimeNode:
+    """A loop or a function in the top-down tree. Code without sources is a function without a file."""
+
+    parent: int
+    loop: int
+    function: Place | None
+    self_s: float
+    samples: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    run: Run
+    interval_s: float
+    threads: int
+    host_cores: int
+    tree: tuple[TimeNode, ...]  # a node comes after its parent
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """An access over 32 consecutive iterations of one loop, with the loops inside it held still."""
+
+    stride_bytes: int
+    regularity: float  # share of neighbouring iterations that are one stride apart
+    jump_bytes: float  # mean distance between neighbouring iterations
+    presence: float  # share of the iterations that make the access, where any does
+    sectors: tuple[float, float, float]  # distinct pieces of 32, 64 and 128 bytes per access
+    address: int  # in the first of them
+
+
+@dataclass(frozen=True)
+class Access:
+    """Accesses at fixed `offsets` from one address. Per-level fields start at the innermost loop."""
+
+    variable: str
+    place: Place | None
+    writes: bool
+    count: int
+    offsets: tuple[int, ...]
+    size_bytes: int
+    operator: str  # set where it only accumulates
+    indirect: bool
+    group: int  # accesses of one group share a footprint
+    object: int
+    patterns: tuple[Pattern | None, ...]
+    footprints_bytes: tuple[float, ...]  # the group's span in one call
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Work that some iterations skip."""
+
+    operations: dict[str, int]
+    presence: tuple[float, ...]  # per level, as in Pattern
+
+
+@dataclass(frozen=True)
+class Span:
+    """What calls of a loop touch of the objects from one allocation site."""
+
+    object: int
+    instances: float  # objects touched, summed over calls
+    needed_bytes: float  # read, or written with gaps: what a device must be given
+    written_bytes: float
+    touched_bytes: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a loop's dependences without a dependencies run."""
+
+    carried: tuple[Dependence, ...] = ()  # in registers
+    scalar_reductions: tuple[Reduction, ...] = ()
+    private: tuple[Private, ...] = ()
+    dependences: tuple[Dependence, ...] = ()  # in memory
+    memory_reductions: tuple[Reduction, ...] = ()
+    doubts: tuple[str, ...] = ()  # why memory is not known to be free of dependences
+    conditions: tuple[str, ...] = ()  # what held in this run, and need not for another input
+    index_arrays: tuple[str, ...] = ()
+    may_overlap: bool = False  # two of its pointers touched the same memory, perhaps in one call
+    obstacle: str = ""  # why its iterations cannot be numbered in advance
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A loop in one calling context. Work is its own and its callees', without that of inner loops."""
+
+    parent: int
+    loop: int
+    functions: tuple[Place, ...]  # the calls that lead to it, outermost first
+    calls: int
+    iterations: int
+    least_trips: int
+    most_trips: int
+    lockstep_iterations: int  # if each 32 consecutive calls took as long as their longest
+    measured_calls: int  # those whose spans were measured; the others are scaled from them
+    rectangular: bool
+    operations: dict[str, int]
+    hoistable: dict[str, int]
+    loaded_bytes: int
+    stored_bytes: int
+    recurrences: tuple[tuple[str, ...], ...]
+    load_depth: int
+    accesses: tuple[Access, ...]
+    branches: tuple[Branch, ...]
+    spans: tuple[Span, ...]  # inner loops included
+    outside_calls: tuple[str, ...]  # functions without sources that ran
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class MemoryObject:
+    """All objects from one allocation site in one context, or one global."""
+
+    name: str
+    kind: Literal["heap", "global", "local", "small", "stack"]
+    place: Place | None
+    count: int
+    largest_bytes: int
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A step in the history of a version of an object: its writer, or with a parent, who came next."""
+
+    parent: int
+    object: int
+    instance: int  # NO_PARENT for code outside any loop
+    count: int
+
+
+@dataclass(frozen=True)
+class FunctionWork:
+    """Callees included."""
+
+    function: Place
+    operations: dict[str, int]
+    loaded_bytes: int
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class Counts:
+    run: Run
+    instances: tuple[Instance, ...]  # each comes after its parent
+    functions: tuple[FunctionWork, ...]
+    objects: tuple[MemoryObject, ...]
+    flows: tuple[Flow, ...]  # each comes after its parent
+    cautions: tuple[Caution, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    """What a dependencies run saw of one loop."""
+
+    command: tuple[str, ...]
+    calls: int
+    checked_calls: int
+    dependences: tuple[Dependence, ...] = ()
+    reductions: tuple[Reduction, ...] = ()
+    private: tuple[Private, ...] = ()
+    index_arrays: tuple[str, ...] = ()
+    unexecuted: tuple[Place, ...] = ()
+    incomplete: str = ""  # why it gives no verdict
+
+
+@dataclass(frozen=True)
+class Profile:
+    program: Program
+    survey: Survey | None = None
+    counts: Counts | None = None
+    checks: dict[int, Check] = field(default_factory=dict)  # by loop id

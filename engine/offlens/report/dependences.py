@@ -1,0 +1,32 @@
+"""Dependences in words."""
+
+from offlens.findings import Dependence, Private
+
+_VERBS = {"RAW": ("written", "read"), "WAR": ("read", "overwritten"), "WAW": ("written", "overwritten")}
+_REMEDIES = {
+    "RAW": "Reading old values from a second array, or a scan or wavefront order, usually removes it.",
+    "WAR": "Writing the results to a second array usually removes it.",
+    "WAW": "A private copy per iteration, or an atomic update, usually removes it.",
+}
+
+
+def verbs(dependence: Dependence) -> tuple[str, str]:
+    """What happens at the source, and at the sink."""
+    return _VERBS[dependence.kind]
+
+
+def describe(dependence: Dependence) -> str:
+    first, then = verbs(dependence)
+    distance = dependence.distance
+    later = f"{distance:,} iteration{'s' * (distance != 1)} later" if distance else "in a later iteration"
+    source, sink = dependence.source.line, dependence.sink.line
+    return f"{dependence.kind}: `{dependence.variable}` is {first} on line {source} and {then} on line {sink}, {later}."
+
+
+def remedy(dependence: Dependence) -> str:
+    return _REMEDIES[dependence.kind]
+
+
+def describe_private(private: Private) -> str:
+    after = {True: ", and its last value is used after the loop", None: "; its last value may be used after the loop"}
+    return f"`{private.variable}` is private{after.get(private.used_after, '')}."

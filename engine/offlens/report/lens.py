@@ -1,0 +1,61 @@
+"""A loop's result in one line, as the editor and the text report show it."""
+
+from offlens.model.projection import Estimate, Interval, LoopResult, Projection
+from offlens.units import is_uncertain, size_text, speedup_text, time_text
+
+_REUSE_MATTERS = 1.1
+
+
+def relies_on_reuse(result: LoopResult) -> bool:
+    """Whether the figure to show is the one with data kept on the device, which needs other loops ported too."""
+    estimate = result.estimate
+    return bool(
+        result.offloaded
+        and estimate
+        and estimate.with_reuse
+        and estimate.with_reuse.time_s * _REUSE_MATTERS < estimate.time_s
+    )
+
+
+def shown_speedup(result: LoopResult) -> tuple[float | None, Interval | None]:
+    estimate = result.estimate
+    source = estimate.with_reuse if estimate and relies_on_reuse(result) else estimate
+    return (source.speedup, source.speedup_range) if source else (None, None)
+
+
+def shown_transfer(result: LoopResult, estimate: Estimate) -> tuple[int | None, float]:
+    source = estimate.with_reuse if estimate.with_reuse and relies_on_reuse(result) else estimate
+    moved = None if source.to_device_bytes is None else source.to_device_bytes + (source.from_device_bytes or 0)
+    return moved, source.transfer_tax_s
+
+
+def shown_limiter(result: LoopResult, estimate: Estimate) -> str:
+    limiters = estimate.limiters_s | {"Data Transfer": shown_transfer(result, estimate)[1]}
+    return max(limiters, key=limiters.__getitem__)
+
+
+def qualifiers(result: LoopResult) -> list[str]:
+    """What must be said wherever the speedup is."""
+    fits = not result.estimate or result.estimate.fits_in_memory
+    flags = {
+        "with data reuse": relies_on_reuse(result),
+        "uncertain": is_uncertain(shown_speedup(result)[1]),
+        "exceeds device memory": not fits,
+    }
+    return [*(label for label, applies in flags.items() if applies), *result.cautions]
+
+
+def lens_text(result: LoopResult, projection: Projection) -> str:
+    estimate, device = result.estimate, projection.device
+    if estimate is None or device is None:
+        state = result.why_not_offloaded or f"{time_text(result.total_time_s)} measured, not projected yet"
+        return " · ".join(filter(None, (state.removesuffix("."), result.dependency_type)))
+    speedup, interval = shown_speedup(result)
+    head = f"{speedup_text(speedup, interval)} on {device.label} vs {projection.program.baseline}"
+    if speedup is None:
+        head = f"{time_text(estimate.time_s, 2)} on {device.label}, too short to time on the CPU"
+    if labels := qualifiers(result):
+        head += f" ({', '.join(labels)})"
+    moved, tax_s = shown_transfer(result, estimate)
+    transfer = "transfers not modelled" if moved is None else f"{size_text(moved)} transfer, {time_text(tax_s, 2)}"
+    return f"{head} · {shown_limiter(result, estimate)} bound · {result.dependency_type} · {transfer}"

@@ -1,0 +1,102 @@
+"""Text reports of what was measured: survey, top-down, trip counts and dependencies."""
+
+from collections import defaultdict
+
+from offlens.model.projection import LoopResult, Projection
+from offlens.plan.tree import total_times
+from offlens.profile import NO_PARENT, Profile
+from offlens.report import dependences
+from offlens.report.layout import paragraph, table
+from offlens.units import UNKNOWN, count_text, size_text, time_text
+
+_QUIET_SHARE = 0.001
+
+
+def by_time(projection: Projection) -> list[LoopResult]:
+    return sorted(projection.loops, key=lambda each: (-(each.total_time_s or 0), each.loop.id))
+
+
+def where(result: LoopResult) -> str:
+    return f"{result.loop.position} in {result.loop.function}"
+
+
+def share(time_s: float | None, total_s: float | None) -> str:
+    return f"{time_s / total_s:.1%}" if time_s is not None and total_s else UNKNOWN
+
+
+def survey_text(projection: Projection, profile: Profile) -> list[str]:
+    total_s = projection.program.measured_time_s
+
+    def times(total: float | None, own: float | None) -> list[str]:
+        return [time_text(total), share(total, total_s), time_text(own)]
+
+    loops = [
+        [str(each.loop.id), where(each), *times(each.total_time_s, each.self_time_s)] for each in by_time(projection)
+    ]
+    timed = sorted(
+        (each for each in projection.functions if each.total_time_s), key=lambda each: -(each.total_time_s or 0)
+    )
+    functions = [[each.name, *times(each.total_time_s, each.self_time_s)] for each in timed]
+    return [
+        f"Measured {time_text(total_s)} in {count_text(projection.program.samples)} samples",
+        "",
+        *table([">ID", "Loop", ">Total", ">Share", ">Self"], loops, 1),
+        "",
+        *table(["Function", ">Total", ">Share", ">Self"], functions),
+    ]
+
+
+def top_down_text(projection: Projection, profile: Profile) -> list[str]:
+    survey = profile.survey
+    if survey is None:
+        return ["There is no survey yet. Run `offlens --collect=survey -- PROGRAM`."]
+    totals, children = [time_s for time_s, _ in total_times(survey)], defaultdict(list)
+    for at in sorted(range(len(totals)), key=totals.__getitem__):
+        children[survey.tree[at].parent].append(at)
+    total_s, rows = sum(node.self_s for node in survey.tree), []
+    pending = [(at, 0) for at in children[NO_PARENT]]
+    while pending:
+        at, depth = pending.pop()
+        node = survey.tree[at]
+        if totals[at] >= _QUIET_SHARE * total_s:
+            name = (
+                node.function.function
+                if node.function
+                else f"loop {node.loop} at {profile.program.loops[node.loop - 1].position}"
+            )
+            rows.append(
+                [time_text(totals[at]), share(totals[at], total_s), time_text(node.self_s), "  " * depth + name]
+            )
+            pending += [(child, depth + 1) for child in children[at]]
+    return table([">Total", ">Share", ">Self", "Function or loop"], rows, 3)
+
+
+def tripcounts_text(projection: Projection, profile: Profile) -> list[str]:
+    rows = [
+        [
+            str(each.loop.id),
+            each.loop.position,
+            count_text(counts.calls),
+            count_text(counts.iterations),
+            f"{counts.min_trips}/{round(counts.mean_trips, 1):.12g}/{counts.max_trips}",
+            f"{counts.flop:.3g}",
+            size_text(counts.loaded_bytes + counts.stored_bytes),
+        ]
+        for each in by_time(projection)
+        if (counts := each.counts)
+    ]
+    return table([">ID", "Loop", ">Calls", ">Iterations", ">Min/mean/max", ">FLOP", ">Accessed"], rows, 1)
+
+
+def dependencies_text(projection: Projection, profile: Profile) -> list[str]:
+    lines = []
+    for result in (each for each in by_time(projection) if each.dependency_type):
+        lines += paragraph(
+            f"{result.loop.id:>4}  {where(result)}: {result.dependency_type} (by {result.dependency_basis})", hanging=6
+        )
+        details = [f"{dependences.describe(each)} {dependences.remedy(each)}" for each in result.dependencies]
+        details += [f"`{each.variable}` is a reduction with {each.operator}." for each in result.reductions]
+        details += map(dependences.describe_private, result.private)
+        details += [f"{note[0].upper()}{note[1:]}." for note in result.dependency_notes]
+        lines += [line for detail in details for line in paragraph(detail, 6)]
+    return lines or ["No loop has a verdict yet. Run `offlens --collect=tripcounts -- PROGRAM`."]

@@ -1,0 +1,138 @@
+"""The text report of a projection: the summary, the best regions, and the loops that were turned down."""
+
+import shlex
+
+from offlens.model.projection import LoopResult, Projection
+from offlens.profile import Profile
+from offlens.report.layout import paragraph, table
+from offlens.report.lens import qualifiers, shown_limiter, shown_speedup, shown_transfer
+from offlens.report.measurements import by_time, share, where
+from offlens.units import is_uncertain, range_text, size_text, speedup_text, time_text
+
+_TOP = 5
+_MATTERS = 0.005  # of the run
+
+
+def projection_text(projection: Projection, profile: Profile) -> list[str]:
+    if projection.device is None:
+        return ["There is no projection yet. Run `offlens --collect=projection`."]
+    return [*_summary(projection), *_offloaded(projection), *_groups(projection), *_turned_down(projection)]
+
+
+def _summary(projection: Projection) -> list[str]:
+    program, device = projection.program, projection.device
+    assert device
+    changes = f" with {', '.join(f'{key}={device.parameters[key]:g}' for key in device.changed)}" * bool(device.changed)
+    size = f" at size {program.size:g}" if program.size else ""
+    lines = paragraph(
+        f"{shlex.join(program.command)}{size} on {device.label} ({device.name}){changes} vs {program.baseline}",
+        hanging=2,
+    )
+    flags = "".join(f", {caution.label}" for caution in projection.cautions)
+    facts = {}
+    if program.accelerated_speedup:
+        whole, part = program.amdahl_speedup_range, program.accelerated_speedup_range
+        before, after = time_text(program.measured_time_s), time_text(program.estimated_time_s, 2)
+        facts["Whole program"] = (
+            f"{speedup_text(program.amdahl_speedup, whole)} ({range_text(whole)}{flags}): {before} now, {after} offloaded"
+        )
+        uncertain = ", uncertain" * is_uncertain(part)
+        facts["Offloaded code"] = (
+            f"{speedup_text(program.accelerated_speedup, part)} ({range_text(part)}{uncertain}{flags}) on {program.accelerated_fraction:.0%} of the run"
+        )
+        facts["Transfers"] = (
+            "free: the GPU shares the host's memory"
+            if device.integrated
+            else f"from and to {device.host_memory} host memory"
+        )
+    else:
+        facts["Whole program"] = (
+            f"{time_text(program.measured_time_s)} now; no loop gains from offloading"
+            if program.measured_time_s
+            else "not timed"
+        )
+    if program.break_even_size:
+        facts["Break-even"] = f"at about size {program.break_even_size:g}"
+    if assumed := sum(
+        bool(each.offloaded) and each.dependency_type == "Parallel: Assumed" for each in projection.loops
+    ):
+        facts["Assumed"] = (
+            f"{assumed} offloaded loop{'s are' if assumed > 1 else ' is'} only assumed to be parallel; --accuracy=high checks"
+        )
+    return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
+
+
+def _offloaded(projection: Projection) -> list[str]:
+    chosen = [(result, result.estimate) for result in by_time(projection) if result.offloaded and result.estimate]
+    rows = []
+    for result, estimate in chosen[:_TOP]:
+        (speedup, interval), (_, tax_s) = shown_speedup(result), shown_transfer(result, estimate)
+        time_s = estimate.kernel_time_s + estimate.launch_tax_s + tax_s
+        figures = [
+            time_text(result.total_time_s),
+            time_text(time_s, 2),
+            speedup_text(speedup, interval),
+            range_text(interval),
+        ]
+        rows.append(
+            [
+                str(result.loop.id),
+                result.loop.position,
+                *figures,
+                shown_limiter(result, estimate),
+                result.dependency_type or "",
+            ]
+        )
+    if not rows:
+        return []
+    head, *body = table([">ID", "Loop", ">CPU", ">GPU", ">Speedup", "Range", "Bounded by", "Dependency"], rows, 1)
+    lines = ["", "Top offloaded" + f" ({_TOP} of {len(chosen)})" * (len(chosen) > _TOP), head]
+    for line, (result, estimate) in zip(body, chosen, strict=False):
+        moved, tax_s = shown_transfer(result, estimate)
+        notes = [
+            f"in {result.loop.function}",
+            *([f"{size_text(moved)} transfer, {time_text(tax_s, 2)}"] * (moved is not None)),
+            *qualifiers(result),
+        ]
+        lines += [line, *paragraph("; ".join(notes), 6), *_advice(result)]
+    return lines
+
+
+def _advice(result: LoopResult) -> list[str]:
+    further = (each for each in result.recommendations if each.kind not in ("offload", "reduction", "apply data reuse"))
+    gains = ((each, f" ({speedup_text(each.speedup)})" * (each.kind != "check dependency")) for each in further)
+    return [line for each, gain in gains for line in paragraph(f"- {each.text}{gain}", 6, 2)]
+
+
+def _groups(projection: Projection) -> list[str]:
+    lines = ["", "Data reuse"] * bool(projection.reuse_groups)
+    for group in projection.reuse_groups[:_TOP]:
+        loops = ", ".join(map(str, group.loops[:8])) + f" and {len(group.loops) - 8} more" * (len(group.loops) > 8)
+        names = ", ".join(group.objects[:4]) + f" and {len(group.objects) - 4} more" * (len(group.objects) > 4)
+        lines += paragraph(
+            f"Loop{'s' * (len(group.loops) > 1)} {loops} can keep {names} on the device ({size_text(group.resident_bytes)}"
+            f"{'' if group.fits_in_memory else ', which does not fit'}). Copies fall from {size_text(group.bytes_without_reuse)} to "
+            f"{size_text(group.bytes_with_reuse)}, and their time from {time_text(group.transfer_tax_without_reuse_s, 2)} to "
+            f"{time_text(group.transfer_tax_with_reuse_s, 2)}: {speedup_text(group.speedup_with_reuse)} instead of "
+            f"{speedup_text(group.speedup_without_reuse)}.",
+            2,
+        )
+    return lines
+
+
+def _turned_down(projection: Projection) -> list[str]:
+    total_s = projection.program.measured_time_s
+    outside = (each for each in by_time(projection) if not each.offloaded and not each.inside)
+    refused = [each for each in outside if not total_s or (each.total_time_s or 0) >= _MATTERS * total_s]
+    lines = ["", "Top turned down" + f" ({_TOP} of {len(refused)})" * (len(refused) > _TOP)] * bool(refused)
+    for result in refused[:_TOP]:
+        time = (
+            f"{time_text(result.total_time_s)}, {share(result.total_time_s, total_s)} of the run"
+            if result.total_time_s
+            else "not timed"
+        )
+        lines += paragraph(
+            f"{result.loop.id:>3}  {where(result)}: {time} · {result.dependency_type or 'not counted'}", hanging=6
+        )
+        lines += [*paragraph(result.why_not_offloaded or "", 6), *_advice(result)]
+    return lines

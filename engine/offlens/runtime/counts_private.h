@@ -1,0 +1,146 @@
+/* Shared by the files of the counting runtime. */
+#pragma once
+#include "counts.h"
+
+/* Where objects are made: a call or local array in its context, or a unit's global. */
+typedef struct Site {
+  struct Site *next;
+  Word id, owner, index; /* owner: a node's id, or minus a unit's key */
+  Word count, bytes, largest;
+  struct Flow *unwritten;
+} Site;
+
+struct Object {
+  uintptr_t base, end;
+  Word serial; /* rises with time of birth; 0 once gone */
+  Site *site;
+  struct Flow *flow;
+  int joined;
+  uint32_t priority;
+  Object *left, *right;
+};
+
+/* Sites of the addresses that lie in no known object. */
+extern Site small_blocks, stack_variables;
+
+typedef struct Hull {
+  struct Hull *next;
+  Site *site;
+  uintptr_t low, high;
+} Hull;
+
+typedef struct GroupRecord {
+  Group *group;
+  Node *node;
+  Word index, writes, total_bytes;
+  Object *object;
+  Word serial; /* the object's; negative for a stretch of memory outside any */
+  Site *site;
+  int dirty;
+  struct GroupRecord *next_dirty;
+  Hull *hulls;
+  struct Footprint *footprints;
+  struct Flow *flows;
+} GroupRecord;
+
+/* Sums over measured calls, each times the number of calls that it stands for. */
+typedef struct Footprint {
+  struct Footprint *next;
+  struct LoopRecord *loop;
+  double bytes;
+} Footprint;
+
+typedef struct Transfer {
+  struct Transfer *next;
+  Site *site;
+  double objects, needed, written, touched;
+} Transfer;
+
+typedef struct Overlap {
+  struct Overlap *next;
+  Word writer, other;
+} Overlap;
+
+typedef struct LoopRecord {
+  Node *node;
+  Word index, checks_overlap;
+  Word measured, interval, next_window, last_window;
+  double weight, weighted_trips, work, entries;
+  Transfer *transfers;
+  Overlap *overlaps;
+} LoopRecord;
+
+/* What one group touched of one object during one call. */
+typedef struct {
+  GroupRecord *group;
+  Word serial, order, bytes;
+  Site *site;
+  uintptr_t low, high;
+} Entry;
+
+/* How one family's address moves from one iteration of one loop to the next. */
+typedef struct Pattern {
+  struct Pattern *next, *next_in_window;
+  LoopRecord *loop;
+  uint32_t present;
+  Word addresses[LANES];
+  Word stride, votes, first_address;
+  double pairs, regular_pairs, jumps, lanes, occupied, sectors[3];
+} Pattern;
+
+/* A call of a loop that the runtime follows: to measure its spans, or because addresses are being traced. */
+typedef struct {
+  Loop *loop;
+  LoopRecord *record;
+  Word iteration, weight, born_before, events;
+  Word window_start, window_weight;
+  Pattern *patterns;
+  Entry *entries;
+  uint32_t *table;
+  size_t count, capacity;
+} Frame;
+
+enum { DEEPEST_FRAME = 256 };
+
+typedef struct Thread {
+  struct Thread *next;
+  Slot root;
+  Node *nodes;
+  Word order;
+  uint64_t random;
+  uintptr_t stack_low, stack_high;
+  GroupRecord *first_dirty, **last_dirty;
+  Frame frames[DEEPEST_FRAME];
+} Thread;
+
+extern THREAD_LOCAL Thread *self;
+extern THREAD_LOCAL int busy; /* the runtime is on this thread's stack: a signal handler must not re-enter it */
+extern Thread *threads;
+extern Site *sites;
+extern Word folded_contexts;
+
+static inline Node *node_of(Word *words) { return (Node *)((char *)words - offsetof(Node, words)); }
+static inline Slot *slots_of(Node *node) { return (Slot *)(node->words + node->shape->blocks); }
+static inline Loop *loops_of(Node *node) { return (Loop *)(slots_of(node) + node->shape->calls); }
+static inline Group *groups_of(Node *node) { return (Group *)(loops_of(node) + node->shape->loops); }
+static inline Pattern **patterns_of(Node *node) { return (Pattern **)(groups_of(node) + node->shape->groups); }
+
+/* objects.c */
+extern atomic_flag objects_lock;
+extern Word latest_serial;
+void locate(GroupRecord *record, uintptr_t address);
+
+/* spans.c */
+void harvest(void);
+void settle(Frame *frame, Word trips);
+
+/* frames.c */
+void close_frames(Word depth);
+
+/* windows.c */
+void finish_window(Frame *frame);
+void update_tracing(void);
+
+/* flows.c */
+void follow(GroupRecord *record);
+void write_flows(FILE *file);

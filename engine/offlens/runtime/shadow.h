@@ -1,0 +1,55 @@
+/* The dependence runtime, as both the library and the hooks inlined into the twin see it.
+   `ir/shadowing.py` emits the tables of Site, Variable and Marked, using the sizes asserted below. */
+#pragma once
+#include "support.h"
+
+enum { LEVELS = 8 }; /* marked loops that can be checked one inside another */
+
+typedef struct Site Site;
+
+/* The writes to one variable during one call of the loop at one level. */
+typedef struct Writes {
+  struct Writes *next;
+  Word call, iteration, count, first_count, iterations, uneven;
+  Site *source, *sink; /* of the first write over an earlier iteration's */
+  Word distance;
+} Writes;
+
+typedef struct {
+  Writes levels[LEVELS];
+} Variable;
+
+/* An access, a call of other code, or a branch. */
+struct Site {
+  Word key, operator, is_scratch; /* scratch: nothing reads it after the loop */
+  Variable *variable;
+  Word id;
+  uint64_t seen; /* a bit for each marked loop that was being checked when this ran */
+  struct Finding *findings;
+};
+
+typedef struct Marked {
+  Word key, bit, unlimited;
+  Word calls, checked, too_large;
+  uint64_t *signatures;
+  struct Marked *next;
+} Marked;
+
+_Static_assert(sizeof(Variable) == 80 * sizeof(Word), "VARIABLE_WORDS");
+_Static_assert(sizeof(Site) == 7 * sizeof(Word), "SITE_WORDS");
+_Static_assert(sizeof(Marked) == 8 * sizeof(Word), "MARKED_WORDS");
+
+extern EXPORT THREAD_LOCAL Word offlens_levels; /* marked loops that this thread is checking */
+extern EXPORT THREAD_LOCAL void *offlens_target; /* of a call through a pointer, until counted code is entered */
+extern EXPORT Word offlens_random_state;
+
+EXPORT Word offlens_begin(Marked *loop, uint64_t signature);
+EXPORT void offlens_next(Word level);
+EXPORT void offlens_end(Word level, Word trips);
+EXPORT void offlens_read(Site *site, uintptr_t address, size_t bytes);
+EXPORT void offlens_write(Site *site, uintptr_t address, size_t bytes);
+EXPORT void offlens_update(Site *site, uintptr_t address, size_t bytes);
+EXPORT void offlens_forget(uintptr_t address, size_t bytes);
+EXPORT void offlens_reached(Site *site);
+EXPORT void offlens_outside(Site *site);
+EXPORT void offlens_indirect(Site *site, void *target);

@@ -1,0 +1,35 @@
+/* Inlined into the twin of a dependencies run. Outside marked loops each costs one test. */
+#include "shadow.h"
+
+#define HOOK __attribute__((always_inline))
+
+typedef struct {
+  Word level, trips; /* level counts from 1, and is 0 for a call that is not checked */
+} Call;
+
+HOOK void ol_begin(Marked *loop, Call *own, Word signature) { *own = (Call){offlens_begin(loop, signature), 0}; }
+HOOK Word ol_mix(Word hash, Word value) { return (Word)(((uint64_t)hash ^ value) * 0x9E3779B97F4A7C15u + 1); }
+HOOK void ol_body(Call *own) { own->trips++; }
+HOOK Word ol_depth(void) { return offlens_levels; }
+
+#define WHEN(condition, name, parameters, call) \
+  HOOK void name parameters { \
+    if (condition) call; \
+  }
+
+WHEN(own->level, ol_next, (Call *own), offlens_next(own->level))
+WHEN(own->level, ol_end, (Call *own), offlens_end(own->level, own->trips))
+WHEN(offlens_levels > depth, ol_unwound, (Word depth), offlens_end(depth + 1, -1))
+WHEN(offlens_levels, ol_read, (Site *site, char *at, Word bytes), offlens_read(site, (uintptr_t)at, bytes))
+WHEN(offlens_levels, ol_write, (Site *site, char *at, Word bytes), offlens_write(site, (uintptr_t)at, bytes))
+WHEN(offlens_levels, ol_update, (Site *site, char *at, Word bytes), offlens_update(site, (uintptr_t)at, bytes))
+WHEN(offlens_levels, ol_forget, (char *at, Word bytes), offlens_forget((uintptr_t)at, bytes))
+WHEN(offlens_levels, ol_reached, (Site *site), offlens_reached(site))
+WHEN(offlens_levels, ol_outside, (Site *site), offlens_outside(site))
+WHEN(offlens_levels, ol_indirect, (Site *site, void *target), offlens_indirect(site, target))
+WHEN(offlens_target == function, ol_entered, (void *function), offlens_target = 0)
+
+HOOK void ol_random(Site *site) {
+  ol_read(site, (char *)&offlens_random_state, 1);
+  ol_write(site, (char *)&offlens_random_state, 1);
+}

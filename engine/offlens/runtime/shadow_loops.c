@@ -1,0 +1,128 @@
+/* The stack of marked loops that are being checked. */
+#include "shadow_private.h"
+
+#include <stdlib.h>
+
+enum { SIGNATURES = 1 << 12, PROBES = 8 };
+
+THREAD_LOCAL Word offlens_levels;
+THREAD_LOCAL void *offlens_target;
+Level levels[LEVELS];
+Stamp ticks = 1, call_start[LEVELS], iteration_start[LEVELS];
+uint64_t checked_bits;
+static THREAD_LOCAL Site *indirect_call;
+static THREAD_LOCAL Word abandoned; /* levels that are still running after the runtime gave up on them */
+static atomic_flag checking = ATOMIC_FLAG_INIT;
+static Word call_limit, last_call;
+
+__attribute__((constructor)) static void start(void) {
+  const char *calls = take_variable("OFFLENS_CALL_LIMIT"), *bytes = take_variable("OFFLENS_SHADOW_BYTES");
+  call_limit = calls ? atol(calls) : 0;
+  shadow_limit = bytes ? (size_t)atol(bytes) : 0;
+  capture_prepare();
+}
+
+/* Whether the loop's pointers lie as they did in no call before. */
+static int is_new(Marked *loop, uint64_t signature) {
+  if (!loop->signatures) loop->signatures = reserve(SIGNATURES * sizeof(uint64_t));
+  for (int probe = 0; probe < PROBES; probe++) {
+    uint64_t *slot = &loop->signatures[((signature >> 32) + probe) % SIGNATURES];
+    if (*slot == (signature | 1)) return 0;
+    if (!*slot) return *slot = signature | 1, 1;
+  }
+  return 1;
+}
+
+Word offlens_begin(Marked *loop, uint64_t signature) {
+  if (!__atomic_fetch_add(&loop->calls, 1, __ATOMIC_RELAXED)) register_loop(loop);
+  Word level = offlens_levels;
+  if (level == LEVELS || abandoned || loop->too_large || (!level && atomic_flag_test_and_set(&checking))) return 0;
+  if (call_limit && !loop->unlimited && !is_new(loop, signature) && loop->checked >= call_limit) {
+    if (!level) unlock(&checking);
+    return 0;
+  }
+  if (!level && ticks > UINT32_MAX / 2) wipe_shadow(), ticks = 1;
+  Level *running = &levels[level];
+  running->loop = loop, running->call = ++last_call, running->iteration = -1, running->steady = 0, running->writes = 0;
+  call_start[level] = iteration_start[level] = ticks + 1;
+  checked_bits |= (uint64_t)1 << loop->bit;
+  loop->checked++;
+  return ++offlens_levels;
+}
+
+void offlens_reached(Site *site) {
+  if (!site->id && !number_site(site)) return give_up();
+  site->seen |= checked_bits;
+}
+
+void offlens_outside(Site *site) {
+  for (int level = 0; level < offlens_levels; level++) report(level, OUTSIDE, site, site, 0, UNKNOWN_DISTANCE);
+}
+
+static void settle_indirect_call(void) {
+  if (RARELY(offlens_target)) offlens_outside(indirect_call), offlens_target = 0;
+}
+
+void offlens_indirect(Site *site, void *target) {
+  settle_indirect_call();
+  indirect_call = site, offlens_target = target;
+}
+
+void offlens_next(Word level) {
+  if (RARELY(level != offlens_levels)) {
+    if (level > offlens_levels) return;
+    offlens_end(level + 1, -1);
+  }
+  settle_indirect_call();
+  if (RARELY(ticks == UINT32_MAX)) return give_up();
+  Level *running = &levels[--level];
+  iteration_start[level] = ++ticks;
+  size_t later = ++running->iteration - running->steady;
+  if (ticks == call_start[level] + running->iteration) return (void)running->steady++;
+  if (later >= running->capacity) {
+    size_t capacity = MAX(2 * running->capacity, 1024);
+    running->starts = resize(running->starts, running->capacity * sizeof(Stamp), capacity * sizeof(Stamp));
+    running->capacity = capacity;
+  }
+  running->starts[later] = ticks;
+}
+
+Word distance_to(int level, Stamp stamp) {
+  const Level *running = &levels[level];
+  Word low = 0, high = running->iteration + 1 - running->steady;
+  while (low < high) {
+    Word middle = (low + high) / 2;
+    if (running->starts[middle] <= stamp) low = middle + 1;
+    else high = middle;
+  }
+  return running->iteration - (low ? running->steady + low - 1 : MIN(stamp - call_start[level], running->steady - 1));
+}
+
+static void judge_rewrites(int level, Word trips) {
+  for (Writes *writes = levels[level].writes; writes; writes = writes->next) {
+    if (!writes->sink) continue;
+    int even = !writes->uneven && writes->count == writes->first_count && writes->iterations >= trips && trips >= 0;
+    report(level, even || writes->sink->is_scratch ? PRIVATE : WAW, writes->source, writes->sink, 0, writes->distance);
+  }
+}
+
+/* Also ends inner levels that an exception or `longjmp` left. Their trip counts are not known. */
+void offlens_end(Word level, Word trips) {
+  if (level <= abandoned) abandoned = level - 1;
+  if (level > offlens_levels) return;
+  settle_indirect_call();
+  for (; offlens_levels >= level; offlens_levels--) judge_rewrites(offlens_levels - 1, offlens_levels == level ? trips : -1);
+  checked_bits = 0;
+  for (int outer = 0; outer < offlens_levels; outer++) checked_bits |= (uint64_t)1 << levels[outer].loop->bit;
+  if (!offlens_levels) unlock(&checking);
+}
+
+/* What was found so far stands, but the running loops can no longer be called free of dependences. */
+void give_up(void) {
+  for (int level = 0; level < offlens_levels; level++) levels[level].loop->too_large = 1;
+  abandoned = offlens_levels;
+  offlens_levels = checked_bits = 0;
+  wipe_shadow();
+  ticks = 1;
+  unlock(&checking);
+}

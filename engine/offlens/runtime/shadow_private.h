@@ -1,0 +1,49 @@
+/* Shared by the files of the dependence runtime. One thread at a time checks, so they share without locks.
+
+   A clock ticks at each iteration of any checked loop. A stamp from before a level's current iteration
+   but within its current call means that the level's loop carries the dependence. */
+#pragma once
+#include "shadow.h"
+
+typedef uint32_t Stamp;
+
+/* What last happened to some bytes. Masks have a bit per level. */
+typedef struct {
+  Stamp written, read; /* read: since that write */
+  uint16_t writer, reader;
+  uint8_t read_earlier; /* an earlier iteration than `read` has read it too */
+  uint8_t carries;      /* it holds what earlier iterations accumulated */
+  uint8_t exposed;      /* its value from before the call was used */
+  uint8_t pure;         /* the call has only accumulated into it, with one operator */
+} Cell;
+
+typedef struct {
+  Marked *loop;
+  Word call, iteration, steady; /* steady: iterations before the first that an inner loop's ticks followed */
+  Stamp *starts;                /* of the later ones */
+  size_t capacity;
+  Writes *writes;
+} Level;
+
+enum Kind { RAW, WAR, WAW, REDUCTION, PRIVATE, OUTSIDE };
+enum { PAGE_BITS = 12, PAGE_BYTES = 1 << PAGE_BITS, MOST_SITES = 1 << 16, UNKNOWN_DISTANCE = 0 };
+
+extern Level levels[LEVELS];
+extern Stamp ticks, call_start[LEVELS], iteration_start[LEVELS];
+extern uint64_t checked_bits;
+extern Site *sites[MOST_SITES];
+
+/* shadow_pages.c. A page is an array of cells, with the logarithm of the bytes per cell in its low bits. */
+extern uintptr_t *directory[1 << 16];
+extern size_t shadow_limit;
+uintptr_t page_for(uintptr_t address, int shift); /* 0 beyond the limit */
+void wipe_shadow(void);
+
+/* shadow_loops.c */
+void give_up(void);
+Word distance_to(int level, Stamp stamp);
+
+/* shadow_findings.c */
+void report(int level, enum Kind kind, Site *source, Site *sink, Stamp stamp, Word distance);
+int number_site(Site *site);
+void register_loop(Marked *loop);

@@ -1,0 +1,62 @@
+#include "support.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { ARENA_BYTES = 1 << 20, CAPTURE_VERSION = 1 };
+
+void *resize(void *block, size_t old_bytes, size_t new_bytes) {
+  block = block ? mremap(block, old_bytes, new_bytes, MREMAP_MAYMOVE)
+                : mmap(0, new_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (block == MAP_FAILED) {
+    fputs("offlens: out of memory while measuring. Use a smaller input.\n", stderr);
+    abort();
+  }
+  return block;
+}
+
+void *reserve(size_t bytes) {
+  static THREAD_LOCAL char *next, *end;
+  bytes = (bytes + 15) & ~(size_t)15;
+  if (bytes > ARENA_BYTES / 4) return resize(0, 0, bytes);
+  if ((size_t)(end - next) < bytes) {
+    next = resize(0, 0, ARENA_BYTES);
+    end = next + ARENA_BYTES;
+  }
+  next += bytes;
+  return next - bytes;
+}
+
+const char *take_variable(const char *name) {
+  const char *value = getenv(name);
+  if (!value) return 0;
+  char *copy = strcpy(reserve(strlen(value) + 1), value);
+  unsetenv(name);
+  return copy;
+}
+
+static const char *capture_path;
+static char partial_path[PATH_MAX];
+static pid_t owner;
+
+void capture_prepare(void) {
+  capture_path = take_variable("OFFLENS_CAPTURE");
+  owner = getpid();
+}
+
+FILE *capture_begin(void) {
+  if (!capture_path || owner != getpid()) return 0;
+  owner = 0;
+  snprintf(partial_path, sizeof partial_path, "%s.partial", capture_path);
+  FILE *file = fopen(partial_path, "w");
+  if (file) fprintf(file, "version %d\n", CAPTURE_VERSION);
+  return file;
+}
+
+void capture_end(FILE *file) {
+  int failed = ferror(file);
+  if (fclose(file) == 0 && !failed) rename(partial_path, capture_path);
+}

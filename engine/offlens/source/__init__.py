@@ -1,0 +1,1 @@
+"""Loops as their author wrote them: identity, ranges and selection."""

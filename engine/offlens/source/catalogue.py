@@ -1,0 +1,69 @@
+"""Numbers the program's loops, and finds those around a position."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from offlens.files import digest_of
+from offlens.ir.shape import THROUGH_POINTER, Code, Marks, SourceLoop
+from offlens.places import Place
+from offlens.profile import NO_LOOP, Loop
+
+
+def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
+    """Ids follow the order of the sources, so they last while those do. Calls of library loops come last."""
+    written: dict[tuple[str, int, int, int], list[SourceLoop]] = defaultdict(list)
+    for source in (loop for marks in units for loop in marks.loops if loop.user):
+        written[source.start.file, source.start.line, source.start.column, source.ordinal].append(source)
+    functions: dict[str, list[Code]] = defaultdict(list)
+    for symbol, code in (each for marks in units for each in marks.code.items()):
+        functions[symbol].append(code)
+    loops = []
+    for number, (key, copies) in enumerate(sorted(written.items()), 1):
+        each, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions)
+        loops.append(
+            Loop(number, *key, each.end_line, each.end_column, each.start.function, False, each.explicit, fingerprint)
+        )
+    calls = {(call.file, call.line, call.column): call.function for marks in units for call in marks.library_calls}
+    for (file, line, column), function in sorted(calls.items()):
+        shared = sum(key[:3] == (file, line, column) for key in written)
+        loops.append(Loop(len(loops) + 1, file, line, column, shared, line, column, function, True, False))
+    return tuple(loops)
+
+
+def _fingerprint(codes: list[Code], functions: dict[str, list[Code]]) -> str:
+    """A digest of some code and of every function that it may reach."""
+    reached, seen = list(codes), set[str]()
+    for code in reached:
+        named = functions.keys() if THROUGH_POINTER in code.symbols else functions.keys() & code.symbols
+        reached += [callee for symbol in named - seen for callee in functions[symbol]]
+        seen |= named
+    return digest_of(sorted({code.digest for code in reached}))
+
+
+class Catalogue:
+    def __init__(self, loops: Iterable[Loop]) -> None:
+        self._written: dict[str, list[Loop]] = defaultdict(list)
+        self._calls: dict[tuple[str, int], list[Loop]] = defaultdict(list)
+        self._ids: dict[tuple[str, int, int, int], int] = {}
+        for loop in loops:
+            (self._calls[loop.file, loop.line] if loop.library else self._written[loop.file]).append(loop)
+            self._ids[loop.file, loop.line, loop.column, -1 if loop.library else loop.ordinal] = loop.id
+
+    def id_of(self, loop: SourceLoop) -> int:
+        return self._ids.get((loop.start.file, loop.start.line, loop.start.column, loop.ordinal), NO_LOOP)
+
+    def id_of_call(self, call: Place) -> int:
+        return self._ids.get((call.file, call.line, call.column, -1), NO_LOOP)
+
+    def around(self, place: Place) -> list[Loop]:
+        """The user's loops that hold a position, outermost first. Column 0 stands for anywhere on the line."""
+        first, last = (place.line, place.column or 1 << 30), (place.line, place.column)
+        loops = self._written.get(place.file, ())
+        return [
+            loop for loop in loops if (loop.line, loop.column) <= first and last <= (loop.end_line, loop.end_column)
+        ]
+
+    def call_at(self, place: Place) -> Loop | None:
+        """The library loop called here. Clang puts a call at its name and GCC at its parenthesis."""
+        calls = self._calls.get((place.file, place.line), [])
+        return next((call for call in reversed(calls) if call.column <= place.column), calls[0] if calls else None)

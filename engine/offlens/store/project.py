@@ -1,0 +1,130 @@
+"""A project directory: `results.json`, replaced whole or not at all, and a cache that may be deleted."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from offlens import __version__
+from offlens.errors import InputError, OfflensError
+from offlens.files import write_atomically
+from offlens.model.options import ModelOptions
+from offlens.model.projection import Projection
+from offlens.plan.options import PlanOptions
+from offlens.profile import Profile
+from offlens.progress import Progress
+from offlens_devices import Device
+
+FORMAT = 1
+RESULTS = "results.json"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """All that a projection depends on besides the profile."""
+
+    device: Device
+    plan: PlanOptions
+    model: ModelOptions
+    target_size: float | None = None
+
+
+@dataclass(frozen=True)
+class SizedProfile:
+    size: float
+    profile: Profile
+
+
+@dataclass(frozen=True)
+class Results:
+    profile: Profile
+    projection: Projection
+    choices: Choices | None = None  # of the projection, if one has been collected
+    transfers: bool = True  # what the last collection asked for, which a bare projection keeps
+    reuse: bool = False
+    marked: tuple[int, ...] = ()
+    size: float | None = None  # of the profile's input
+    other_sizes: tuple[SizedProfile, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Stored:
+    format: int
+    written_by: str
+    results: msgspec.Raw
+
+
+@dataclass(frozen=True)
+class _Projected:
+    projection: Projection
+
+
+@dataclass(frozen=True)
+class Project:
+    path: Path
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "cache"
+
+    @property
+    def file(self) -> Path:
+        return self.path / RESULTS
+
+    def load(self) -> Results | None:
+        return self._read(Results)
+
+    def load_projection(self) -> Projection | None:
+        """Quicker than `load`: the profile is skipped."""
+        stored = self._read(_Projected)
+        return stored.projection if stored else None
+
+    def _read(self, kind: type[T]) -> T | None:
+        if not self.file.exists():
+            return None
+        try:
+            stored = msgspec.json.decode(self.file.read_bytes(), type=_Stored)
+            if stored.format > FORMAT:
+                raise InputError(
+                    f"{self.file} has format {stored.format}, from offlens {stored.written_by}; this release reads "
+                    f"up to {FORMAT}. Upgrade offlens, or use another --project-dir."
+                )
+            return msgspec.json.decode(stored.results, type=kind)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise InputError(f"{self.file} is damaged ({error}). Delete it and collect again.") from error
+
+    def save(self, results: Results) -> None:
+        stored = {"format": FORMAT, "written_by": __version__, "results": results}
+        try:
+            write_atomically(self.file, msgspec.json.encode(stored))
+        except OSError as error:
+            raise OfflensError(
+                f"{self.file} could not be written: {error.strerror}. Earlier results are unchanged."
+            ) from error
+
+    @contextmanager
+    def locked(self, progress: Progress) -> Iterator[None]:
+        """Held while collecting, so that two commands neither share the cache nor lose each other's results."""
+        import filelock  # slow to load, and readers need no lock
+
+        try:
+            self.cache.mkdir(parents=True, exist_ok=True)
+            (self.cache / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise InputError(
+                f"{self.path} cannot be the project directory: {error.strerror}. Choose another --project-dir."
+            ) from error
+        lock = filelock.FileLock(self.cache / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            progress.step(f"waiting for another offlens that is using {self.path}")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,58 @@
+"""Numbers as people read them. Every view formats through here."""
+
+import math
+
+UNKNOWN = "-"
+
+
+def significant(value: float, digits: int = 3) -> str:
+    if not value:
+        return "0"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+
+
+def time_text(seconds: float | None, digits: int = 3) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if not seconds:
+        return "0 ms"
+    rounded = float(f"{seconds:.{digits}g}")
+    scale, unit = (1, "s") if rounded >= 1 else (1e3, "ms") if rounded >= 1e-3 else (1e6, "µs")
+    return f"{significant(seconds * scale, digits)} {unit}"
+
+
+def size_text(size_bytes: float | None) -> str:
+    """A megabyte is a million bytes."""
+    if size_bytes is None:
+        return UNKNOWN
+    for scale, unit in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if size_bytes >= scale:
+            return f"{size_bytes / scale:.{0 if size_bytes >= 100 * scale else 1}f} {unit}"
+    return f"{size_bytes:.0f} B"
+
+
+def count_text(count: float | None) -> str:
+    return UNKNOWN if count is None else f"{count:,.0f}"
+
+
+def digits_for(interval: tuple[float, float] | None) -> int:
+    """No more digits than a range supports: two, or one where its ends are a factor of three apart."""
+    return 1 if interval and interval[1] > 3 * interval[0] else 2
+
+
+def speedup_text(speedup: float | None, interval: tuple[float, float] | None = None) -> str:
+    if speedup is None:
+        return UNKNOWN
+    return "<0.01×" if speedup < 0.01 else f"{significant(speedup, digits_for(interval))}×"
+
+
+def range_text(interval: tuple[float, float] | None) -> str:
+    if interval is None or interval[1] < 0.01:
+        return UNKNOWN
+    return f"{significant(interval[0], 2)}–{significant(interval[1], 2)}×"
+
+
+def is_uncertain(interval: tuple[float, float] | None) -> bool:
+    """Whether a gain may as well be a loss."""
+    return interval is not None and interval[0] < 1 < interval[1]
