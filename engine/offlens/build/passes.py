@@ -21,7 +21,7 @@ from offlens.ir.syntax import Module
 from offlens.ir.watch import Watched
 
 # -O2 because -O0 adds `optnone`, with the passes off so that loops stay as they were written.
-_RAW_IR = ("-O2", "-g", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-c", "-emit-llvm")
+_RAW_IR = ("-O2", "-g", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-c", *toolchain.BITCODE)
 _LENIENT = ("-Wno-everything", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-gno-key-instructions")
 # Inlines and tidies, but neither speculates arithmetic nor touches a loop: counts are taken after this.
 _CFG = "simplifycfg<no-speculate-blocks>"

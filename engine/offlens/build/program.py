@@ -191,7 +191,10 @@ def _build_one_file(request: Request, file: str, cache: Path) -> Build:
 
 
 def explain_compile_failure(unit: Unit, output: str) -> InputError:
-    remedy = "Mend the source and rebuild the program. If your own compiler accepts it, it uses an extension that clang lacks."
+    remedy = (
+        "Mend the source and rebuild the program. If your own compiler accepts it, it uses an extension that "
+        "clang lacks."
+    )
     if unit.guessed:
         remedy = f"Its flags are not known, since no compile_commands.json lists it. {_MAKE_DATABASE}"
     return InputError(f"{unit.file} does not compile with the bundled clang:\n{output}\n{remedy}")

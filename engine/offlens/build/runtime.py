@@ -50,7 +50,7 @@ def hooks(analysis: str) -> Path:
     """Bitcode of the functions that are inlined into the twin."""
 
     def make(output: Path) -> None:
-        options = ["-O2", "-g0", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
+        options = ["-O2", "-g0", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", *toolchain.BITCODE]
         command = [*toolchain.front_end("", False).command, *options]
         toolchain.run_tool([*command, "-c", SOURCES / f"{analysis}_hooks.c", "-o", output])
 

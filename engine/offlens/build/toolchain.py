@@ -16,6 +16,7 @@ from offlens.files import digest_of, file_digest
 
 PACKAGE = Path(__file__).parents[1]
 TARGET = f"{platform.machine()}-linux-gnu"
+BITCODE = ("-Xclang", "-emit-llvm-bc")  # Zig's driver takes -emit-llvm for itself, and then writes nothing
 _MOST_LINES = 12
 
 

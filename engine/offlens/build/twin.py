@@ -108,7 +108,7 @@ def _build_variant(
 
 def _link(image: Image, objects: Mapping[Unit, Path], output: Path, options: list[str]) -> None:
     leader = max(image.units, key=lambda unit: unit.cxx)
-    command = [*toolchain.driver(leader.cxx, leader.compiler), *(objects[unit] for unit in image.units)]
+    command = [*toolchain.driver(leader.cxx, leader.compiler), *(str(objects[unit]) for unit in image.units)]
     standard = [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
     try:
         toolchain.run_tool([*command, *standard, *options, "-lm", "-pthread", "-o", output])

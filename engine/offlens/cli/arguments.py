@@ -125,7 +125,8 @@ def _parser() -> _Parser:
 
     add = parser.add_argument_group(
         "dependencies",
-        "LOOPS are ids, file:line, r: before either for the subtree,\ntotal-time>PERCENT, loop-height=N or markup=gpu_generic.",
+        "LOOPS are ids, file:line, r: before either for the subtree,\ntotal-time>PERCENT, loop-height=N or "
+        "markup=gpu_generic.",
     ).add_argument
     add("--select", "--mark-up-list", "--loops", action="append", metavar="LOOPS", help="loops to check, or to offload")
     add("--loop-call-count-limit", type=natural, default=0, metavar="N", help="calls checked per loop (default: all)")

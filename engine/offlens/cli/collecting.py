@@ -66,7 +66,8 @@ def require_results(invocation: Invocation) -> Results:
     results = invocation.project.load()
     if results is None:
         raise InputError(
-            f"{invocation.project.path} holds no results. Run `offlens --collect=offload -- PROGRAM`, or check --project-dir."
+            f"{invocation.project.path} holds no results. Run `offlens --collect=offload -- PROGRAM`, or "
+            "check --project-dir."
         )
     return results
 

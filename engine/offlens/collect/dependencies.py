@@ -56,7 +56,7 @@ class _Reader:
         self._records, self._limits = records, limits
         self._sites = {unit.key * SITES_PER_UNIT + at: site for unit in lists for at, site in enumerate(unit.sites)}
         self._defined = {name for unit in lists for name in unit.defined}
-        self._seen: dict[int, int] = defaultdict(int, {key: bits for key, bits in records["seen"]})
+        self._seen: dict[int, int] = defaultdict(int, {record[0]: record[1] for record in records["seen"]})
 
     def check(self, loop: Loop, command: tuple[str, ...]) -> Check:
         copies = [record[1:] for record in self._records["loop"] if record[0] == loop.id]
@@ -112,7 +112,8 @@ class _Reader:
     def _incomplete(self, too_large: bool, unseen: list[str]) -> str:
         if too_large:
             return (
-                f"it is too large to check: one call may use {size_text(self._limits.shadow_bytes)} of shadow memory and "
+                f"it is too large to check: one call may use {size_text(self._limits.shadow_bytes)} of shadow "
+                "memory and "
                 "two billion iterations. Check it on a smaller input, or raise --shadow-memory-limit"
             )
         names = dict.fromkeys(f"`{library.spoken_name(name)}`" if name else "a function pointer" for name in unseen)

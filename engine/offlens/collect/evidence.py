@@ -14,6 +14,7 @@ def conditions_of(proof: Proof) -> tuple[str, ...]:
     """What a proof rests on that another input may change."""
     stated = (
         (proof.apart, "its pointers did not overlap"),
+        (proof.trip_limits, "its subscripts stayed within their rows"),
         (proof.unseen_calls, "the branches that call other code never ran"),
         (proof.early_exit, "it was never left early"),
     )
@@ -33,6 +34,8 @@ def weigh(
     doubts += [
         "`{}` and `{}` may overlap".format(*(context.shape.groups[g].variable for g in pair)) for pair in close[:3]
     ]
+    if not all(_stayed_within(context, context.shape.scopes[at], most) for at, most in proof.trip_limits):
+        doubts.append("a subscript may run into the next row")
     dependences = [each.dependence for each in proof.dependences if each.least_trips <= most_trips]
     for name, place in sorted({(n, p) for n, p in foreign_calls if n in library.STATEFUL and p and most_trips > 1}):
         dependences.append(Dependence("RAW", f"the state of {name}", place, place, 1))
@@ -58,10 +61,17 @@ def _stayed_apart(context: Context, scope: Scope, writer: int, other: int, every
     return every_call_measured and (writer, other) not in context.overlaps[scope.state]
 
 
+def _stayed_within(context: Context, scope: Scope, most_trips: int) -> bool:
+    tally = context.loops.get(scope.state, LoopTally())
+    return tally.most <= most_trips and tally.finished == sum(context.counters[block] for block in scope.enter_blocks)
+
+
 def _obstacle(context: Context, scope: Scope, calls: int) -> str:
     if scope.state == NOWHERE:
         return "it never repeats"
     if scope.proof.test is None:
         return "its trip count is not known when it starts"
     tested, went_on = (context.counters[block] for block in scope.proof.test)
-    return "it is left before its last iteration" if tested - went_on < calls else ""
+    if tested - went_on < calls:
+        return "it is left before its last iteration"
+    return "it stops at the first iteration that meets a condition" if scope.proof.searches else ""

@@ -34,8 +34,8 @@ class Objects:
     def _describe(self, site: int, used_as: str) -> MemoryObject:
         owner, index, count, _, largest = self._sites[site]
         if owner < 0:
-            place = self._globals[-owner][index]
-            return MemoryObject(place.function, "global", place, count, largest)
+            declared = self._globals[-owner][index]
+            return MemoryObject(declared.function, "global", declared, count, largest)
         context, calls = self._contexts[owner], []
         calls.append(context.shape.calls[index])
         while context.parent:

@@ -52,7 +52,7 @@ class _UnitIndex:
 
 def symbolise(path: str, addresses: Iterable[int], cache: Path) -> dict[int, tuple[Place, ...]]:
     """The frames at each address, outermost first. Only units that hold one are read, and each only once."""
-    folder, pending, found = cache / "symbols" / file_digest(path), set(addresses), {}
+    folder, pending, found = cache / "symbols" / file_digest(path), set(addresses), dict[int, tuple[Place, ...]]()
     with open(path, "rb") as stream:
         for unit in ELFFile(stream).get_dwarf_info().iter_CUs():
             ranges = _ranges(unit.get_top_DIE())
@@ -96,7 +96,7 @@ def _ranges(die: DIE) -> list[tuple[int, int]]:
         low = _number(die, "DW_AT_low_pc")
         return [(low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value)] if low else []
     lists = die.dwarfinfo.range_lists() if "DW_AT_ranges" in die.attributes else None
-    if lists is None:
+    if lists is None or not isinstance(die.cu, CompileUnit):
         return []
     base, found = _number(die.cu.get_top_DIE(), "DW_AT_low_pc"), []
     for entry in lists.get_range_list_at_offset(_number(die, "DW_AT_ranges"), die.cu):

@@ -280,5 +280,6 @@ def _pattern(sums: list[int] | None) -> profile.Pattern | None:
         return None
     address, stride, pairs, regular, lanes, occupied, small, medium, large, jumps = sums
     sectors = small / lanes, medium / lanes, large / lanes
-    regularity, jump = (regular / pairs, jumps / pairs) if pairs else (1.0, 0.0)
+    # Seen once in a loop of one iteration, it stands still; seen once among many, nothing is known of it.
+    regularity, jump = (regular / pairs, jumps / pairs) if pairs else (float(lanes == occupied), 0.0)
     return profile.Pattern(stride, regularity, jump, lanes / occupied, sectors, address)

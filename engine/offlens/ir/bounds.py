@@ -65,11 +65,22 @@ def is_rectangular(facts: FunctionFacts, loop: NaturalLoop) -> bool:
 def leaves_early(facts: FunctionFacts, loop: NaturalLoop, bound: Bound | None) -> bool:
     """Whether there is a way out besides the bound, other than by an exception or by ending the program."""
     for block, outside in facts.flow.exits(loop):
-        if (bound and block is bound.test) or any(i.opcode == "landingpad" for i in outside.instructions):
+        if (bound and block is bound.test) or _unwinds(outside):
             continue
         if not _is_dead_end(facts, outside):
             return True
     return False
+
+
+def is_search(facts: FunctionFacts, loop: NaturalLoop, bound: Bound | None) -> bool:
+    """Whether a way out besides the bound takes along something of the iteration that took it."""
+    early = (outside for block, outside in facts.flow.exits(loop) if not bound or block is not bound.test)
+    ways = (outside for outside in early if not _unwinds(outside) and not _is_dead_end(facts, outside))
+    return any(outside.phis for outside in ways)
+
+
+def _unwinds(block: Block) -> bool:
+    return any(instruction.opcode == "landingpad" for instruction in block.instructions)
 
 
 def _is_dead_end(facts: FunctionFacts, start: Block) -> bool:

@@ -80,7 +80,8 @@ class Evolution:
     What cannot be expanded is a symbol under its own name. Loads from one address that the scope does
     not write share a symbol; whether another pointer reaches that address is for the caller to check.
     With `exact`, arithmetic that may wrap is not expanded, as a proof needs. A pointer's symbol is its
-    name behind `&`, which keeps the base of an address apart from its offset.
+    name behind `&`, which keeps the base of an address apart from its offset. A symbol that starts with
+    `$` is the trip count of an inner loop.
     """
 
     def __init__(
@@ -181,12 +182,30 @@ class Evolution:
         return self.expand(start, phi.parts.type) + step * Polynomial.symbol(counter(loop))
 
     def _merged(self, phi: Instruction) -> Polynomial | None:
-        """A phi that only passes a value on. One that leaves a loop is that loop's last value: opaque."""
-        here = self._flow.loop_of.get(phi.block)
-        if any(self._flow.loop_of.get(block) is not here for block in self._flow.predecessors[phi.block]):
-            return None
+        """A phi that only passes a value on, within a loop or out of one."""
+        here, before = self._flow.loop_of.get(phi.block), self._flow.predecessors[phi.block]
+        if any(self._flow.loop_of.get(block) is not here for block in before):
+            left = self._flow.loop_of.get(before[0])
+            return self._last_value(phi, left) if left and left.parent is here and len(before) == 1 else None
         first, *others = (self.expand(value, phi.parts.type) for value in phi.values)
         return first if all(other == first for other in others) else None
+
+    def _last_value(self, phi: Instruction, loop: NaturalLoop) -> Polynomial | None:
+        """A counter after an inner loop that takes as many trips throughout the scope, as `k` in `a[k++]`."""
+        exits = self._flow.exits(loop)
+        branch = exits[0][0].terminator
+        test = self._definitions.get(branch.values[0]) if branch.opcode == "br" and len(exits) == 1 else None
+        if self._scope is None or not test or test.opcode != "icmp" or not self._flow.always_runs(branch.block, loop):
+            return None
+        left, right = (self.expand(operand.value, operand.type) for operand in test.parts.operands)
+        value, own = self.expand(phi.values[0], phi.parts.type), counter(loop)
+        inner = (self.definition(name) for name in value.symbols)
+        if not all(map(self.is_invariant, (right - left).symbols - {own})) or any(
+            d and d.block in loop.blocks for d in inner
+        ):
+            return None
+        step = value.factor_of(own)
+        return value + step * (Polynomial.symbol(f"${loop.header.name}") - Polynomial.symbol(own))
 
     def _cannot_wrap(self, phi: Instruction, loop: NaturalLoop, step: Polynomial) -> bool:
         width = bits(phi.parts.type)

@@ -180,7 +180,7 @@ class FunctionFacts:
 
     def index_arrays(self, access: Access, loop: NaturalLoop | None) -> tuple[str, ...]:
         """Arrays whose values decide where an access goes, as a loop or the whole function runs."""
-        evolution, names = self.evolution(loop, exact=False), {}
+        evolution, names = self.evolution(loop, exact=False), dict[str, None]()
         pending, seen = [access.pointer], {access.pointer}
         for value in pending:
             definition = self.definitions.get(value)

@@ -9,6 +9,9 @@ _MATH = {
     "sqrt": "sqrt",
     "fma": "fma",
     "fmuladd": "fma",
+    **dict.fromkeys(("exp", "exp2", "exp10"), "exp"),
+    **dict.fromkeys(("log", "log2", "log10"), "log"),
+    **dict.fromkeys(("sin", "cos"), "trig"),
     "fmod": "div",
     "remainder": "div",
     **dict.fromkeys(

@@ -49,7 +49,8 @@ def _member_names(functions: list[Function], declared: set[str]) -> dict[tuple[s
         name = os.path.commonprefix(spellings)
         while name not in declared and name[-1:].isdigit():
             name = name[:-1]
-        if name in declared:
+        # A class whose constructor is elsewhere has no members in this unit's debug information.
+        if name:
             names[member] = name
     return names
 

@@ -9,6 +9,7 @@ from offlens.ir.bounds import is_rectangular
 from offlens.ir.effects import EffectSummaries
 from offlens.ir.facts import FunctionFacts, UnitFacts
 from offlens.ir.families import sort_accesses
+from offlens.ir.flow import NaturalLoop
 from offlens.ir.operations import classify
 from offlens.ir.proof import Prover
 from offlens.ir.scalars import load_depth, recurrences
@@ -16,6 +17,8 @@ from offlens.ir.scopes import LoopCopy, Scopes
 from offlens.ir.shape import NOWHERE
 from offlens.ir.syntax import Block, Function, Instruction
 from offlens.places import Place
+
+_ROW_MARGINS = (0, 1, 2, 4)  # a stencil's loop stops short of the row's ends
 
 
 def end_blocks_at_calls(unit: UnitFacts, function: Function) -> None:
@@ -85,10 +88,6 @@ class Outline:
     def _scope(self, copy: LoopCopy, summaries: EffectSummaries) -> shape.Scope:
         facts, loop = self.facts, copy.loop
         here = copy.frames[-1] if copy.frames else copy.source.start
-        proof = shape.Proof()
-        if loop:
-            prover = Prover(facts, loop, here, self.updates, self.sorted.group_of)
-            proof = prover.prove(summaries, self.block_numbers)
         return shape.Scope(
             parent=copy.parent,
             loop=copy.source,
@@ -100,8 +99,21 @@ class Outline:
             rectangular=bool(loop and is_rectangular(facts, loop)),
             recurrences=recurrences(facts, loop) if loop else (),
             load_depth=load_depth(facts, loop) if loop else 0,
-            proof=proof,
+            proof=self._prove(loop, here, summaries) if loop else shape.Proof(),
         )
+
+    def _prove(self, loop: NaturalLoop, start: Place, summaries: EffectSummaries) -> shape.Proof:
+        """`a[i][j]` with `j < n` is independent only while `n` fits a row, which the counting run can confirm."""
+        prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, {})
+        proof = prover.prove(summaries, self.block_numbers)
+        rows = prover.row_lengths() if proof.open_questions and not proof.dependences and not proof.carried else {}
+        for margin in _ROW_MARGINS if rows and all(inner in self.scopes.of_loop for inner in rows) else ():
+            limits = {inner: length - margin for inner, length in rows.items()}
+            prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, limits)
+            if not (limited := prover.prove(summaries, self.block_numbers)).open_questions:
+                trip_limits = tuple((self.scopes.of_loop[inner].index, most) for inner, most in limits.items())
+                return replace(limited, trip_limits=trip_limits)
+        return proof
 
     def _work(self, block: Block) -> list[shape.Work]:
         facts = self.facts

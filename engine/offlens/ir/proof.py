@@ -10,7 +10,7 @@ from itertools import product
 
 from offlens.findings import Dependence, Kind, Private, Reduction
 from offlens.ir import library
-from offlens.ir.bounds import counted_bound, leaves_early
+from offlens.ir.bounds import counted_bound, is_search, leaves_early
 from offlens.ir.effects import ANYWHERE, EffectSummaries
 from offlens.ir.facts import Access, FunctionFacts
 from offlens.ir.flow import NaturalLoop
@@ -33,10 +33,11 @@ class Prover:
         start: Place,
         updates: Mapping[Instruction, str],
         groups: Mapping[Access, int],
+        limits: Mapping[NaturalLoop, int],
     ) -> None:
         self._facts, self._loop, self._start = facts, loop, start
         self._updates, self._groups = updates, groups
-        self._space = IterationSpace(facts, loop)
+        self._space = IterationSpace(facts, loop, limits)
         self._questions: dict[str, None] = {}
         self._dependences: dict[tuple[Kind, str], ProvedDependence] = {}
         self._reductions: dict[Reduction, None] = {}
@@ -71,8 +72,12 @@ class Prover:
             index_arrays=self._index_arrays(),
             unseen_calls=unseen_calls,
             early_exit=leaves_early(facts, loop, bound),
+            searches=is_search(facts, loop, bound),
             test=(block_numbers[bound.test], block_numbers[bound.inside]) if bound else None,
         )
+
+    def row_lengths(self) -> dict[NaturalLoop, int]:
+        return self._space.row_lengths([reference for base in self._written for reference in self._by_base[base]])
 
     def _ask(self, question: str) -> None:
         self._questions[question] = None

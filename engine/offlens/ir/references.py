@@ -1,5 +1,6 @@
 """A loop's memory accesses as sets of bytes over its iteration space, and the questions asked of pairs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -31,8 +32,9 @@ class Reference:
 class IterationSpace:
     """The second reference of a pair is in an iteration of its own, whose counters carry a prime."""
 
-    def __init__(self, facts: FunctionFacts, loop: NaturalLoop) -> None:
-        self._facts, self._loop = facts, loop
+    def __init__(self, facts: FunctionFacts, loop: NaturalLoop, limits: Mapping[NaturalLoop, int]) -> None:
+        """`limits` are trip counts that loops are taken not to exceed."""
+        self._facts, self._loop, self._limits = facts, loop, limits
         self.evolution = facts.evolution(loop, exact=True)
         self._own = {counter(inner) for inner in facts.flow.loops if inner.header in loop.blocks}
         self._now, self._later = symbol(counter(loop)), symbol(counter(loop) + "'")
@@ -49,6 +51,18 @@ class IterationSpace:
         own = tuple(nest[nest.index(self._loop) :])
         return Reference(access, address.base, address.offset if known else None, size, own, order)
 
+    def row_lengths(self, references: list[Reference]) -> dict[NaturalLoop, int]:
+        """For each loop whose bound is an input: the trips that take it across a row of fixed length."""
+        lengths: dict[NaturalLoop, int] = {}
+        for reference in references:
+            factors = [(loop, reference.offset.factor_of(counter(loop))) for loop in reference.nest if reference.offset]
+            strides = {loop: abs(factor.constant) for loop, factor in factors if factor.terms and not factor.symbols}
+            for loop, stride in strides.items():
+                row, bound = min((each for each in strides.values() if each > stride), default=0), self._bound(loop)
+                if row and bound and any(name[0] != "#" for name in bound.slack.symbols):
+                    lengths[loop] = min(lengths.get(loop, row), row // stride)
+        return lengths
+
     def _is_known(self, value: Polynomial) -> bool:
         return all(name in self._own or self.evolution.is_invariant(name) for name in value.symbols)
 
@@ -63,6 +77,8 @@ class IterationSpace:
             known.append(symbol(counter(loop)))
             if (bound := self._bound(loop)) and self._facts.flow.dominates(bound.inside, block):
                 known.append(bound.slack)
+                if loop in self._limits:
+                    known.append(Polynomial.number(self._limits[loop] - 1) - symbol(counter(loop)))
         return tuple(known)
 
     def _primed(self, value: Polynomial) -> Polynomial:

@@ -51,7 +51,7 @@ class _Tables:
 
 
 def add_shadowing(unit: UnitFacts, key: int, watched: Sequence[Watched]) -> WatchList:
-    tables, declarations = _Tables(unit, key), {}
+    tables, declarations = _Tables(unit, key), dict[str, str]()
     for facts in unit.functions.values():
         declarations |= _Shadower(facts, tables, watched).instrument()
     unit.module.lines += declarations.values()

@@ -57,9 +57,11 @@ class Proof:
     memory_reductions: tuple[Reduction, ...] = ()
     open_questions: tuple[str, ...] = ()  # why memory is not proved free of dependences
     apart: tuple[tuple[int, int], ...] = ()  # the proof holds if these groups, writer first, do not overlap
+    trip_limits: tuple[tuple[int, int], ...] = ()  # and if these scopes take at most so many trips
     index_arrays: tuple[str, ...] = ()
     unseen_calls: bool = False  # the proof holds while no function outside the unit is called
     early_exit: bool = False
+    searches: bool = False  # what an early exit leaves behind depends on the iteration that took it
     test: tuple[int, int] | None = None  # block that compares the counter, and the one after it in the loop
 
 

@@ -59,14 +59,20 @@ def _ports(result: LoopResult, estimate: Estimate, speedup: float) -> Iterator[R
     text = f"Run it as a kernel of {count_text(estimate.plan.work_items)} work-items."
     yield Recommendation("offload", text, estimate.speedup, pragma + _map_clauses(estimate))
     if result.reductions:
-        text = f"Combine {', '.join(f'`{each.variable}`' for each in result.reductions)} by a reduction, which reorders the operations."
+        text = (
+            f"Combine {', '.join(f'`{each.variable}`' for each in result.reductions)} by a reduction, which "
+            "reorders the operations."
+        )
         yield Recommendation("reduction", text, speedup, pragma + _reduction_clauses(result))
     if (kept := estimate.with_reuse) and kept.time_s * _WORTH_SAYING < estimate.time_s:
         before, after = (
             (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0),
             kept.to_device_bytes + kept.from_device_bytes,
         )
-        text = f"Keep its data on the device, with the rest of its group ported too: {size_text(after)} of copies instead of {size_text(before)}."
+        text = (
+            f"Keep its data on the device, with the rest of its group ported too: {size_text(after)} of copies "
+            f"instead of {size_text(before)}."
+        )
         yield Recommendation("apply data reuse", text, speedup, f"#pragma omp target data{_map_clauses(estimate)}")
 
 
@@ -75,7 +81,7 @@ def _changes(
 ) -> Iterator[tuple[str, str, float, str]]:
     launches, rest_s = estimate.plan.launches, best_s - estimate.kernel_time_s
     names = [use.name for use in estimate.objects if use.kind not in ("small", "stack") and use.name] or ["data"]
-    if launches > 1:
+    if launches > 1 and estimate.launch_tax_s > estimate.kernel_time_s and estimate.plan.calls_may_be_independent:
         text = f"Do the work of its {count_text(launches)} calls in one launch, if they are independent of each other."
         snippet = f"for (call = 0; call < calls; call++)  // make this part of the range\n  ... {names[0]}[call][i] ..."
         yield "combine launches", text, best_s - estimate.launch_tax_s * (1 - 1 / launches), snippet

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Constants:
-    """Those that `benchmarks/accuracy.py` fits."""
+    """Those that `benchmarks/accuracy/score.py` fits."""
 
-    overlap: float = 4.0  # exponent of the norm that joins the limiters: infinity would be perfect overlap
-    cache_share: float = 0.75  # share of a cache that data can fill before half of it is lost
+    overlap: float = 2.0  # exponent of the norm that joins the limiters: infinity would be perfect overlap
+    cache_share: float = 0.8  # share of a cache that data can fill before half of it is lost
     issue_cycles: float = 2.0  # between the instructions of one work-item
     contended_atomic_cycles: float = 3.2  # between updates of one address
 
@@ -16,9 +16,9 @@ class Constants:
 FITTED = Constants()
 
 # Cost of an operation in FMAs of its own precision, or for integers in 32-bit additions.
-COSTS = {
-    "fp32": {"div": 8, "sqrt": 8, "special": 14, "pow": 50, "convert": 2},
-    "fp64": {"div": 7.5, "sqrt": 9.6, "special": 22, "pow": 80, "convert": 2},
+COSTS: dict[str, dict[str, float]] = {
+    "fp32": {"div": 8, "sqrt": 8, "exp": 9, "log": 20, "trig": 22, "special": 25, "pow": 60, "convert": 2},
+    "fp64": {"div": 7.5, "sqrt": 9.6, "exp": 17, "log": 28, "trig": 20, "special": 35, "pow": 90, "convert": 2},
     "int32": {"div": 20, "div_constant": 3},
     "int64": {"add": 2, "compare": 2, "mul": 4, "div": 60, "div_constant": 10},
 }
@@ -26,14 +26,15 @@ EMULATED_FP64_COST = 32  # single-precision FMAs, on a device without double pre
 SERIAL_COST_SHARE = 1.8  # a division's latency over its cost times the FMA's latency, as on V100
 ATOMIC_ACCESSES = 2  # an atomic reads and writes its sector in the shared cache
 
-# Measured over predicted time at the 10th and 90th percentile of left-out kernels, by limiter.
+# Measured over predicted time of left-out kernels, by limiter, as the accuracy benchmark prints it.
+# None of its kernels is bound by compute: that range is the widest of theirs, made symmetric.
 RESIDUALS = {
-    "memory": (0.90, 1.10),
-    "cache": (0.80, 1.30),
-    "compute": (0.70, 1.50),
-    "latency": (0.75, 1.35),
-    "atomics": (0.60, 1.80),
-    "launch": (0.75, 1.35),
+    "memory": (0.93, 1.10),
+    "cache": (0.83, 1.45),
+    "compute": (0.67, 1.50),
+    "latency": (0.84, 1.27),
+    "atomics": (0.84, 3.25),
+    "launch": (0.80, 1.45),
 }
 UNVALIDATED_WIDENING = 1.25
 EXTRAPOLATION_WIDENING = 1.25

@@ -10,6 +10,7 @@ from offlens.model.costing import Costs
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Estimate, Level, LoopResult, ObjectUse, PlanSummary, WithReuse
 from offlens.plan.program import ProgramPlan
+from offlens.profile import NO_PARENT
 from offlens_devices import Device
 
 _NEGLIGIBLE = 0.05  # of the largest limiter
@@ -25,6 +26,7 @@ class LoopKernels:
     range: tuple[int, ...]
     serial: tuple[int, ...]
     launches: int
+    calls_may_be_independent: bool
     work_items: int
     objects: tuple[ObjectUse, ...]
     resident_bytes: float
@@ -45,8 +47,8 @@ def _describe(plan: ProgramPlan, rows: list[int]) -> LoopKernels:
     kernel, heads = plan.kernels[main], [tree.instances[plan.kernels[row].instance] for row in rows]
     moved: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for span in (span for head in heads for span in head.spans):
-        moved[span.object][0] += span.needed_bytes
-        moved[span.object][1] += span.written_bytes
+        moved[span.object][0] += span.needed_bytes * plan.object_scales[span.object]
+        moved[span.object][1] += span.written_bytes * plan.object_scales[span.object]
     uses = (
         ObjectUse(each.name, each.kind, each.place, each.largest_bytes, round(inward), round(outward))
         for each, (inward, outward) in ((counts.objects[index], sums) for index, sums in moved.items())
@@ -54,12 +56,15 @@ def _describe(plan: ProgramPlan, rows: list[int]) -> LoopKernels:
     mapped = kernel.range.order if kernel.parallel else ()
     serial = (tree.instances[index].loop for index in tree.subtree(kernel.instance) if index not in mapped)
     launches = sum(head.calls for head in heads)
+    parent = tree.instances[kernel.instance].parent
+    around = plan.verdicts.get(tree.instances[parent].loop) if parent != NO_PARENT else None
     return LoopKernels(
         rows=rows,
         main=main,
         range=tuple(tree.instances[index].loop for index in mapped),
         serial=tuple(loop for loop in dict.fromkeys(serial) if loop),
         launches=launches,
+        calls_may_be_independent=around is None or not (around.dependences or tree.outside_calls[parent]),
         work_items=round(sum(plan.kernels[row].work_items * plan.kernels[row].launches for row in rows) / launches),
         objects=tuple(sorted(uses, key=lambda use: -use.to_device_bytes - use.from_device_bytes)),
         resident_bytes=max(sum(span.touched_bytes for span in head.spans) / head.calls for head in heads),
@@ -138,7 +143,13 @@ class Estimator:
             objects=kernels.objects if counted else (),
             fits_in_memory=fits(kernels.resident_bytes, self._device),
             plan=PlanSummary(
-                kernels.range, kernels.serial, kernels.launches, kernels.work_items, occupancy, efficiency
+                kernels.range,
+                kernels.serial,
+                kernels.launches,
+                kernels.calls_may_be_independent,
+                kernels.work_items,
+                occupancy,
+                efficiency,
             ),
             all_cores_speedup=self._on_all_cores(measured_s, kernels),
         )

@@ -95,7 +95,8 @@ def kernel_times(table: KernelTable, device: Device, constants: Constants) -> Ke
     full["Trip Counts"] = np.where(table.parallel, launch_s - full_s, 0)
     full["Dependencies"] = np.where(table.parallel, 0, launch_s)
     # A reduction ends with a second, tiny kernel, and with its result's way to the host.
-    final_s = (table.reductions > 0) * (device["Launch_latency"] + (not device.integrated) * device["Copy_latency"])
+    step_s = device["Launch_latency"] + (not device.integrated) * device["Copy_latency"]
+    final_s = np.where(table.reductions > 0, step_s, 0.0)
     full["Reduction"] = final_s
     needed = table.operations.sum(axis=0)
     return KernelTimes(

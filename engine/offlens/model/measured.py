@@ -38,7 +38,8 @@ def measured(plan: ProgramPlan) -> Projection:
     ]
     if profile.survey and total_s is None:
         warnings.append(
-            "The run was too short to sample, so it has no times or speedups. Use an input that runs for a second or more."
+            "The run was too short to sample, so it has no times or speedups. Use an input that runs for a "
+            "second or more."
         )
     if profile.counts and not loops:
         warnings.append("The program ran no loops of its own, so there is nothing to offload.")
@@ -68,18 +69,30 @@ def _cautions(plan: ProgramPlan, times: Times) -> tuple[Caution, ...]:
     survey, counts = plan.profile.survey, plan.profile.counts
     found = [*plan.profile.program.cautions, *(counts.cautions if counts else ())]
     if survey and survey.threads > 1:
-        text = f"The program ran {survey.threads} threads. Their times are summed, so speedups are against one core and flatter the GPU."
+        text = (
+            f"The program ran {survey.threads} threads. Their times are summed, so speedups are against one core "
+            "and flatter the GPU."
+        )
         found.append(Caution("baseline", "threads summed", text))
     if not survey or not counts:
         return tuple(found)
     uncounted = [loop for loop in plan.profile.program.loops if not loop.library and loop.id not in plan.verdicts]
     missed = [loop for loop in uncounted if times.get(loop.id, (0, 0, 0))[2] >= FEW_SAMPLES]
     if survey.run.command != counts.run.command:
-        text = f"Times are of `{shlex.join(survey.run.command)}` but counts of `{shlex.join(counts.run.command)}`. Collect both with one command."
+        text = (
+            f"Times are of `{shlex.join(survey.run.command)}` but counts of `{shlex.join(counts.run.command)}`. "
+            "Collect both with one command."
+        )
     elif survey.run.exit_status != counts.run.exit_status:
-        text = f"The program exited with status {survey.run.exit_status} but its instrumented copy with {counts.run.exit_status}, so they did other work."
+        text = (
+            f"The program exited with status {survey.run.exit_status} but its instrumented copy with "
+            f"{counts.run.exit_status}, so they did other work."
+        )
     elif missed:
-        text = f"The program spent time in the loop at {missed[0].position}, which its instrumented copy never ran. Check that compile_commands.json is current."
+        text = (
+            f"The program spent time in the loop at {missed[0].position}, which its instrumented copy never ran. "
+            "Check that compile_commands.json is current."
+        )
     else:
         return tuple(found)
     return (*found, Caution("counts", "counts may differ", text))

@@ -29,7 +29,8 @@ def miss(distance_bytes: Array, capacity_bytes: float, constants: Constants) -> 
     Perfect LRU would step from 0 to 1. Hashed sets and work-groups that drift apart smooth that.
     """
     ratio = constants.cache_share * capacity_bytes / np.maximum(distance_bytes, 1.0)
-    return 1 / (1 + np.minimum(ratio, 1e9) ** 4)
+    lost: Array = 1 / (1 + np.minimum(ratio, 1e9) ** 4)
+    return lost
 
 
 def _random_miss(window_bytes: Array, capacity_bytes: float) -> Array:
@@ -59,11 +60,11 @@ def _tile_bytes(table: KernelTable, items: Array) -> Array:
     return found
 
 
-def _beyond(table: KernelTable, capacity_bytes: float, resident: Array, constants: Constants) -> Array:
+def _beyond(table: KernelTable, capacity_bytes: float, copies: float, resident: Array, constants: Constants) -> Array:
     """What a cache that all work-items share passes on.
 
     A tile that fits lets the next fetch only what is new to it. If not even the resident work-items'
-    footprint fits, each wave fetches all of its own.
+    footprint fits, each wave fetches all of its own. A table that all units gather from is held `copies` times.
     """
     waves = table.items / resident
     wave_bytes = _tile_bytes(table, resident)
@@ -83,12 +84,19 @@ def _beyond(table: KernelTable, capacity_bytes: float, resident: Array, constant
         refetched = table.group_bytes[level + 1] - table.group_bytes[level]
         traffic += np.maximum(refetched, 0) * miss(np.minimum(held * groups, wave_bytes), capacity_bytes, constants)
     _, line_bytes, window = table.gathers.columns
-    traffic += table.gathers.total(line_bytes * _random_miss(window, constants.cache_share * capacity_bytes))
+    traffic += table.gathers.total(line_bytes * _random_miss(window, capacity_bytes / copies))
     # What the previous launch left in the cache need not be fetched at all.
     found: Array = traffic - table.unique_bytes * (
         1 - miss(np.maximum(table.cycle_bytes, table.unique_bytes), capacity_bytes, constants)
     )
     return found
+
+
+def _beyond_partitions(table: KernelTable, group_bytes: Array, device: Device, constants: Constants) -> Array:
+    """A partition does not see what work-groups in the others fetched, and atomics must meet beyond them all."""
+    copies = np.clip(group_bytes / np.maximum(table.unique_bytes, 1), 1, device["L2_partitions"])
+    lost = miss(copies * table.cycle_bytes, device["L2_size"], constants)
+    return copies * table.unique_bytes * lost + ATOMIC_ACCESSES * 32 * table.atomic_sectors
 
 
 def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -> Levels:
@@ -107,7 +115,11 @@ def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -
     gathered, _, window = table.gathers.columns
     missed += table.gathers.total(gathered * _random_miss(window, core_bytes))
     shared = (np.minimum(missed, loads) if core_bytes else loads) + stores + ATOMIC_ACCESSES * 32 * table.atomic_sectors
-    beyond = _beyond(table, device["L2_size"], resident, constants)
-    dram = _beyond(table, device["L2_size"] + device["LLC_size"], resident, constants) if device["LLC_size"] else beyond
+    beyond = _beyond(table, device["L2_size"], device["L2_copies"], resident, constants)
+    dram = (
+        _beyond(table, device["L2_size"] + device["LLC_size"], 1, resident, constants) if device["LLC_size"] else beyond
+    )
+    if device["L2_partitions"] > 1:
+        beyond = np.maximum(beyond, _beyond_partitions(table, np.minimum(missed, loads) + stores, device, constants))
     local = _REDUCTION_BYTES * table.reductions * table.items
     return Levels(_first_level(table, device), loads, shared, beyond, dram, local)

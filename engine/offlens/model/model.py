@@ -71,7 +71,8 @@ class _Assembly:
             )
         if not all(group.fits_in_memory for group in groups):
             warnings.append(
-                f"The data that the offloaded loops share does not fit in the memory of {device.label}, so it cannot all stay there."
+                f"The data that the offloaded loops share does not fit in the memory of {device.label}, so it "
+                "cannot all stay there."
             )
         if not device["FP64_lanes"] and any(
             k.startswith("fp64") for r in self._costs.regions for k in self._plan.kernels[r].operations

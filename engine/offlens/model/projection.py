@@ -45,6 +45,7 @@ class PlanSummary:
     range: tuple[int, ...]  # loop ids, from the slowest to the fastest
     serial: tuple[int, ...]
     launches: int
+    calls_may_be_independent: bool  # no loop directly around it is known to be dependent
     work_items: int  # per launch
     occupancy: float
     lane_efficiency: float

@@ -35,10 +35,19 @@ def unprofitable(estimate: Estimate, measured_s: float, required: float) -> str:
     if limiter == "Data Transfer":
         moved = (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0)
         if plan.launches == 1 or moved > _SHORT_COPY_BYTES * plan.launches:
-            return f"Copying {size_text(moved)} takes {time_text(estimate.transfer_tax_s)}, against {host} for the loop on the CPU."
-        return f"Copies for {count_text(plan.launches)} short calls take {time_text(estimate.transfer_tax_s)}, against {host} on the CPU."
+            return (
+                f"Copying {size_text(moved)} takes {time_text(estimate.transfer_tax_s)}, against {host} for the "
+                "loop on the CPU."
+            )
+        return (
+            f"Copies for {count_text(plan.launches)} short calls take {time_text(estimate.transfer_tax_s)}, "
+            f"against {host} on the CPU."
+        )
     if limiter in ("Launch Tax", "Reduction"):
-        return f"Launching it {count_text(plan.launches)} times takes {time_text(estimate.time_s)}, against {host} on the CPU."
+        return (
+            f"Launching it {count_text(plan.launches)} times takes {time_text(estimate.time_s)}, against {host} "
+            "on the CPU."
+        )
     if limiter == "Trip Counts":
         return f"Its {count_text(plan.work_items)} parallel iterations are too few to fill the GPU."
     return f"Bound by {limiter}, it would take {time_text(estimate.time_s)} against {host} on the CPU."

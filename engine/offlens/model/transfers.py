@@ -46,6 +46,7 @@ class Transfers:
         for row, head in enumerate(heads):
             for span in head.spans:
                 sums[:, row, span.object] += span.instances, span.needed_bytes, span.written_bytes, span.touched_bytes
+        sums[1:] *= plan.object_scales
         instances, needed, written, touched = sums
         self.launches = np.array([head.calls for head in heads], float)
         self.tracked = np.array([each.kind not in ("small", "stack") for each in objects], bool)
@@ -138,7 +139,7 @@ class Transfers:
         self, chosen: NDArray[np.bool_], returned: NDArray[np.bool_], from_bytes: Array, copies: Array
     ) -> None:
         """What the device wrote and no counted code read is still brought home once: it may be the result."""
-        writers, owners = np.nonzero(self._written * self._lasting * chosen.any(axis=0)[:, None])
+        writers, owners = np.nonzero(self._written * self._lasting * chosen.max(axis=0)[:, None])
         for kernel, owner in zip(writers[::-1].tolist(), owners[::-1].tolist(), strict=True):
             pays = chosen[:, kernel] & ~returned[:, owner]
             returned[:, owner] |= pays

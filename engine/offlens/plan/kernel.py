@@ -129,8 +129,8 @@ def _operations(
         level = path.index(mapping.fastest) if parallel and mapping.fastest in path else None
         skipped: dict[str, float] = defaultdict(float)
         for branch in instance.branches if level is not None else ():
-            for kind, total in branch.operations.items():
-                skipped[kind] += total * (1 / max(branch.presence[level or 0], 1 / GROUP_WIDTH) - 1)
+            for kind, count in branch.operations.items():
+                skipped[kind] += count * (1 / max(branch.presence[level or 0], 1 / GROUP_WIDTH) - 1)
         for kind, total in own.items():
             renamed = kind.replace("64.", "32.") if narrow and kind != "int64.address" else kind
             needed[renamed] += total

@@ -70,4 +70,4 @@ def _sectors(tree: LoopTree, root: int, level: int) -> float:
         for access in tree.instances[index].accesses:
             pattern = levels(tree, index, access).get(level)
             total += access.count * len(access.offsets) * (pattern.sectors[0] if pattern else 0) * (1 + access.writes)
-    return total * max(1.0, GROUP_WIDTH / max(mean_trips(tree, level), 1)) ** 0.25
+    return total

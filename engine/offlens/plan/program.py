@@ -20,6 +20,7 @@ class ProgramPlan:
     verdicts: dict[int, Verdict]  # by loop id
     kernels: tuple[KernelPlan, ...]  # for each outermost instance of a loop that can run on a GPU
     alternatives: dict[tuple[str, int], KernelPlan]  # of hot kernels, by kind of change and loop instance
+    object_scales: tuple[float, ...]  # a half for each object of 64-bit elements, if those are taken as 32-bit
 
 
 def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
@@ -42,4 +43,6 @@ def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
             if any(kind.startswith("fp64") for kind in kernel.operations):
                 narrow = replace(options, force_32bit=True)
                 alternatives[SINGLE, kernel.instance] = plan_kernel(tree, kernel.instance, verdicts, objects, narrow)
-    return ProgramPlan(profile, options, tree, verdicts, kernels, alternatives)
+    wide = {a.object for each in tree.instances for a in each.accesses if a.size_bytes == 8 and options.force_32bit}
+    scales = tuple(0.5 if index in wide else 1.0 for index in range(len(objects)))
+    return ProgramPlan(profile, options, tree, verdicts, kernels, alternatives, scales)

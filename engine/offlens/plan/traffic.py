@@ -93,7 +93,9 @@ class TrafficPlanner:
             total = sum(sizes[-1] for sizes, _ in streams)
             span = spans.get(owner)
             limit = (span.written_bytes if writes else span.touched_bytes) / self._launches if span else 0.0
-            share = min(1.0, (limit / (1 + self._narrow) + SECTOR_BYTES) / total) if total else 0.0
+            # Buffers that swap roles split their spans over two objects, but each launch touches a whole one.
+            limit = max(limit / (1 + self._narrow), *(stream.span_bytes for _, stream in streams))
+            share = min(1.0, (limit + SECTOR_BYTES) / total) if total else 0.0
             self.traffic.unique_bytes += total * share
             for at in range(len(TILES)):
                 self.traffic.tiles_bytes[at] += share * sum(sizes[at] for sizes, _ in streams)
@@ -113,7 +115,7 @@ class TrafficPlanner:
         moves = [
             level
             for level, pattern in patterns.items()
-            if pattern is None or pattern.jump_bytes or pattern.stride_bytes
+            if pattern is None or pattern.jump_bytes or not pattern.regularity
         ]
         for level in patterns:  # what an inner loop does not move stays in a register
             if level in moves or level in self._range.nest:
@@ -151,7 +153,7 @@ class TrafficPlanner:
         irregular = [level for level, pattern in patterns.items() if pattern and pattern.regularity < _REGULAR]
         box = footprint((0,), size, self._box(strides, math.inf, None))
         if (irregular and (access.indirect or index in irregular)) or box > 4 * span + 4096:
-            jump = max(pattern.jump_bytes for pattern in patterns.values() if pattern) / shrink
+            jump = max((pattern.jump_bytes for pattern in patterns.values() if pattern), default=0) / shrink or span
             self._gather(access, count, sectors, span, min(span, _GATHER_WINDOW * jump) if irregular else span)
             return
         origin = (patterns[self._root] or own or Pattern(0, 1, 0, 1, sectors, 0)).address
@@ -159,6 +161,7 @@ class TrafficPlanner:
         stream = self._streams.setdefault(key, _Stream(size))
         stream.offsets |= {(origin + offset) // shrink for offset in access.offsets}
         stream.requested_bytes += requested * len(access.offsets)
+        stream.span_bytes = max(stream.span_bytes, span)
 
     def _sectors(self, lanes: Pattern | None, size: int, shrink: int, private: bool) -> tuple[float, float, float]:
         """A GPU interleaves private arrays across work-items, so those coalesce."""
@@ -212,8 +215,9 @@ class TrafficPlanner:
             for at, serial in enumerate((None, 1, 0)):
                 repeats = math.prod(passes[serial:]) if serial is not None else 1.0
                 traffic.group_bytes[at] += min(touched(GROUP_ITEMS, serial) * repeats * groups, stream.requested_bytes)
-        traffic.group_sets_bytes[0] += touched(GROUP_ITEMS, max(len(passes) - 1, 0))
-        traffic.group_sets_bytes[1] += touched(GROUP_ITEMS, 0)
+        if passes:
+            traffic.group_sets_bytes[0] += touched(GROUP_ITEMS, len(passes) - 1)
+            traffic.group_sets_bytes[1] += touched(GROUP_ITEMS, 0)
         whole = touched(math.inf, None)
         share = min(1.0, stream.requested_bytes / whole)  # an access under a condition touches less
         return [share * (touched(tile, None) if tile < self._items else whole) for tile in (*TILES, math.inf)]

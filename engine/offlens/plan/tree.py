@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from offlens.profile import NO_PARENT, Instance, Profile, Survey
 
-_FLOP = {"add": 1, "mul": 1, "fma": 2, "div": 1, "sqrt": 1, "special": 1, "pow": 1, "simple": 1}
+_FLOP = dict.fromkeys(("add", "mul", "div", "sqrt", "exp", "log", "trig", "pow", "special", "simple"), 1) | {"fma": 2}
 
 
 def flop_of(operations: Mapping[str, int]) -> int:

@@ -34,11 +34,13 @@ def _summary(projection: Projection) -> list[str]:
         whole, part = program.amdahl_speedup_range, program.accelerated_speedup_range
         before, after = time_text(program.measured_time_s), time_text(program.estimated_time_s, 2)
         facts["Whole program"] = (
-            f"{speedup_text(program.amdahl_speedup, whole)} ({range_text(whole)}{flags}): {before} now, {after} offloaded"
+            f"{speedup_text(program.amdahl_speedup, whole)} ({range_text(whole)}{flags}): {before} now, "
+            f"{after} offloaded"
         )
         uncertain = ", uncertain" * is_uncertain(part)
         facts["Offloaded code"] = (
-            f"{speedup_text(program.accelerated_speedup, part)} ({range_text(part)}{uncertain}{flags}) on {program.accelerated_fraction:.0%} of the run"
+            f"{speedup_text(program.accelerated_speedup, part)} ({range_text(part)}{uncertain}{flags}) on "
+            f"{program.accelerated_fraction:.0%} of the run"
         )
         facts["Transfers"] = (
             "free: the GPU shares the host's memory"
@@ -57,7 +59,8 @@ def _summary(projection: Projection) -> list[str]:
         bool(each.offloaded) and each.dependency_type == "Parallel: Assumed" for each in projection.loops
     ):
         facts["Assumed"] = (
-            f"{assumed} offloaded loop{'s are' if assumed > 1 else ' is'} only assumed to be parallel; --accuracy=high checks"
+            f"{assumed} offloaded loop{'s are' if assumed > 1 else ' is'} only assumed to be parallel; "
+            "--accuracy=high checks"
         )
     return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
 
@@ -110,9 +113,12 @@ def _groups(projection: Projection) -> list[str]:
         loops = ", ".join(map(str, group.loops[:8])) + f" and {len(group.loops) - 8} more" * (len(group.loops) > 8)
         names = ", ".join(group.objects[:4]) + f" and {len(group.objects) - 4} more" * (len(group.objects) > 4)
         lines += paragraph(
-            f"Loop{'s' * (len(group.loops) > 1)} {loops} can keep {names} on the device ({size_text(group.resident_bytes)}"
-            f"{'' if group.fits_in_memory else ', which does not fit'}). Copies fall from {size_text(group.bytes_without_reuse)} to "
-            f"{size_text(group.bytes_with_reuse)}, and their time from {time_text(group.transfer_tax_without_reuse_s, 2)} to "
+            f"Loop{'s' * (len(group.loops) > 1)} {loops} can keep {names} on the device "
+            f"({size_text(group.resident_bytes)}"
+            f"{'' if group.fits_in_memory else ', which does not fit'}). Copies fall from "
+            f"{size_text(group.bytes_without_reuse)} to "
+            f"{size_text(group.bytes_with_reuse)}, and their time from "
+            f"{time_text(group.transfer_tax_without_reuse_s, 2)} to "
             f"{time_text(group.transfer_tax_with_reuse_s, 2)}: {speedup_text(group.speedup_with_reuse)} instead of "
             f"{speedup_text(group.speedup_without_reuse)}.",
             2,

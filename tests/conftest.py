@@ -1,0 +1,47 @@
+import shutil
+import subprocess
+
+import pytest
+
+from workspace import MANDELBROT, Workspace
+
+
+def pytest_addoption(parser):
+    parser.addoption("--nests", type=int, default=200, help="loop nests that the dependence property test generates")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def analysed_mandelbrot(tmp_path_factory):
+    """Shared, so tests only read it."""
+    workspace = Workspace(tmp_path_factory.mktemp("mandelbrot"))
+    for name in ("mandelbrot.c", "offlens.toml"):
+        shutil.copy(MANDELBROT / name, workspace.folder)
+    workspace.offlens("--collect=offload")
+    return workspace
+
+
+@pytest.fixture
+def mandelbrot(analysed_mandelbrot, tmp_path):
+    """Its results, in a project that a test may change. They refer to the shared sources."""
+    workspace = Workspace(tmp_path)
+    (tmp_path / ".offlens").mkdir()
+    shutil.copy(analysed_mandelbrot.folder / ".offlens" / "results.json", tmp_path / ".offlens")
+    return workspace
+
+
+@pytest.fixture
+def tool():
+    """Runs a program that the `tools` tests need. One that is missing is a failure."""
+
+    def run(name, *arguments, **options):
+        assert shutil.which(name), f"{name} is not on PATH; see the README"
+        done = subprocess.run([name, *arguments], capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run

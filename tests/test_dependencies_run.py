@@ -1,0 +1,217 @@
+import pytest
+
+from workspace import Workspace, kinds, reductions
+
+SOURCE = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+enum { N = 1000 };
+struct Mesh { int n; double *v; double total; };
+double a[N], b[N], shared[4], grid[40][40], top[8];
+int order[N], bins[8];
+union { int whole[N]; char bytes[4 * N]; } packed;
+void fill(double *to, int n, double x), accumulate(struct Mesh *m, double x), add_at(int *index, int i);
+double locals(double x), on_heap(double x), twice(double x);
+double (*volatile known)(double) = twice;
+int (*volatile unknown)(const char *) = atoi;
+
+void relax(struct Mesh *p, int gap) {
+  for (int i = gap; i < p->n; i++) { // @member
+    double before = p->v[i - gap];
+    p->v[i] = before / 2;
+  }
+}
+int main(int argc, char **argv) {
+  struct Mesh mesh = {N, a, 0};
+  for (int i = 0; i < N; i++) order[i] = i * 7 % N, b[i] = i % 11;
+  relax(&mesh, N / 2 * argc);
+  for (int i = 0; i < N; i++) a[i == N - argc ? 0 : i] = i; // @last_iteration
+  for (int i = 0; i < N; i++) packed.bytes[order[i]] = i; // @bytes
+  for (int i = 0; i < N - 1; i++) packed.whole[order[i]] = packed.bytes[4 * order[i + 1] + 3]; // @part_of_word
+  for (int i = 0; i < N; i++) a[i] = locals(i) + on_heap(i); // @reused_memory
+  for (int i = 0; i < N; i++) { fill(shared, 4, i); a[i] = shared[i % 4]; } // @private_global
+  for (int i = 0; i < N; i++) if (b[i] > 3) { fill(shared, 4, i); a[i] = shared[1]; } // @sometimes_written
+  for (int i = 0; i < N; i++) accumulate(&mesh, b[i]); // @member_sum
+  for (int i = 0; i < N; i++) { accumulate(&mesh, b[i]); if (i == N - argc) a[0] = mesh.total; } // @sum_read_once
+  for (int i = 0; i < N; i++) if (b[i] > top[order[i] % 8]) top[order[i] % 8] = b[i]; // @maxima
+  for (int i = 0; i < N; i++) if (i % 2) bins[order[i] % 3] += 2; else bins[order[i] % 3] *= 3; // @mixed
+  for (int i = 0; i < N; i++) add_at(order, i); // @indexed_callee
+  for (int i = 1; i < 40; i++) memcpy(grid[order[i] * 0 + i], grid[i - argc], 320 * argc); // @memcpy
+  for (int i = 0; i < 40; i++) memset(grid[order[i] % 40], 0, 320); // @memset
+  for (int i = argc; i < 40; i++) // @rows
+    for (int j = 0; j < 40; j++) grid[i][order[j] % 40] = grid[i - argc][j]; // @columns
+  for (int i = 0; i < N; i++) a[order[i]] = known(i); // @known_pointer
+  for (int i = 0; i < 3; i++) a[i] = unknown("7"); // @unknown_pointer
+  for (int i = 0; i < 3; i++) a[i] = fflush(stdout); // @unseen
+  for (int i = 0; i < N; i++) { // @uncovered
+    if (b[i] < 0)
+      a[0] = 1;
+    a[order[i]] = 2;
+  }
+  return a[0] + mesh.total < 0;
+}
+"""
+OTHER = """
+#include <stdlib.h>
+struct Mesh { int n; double *v; double total; };
+extern double a[];
+void fill(double *to, int n, double x) { for (int i = 0; i < n; i++) to[i] = x; }
+void accumulate(struct Mesh *m, double x) { m->total += x; }
+void add_at(int *index, int i) { a[index[i]] = i; }
+double twice(double x) { return 2 * x; }
+void (*volatile filler)(double *, int, double) = fill;
+double locals(double x) { double own[5]; filler(own, x > 500 ? 5 : 3, x); return own[2]; }
+double on_heap(double x) {
+  double *own = malloc(40);
+  filler(own, x > 500 ? 5 : 3, x);
+  x = own[2];
+  free(own);
+  return x;
+}
+"""
+LATE_OVERLAP = """
+double a[500], b[500];
+int order[500];
+__attribute__((noinline)) void shift(double *to, const double *from) {
+  for (int i = 0; i < 400; i++) to[order[i]] = from[i] + 1; // @shift
+}
+int main(int argc, char **argv) {
+  for (int i = 0; i < 500; i++) order[i] = i;
+  for (int call = 0; call < 50; call++) shift(call == 45 && argc > 1 ? b + 1 : a, b);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("run"))
+    workspace.write("main.c", SOURCE)
+    workspace.write("other.c", OTHER)
+    workspace.build("main.c", "other.c")
+    workspace.offlens("--collect=offload", "--", "./app")
+    return workspace, workspace.check()
+
+
+@pytest.mark.parametrize(
+    ("verdict", "names"),
+    [
+        ("Parallel: Workload", "bytes reused_memory private_global indexed_callee memset columns known_pointer"),
+        ("Parallel: Reduction", "member_sum maxima"),
+        ("Dependency: RAW", "sum_read_once mixed memcpy rows"),
+        ("Dependency: WAR", "part_of_word"),
+        ("Dependency: WAW", "last_iteration sometimes_written"),
+        ("Dependency: Assumed", "unknown_pointer unseen"),
+    ],
+)
+def test_verdicts(checked, verdict, names):
+    found = {name: checked[1][name]["dependency_type"] for name in names.split()}
+    assert found == dict.fromkeys(names.split(), verdict)
+
+
+def test_findings_speak_in_the_users_names(checked):
+    loops = checked[1]
+    assert loops["last_iteration"]["dependencies"][0]["distance"] == 999
+    assert loops["rows"]["dependencies"][0]["distance"] == 1
+    assert reductions(loops["member_sum"]) == {("total", "+")} and reductions(loops["maxima"]) == {("top", "max")}
+    assert kinds(loops["sum_read_once"]) == {("RAW", "total")}
+    assert "`fflush`" in loops["unseen"]["dependency_notes"][0]
+
+
+def test_a_dependence_names_the_member_both_lines_and_the_distance(workspace):
+    workspace.write("main.c", SOURCE.replace("N / 2 * argc", "300 * argc"))
+    workspace.write("other.c", OTHER)
+    workspace.build("main.c", "other.c")
+    workspace.offlens("--collect=survey", "--", "./app")
+    workspace.offlens("--collect=dependencies", "--select=main.c:15", "--", "./app")
+    (found,) = workspace.loops()["member"]["dependencies"]
+    assert [found[key] for key in ("kind", "variable", "source_line", "sink_line", "distance")] == [
+        "RAW",
+        "v",
+        17,
+        16,
+        300,
+    ]
+
+
+def test_coverage_is_stated(checked):
+    workspace, loops = checked
+    notes = " ".join(loops["uncovered"]["dependency_notes"])
+    assert (
+        "1 of 1 calls" in notes and f"main.c:{loops['uncovered']['line'] + 2} never ran" in notes and "`order`" in notes
+    )
+    assert "`index`" in " ".join(loops["indexed_callee"]["dependency_notes"])
+    assert "`total` is a reduction with +" in workspace.offlens("--report=dependencies").stdout
+
+
+def test_the_call_limit_hides_no_later_overlap(workspace):
+    workspace.analyse("late.c", LATE_OVERLAP)
+    limit = ["--loop-call-count-limit=16"]
+    apart = workspace.check(options=limit)["shift"]
+    assert (apart["dependency_type"], apart["checked_calls"]) == ("Parallel: Workload", 16)
+    assert workspace.check(options=limit, arguments=["overlap"])["shift"]["dependency_type"] == "Dependency: RAW"
+    assert workspace.check()["shift"]["dependency_type"] == "Dependency: RAW"  # a kinder input does not undo it
+
+
+def test_a_loop_too_large_for_shadow_memory_is_assumed_dependent(workspace):
+    source = (
+        "double a[4000000]; int k = 1;\nint main(void) {\nfor (int i = 0; i < 4000000; i++) a[i * k] = i; // @big\n}\n"
+    )
+    workspace.analyse("big.c", source, "--accuracy=low")
+    done = workspace.offlens("--collect=dependencies", "--select=1", "--shadow-memory-limit=10", "--", "./app")
+    assert "too large" in done.stderr and workspace.loops()["big"]["dependency_type"] == "Dependency: Assumed"
+
+
+def test_a_verdict_lasts_until_the_loop_or_a_callee_changes(workspace):
+    source = """
+        double a[99]; int order[99];
+        __attribute__((noinline)) void put(int i) { a[order[i]] = 1; }
+        int main(void) {
+          for (int i = 0; i < 99; i++) order[i] = 98 - i;
+          for (int i = 0; i < 99; i++) put(i); // @puts
+        }
+    """
+    workspace.analyse("edit.c", source)
+    assert workspace.check()["puts"]["dependency_type"] == "Parallel: Workload"
+    moved = source.replace("int main(void) {", "int main(void) {\n for (int i = 0; i < 9; i++) a[i] = 3;\n")
+    assert workspace.analyse("edit.c", moved)["puts"]["dependency_type"] == "Parallel: Workload"
+    assert (
+        workspace.analyse("edit.c", moved.replace("[order[i]] = 1", "[order[i] / 2] = 1"))["puts"]["dependency_type"]
+        == "Parallel: Assumed"
+    )
+
+
+def test_high_accuracy_checks_what_matters_and_hands_on_to_the_inner_loop(workspace):
+    workspace.write("steps.c", """
+        #include <math.h>
+        enum { N = 200000 };
+        float rows[60][N]; int before[60], slot[8]; double cold[8];
+        int main(void) {
+          for (int t = 1; t < 60; t++) before[t] = t - 1;
+          for (int i = 0; i < 8; i++) cold[slot[i] + i] = 1; // @cold
+          for (int t = 1; t < 60; t++) // @steps
+            for (int i = 0; i < N; i++) rows[t][i] = sinf(rows[before[t]][i] + i); // @cells
+          return rows[59][7] > 2;
+        }
+    """)  # fmt: skip
+    done = workspace.offlens("--collect=offload", "--accuracy=high", "--", "steps.c")
+    loops = workspace.loops()
+    assert (loops["steps"]["dependency_type"], loops["steps"]["offloaded"]) == ("Dependency: RAW", False)
+    assert (loops["cells"]["dependency_type"], loops["cells"]["offloaded"]) == ("Parallel: Proven", True)
+    assert loops["cold"]["dependency_type"] == "Dependency: Assumed" and "left unchecked" in done.stderr
+
+
+def test_the_users_word_wins_and_a_contradiction_is_named(mandelbrot):
+    done = mandelbrot.offlens("--collect=projection", "--set-parallel=", "--set-dependency=mandelbrot.c:9")
+    types = [loop["dependency_type"] for loop in mandelbrot.report()["loops"]]
+    assert types[:3] == ["Dependency: User", "Parallel: User", "Parallel: User"]
+    assert "--set-parallel calls it parallel, but it has a RAW dependence" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("selection", "ids"),
+    [("2,mandelbrot.c:9", "2 1"), ("r:2", "2 3"), ("total-time>50", "1 2 3"), ("total-time>50,loop-height=0", "3")],
+)
+def test_selection(mandelbrot, selection, ids):
+    listed = mandelbrot.offlens("--mark-up-loops", f"--select={selection}").stdout
+    assert [line.split()[0] for line in listed.splitlines()] == ids.split()
