@@ -90,7 +90,7 @@ def random_loop(rng, outer=()):
         body = body[: rng.choice((0, 0, 1))]
         for _ in range(rng.choice((1, 1, 1, 2))):
             body.insert(rng.randint(0, len(body)), random_loop(rng, counters))
-    end = rng.choice(("m", "m", "n", "4", "i") if outer else ("n", "n", "7"))
+    end = rng.choice(("m", "m", "n", "4", "i", "index[i + 1] % 5") if outer else ("n", "n", "7"))
     return Loop(counters[-1], rng.choice(("0", "0", "1")), end, rng.choice((1, 1, 1, 2, -1)), tuple(body))
 
 

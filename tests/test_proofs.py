@@ -53,6 +53,18 @@ APART void overlapping_once(int n, double *to, const double *from) {
 APART void punned(int n, short *to, const int *from) {
   for (int i = 0; i < n; i++) to[i] = from[i] + 1; // @punned
 }
+APART void sparse(int n, const int *start, const int *column) {
+  for (int i = 0; i < n; i++) { // @sparse
+    double sum = 0;
+    for (int k = start[i]; k < start[i + 1]; k++) sum += b[column[k]];
+    c[i] = sum;
+  }
+}
+APART void variable_rows(int n, int m, int l, double z[n][m][l]) {
+  for (int i = 0; i < n; i++) // @variable_rows
+    for (int j = 0; j < m; j++)
+      for (int k = 0; k < l; k++) z[i][j][k] = i;
+}
 APART double polynomial(double x) { return x * x + c[0]; }
 APART void fill(double *to, double x) { to[0] = x, to[1] = -x; }
 
@@ -61,6 +73,7 @@ int main(int argc, char **argv) {
   double t = 0, product = 1, least = 1e9, mixed = 0, scratch[8];
   unsigned bits = 0;
   linear(n, n + 1), cube(n, 5, 6), rows_may_overlap(n, 9, 9 * argc), wavefront(n), fixed_rows(n, n), beyond_rows(n, n);
+  sparse(n, index_of, flags), variable_rows(n, 3, 4, (void *)a);
   forward(n, a, b), pointers(n, a, b), swapped(n, a, b), swapped(n, b, a), punned(n, (short *)flags + 4, flags);
   for (int call = 0; call < 100000; call++) overlapping_once(4 * argc, call == 77777 ? b + 1 : a, b);
   for (int i = 0; i < n; i++) a[i] = polynomial(b[i]); // @pure_callee
@@ -100,8 +113,8 @@ def loops(tmp_path_factory):
     ("verdict", "names"),
     [
         ("Parallel: Proven", "linear cube front restricted pure_callee private_argument private_array last_value"),
-        ("Parallel: Proven", "induction error_path"),
-        ("Parallel: Workload", "pointers swapped fixed_rows"),
+        ("Parallel: Proven", "induction error_path variable_rows"),
+        ("Parallel: Workload", "pointers swapped fixed_rows sparse"),
         ("Parallel: Reduction", "reductions"),
         ("Parallel: Assumed", "pitch beyond_rows overlapping_once punned wraps too_short running_index"),
         ("Dependency: RAW", "wavefront mixed distance random"),

@@ -206,7 +206,7 @@ local function row_of_lens()
   end
 end
 assert(vim.wait(240000, row_of_lens, 200), "no lens was drawn")
-io.stdout:write(row_of_lens(), vim.diagnostic.get(0)[1].source)
+io.stdout:write(row_of_lens(), "\\n", vim.lsp.codelens.get({ bufnr = 0 })[1].lens.command.title, "\\n", vim.diagnostic.get(0)[1].source)
 vim.cmd("qa!")
 """)  # fmt: skip
     path = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
@@ -223,4 +223,5 @@ vim.cmd("qa!")
         cwd=workspace.folder,
         env=environment,
     )
-    assert LENS.search(shown) and shown.endswith("offlens")
+    on_screen, title, source = shown.split("\n")
+    assert LENS.fullmatch(title) and title.startswith(on_screen.strip()) and source == "offlens"

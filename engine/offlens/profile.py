@@ -223,6 +223,7 @@ class Check:
     private: tuple[Private, ...] = ()
     index_arrays: tuple[str, ...] = ()
     unexecuted: tuple[Place, ...] = ()
+    stopped_after: int = 0  # iterations, where a million conflicts had made the verdict plain
     incomplete: str = ""  # why it gives no verdict
 
 

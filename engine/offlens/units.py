@@ -37,8 +37,8 @@ def count_text(count: float | None) -> str:
 
 
 def digits_for(interval: tuple[float, float] | None) -> int:
-    """No more digits than a range supports: two, or one where its ends are a factor of three apart."""
-    return 1 if interval and interval[1] > 3 * interval[0] else 2
+    """No more digits than a range supports: two, or one where its ends are a factor of ten apart."""
+    return 1 if interval and interval[1] > 10 * interval[0] else 2
 
 
 def speedup_text(speedup: float | None, interval: tuple[float, float] | None = None) -> str:

@@ -39,7 +39,15 @@ def _cached(name: str, make: Callable[[Path], None]) -> Path:
 def library(analysis: str) -> Path:
     def make(output: Path) -> None:
         sources = [SOURCES / f"{name}.c" for name in ("support", *LIBRARIES[analysis])]
-        options = ["-O2", "-std=gnu11", "-fPIC", "-shared", "-fvisibility=hidden", "-pthread"]
+        options = [
+            "-O2",
+            "-std=gnu11",
+            "-fPIC",
+            "-shared",
+            "-fvisibility=hidden",
+            "-fno-semantic-interposition",
+            "-pthread",
+        ]
         libraries = ["-ldl", "-lrt"] if analysis == "sampler" else []
         toolchain.run_tool([*toolchain.driver(cxx=False), *options, *sources, "-o", output, *libraries])
 
@@ -50,7 +58,16 @@ def hooks(analysis: str) -> Path:
     """Bitcode of the functions that are inlined into the twin."""
 
     def make(output: Path) -> None:
-        options = ["-O2", "-g0", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", *toolchain.BITCODE]
+        options = [
+            "-O2",
+            "-g0",
+            "-fPIC",
+            "-fno-plt",
+            "-fno-strict-aliasing",
+            "-Xclang",
+            "-disable-llvm-passes",
+            *toolchain.BITCODE,
+        ]
         command = [*toolchain.front_end("", False).command, *options]
         toolchain.run_tool([*command, "-c", SOURCES / f"{analysis}_hooks.c", "-o", output])
 

@@ -4,8 +4,9 @@ import shlex
 from dataclasses import replace
 
 from offlens.cli import projecting
+from offlens.cli.checking import check_loops
 from offlens.cli.invocation import Invocation
-from offlens.collect.dependencies import CheckLimits, check_dependencies, surviving_checks
+from offlens.collect.dependencies import surviving_checks
 from offlens.collect.launch import run_step
 from offlens.collect.subject import Subject, prepare
 from offlens.collect.survey import DEFAULT_INTERVAL_S, survey
@@ -137,58 +138,5 @@ def _measure(invocation: Invocation, subject: Subject, results: Results, device:
     if "tripcounts" in wanted:
         profile = replace(profile, counts=count(subject))
     if "dependencies" in wanted:
-        profile = _check(invocation, subject, replace(results, profile=profile), device)
+        profile = check_loops(invocation, subject, replace(results, profile=profile), device)
     return replace(results, profile=profile)
-
-
-def _check(invocation: Invocation, subject: Subject, results: Results, device: Device) -> Profile:
-    arguments, profile, progress = invocation.arguments, results.profile, invocation.progress
-    if profile.counts is None:  # a verdict needs what is proved of scalars, which comes with the counts
-        if arguments.select:
-            projecting.selector(profile, device).select("--mark-up-list", arguments.select)
-        profile = replace(profile, counts=count(subject))
-        results = replace(results, profile=profile)
-    if arguments.collect == "dependencies" and (arguments.select or results.marked):
-        chosen = (
-            projecting.selector(profile, device).select("--mark-up-list", arguments.select)
-            if arguments.select
-            else results.marked
-        )
-    else:
-        chosen = tuple(projecting.candidates(profile, projecting.choose(invocation, results, device)))
-        left = [
-            each.loop.position
-            for each in projecting.measure_only(profile).loops
-            if each.checkable and each.loop.id not in chosen
-        ]
-        if left:
-            progress.step(
-                f"dependencies: left unchecked, as no verdict on them changes a recommendation: {', '.join(left)}"
-            )
-    if not chosen:
-        progress.step("dependencies: no loop needs a run")
-        return profile
-    limits = CheckLimits(calls=int(arguments.loop_call_count_limit))
-    if arguments.shadow_memory_limit:
-        limits = replace(limits, shadow_bytes=int(arguments.shadow_memory_limit * 1e6))
-    loops = [profile.program.loops[loop - 1] for loop in chosen]
-    checks = check_dependencies(subject, loops, profile.counts, limits)
-    for loop in loops:
-        if checks[loop.id].incomplete and not checks[loop.id].dependences:
-            progress.warn(f"The loop at {loop.position} is assumed to be dependent: {checks[loop.id].incomplete}.")
-        elif not checks[loop.id].checked_calls:
-            progress.warn(
-                f"No call of the loop at {loop.position} could be checked in this run, so its verdict is unchanged."
-            )
-    # A dependence that one input showed is not undone by another input that does not show it.
-    fresh = {
-        loop: check
-        for loop, check in checks.items()
-        if check.calls and (check.dependences or not _shows_dependence(profile, loop, check.command))
-    }
-    return replace(profile, checks=profile.checks | fresh)
-
-
-def _shows_dependence(profile: Profile, loop: int, command: tuple[str, ...]) -> bool:
-    earlier = profile.checks.get(loop)
-    return bool(earlier and earlier.dependences and earlier.command != command)

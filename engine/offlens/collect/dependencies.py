@@ -60,7 +60,7 @@ class _Reader:
 
     def check(self, loop: Loop, command: tuple[str, ...]) -> Check:
         copies = [record[1:] for record in self._records["loop"] if record[0] == loop.id]
-        calls, checked, too_large = (sum(copy[at] for copy in copies) for at in range(3))
+        calls, checked, too_large, retired = (sum(copy[at] for copy in copies) for at in range(4))
         findings = [record[1:] for record in reversed(self._records["finding"]) if record[0] == loop.id]
         found = [(kind, self._sites[source], self._sites[sink], distance) for kind, source, sink, distance in findings]
         here = Place(loop.file, loop.line, loop.column, loop.function)
@@ -93,6 +93,7 @@ class _Reader:
             private=tuple(dict.fromkeys(Private(s.name, s.used_after) for kind, _, s, _ in found if kind == _PRIVATE)),
             index_arrays=tuple(dict.fromkeys(name for site in ran for name in site.index_arrays)),
             unexecuted=self._unexecuted(loop, ran),
+            stopped_after=retired,
             incomplete=self._incomplete(bool(too_large), unseen),
         )
 

@@ -182,30 +182,30 @@ class Evolution:
         return self.expand(start, phi.parts.type) + step * Polynomial.symbol(counter(loop))
 
     def _merged(self, phi: Instruction) -> Polynomial | None:
-        """A phi that only passes a value on, within a loop or out of one."""
-        here, before = self._flow.loop_of.get(phi.block), self._flow.predecessors[phi.block]
-        if any(self._flow.loop_of.get(block) is not here for block in before):
-            left = self._flow.loop_of.get(before[0])
-            return self._last_value(phi, left) if left and left.parent is here and len(before) == 1 else None
-        first, *others = (self.expand(value, phi.parts.type) for value in phi.values)
-        return first if all(other == first for other in others) else None
+        """A phi that only passes a value on, within a loop or out of some."""
+        value, *others = (self.expand(each, phi.parts.type) for each in phi.values)
+        if any(other != value for other in others):
+            return None
+        before = filter(None, map(self._flow.loop_of.get, self._flow.predecessors[phi.block]))
+        for loop in {outer for inner in before for outer in inner.enclosing() if phi.block not in outer.blocks}:
+            inside = (name for name in value.symbols if (each := self.definition(name)) and each.block in loop.blocks)
+            if any(self._scope is None or not self.is_invariant(name) for name in inside):
+                return None
+            if (own := counter(loop)) in value.symbols:
+                if not self._has_steady_trips(loop):
+                    return None
+                value += value.factor_of(own) * (Polynomial.symbol(f"${loop.header.name}") - Polynomial.symbol(own))
+        return value
 
-    def _last_value(self, phi: Instruction, loop: NaturalLoop) -> Polynomial | None:
-        """A counter after an inner loop that takes as many trips throughout the scope, as `k` in `a[k++]`."""
+    def _has_steady_trips(self, loop: NaturalLoop) -> bool:
+        """Whether an inner loop takes as many trips throughout the scope, so that `k` in `a[k++]` is a counter."""
         exits = self._flow.exits(loop)
         branch = exits[0][0].terminator
         test = self._definitions.get(branch.values[0]) if branch.opcode == "br" and len(exits) == 1 else None
         if self._scope is None or not test or test.opcode != "icmp" or not self._flow.always_runs(branch.block, loop):
-            return None
+            return False
         left, right = (self.expand(operand.value, operand.type) for operand in test.parts.operands)
-        value, own = self.expand(phi.values[0], phi.parts.type), counter(loop)
-        inner = (self.definition(name) for name in value.symbols)
-        if not all(map(self.is_invariant, (right - left).symbols - {own})) or any(
-            d and d.block in loop.blocks for d in inner
-        ):
-            return None
-        step = value.factor_of(own)
-        return value + step * (Polynomial.symbol(f"${loop.header.name}") - Polynomial.symbol(own))
+        return all(map(self.is_invariant, (right - left).symbols - {counter(loop)}))
 
     def _cannot_wrap(self, phi: Instruction, loop: NaturalLoop, step: Polynomial) -> bool:
         width = bits(phi.parts.type)
@@ -253,12 +253,8 @@ class Evolution:
             return bits(source.type) > 1
         if opcode == "trunc":
             return "nsw" in parts.flags or (not self._exact and bits(parts.type) >= 32)
-        if "nneg" in parts.flags or (not self._exact and bits(source.type) >= 32):
-            return True
-        # An unsigned counter that starts at a constant and never wraps reads the same either way.
-        inner = self.expand(source.value, source.type)
-        counting = all(name in self._loops for name in inner.symbols)
-        return counting and all(factor > 0 for _, factor in inner.terms)
+        # A 32-bit value reads the same signed or unsigned in any array of fewer than 2^31 elements.
+        return "nneg" in parts.flags or bits(source.type) >= 32
 
     def _element(self, parts: Parts) -> Polynomial | None:
         pointer, *indices = parts.operands

@@ -5,89 +5,21 @@ from typing import Literal
 Role = Literal["math", "copy", "fill", "ignored", "outside"]
 
 # Operation class of each function of <math.h> and of the intrinsics that stand for them.
-_MATH = {
+_NAMES = {
     "sqrt": "sqrt",
-    "fma": "fma",
-    "fmuladd": "fma",
-    **dict.fromkeys(("exp", "exp2", "exp10"), "exp"),
-    **dict.fromkeys(("log", "log2", "log10"), "log"),
-    **dict.fromkeys(("sin", "cos"), "trig"),
-    "fmod": "div",
-    "remainder": "div",
-    **dict.fromkeys(
-        [
-            "fabs",
-            "fmin",
-            "fmax",
-            "minnum",
-            "maxnum",
-            "minimum",
-            "maximum",
-            "minimumnum",
-            "maximumnum",
-            "copysign",
-            "floor",
-            "ceil",
-            "trunc",
-            "round",
-            "roundeven",
-            "rint",
-            "nearbyint",
-            "lround",
-            "llround",
-            "lrint",
-            "llrint",
-            "fdim",
-            "ldexp",
-            "scalbn",
-            "logb",
-            "ilogb",
-            "nextafter",
-            "frexp",
-            "modf",
-        ],
-        "simple",
-    ),
-    **dict.fromkeys(
-        [
-            "exp",
-            "exp2",
-            "exp10",
-            "expm1",
-            "log",
-            "log2",
-            "log10",
-            "log1p",
-            "sin",
-            "cos",
-            "tan",
-            "asin",
-            "acos",
-            "atan",
-            "atan2",
-            "sinh",
-            "cosh",
-            "tanh",
-            "asinh",
-            "acosh",
-            "atanh",
-            "erf",
-            "erfc",
-            "cbrt",
-            "hypot",
-            "cabs",
-            "carg",
-            "sincos",
-        ],
-        "special",
-    ),
-    **dict.fromkeys(
-        ["pow", "powi", "tgamma", "cexp", "clog", "csqrt", "cpow", "csin", "ccos", "j0", "j1", "y0", "y1", "jn", "yn"],
-        "pow",
-    ),
-    **dict.fromkeys(("__mulsc3", "__muldc3"), "mul"),
-    **dict.fromkeys(("__divsc3", "__divdc3"), "div"),
+    "fma": "fma fmuladd",
+    "mul": "__mulsc3 __muldc3",
+    "div": "fmod remainder __divsc3 __divdc3",
+    "exp": "exp exp2 exp10",
+    "log": "log log2 log10",
+    "trig": "sin cos",
+    "special": "expm1 log1p tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc cbrt hypot cabs carg "
+    "sincos",
+    "pow": "pow powi tgamma lgamma cexp clog csqrt cpow csin ccos j0 j1 y0 y1 jn yn",
+    "simple": "fabs fmin fmax minnum maxnum minimum maximum minimumnum maximumnum copysign floor ceil trunc round "
+    "roundeven rint nearbyint lround llround lrint llrint fdim ldexp scalbn logb ilogb nextafter frexp modf",
 }
+_MATH = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _SILENT = ("lifetime.", "dbg.", "assume", "experimental.noalias", "invariant.", "stacksave", "stackrestore")
 _UNSEEN = ("masked.", "va_", "trap", "debugtrap", "ubsantrap", "readcyclecounter")
 _NEW = ("_Znwm", "_Znam", "_ZnwmSt11align_val_t", "_ZnamSt11align_val_t")
@@ -133,4 +65,14 @@ def is_release(name: str) -> bool:
 
 def spoken_name(name: str) -> str:
     """A callee as the user would call it."""
-    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), name)
+    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), _unmangled(name))
+
+
+def _unmangled(name: str) -> str:
+    """The scopes and name at the start of a C++ symbol."""
+    scopes, rest = list[str](), name[2:].lstrip("NKL") if name.startswith("_Z") else ""
+    while (digits := len(rest) - len(rest.lstrip("0123456789"))) and (not scopes or name.startswith("_ZN")):
+        end = digits + int(rest[:digits])
+        scopes.append(rest[digits:end])
+        rest = rest[end:]
+    return "::".join(scopes) or name

@@ -30,7 +30,7 @@ class _Tables:
         key = self._key * SITES_PER_UNIT + len(self.sites)
         head = f"i64 {key}, i64 {_OPERATORS.index(site.operator)}, i64 {int(site.used_after is False)}, ptr {variable}"
         self._lines.append(
-            f"{name} = private global {{ i64, i64, i64, ptr, [3 x i64] }} {{ {head}, [3 x i64] zeroinitializer }}"
+            f"{name} = private global {{ i64, i64, i64, ptr, [5 x i64] }} {{ {head}, [5 x i64] zeroinitializer }}"
         )
         self.sites.append(site)
         return f"ptr {name}"
@@ -45,8 +45,8 @@ class _Tables:
 
     def loop(self, watched: Watched, unlimited: bool) -> str:
         self._loops += 1
-        words = ", ".join(f"i64 {word}" for word in (watched.id, watched.id % LOOP_BITS, int(unlimited), 0, 0, 0, 0, 0))
-        self._lines.append(f"@offlens.loop.{self._loops} = private global [8 x i64] [{words}], align 8")
+        words = ", ".join(f"i64 {word}" for word in (watched.id, watched.id % LOOP_BITS, int(unlimited), *[0] * 7))
+        self._lines.append(f"@offlens.loop.{self._loops} = private global [10 x i64] [{words}], align 8")
         return f"ptr @offlens.loop.{self._loops}"
 
 
@@ -63,6 +63,7 @@ class _Shadower:
         self._facts, self._tables = facts, tables
         self._scopes, self._editor = Scopes(facts), Editor(facts)
         self._call = self._editor.call
+        self._changed: dict[NaturalLoop, set[str]] = {}
         self._entry = next(i for i in facts.flow.order[0].instructions if i.opcode != "alloca" or i.values)
         wanted = {(each.file, each.line, each.column, each.ordinal): each for each in watched}
         self._marked: dict[NaturalLoop, tuple[LoopCopy, Watched]] = {}
@@ -106,8 +107,25 @@ class _Shadower:
         base, around = self._base(access.pointer), self._marked_around(access.instruction)
         definition, constant = self._facts.definitions.get(base), self._facts.unit.module.globals.get(base)
         if definition and definition.opcode == "alloca":
-            return not around or self._facts.is_born_in(base, around[-1])
+            return not around or self._facts.is_born_in(base, around[-1]) or self._is_only_read(base, around[0])
         return bool(constant and "constant" in constant.flags)
+
+    def _is_only_read(self, base: str, loop: NaturalLoop) -> bool:
+        if loop not in self._changed:
+            facts = self._facts
+            calls = filter(facts.unit.is_real_call, facts.instructions(loop))
+            lent = (operand.value for call in calls for operand in call.parts.operands if operand.type == "ptr")
+            self._changed[loop] = set(
+                map(self._base, (*lent, *(a.pointer for a in facts.accesses_in(loop) if a.writes)))
+            )
+        return base in self._facts.confined and base not in self._changed[loop]
+
+    def _stands_still(self, access: Access) -> bool:
+        """Whether an inner loop that is not marked reads the same bytes again and again."""
+        loop = self._facts.flow.loop_of.get(access.instruction.block)
+        if loop is None or loop in self._marked or access.length:
+            return False
+        return self._facts.evolution(loop, exact=True).is_invariant(access.pointer)
 
     def _catch_unwinding(self) -> None:
         pads = [i for i in self._facts.instructions(None) if i.opcode == "landingpad" and not self._marked_around(i)]
@@ -150,6 +168,7 @@ class _Shadower:
             if operator and access.writes:
                 continue
             hook = "ol_update" if operator else "ol_write" if access.writes else "ol_read"
+            hook = "ol_reread" if hook == "ol_read" and self._stands_still(access) else hook
             self._call(at, hook, self._tables.site(site, access.writes), f"ptr {access.pointer}", size)
 
     def _watch_calls(self) -> None:

@@ -8,7 +8,7 @@ from offlens.model.constants import Constants
 from offlens.model.execution import KernelTimes, kernel_times
 from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.options import ModelOptions
-from offlens.model.regions import best_over_tree, best_with_reuse
+from offlens.model.regions import Nesting, best_with_reuse
 from offlens.model.table import Array, KernelTable
 from offlens.model.transfers import Moved, Transfers
 from offlens.plan.program import ProgramPlan
@@ -37,7 +37,8 @@ class Coster:
         self._plan, tree = plan, plan.tree
         self.table = KernelTable([*plan.kernels, *plan.alternatives.values()])
         self.transfers = Transfers(plan)
-        self._loops = np.array([tree.instances[kernel.instance].loop for kernel in plan.kernels], int)
+        self._nesting = Nesting(plan)
+        self._loops = self._nesting.loops
         self._host_s = np.array([tree.time_s[kernel.instance] for kernel in plan.kernels], float)
         samples = np.array([tree.samples[kernel.instance] for kernel in plan.kernels], float)
         self._timed = np.bincount(self._loops, samples)[self._loops] >= TOO_SHORT_SAMPLES
@@ -50,31 +51,27 @@ class Coster:
         alone_s, host_s = alone.tax_s(device, options), self._host_s / options.cpu_scale
         reusing = options.reuse and options.transfers and not options.single_transfer and count > 0
         gains_s = host_s * self._timed / device["min_required_speed_up"] - times.kernel_s[:count] - launch_s
-        eligible = self.table.parallel[:count] & (host_s >= options.threshold_s)
+        eligible = self.table.parallel[:count] & (np.bincount(self._loops, host_s)[self._loops] >= options.threshold_s)
         if options.selection is not None:
             eligible &= np.isin(self._loops, list(options.selection))
         if options.enforce or not options.check_profitability:
             regions = self._forced(eligible, gains_s - alone_s, host_s, options)
         elif reusing and alone_s.any():
             gains_s = np.where(eligible, gains_s, -np.inf)
-            regions = best_with_reuse(self._plan, transfers, gains_s, lambda moved: moved.tax_s(device, options))
+            regions = best_with_reuse(self._nesting, transfers, gains_s, lambda moved: moved.tax_s(device, options))
         else:
-            regions = best_over_tree(self._plan, np.where(eligible, gains_s - alone_s, 0))
+            regions = self._nesting.best(np.where(eligible, gains_s - alone_s, 0))
         kept = self._kept(regions) if reusing else None
         kept_s = kept.tax_s(device, options) if kept else alone_s
         return Costs(times, host_s, launch_s, alone, alone_s, kept, kept_s, regions, transfers.cover(regions).tolist())
 
     def _forced(self, eligible: Array, gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
         """Regions that lose too: all of the selection, or else the outermost that were timed."""
+        nesting = self._nesting
         if options.enforce and options.selection is not None:
-            return best_over_tree(self._plan, np.isin(self._loops, list(options.selection)) * self._height())
-        winners = np.isin(np.arange(len(gains_s)), best_over_tree(self._plan, np.where(eligible, gains_s, 0)))
-        return best_over_tree(
-            self._plan, winners * _FORCED_S + host_s * 1.001 ** self._height() * eligible * self._timed
-        )
-
-    def _height(self) -> Array:
-        return np.array([len(self._plan.tree.subtree(kernel.instance)) for kernel in self._plan.kernels], float)
+            return nesting.best(np.isin(self._loops, list(options.selection)) * nesting.sizes)
+        winners = np.isin(np.arange(len(gains_s)), nesting.best(np.where(eligible, gains_s, 0)))
+        return nesting.best(winners * _FORCED_S + host_s * (1 + 1e-3 * nesting.sizes) * eligible * self._timed)
 
     def _kept(self, regions: list[int]) -> Moved:
         """Each kernel's transfers if it is offloaded beside the regions. One inside a region takes its place."""

@@ -7,32 +7,38 @@ import numpy as np
 from offlens.model.table import Array
 from offlens.model.transfers import Moved, Transfers
 from offlens.plan.program import ProgramPlan
-from offlens.profile import NO_PARENT
 
 _ROUNDS = 6
 _TINY_S = 1e-12
 
 
-def best_over_tree(plan: ProgramPlan, gains_s: Array) -> list[int]:
-    """The kernels with the largest sum of gains of which none holds another."""
-    instances = plan.tree.instances
-    own = {
-        kernel.instance: (gain, at)
-        for at, (kernel, gain) in enumerate(zip(plan.kernels, gains_s.tolist(), strict=True))
-    }
-    below = [0.0] * len(instances)
-    picks: list[list[int]] = [[] for _ in instances]
-    chosen: list[int] = []
-    for index in reversed(range(len(instances))):
-        gain, kernel = own.get(index, (0.0, 0))
-        if gain > below[index]:
-            below[index], picks[index] = gain, [kernel]
-        if (parent := instances[index].parent) == NO_PARENT:
-            chosen += picks[index]
-        else:
-            below[parent] += below[index]
-            picks[parent] += picks[index]
-    return sorted(chosen)
+class Nesting:
+    """A port replaces a source loop for all its callers, so loops are chosen, not their single instances."""
+
+    def __init__(self, plan: ProgramPlan) -> None:
+        tree, row_of = plan.tree, {kernel.instance: row for row, kernel in enumerate(plan.kernels)}
+        self.loops = np.array([tree.instances[kernel.instance].loop for kernel in plan.kernels], int)
+        inside = [[row_of[at] for at in tree.subtree(k.instance)[1:] if at in row_of] for k in plan.kernels]
+        around = [[row_of[at] for at in tree.ancestors(k.instance) if at in row_of] for k in plan.kernels]
+        self.sizes = np.array([len(rows) + 1 for rows in inside], float)
+        self._around = around
+        rows = {loop: np.flatnonzero(self.loops == loop).tolist() for loop in set(self.loops.tolist())}
+        whole = (own for loop, own in rows.items() if len(own) == len(tree.outermost[loop]))
+        innermost_first = sorted(whole, key=lambda own: (self.sizes[own].max(), own))
+        self._order = [(own, [each for row in own for each in inside[row]]) for own in innermost_first]
+
+    def best(self, gains_s: Array) -> list[int]:
+        """The kernels to offload, of which none holds another. A loop replaces those inside it if it gains more."""
+        gains, chosen = gains_s.tolist(), set[int]()
+        for own, inside in self._order:
+            free = [row for row in own if chosen.isdisjoint(self._around[row])]
+            if sum(gains[row] for row in free) > sum(gains[row] for row in inside if row in chosen):
+                chosen = chosen.difference(inside).union(free)
+        return sorted(chosen)
+
+    def by_loop(self, rows: list[int]) -> list[list[int]]:
+        loops = self.loops[rows].tolist()
+        return [[row for row, each in zip(rows, loops, strict=True) if each == loop] for loop in dict.fromkeys(loops)]
 
 
 def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
@@ -49,7 +55,7 @@ def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
 
 
 def best_with_reuse(
-    plan: ProgramPlan, transfers: Transfers, gains_s: Array, tax_s: Callable[[Moved], Array]
+    nesting: Nesting, transfers: Transfers, gains_s: Array, tax_s: Callable[[Moved], Array]
 ) -> list[int]:
     """`gains_s` leave transfers out.
 
@@ -63,9 +69,12 @@ def best_with_reuse(
         return net
 
     alone_s = tax_s(transfers.alone)
-    current = best_over_tree(plan, np.where((gains_s <= 0) & (gains_s + alone_s > 0), _TINY_S, gains_s))
+    net_s, spared_s = (np.bincount(nesting.loops, each)[nesting.loops] for each in (gains_s, alone_s))
+    current = nesting.best(np.where((net_s <= 0) & (net_s + spared_s > 0), _TINY_S, gains_s))
     for _ in range(_ROUNDS):
-        removals = [*([region] for region in current), *(g for g in reuse_groups(transfers, current) if len(g) > 1)]
+        removals = nesting.by_loop(current)
+        groups = (set(nesting.loops[rows]) for rows in reuse_groups(transfers, current) if len(rows) > 1)
+        removals += [[row for row in current if nesting.loops[row] in loops] for loops in groups]
         scores = totals([current, *([r for r in current if r not in removed] for removed in removals)])
         saving = sorted(
             ((scores[at + 1], removed) for at, removed in enumerate(removals) if scores[at + 1] >= scores[0]),
@@ -78,5 +87,5 @@ def best_with_reuse(
             current = [region for region in current if region not in removed]
             steps.append(current)
         current = steps[len(steps) - 1 - int(np.argmax(totals(steps)[::-1]))]
-    plain = best_over_tree(plan, gains_s - alone_s)
+    plain = nesting.best(gains_s - alone_s)
     return current if np.diff(totals([plain, current]))[0] > 0 else plain

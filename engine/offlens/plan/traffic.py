@@ -15,6 +15,8 @@ from offlens.profile import Access, MemoryObject, Pattern
 
 TILES = tuple(GROUP_ITEMS << 2 * step for step in range(10))  # sizes of box, in work-items
 _REGULAR = 0.75
+_REGISTER_BYTES = 512
+_RESIDENT_ITEMS = 1 << 17  # typical of the large GPUs; only the traffic of private arrays rests on it
 _GATHER_WINDOW = 3  # random addresses in a window lie a third of it apart
 
 
@@ -79,6 +81,16 @@ class TrafficPlanner:
         self._items = tree.instances[mapping.nest[-1]].iterations / self._launches
         self._streams: dict[tuple[int, int, bool, tuple[tuple[int, int], ...]], _Stream] = {}
         self.traffic = Traffic()
+        self._scratch = {  # objects that every work-item writes at the same addresses
+            access.object
+            for index in tree.subtree(self._root)
+            for access in tree.instances[index].accesses
+            if access.writes and not access.operator and self._stands_still(levels(tree, index, access))
+        }
+
+    def _stands_still(self, patterns: dict[int, Pattern | None]) -> bool:
+        across = [patterns[level] for level in self._range.nest if level in patterns]
+        return all(pattern and pattern.regularity and not pattern.jump_bytes for pattern in across)
 
     def plan(self) -> Traffic:
         for index in self._tree.subtree(self._root):
@@ -125,7 +137,7 @@ class TrafficPlanner:
         if not moves and not (is_atomic and self._atomic is None):
             traffic.reduced |= {access.variable} if access.operator else set()
             return  # an argument of the kernel, or a value in a register
-        private = not span or (access.writes and not access.operator and not set(moves) & set(self._range.nest))
+        private = not span or (access.object in self._scratch and not set(moves) & set(self._range.nest))
         sectors = self._sectors(lanes, size, shrink, private)
         issued = count / (lanes.presence if lanes else 1.0)
         if is_atomic and access.writes:
@@ -137,6 +149,7 @@ class TrafficPlanner:
         if index in moves:
             (traffic.storing if access.writes else traffic.waiting).add(index)
         if private:
+            self._spill(access, count, max(access.footprints_bytes[: depth + 1]) / shrink, size)
             return
         requested = count * sectors[0] * SECTOR_BYTES
         if (
@@ -162,6 +175,13 @@ class TrafficPlanner:
         stream.offsets |= {(origin + offset) // shrink for offset in access.offsets}
         stream.requested_bytes += requested * len(access.offsets)
         stream.span_bytes = max(stream.span_bytes, span)
+
+    def _spill(self, access: Access, count: float, own_bytes: float, size: int) -> None:
+        """A private array too large for registers is memory, with a copy for each resident work-item."""
+        if own_bytes > _REGISTER_BYTES:
+            moved = count * len(access.offsets) * size
+            window = own_bytes * min(self._items, _RESIDENT_ITEMS)
+            self.traffic.gathers.append(Gather(moved * (not access.writes), moved, window))
 
     def _sectors(self, lanes: Pattern | None, size: int, shrink: int, private: bool) -> tuple[float, float, float]:
         """A GPU interleaves private arrays across work-items, so those coalesce."""

@@ -90,7 +90,8 @@ def _from_evidence(instances: list[Instance], check: Check | None, options: Plan
     if not doubts and not conditions:
         return Verdict(parallel.replace("Workload", "Proven"), "proof", (), reductions, private)
     if not doubts:
-        notes = tuple(f"in this run {condition}" for condition in conditions)
+        calls = sum(instance.calls for instance in instances)
+        notes = (f"all {calls:,} calls were checked", *(f"in this run {condition}" for condition in conditions))
         return Verdict(parallel, "counting run", (), reductions, private, notes)
     if seen.incomplete:
         return Verdict("Dependency: Assumed", "assumption", notes=(seen.incomplete,))
@@ -104,6 +105,8 @@ def _from_evidence(instances: list[Instance], check: Check | None, options: Plan
 
 def _coverage(check: Check) -> tuple[str, ...]:
     notes = [f"{check.checked_calls:,} of {check.calls:,} calls were checked"]
+    if check.stopped_after:
+        notes.append(f"checking stopped after {check.stopped_after:,} iterations and a million conflicts")
     if check.unexecuted:
         places = dict.fromkeys(f"{place.file.rpartition('/')[2]}:{place.line}" for place in check.unexecuted)
         notes.append(f"the branches at {', '.join(places)} never ran")

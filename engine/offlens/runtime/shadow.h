@@ -26,27 +26,32 @@ struct Site {
   Word id;
   uint64_t seen; /* a bit for each marked loop that was being checked when this ran */
   struct Finding *findings;
+  uintptr_t address; /* of its last read, and when */
+  Word tick;
 };
 
 typedef struct Marked {
   Word key, bit, unlimited;
-  Word calls, checked, too_large;
+  Word calls, checked, too_large, conflicts, retired;
   uint64_t *signatures;
   struct Marked *next;
 } Marked;
 
 _Static_assert(sizeof(Variable) == 80 * sizeof(Word), "VARIABLE_WORDS");
-_Static_assert(sizeof(Site) == 7 * sizeof(Word), "SITE_WORDS");
-_Static_assert(sizeof(Marked) == 8 * sizeof(Word), "MARKED_WORDS");
+_Static_assert(sizeof(Site) == 9 * sizeof(Word), "SITE_WORDS");
+_Static_assert(sizeof(Marked) == 10 * sizeof(Word), "MARKED_WORDS");
 
 extern EXPORT THREAD_LOCAL Word offlens_levels; /* marked loops that this thread is checking */
 extern EXPORT THREAD_LOCAL void *offlens_target; /* of a call through a pointer, until counted code is entered */
 extern EXPORT Word offlens_random_state;
+extern EXPORT Word offlens_tick; /* changes with every iteration of a checked loop, and is never reset */
 
 EXPORT Word offlens_begin(Marked *loop, uint64_t signature);
-EXPORT void offlens_next(Word level);
+EXPORT Word offlens_next(Word level); /* 0 once the call is no longer checked */
 EXPORT void offlens_end(Word level, Word trips);
 EXPORT void offlens_read(Site *site, uintptr_t address, size_t bytes);
+EXPORT void offlens_read4(Site *site, uintptr_t address);
+EXPORT void offlens_read8(Site *site, uintptr_t address);
 EXPORT void offlens_write(Site *site, uintptr_t address, size_t bytes);
 EXPORT void offlens_update(Site *site, uintptr_t address, size_t bytes);
 EXPORT void offlens_forget(uintptr_t address, size_t bytes);

@@ -112,7 +112,7 @@ INLINE Cell *single_cell(Site *site, uintptr_t address, size_t bytes) {
 /* A copy of each for one level lets the compiler drop the loops over levels. */
 #define ENTRY(name, body) \
   static void name##_any(Cell *cell, Site *site, int depth) { body(cell, site, depth); } \
-  void name(Site *site, uintptr_t address, size_t bytes) { \
+  __attribute__((noinline)) void name(Site *site, uintptr_t address, size_t bytes) { \
     Cell *cell = single_cell(site, address, bytes); \
     if (RARELY(!cell)) visit_slowly(name##_any, site, address, bytes); \
     else if (offlens_levels == 1) body(cell, site, 1); \
@@ -123,3 +123,17 @@ INLINE Cell *single_cell(Site *site, uintptr_t address, size_t bytes) {
 ENTRY(offlens_read, read_cell)
 ENTRY(offlens_write, write_cell)
 ENTRY(offlens_update, update_cell)
+
+/* Most reads conflict with nothing and concern only the innermost level. This is `read_cell` for those. */
+INLINE void read_word(Site *site, uintptr_t address, size_t bytes) {
+  Cell *cell = single_cell(site, address, bytes);
+  if (RARELY(!cell || (cell->written >= call_start[0] && (cell->written < innermost_iteration || cell->carries))))
+    return offlens_read(site, address, bytes);
+  if (cell->read < call_start[0]) cell->read_earlier = 0, cell->reader = site->id;
+  else if (cell->read < innermost_call) return offlens_read(site, address, bytes);
+  else if (cell->read < innermost_iteration) cell->read_earlier |= innermost_bit;
+  cell->read = ticks;
+}
+
+void offlens_read4(Site *site, uintptr_t address) { read_word(site, address, 4); }
+void offlens_read8(Site *site, uintptr_t address) { read_word(site, address, 8); }

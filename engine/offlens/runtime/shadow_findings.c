@@ -35,6 +35,7 @@ void report(int level, enum Kind kind, Site *source, Site *sink, Stamp stamp, Wo
     *finding = (Finding){findings, sink->findings, loop, kind, source, sink, UNKNOWN_DISTANCE, 0};
     findings = sink->findings = finding;
   }
+  loop->conflicts += kind <= WAW;
   if (finding->count++ >= DISTANCES_COMPARED) return;
   if (stamp) distance = distance_to(level, stamp);
   if (distance && (!finding->distance || distance < finding->distance)) finding->distance = distance, finding->source = source;
@@ -45,7 +46,7 @@ void on_exit_of_program(void) {
   FILE *file = capture_begin();
   if (!file) return;
   for (Marked *loop = loops; loop; loop = loop->next)
-    fprintf(file, "loop %ld %ld %ld %ld\n", loop->key, loop->calls, loop->checked, loop->too_large);
+    fprintf(file, "loop %ld %ld %ld %ld %ld\n", loop->key, loop->calls, loop->checked, loop->too_large, loop->retired);
   for (Finding *each = findings; each; each = each->next)
     fprintf(file, "finding %ld %d %ld %ld %ld\n", each->loop->key, each->kind, each->source->key, each->sink->key, each->distance);
   for (Word id = 1; id <= site_count; id++) fprintf(file, "seen %ld %lu\n", sites[id]->key, sites[id]->seen);

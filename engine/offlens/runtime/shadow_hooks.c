@@ -17,10 +17,9 @@ HOOK Word ol_depth(void) { return offlens_levels; }
     if (condition) call; \
   }
 
-WHEN(own->level, ol_next, (Call *own), offlens_next(own->level))
+WHEN(own->level, ol_next, (Call *own), own->level = offlens_next(own->level))
 WHEN(own->level, ol_end, (Call *own), offlens_end(own->level, own->trips))
 WHEN(offlens_levels > depth, ol_unwound, (Word depth), offlens_end(depth + 1, -1))
-WHEN(offlens_levels, ol_read, (Site *site, char *at, Word bytes), offlens_read(site, (uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_write, (Site *site, char *at, Word bytes), offlens_write(site, (uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_update, (Site *site, char *at, Word bytes), offlens_update(site, (uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_forget, (char *at, Word bytes), offlens_forget((uintptr_t)at, bytes))
@@ -28,6 +27,20 @@ WHEN(offlens_levels, ol_reached, (Site *site), offlens_reached(site))
 WHEN(offlens_levels, ol_outside, (Site *site), offlens_outside(site))
 WHEN(offlens_levels, ol_indirect, (Site *site, void *target), offlens_indirect(site, target))
 WHEN(offlens_target == function, ol_entered, (void *function), offlens_target = 0)
+
+HOOK void ol_read(Site *site, char *at, Word bytes) {
+  if (!offlens_levels) return;
+  if (bytes == 8) offlens_read8(site, (uintptr_t)at);
+  else if (bytes == 4) offlens_read4(site, (uintptr_t)at);
+  else offlens_read(site, (uintptr_t)at, bytes);
+}
+
+/* For an address that an unmarked inner loop does not move: reading it again in one iteration tells nothing. */
+HOOK void ol_reread(Site *site, char *at, Word bytes) {
+  if (!offlens_levels || (site->tick == offlens_tick && site->address == (uintptr_t)at)) return;
+  site->tick = offlens_tick, site->address = (uintptr_t)at;
+  ol_read(site, at, bytes);
+}
 
 HOOK void ol_random(Site *site) {
   ol_read(site, (char *)&offlens_random_state, 1);

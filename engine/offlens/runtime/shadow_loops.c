@@ -4,12 +4,16 @@
 #include <stdlib.h>
 
 enum { SIGNATURES = 1 << 12, PROBES = 8 };
+enum { ENOUGH_CONFLICTS = 1 << 20, ENOUGH_ITERATIONS = 4, CONFLICTS_PER_ITERATION = 1 << 14 };
 
 THREAD_LOCAL Word offlens_levels;
 THREAD_LOCAL void *offlens_target;
 Level levels[LEVELS];
 Stamp ticks = 1, call_start[LEVELS], iteration_start[LEVELS];
+Stamp innermost_call, innermost_iteration;
+uint8_t innermost_bit;
 uint64_t checked_bits;
+Word offlens_tick;
 static THREAD_LOCAL Site *indirect_call;
 static THREAD_LOCAL Word abandoned; /* levels that are still running after the runtime gave up on them */
 static atomic_flag checking = ATOMIC_FLAG_INIT;
@@ -20,6 +24,11 @@ __attribute__((constructor)) static void start(void) {
   call_limit = calls ? atol(calls) : 0;
   shadow_limit = bytes ? (size_t)atol(bytes) : 0;
   capture_prepare();
+}
+
+static void enter_level(Word level) {
+  innermost_call = call_start[level], innermost_iteration = iteration_start[level], innermost_bit = 1 << level;
+  offlens_tick++;
 }
 
 /* Whether the loop's pointers lie as they did in no call before. */
@@ -36,7 +45,7 @@ static int is_new(Marked *loop, uint64_t signature) {
 Word offlens_begin(Marked *loop, uint64_t signature) {
   if (!__atomic_fetch_add(&loop->calls, 1, __ATOMIC_RELAXED)) register_loop(loop);
   Word level = offlens_levels;
-  if (level == LEVELS || abandoned || loop->too_large || (!level && atomic_flag_test_and_set(&checking))) return 0;
+  if (level == LEVELS || abandoned || loop->too_large || loop->retired || (!level && atomic_flag_test_and_set(&checking))) return 0;
   if (call_limit && !loop->unlimited && !is_new(loop, signature) && loop->checked >= call_limit) {
     if (!level) unlock(&checking);
     return 0;
@@ -47,6 +56,7 @@ Word offlens_begin(Marked *loop, uint64_t signature) {
   call_start[level] = iteration_start[level] = ticks + 1;
   checked_bits |= (uint64_t)1 << loop->bit;
   loop->checked++;
+  enter_level(level);
   return ++offlens_levels;
 }
 
@@ -68,23 +78,37 @@ void offlens_indirect(Site *site, void *target) {
   indirect_call = site, offlens_target = target;
 }
 
-void offlens_next(Word level) {
+/* A time-step loop conflicts on nearly every array in every step. After a few steps it has shown them all. */
+static int has_shown_enough(const Level *running) {
+  Word conflicts = running->loop->conflicts;
+  return conflicts >= ENOUGH_CONFLICTS && running->iteration >= ENOUGH_ITERATIONS &&
+         conflicts / running->iteration / running->loop->checked >= CONFLICTS_PER_ITERATION;
+}
+
+Word offlens_next(Word level) {
   if (RARELY(level != offlens_levels)) {
-    if (level > offlens_levels) return;
+    if (level > offlens_levels) return level;
     offlens_end(level + 1, -1);
   }
   settle_indirect_call();
-  if (RARELY(ticks == UINT32_MAX)) return give_up();
-  Level *running = &levels[--level];
-  iteration_start[level] = ++ticks;
+  if (RARELY(ticks == UINT32_MAX)) return give_up(), level;
+  Level *running = &levels[level - 1];
+  if (RARELY(has_shown_enough(running))) {
+    running->loop->retired = running->iteration + 1;
+    offlens_end(level, running->iteration + 1);
+    return 0;
+  }
+  iteration_start[level - 1] = ++ticks;
+  enter_level(level - 1);
   size_t later = ++running->iteration - running->steady;
-  if (ticks == call_start[level] + running->iteration) return (void)running->steady++;
+  if (ticks == call_start[level - 1] + running->iteration) return running->steady++, level;
   if (later >= running->capacity) {
     size_t capacity = MAX(2 * running->capacity, 1024);
     running->starts = resize(running->starts, running->capacity * sizeof(Stamp), capacity * sizeof(Stamp));
     running->capacity = capacity;
   }
   running->starts[later] = ticks;
+  return level;
 }
 
 Word distance_to(int level, Stamp stamp) {
@@ -114,7 +138,8 @@ void offlens_end(Word level, Word trips) {
   for (; offlens_levels >= level; offlens_levels--) judge_rewrites(offlens_levels - 1, offlens_levels == level ? trips : -1);
   checked_bits = 0;
   for (int outer = 0; outer < offlens_levels; outer++) checked_bits |= (uint64_t)1 << levels[outer].loop->bit;
-  if (!offlens_levels) unlock(&checking);
+  if (offlens_levels) enter_level(offlens_levels - 1);
+  else unlock(&checking);
 }
 
 /* What was found so far stands, but the running loops can no longer be called free of dependences. */

@@ -31,6 +31,8 @@ enum { PAGE_BITS = 12, PAGE_BYTES = 1 << PAGE_BITS, MOST_SITES = 1 << 16, UNKNOW
 extern Level levels[LEVELS];
 extern Stamp ticks, call_start[LEVELS], iteration_start[LEVELS];
 extern uint64_t checked_bits;
+extern Stamp innermost_call, innermost_iteration; /* their starts */
+extern uint8_t innermost_bit;
 extern Site *sites[MOST_SITES];
 
 /* shadow_pages.c. A page is an array of cells, with the logarithm of the bytes per cell in its low bits. */
