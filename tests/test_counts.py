@@ -119,6 +119,35 @@ def test_library_loops_belong_to_their_call(workspace):
     assert (loops["virtual"]["iterations"], loops["virtual"]["flop"]) == (10, 20)
 
 
+def test_unusual_constructs_leave_the_program_as_it_is(workspace):
+    loops = workspace.analyse("odd.c", """
+        #include <stdarg.h>
+        #include <stdatomic.h>
+        _Atomic long counter;
+        _Thread_local long double own[4];
+        double sum(int n, ...) {
+          va_list list;
+          va_start(list, n);
+          double total = 0;
+          for (int i = 0; i < n; i++) total += va_arg(list, double); // @variadic
+          va_end(list);
+          return total;
+        }
+        int main(int argc, char **argv) {
+          static void *next[] = {&&again, &&done};
+          int steps = 0;
+        again:
+          goto *next[++steps > 5 * argc];
+        done:
+          for (int i = 0; i < 50; i++) counter += i; // @atomic
+          for (int i = 0; i < 8; i++) { own[i % 4] += 1; __asm__ volatile("" ::: "memory"); } // @fenced
+          return steps != 6 || counter != 1225 || own[1] != 2 || sum(2, 1.0, 2.0) != 3;
+        }
+    """)  # fmt: skip
+    assert [loops[name]["iterations"] for name in ("variadic", "atomic", "fenced")] == [2, 50, 8]
+    assert loops["atomic"]["dependency_type"] == "Parallel: Reduction" and workspace.report()["cautions"] == []
+
+
 def test_spans_of_a_small_loop_are_scaled_from_sampled_calls(workspace):
     loops = workspace.analyse("many.c", """
         double a[1000];

@@ -98,6 +98,10 @@ int main(int argc, char **argv) {
   for (int i = 0; i < 300 * argc; i++) a[(unsigned char)i] = i; // @wraps
   for (int i = 0; i < n; i++) { if (b[i] < -9) abort(); a[i] = b[i]; } // @error_path
   for (k = 0; k < n; k++) if (b[k] < -9) break; // @search
+#pragma GCC ivdep
+  for (int i = 0; i < n; i++) a[index_of[i] + i] = 1; // @declared
+#pragma omp simd
+  for (int i = 1; i < n; i++) a[i] = a[i - 1] * 3; // @misdeclared
   for (int i = 0; i < n; i++) a[i] = rand(); // @random
   return t + product + least + bits + mixed + k < 0;
 }
@@ -117,7 +121,8 @@ def loops(tmp_path_factory):
         ("Parallel: Workload", "pointers swapped fixed_rows sparse"),
         ("Parallel: Reduction", "reductions"),
         ("Parallel: Assumed", "pitch beyond_rows overlapping_once punned wraps too_short running_index"),
-        ("Dependency: RAW", "wavefront mixed distance random"),
+        ("Dependency: RAW", "wavefront mixed distance random misdeclared"),
+        ("Parallel: Explicit", "declared"),
         ("Dependency: WAW", "conditional_last"),
         ("Dependency: Assumed", "search"),
     ],

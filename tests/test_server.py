@@ -206,7 +206,8 @@ local function row_of_lens()
   end
 end
 assert(vim.wait(240000, row_of_lens, 200), "no lens was drawn")
-io.stdout:write(row_of_lens(), "\\n", vim.lsp.codelens.get({ bufnr = 0 })[1].lens.command.title, "\\n", vim.diagnostic.get(0)[1].source)
+local title = vim.lsp.codelens.get({ bufnr = 0 })[1].lens.command.title
+io.stdout:write(row_of_lens(), "\\n", title, "\\n", vim.diagnostic.get(0)[1].source)
 vim.cmd("qa!")
 """)  # fmt: skip
     path = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
@@ -216,8 +217,6 @@ vim.cmd("qa!")
         "--clean",
         "--headless",
         "-n",
-        "--cmd",
-        "set columns=160",
         "-l",
         "test.lua",
         cwd=workspace.folder,

@@ -47,7 +47,7 @@ class Workspace:
             errors="replace",
             **options,
         )
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr and "fault in offlens" not in done.stderr, done.stderr
         assert done.returncode == status, done.stderr
         return done
 

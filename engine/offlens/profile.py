@@ -33,8 +33,8 @@ class Loop:
     end_column: int
     function: str
     library: bool  # it is in a system header, and this is the user's call
-    explicit: bool  # its author declared it free of dependences
     fingerprint: str = ""  # changes with the code of the loop and of what it calls
+    explicit: bool = False  # its author declared it free of dependences
 
     @property
     def position(self) -> str:

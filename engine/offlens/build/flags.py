@@ -23,7 +23,6 @@ _SWITCHES = frozenset(
         "math-errno",
         "ms-extensions",
         "openmp",
-        "openmp-simd",
         "reciprocal-math",
         "rtti",
         "short-enums",

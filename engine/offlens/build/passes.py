@@ -21,7 +21,7 @@ from offlens.ir.syntax import Module
 from offlens.ir.watch import Watched
 
 # -O2 because -O0 adds `optnone`, with the passes off so that loops stay as they were written.
-_RAW_IR = ("-O2", "-g", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-c", *toolchain.BITCODE)
+_RAW_IR = ("-O2", "-g", "-fno-discard-value-names")
 _LENIENT = ("-Wno-everything", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-gno-key-instructions")
 # Inlines and tidies, but neither speculates arithmetic nor touches a loop: counts are taken after this.
 _CFG = "simplifycfg<no-speculate-blocks>"
@@ -49,9 +49,9 @@ def parse(cached: CachedUnit) -> None:
     """Runs the front end and marks the loops."""
     unit, folder = cached.unit, cached.folder
     folder.mkdir(parents=True, exist_ok=True)
-    raw, rule = folder / "raw.bc", folder / "inputs.d"
+    raw = folder / "raw.bc"
     command = [*cached.front_end.command, *unit.flags, *_RAW_IR, *_LENIENT, _position_independent(cached)]
-    command += ["-MD", "-MT", "unit", "-MF", str(rule), "-o", str(raw), "-x", "c++" if unit.cxx else "c", unit.file]
+    command += [*toolchain.raw_bitcode(raw), "-x", "c++" if unit.cxx else "c", unit.file]
     try:
         toolchain.run_tool(command, unit.directory)
     except toolchain.ToolFailed as error:
@@ -59,7 +59,7 @@ def parse(cached: CachedUnit) -> None:
     module = _read(raw)
     marks = mark_loops(module, _debug_info(cached, module))
     (folder / "marked.bc").write_bytes(llvm.parse_assembly(module.text(), llvm.create_context()).as_bitcode())
-    paths = {os.path.realpath(os.path.join(unit.directory, path)) for path in _prerequisites(rule)}
+    paths = {os.path.realpath(os.path.join(unit.directory, path)) for path in _prerequisites(raw.with_suffix(".d"))}
     parsed = Parsed(tuple(Input.read(path) for path in sorted(paths)), marks)
     write_atomically(cached.parsed_file, msgspec.msgpack.encode(parsed))
     raw.unlink()

@@ -58,17 +58,7 @@ def hooks(analysis: str) -> Path:
     """Bitcode of the functions that are inlined into the twin."""
 
     def make(output: Path) -> None:
-        options = [
-            "-O2",
-            "-g0",
-            "-fPIC",
-            "-fno-plt",
-            "-fno-strict-aliasing",
-            "-Xclang",
-            "-disable-llvm-passes",
-            *toolchain.BITCODE,
-        ]
-        command = [*toolchain.front_end("", False).command, *options]
-        toolchain.run_tool([*command, "-c", SOURCES / f"{analysis}_hooks.c", "-o", output])
+        options = ["-O2", "-g0", "-fPIC", "-fno-plt", "-fno-strict-aliasing", *toolchain.raw_bitcode(output)]
+        toolchain.run_tool([*toolchain.front_end("", False).command, *options, SOURCES / f"{analysis}_hooks.c"])
 
     return _cached(f"{analysis}_hooks.bc", make)

@@ -16,7 +16,6 @@ from offlens.files import digest_of, file_digest
 
 PACKAGE = Path(__file__).parents[1]
 TARGET = f"{platform.machine()}-linux-gnu"
-BITCODE = ("-Xclang", "-emit-llvm-bc")  # Zig's driver takes -emit-llvm for itself, and then writes nothing
 _MOST_LINES = 12
 
 
@@ -56,6 +55,15 @@ def zig(*arguments: str) -> list[str]:
 def clang() -> list[str]:
     """Plain clang. It finds the system's headers, and needs none for IR."""
     return zig("clang", f"--target={TARGET}", "-resource-dir", str(zig_folder() / "lib"))
+
+
+def raw_bitcode(output: Path) -> list[str]:
+    """Options that write the front end's IR, and beside it a `.d` file of what was read.
+
+    Zig's driver takes -emit-llvm for itself, and passes this spelling on only together with -MF.
+    """
+    written = ["-MD", "-MT", "unit", "-MF", str(output.with_suffix(".d")), "-o", str(output)]
+    return ["-c", "-Xclang", "-emit-llvm-bc", "-Xclang", "-disable-llvm-passes", *written]
 
 
 def system_compiler(cxx: bool) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from offlens.cli import collecting, projecting
 from offlens.cli.invocation import Invocation
 from offlens.errors import InputError
+from offlens.files import file_digest
 from offlens.model.model import Model
 from offlens.model.projection import Projection
 from offlens.plan.program import plan_program
@@ -67,6 +68,9 @@ def _warn(invocation: Invocation, projection: Projection) -> None:
 
 def _report(invocation: Invocation, results: Results, kind: str) -> None:
     _warn(invocation, results.projection)
+    sources = results.projection.sources
+    if changed := [file for file in sources if Path(file).is_file() and file_digest(file) != sources[file]]:
+        invocation.progress.warn(f"{changed[0]} has changed since these results were collected. Collect them again.")
     if invocation.arguments.format == "json":
         _write(invocation, json_report(results.projection, results.profile.survey))
     else:

@@ -32,6 +32,12 @@ def main(words: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"{ERROR_PREFIX}{error}. Earlier results are unchanged.", file=sys.stderr)
         return 1
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        advice = "Please report it, with what the same command prints under PYTHONDEVMODE=1."
+        print(f"{ERROR_PREFIX}A fault in offlens: {error!r}. Earlier results are unchanged. {advice}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print(f"{ERROR_PREFIX}Interrupted. Earlier results are unchanged.", file=sys.stderr)
         return _INTERRUPTED

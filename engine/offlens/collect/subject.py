@@ -13,6 +13,7 @@ from offlens.files import digest_of, file_digest
 from offlens.profile import Program
 from offlens.progress import Progress
 from offlens.source.catalogue import Catalogue, number_loops
+from offlens.source.pragmas import with_pragmas
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def prepare(request: Request, cache: Path, progress: Progress) -> Subject:
     program = Program(
         binary_digest=digest_of([file_digest(image.path) for image in build.images]),
         sources=sources.digests,
-        loops=number_loops(marks),
+        loops=with_pragmas(number_loops(marks)),
         functions=tuple(sorted({function for unit in marks for function in unit.functions})),
         cautions=build.cautions,
     )

@@ -71,7 +71,11 @@ def spoken_name(name: str) -> str:
 def _unmangled(name: str) -> str:
     """The scopes and name at the start of a C++ symbol."""
     scopes, rest = list[str](), name[2:].lstrip("NKL") if name.startswith("_Z") else ""
-    while (digits := len(rest) - len(rest.lstrip("0123456789"))) and (not scopes or name.startswith("_ZN")):
+    if rest.startswith("St"):
+        scopes, rest = ["std"], rest[2:]
+    while (digits := len(rest) - len(rest.lstrip("0123456789"))) and (
+        scopes in ([], ["std"]) or name.startswith("_ZN")
+    ):
         end = digits + int(rest[:digits])
         scopes.append(rest[digits:end])
         rest = rest[end:]

@@ -30,7 +30,6 @@ class _Found:
     location: str
     start: Place
     end: Place
-    explicit: bool = False
 
 
 def mark_loops(module: Module, debug: DebugInfo) -> Marks:
@@ -50,7 +49,7 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
             user = debug.is_user(found.start.file)
             end = found.end.line, found.end.column
             body = bodies.get(found.header, code[function.name])
-            loops.append(SourceLoop(found.start, *end, ordinals[found.start], user, found.explicit, body))
+            loops.append(SourceLoop(found.start, *end, ordinals[found.start], user, body))
             ordinals[found.start] += 1
             looping.add(function.name)
     attributes = "nounwind willreturn nomerge nocallback memory(inaccessiblemem: readwrite)"
@@ -77,6 +76,8 @@ def _source_loops(function: Function, flow: Flow, debug: DebugInfo) -> list[_Fou
     headers = {loop.header: loop for loop in flow.loops}
     found = []
     for at, block in enumerate(function.blocks):
+        if any(p.terminator.opcode in ("indirectbr", "callbr") for p in flow.predecessors.get(block, ())):
+            continue  # a computed `goto` cannot be led through a marker
         if block in headers and not block.phis:  # only loops that the compiler made up have phis this early
             found.append(_describe(headers[block], function, flow, debug))
         elif block in flow.position and block not in headers and _is_named(block, _TESTS):
@@ -97,9 +98,8 @@ def _describe(loop: NaturalLoop, function: Function, flow: Flow, debug: DebugInf
     properties = [p for b in loop.latches for p in debug.members(b.terminator.attachment("llvm.loop"))[1:]]
     ends = [node for node in properties if debug.frames(node)]
     if ends:
-        explicit = any('!"llvm.loop.parallel_accesses"' in debug.members(node) for node in properties)
         start, end = debug.frames(ends[0])[-1], debug.frames(ends[-1])[-1]
-        return _Found(loop.header, body, loop.latches, ends[0], start, end, explicit)
+        return _Found(loop.header, body, loop.latches, ends[0], start, end)
     places = _located(flow.inside(loop), debug)  # a loop made of `goto`
     if not places:
         return None

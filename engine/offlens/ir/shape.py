@@ -27,7 +27,6 @@ class SourceLoop:
     end_column: int
     ordinal: int  # tells apart the loops of one macro
     user: bool
-    explicit: bool  # the author has declared it free of dependences
     code: Code
 
 

@@ -66,7 +66,8 @@ class Operand(NamedTuple):
 def _operand(text: str, implied_type: str = "") -> tuple[list[str], Operand]:
     """The keywords in front of `type attributes value`, and the operand itself."""
     words = split(text, " ")
-    start = next((i for i, word in enumerate(words) if word in _CONSTANT_EXPRESSIONS), len(words) - 1)
+    openers = _CONSTANT_EXPRESSIONS if words[-1].startswith("(") else ()
+    start = max((i for i, word in enumerate(words) if word in openers), default=len(words) - 1)
     at = next((i for i, word in enumerate(words[:start]) if _TYPE_START.match(word)), None)
     if at is None:
         return words[:start], Operand(implied_type, " ".join(words[start:]))

@@ -39,6 +39,7 @@ class Model:
     def __init__(self, plan: ProgramPlan, extrapolated: bool = False) -> None:
         self.plan, self.extrapolated = plan, extrapolated
         self.measured = measured(plan)
+        self.idle_functions = tuple(replace(f, to_device_bytes=0, from_device_bytes=0) for f in self.measured.functions)
         self.coster = Coster(plan)
         self.kernels = kernels_by_loop(plan)
         self.alternative_rows = {key: row for row, key in enumerate(plan.alternatives, len(plan.kernels))}
@@ -162,6 +163,7 @@ class _Assembly:
         """A function's transfers are those of the regions that run during its calls."""
         if not self._options.transfers:
             return functions
+        functions = self._model.idle_functions
         moved, sums = (
             self._costs.kept or self._costs.alone,
             defaultdict[tuple[str | None, str], list[float]](lambda: [0.0, 0.0]),
@@ -172,7 +174,7 @@ class _Assembly:
                 sums[place.file, place.function][1] += moved.from_bytes[region]
         totals = (sums[each.file, each.name] for each in functions)
         return tuple(
-            replace(f, to_device_bytes=round(a), from_device_bytes=round(b))
+            replace(f, to_device_bytes=round(a), from_device_bytes=round(b)) if a or b else f
             for f, (a, b) in zip(functions, totals, strict=True)
         )
 

@@ -8,7 +8,7 @@ from offlens.model.table import Array
 from offlens.model.transfers import Moved, Transfers
 from offlens.plan.program import ProgramPlan
 
-_ROUNDS = 6
+_ROUNDS = 4
 _TINY_S = 1e-12
 
 
@@ -45,7 +45,7 @@ def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
     """Regions that are linked through objects they share."""
     groups: list[tuple[set[int], list[int]]] = []
     for region in regions:
-        objects = set(np.flatnonzero(transfers.resident_bytes[region] * transfers.tracked).tolist())
+        objects = transfers.objects_of[region]
         linked = [group for group in groups if group[0] & objects]
         groups = [group for group in groups if not group[0] & objects]
         groups.append(
@@ -63,9 +63,13 @@ def best_with_reuse(
     back to the host. Then drops regions, or whole groups, for as long as that saves time.
     """
 
-    def totals(choices: list[list[int]]) -> Array:
-        taxes = tax_s(transfers.kept(np.array([transfers.cover(choice) for choice in choices]))).sum(axis=1)
-        net: Array = np.array([gains_s[choice].sum() for choice in choices]) - taxes
+    def totals(whole: list[int], choices: list[list[int]]) -> Array:
+        """The net gain of each choice from `whole`."""
+        cover, kept = transfers.cover(whole), np.zeros((len(choices), len(gains_s) + 1), bool)
+        for row, choice in zip(kept, choices, strict=True):
+            row[choice] = True
+        taxes = tax_s(transfers.kept(np.where(kept[:, cover], cover, -1))).sum(axis=1)
+        net: Array = np.where(kept[:, :-1], gains_s, 0).sum(axis=1) - taxes
         return net
 
     alone_s = tax_s(transfers.alone)
@@ -75,17 +79,17 @@ def best_with_reuse(
         removals = nesting.by_loop(current)
         groups = (set(nesting.loops[rows]) for rows in reuse_groups(transfers, current) if len(rows) > 1)
         removals += [[row for row in current if nesting.loops[row] in loops] for loops in groups]
-        scores = totals([current, *([r for r in current if r not in removed] for removed in removals)])
+        scores = totals(current, [current, *([r for r in current if r not in removed] for removed in removals)])
         saving = sorted(
             ((scores[at + 1], removed) for at, removed in enumerate(removals) if scores[at + 1] >= scores[0]),
             reverse=True,
         )
         if not saving:
             break
-        steps = []
+        steps, whole = [], current
         for _, removed in saving:
             current = [region for region in current if region not in removed]
             steps.append(current)
-        current = steps[len(steps) - 1 - int(np.argmax(totals(steps)[::-1]))]
+        current = steps[len(steps) - 1 - int(np.argmax(totals(whole, steps)[::-1]))]
     plain = nesting.best(gains_s - alone_s)
-    return current if np.diff(totals([plain, current]))[0] > 0 else plain
+    return current if totals(current, [current])[0] > totals(plain, [plain])[0] else plain

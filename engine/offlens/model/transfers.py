@@ -58,7 +58,10 @@ class Transfers:
         waits = self.launches * ((inward > 0) * 1.0 + (written.sum(axis=1) > 0))
         self.alone = Moved(needed.sum(axis=1), written.sum(axis=1), waits, inward + outward)
         self._untracked = [each[:, ~self.tracked].sum(axis=1) for each in (needed, written)]
-        self._lasting = np.array([each.count == 1 for each in objects], bool) & self.tracked
+        lasting = np.array([each.count == 1 for each in objects], bool) & self.tracked
+        owners, self._result_writers = np.nonzero((self._written * lasting).T)
+        self._results, self._result_starts = np.unique(owners, return_index=True)
+        self.objects_of = [set(np.flatnonzero(row * self.tracked).tolist()) for row in self.resident_bytes]
         self._unmeasured = np.array([head.calls / max(head.measured_calls, 1) for head in heads], float)
         self.members = [np.array(tree.subtree(kernel.instance)) for kernel in plan.kernels]
         self._instance_count = len(tree.instances)
@@ -139,12 +142,12 @@ class Transfers:
         self, chosen: NDArray[np.bool_], returned: NDArray[np.bool_], from_bytes: Array, copies: Array
     ) -> None:
         """What the device wrote and no counted code read is still brought home once: it may be the result."""
-        writers, owners = np.nonzero(self._written * self._lasting * chosen.max(axis=0)[:, None])
-        for kernel, owner in zip(writers[::-1].tolist(), owners[::-1].tolist(), strict=True):
-            pays = chosen[:, kernel] & ~returned[:, owner]
-            returned[:, owner] |= pays
-            from_bytes[:, kernel] += pays * self._written[kernel, owner]
-            copies[:, kernel] += pays
+        writing = chosen[:, self._result_writers]
+        latest = np.maximum.reduceat(writing * np.arange(1, writing.shape[1] + 1), self._result_starts, axis=1) - 1
+        choice, result = np.nonzero((latest >= 0) & ~returned[:, self._results])
+        kernel = self._result_writers[latest[choice, result]]
+        np.add.at(from_bytes, (choice, kernel), self._written[kernel, self._results[result]])
+        np.add.at(copies, (choice, kernel), 1)
 
 
 def _within(amounts: Array, limits: Array) -> Array:

@@ -20,13 +20,11 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
     loops = []
     for number, (key, copies) in enumerate(sorted(written.items()), 1):
         each, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions)
-        loops.append(
-            Loop(number, *key, each.end_line, each.end_column, each.start.function, False, each.explicit, fingerprint)
-        )
+        loops.append(Loop(number, *key, each.end_line, each.end_column, each.start.function, False, fingerprint))
     calls = {(call.file, call.line, call.column): call.function for marks in units for call in marks.library_calls}
     for (file, line, column), function in sorted(calls.items()):
         shared = sum(key[:3] == (file, line, column) for key in written)
-        loops.append(Loop(len(loops) + 1, file, line, column, shared, line, column, function, True, False))
+        loops.append(Loop(len(loops) + 1, file, line, column, shared, line, column, function, True))
     return tuple(loops)
 
 
