@@ -17,6 +17,7 @@ from offlens.files import file_digest, write_atomically
 from offlens.places import Place, function_label
 
 _CODE = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
+_NEAREST_ROWS = 32
 _TYPES = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 
 
@@ -26,6 +27,7 @@ class _Body:
 
     ranges: list[tuple[int, int]]
     function: str
+    file: int
     call: tuple[int, int, int]
     inlined: list["_Body"]
 
@@ -45,7 +47,10 @@ class _UnitIndex:
         at = bisect_right(self.addresses, address) - 1
         if not chain or at < 0:
             return ()
-        positions = [*(body.call for body in chain[1:]), self.rows[at]]
+        # Code moved out of an inlined call keeps that function's line: take the nearest row of our own file.
+        earlier = (self.rows[row] for row in range(at, max(at - _NEAREST_ROWS, -1), -1))
+        row = next((row for row in earlier if self.files[row[0]] == self.files[chain[-1].file]), self.rows[at])
+        positions = [*(body.call for body in chain[1:]), row]
         pairs = zip(positions, chain, strict=True)
         return tuple(Place(self.files[file], line, column, body.function) for (file, line, column), body in pairs)
 
@@ -118,19 +123,40 @@ def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iter
                     _number(die, "DW_AT_call_line"),
                     _number(die, "DW_AT_call_column"),
                 )
-                yield _Body(ranges, function_label(_scopes(die, names)), call, [b for b in inner if b.call[1]])
+                yield _Body(
+                    ranges,
+                    function_label(_scopes(die, names)),
+                    _declared_file(die),
+                    call,
+                    [b for b in inner if b.call[1]],
+                )
             yield from (body for body in inner if not body.call[1])  # lambdas and local classes
         elif die.tag in ("DW_TAG_namespace", "DW_TAG_lexical_block") or (in_function and die.tag in _TYPES):
             yield from _bodies(die, in_function, names)
 
 
+def _origin(die: DIE) -> DIE | None:
+    """The entry that this one is an inlined copy, or the definition, of."""
+    name = next((each for each in ("DW_AT_abstract_origin", "DW_AT_specification") if each in die.attributes), None)
+    return die.get_DIE_from_attribute(name) if name else None
+
+
+def _declared_file(die: DIE) -> int:
+    origin = None if "DW_AT_decl_file" in die.attributes else _origin(die)
+    return (
+        _declared_file(origin)
+        if origin and origin.cu.cu_offset == die.cu.cu_offset
+        else _number(die, "DW_AT_decl_file")
+    )
+
+
 def _scopes(die: DIE, known: dict[int, list[str]]) -> list[str]:
     """The names of a function and of what encloses it, outermost first."""
     if die.offset not in known:
-        origin = next((a for a in ("DW_AT_abstract_origin", "DW_AT_specification") if a in die.attributes), None)
+        origin = _origin(die)
         parent = None if origin else die.get_parent()
         if origin:
-            known[die.offset] = _scopes(die.get_DIE_from_attribute(origin), known)
+            known[die.offset] = _scopes(origin, known)
         elif parent is None:
             known[die.offset] = []
         else:

@@ -27,7 +27,7 @@ SERIAL_COST_SHARE = 1.8  # a division's latency over its cost times the FMA's la
 ATOMIC_ACCESSES = 2  # an atomic reads and writes its sector in the shared cache
 
 # Measured over predicted time of left-out kernels, by limiter, as the accuracy benchmark prints it.
-# None of its kernels is bound by compute: that range is the widest of theirs, made symmetric.
+# None of its kernels is bound by compute: that range is a judgement.
 RESIDUALS = {
     "memory": (0.93, 1.10),
     "cache": (0.83, 1.45),
