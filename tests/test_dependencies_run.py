@@ -12,7 +12,7 @@ double a[N], b[N], shared[4], grid[40][40], top[8];
 int order[N], bins[8];
 union { int whole[N]; char bytes[4 * N]; } packed;
 void fill(double *to, int n, double x), accumulate(struct Mesh *m, double x), add_at(int *index, int i);
-double locals(double x), on_heap(double x), twice(double x);
+double locals(double x), on_heap(double x), twice(double x); int cells(struct Mesh *m);
 double (*volatile known)(double) = twice;
 int (*volatile unknown)(const char *) = atoi;
 
@@ -42,6 +42,9 @@ int main(int argc, char **argv) {
   for (int i = argc; i < 40; i++) // @rows
     for (int j = 0; j < 40; j++) grid[i][order[j] % 40] = grid[i - argc][j]; // @columns
   for (int i = 0; i < N; i++) a[order[i]] = known(i); // @known_pointer
+  for (int i = 0; i < cells(&mesh); i++) a[i] = i; // @asks_limit
+  for (int i = 0; i < mesh.n; i++) accumulate(&mesh, i); // @loads_limit
+  for (int i = 0; i < mesh.n; i++) if (order[i] == 7) mesh.n--; // @changes_limit
   for (int i = 0; i < 3; i++) a[i] = unknown("7"); // @unknown_pointer
   for (int i = 0; i < 3; i++) a[i] = fflush(stdout); // @unseen
   for (int i = 0; i < N; i++) { // @uncovered
@@ -59,6 +62,7 @@ extern double a[];
 void fill(double *to, int n, double x) { for (int i = 0; i < n; i++) to[i] = x; }
 void accumulate(struct Mesh *m, double x) { m->total += x; }
 void add_at(int *index, int i) { a[index[i]] = i; }
+int cells(struct Mesh *m) { return m->n; }
 double twice(double x) { return 2 * x; }
 void (*volatile filler)(double *, int, double) = fill;
 double locals(double x) { double own[5]; filler(own, x > 500 ? 5 : 3, x); return own[2]; }
@@ -97,8 +101,9 @@ def checked(tmp_path_factory):
     ("verdict", "names"),
     [
         ("Parallel: Workload", "bytes reused_memory private_global indexed_callee memset columns known_pointer"),
-        ("Parallel: Reduction", "member_sum maxima"),
-        ("Dependency: RAW", "sum_read_once mixed memcpy rows"),
+        ("Parallel: Workload", "asks_limit"),
+        ("Parallel: Reduction", "member_sum maxima loads_limit"),
+        ("Dependency: RAW", "sum_read_once mixed memcpy rows changes_limit"),
         ("Dependency: WAR", "part_of_word"),
         ("Dependency: WAW", "last_iteration sometimes_written"),
         ("Dependency: Assumed", "unknown_pointer unseen"),

@@ -46,10 +46,21 @@ def find_bound(facts: FunctionFacts, loop: NaturalLoop, evolution: Evolution) ->
 
 
 def counted_bound(facts: FunctionFacts, loop: NaturalLoop) -> Bound | None:
-    """The bound of a loop whose trip count is known when it starts."""
+    """The bound of a loop whose trip count is known when it starts.
+
+    A limit that is loaded, or asked of a function, in the same way each time counts as known. If the
+    loop changes it, that is a dependence like any other.
+    """
     evolution = facts.evolution(loop, exact=False)
+
+    def is_settled(value: str) -> bool:
+        definition = evolution.definition(value)
+        if definition is None or evolution.is_invariant(value):
+            return evolution.is_invariant(value)
+        return definition.opcode != "phi" and all(map(is_settled, definition.values))
+
     bound = find_bound(facts, loop, evolution)
-    known = bound and all(map(evolution.is_invariant, bound.slack.symbols - {counter(loop)}))
+    known = bound and all(map(is_settled, bound.slack.symbols - {counter(loop)}))
     return bound if known else None
 
 
