@@ -60,6 +60,7 @@ _POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "m": -1, "u": -2, "µ"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice closest to a misspelt word, or nothing."""
     spellings = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.5)
     return f" Did you mean {spellings[close[0]]}?" if close else ""

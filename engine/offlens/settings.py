@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import msgspec
 import tomli
 
-from offlens.errors import InputError, nearest
+from offlens.errors import InputError
+from offlens_devices.schema import suggestion
 
 FILE_NAME = "offlens.toml"
 Accuracy = Literal["low", "medium", "high"]
@@ -44,7 +45,7 @@ def read_settings(root: Path) -> Settings:
         table = tomli.loads(path.read_text(encoding="utf-8-sig"))
         known = Settings.__struct_encode_fields__
         for key in (key for key in table if key not in known):
-            raise InputError(f"{path}: {key} is not a setting.{nearest(key, known)}")
+            raise InputError(f"{path}: {key} is not a setting.{suggestion(key, known)}")
         return msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
         raise InputError(

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from offlens import __version__
-from offlens.errors import InputError, nearest
+from offlens.errors import InputError
+from offlens_devices.schema import suggestion
 
 COLLECTIONS = ("offload", "survey", "tripcounts", "dependencies", "projection")
 REPORTS = ("projection", "summary", "survey", "top-down", "tripcounts", "dependencies")
@@ -77,7 +78,7 @@ def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
     def parse(word: str) -> str:
         if word in choices:
             return word
-        problem = "is not in this release." if word in _ABSENT_VALUES else f"is not known.{nearest(word, choices)}"
+        problem = "is not in this release." if word in _ABSENT_VALUES else f"is not known.{suggestion(word, choices)}"
         raise argparse.ArgumentTypeError(f"{word} {problem} Choose from {', '.join(choices)}")
 
     return parse
@@ -187,7 +188,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     arguments, unknown = parser.parse_known_args(options)
     for word in (word.partition("=")[0] for word in unknown if word.removeprefix("--no-") not in _ABSENT):
         if word.startswith("-"):
-            raise InputError(f"{word} is not an option.{nearest(word, known)} See `offlens --help`.")
+            raise InputError(f"{word} is not an option.{suggestion(word, known)} See `offlens --help`.")
         raise InputError(f"{word} is not an option. Put `--` before the program: offlens --collect=offload -- {word}")
     if not (
         arguments.collect
