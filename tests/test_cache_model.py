@@ -39,6 +39,8 @@ int main(void) {{
     c[i] = sum;
   }}
   for (int i = 0; i < N * N; i++) c[i] = a[at[i]]; // @gather
+  for (int i = 0; i < N * N; i++) at[i] = at[i] % 8 ? at[i] / 8 % 64 * 512 : at[i];
+  for (int i = 0; i < N * N; i++) c[i] = a[at[i]]; // @skewed
 }}
 """
 AT = [
@@ -69,6 +71,10 @@ KERNELS = {
     ),
     "rows": (range(2048), lambda i: [*(("a", i * 32 + k) for k in range(32)), ("c", i)]),
     "gather": (range(N * N), lambda i: [("at", i // 2), ("a", AT[i]), ("c", i)]),
+    "skewed": (
+        range(N * N),
+        lambda i: [("at", i // 2), ("a", AT[i] // 8 % 64 * 512 if AT[i] % 8 else AT[i]), ("c", i)],
+    ),
 }
 
 
@@ -78,7 +84,11 @@ def simulate(name, capacity_bytes):
     for first in range(0, len(items), RESIDENT):
         for step in zip(*map(steps, items[first : first + RESIDENT]), strict=True):
             for array, element in step:
-                sectors = [element // 4, element // 4 ^ 1] if (name, array) == ("gather", "a") else [element // 4]
+                sectors = (
+                    [element // 4, element // 4 ^ 1]
+                    if array == "a" and name in ("gather", "skewed")
+                    else [element // 4]
+                )
                 for sector in ((array, each) for each in sectors):
                     moved += 32 * (sector not in cache)
                     cache[sector] = None

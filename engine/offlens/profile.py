@@ -106,6 +106,7 @@ class Access:
     object: int
     patterns: tuple[Pattern | None, ...]
     footprints_bytes: tuple[float, ...]  # the group's span in one call
+    reuses: tuple[tuple[float, float], ...] = ()  # of an indirect access: distance in bytes, and share of accesses
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from offlens.files import digest_of, file_digest
 SOURCES = toolchain.PACKAGE / "runtime"
 LIBRARIES = {
     "sampler": ("sampler",),
-    "counts": ("allocator", "capture", "contexts", "flows", "frames", "objects", "spans", "windows"),
+    "counts": ("allocator", "capture", "contexts", "flows", "frames", "objects", "reuse", "spans", "windows"),
     "shadow": ("allocator", "shadow_accesses", "shadow_findings", "shadow_loops", "shadow_pages"),
 }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from offlens.collect.capture import Records
+from offlens.collect.reuse import reuse_distances
 from offlens.ir.shape import FunctionShape, UnitShape
 
 LoopKey = tuple[int, int]  # a context's id, and the state of one of its loops
@@ -38,6 +39,7 @@ class Context:
     transfers: dict[int, list[list[int]]] = field(default_factory=lambda: defaultdict(list))
     overlaps: dict[int, set[tuple[int, int]]] = field(default_factory=lambda: defaultdict(set))
     group_bytes: dict[int, int] = field(default_factory=dict)
+    reuses: dict[int, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     hulls: dict[int, dict[int, tuple[int, int]]] = field(default_factory=lambda: defaultdict(dict))
     footprints: dict[tuple[int, LoopKey], int] = field(default_factory=dict)
     patterns: dict[tuple[int, LoopKey], list[int]] = field(default_factory=dict)
@@ -59,6 +61,8 @@ def read_contexts(records: Records, units: Sequence[UnitShape]) -> dict[int, Con
         contexts[number].overlaps[state].add((writer, other))
     for number, group, total in records["group"]:
         contexts[number].group_bytes[group] = total
+    for number, group, armed, *bins in records["reuse"]:
+        contexts[number].reuses[group] = reuse_distances(armed, bins)
     for number, group, site, low, high in records["hull"]:
         contexts[number].hulls[group][site] = low, high
     for number, group, owner, state, total in records["footprint"]:

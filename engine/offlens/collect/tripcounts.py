@@ -205,6 +205,7 @@ class _Assembler:
                 object=SMALL if site is None else self._objects.of_site(site, group.variable),
                 patterns=self._patterns(context, family.trace, draft),
                 footprints_bytes=tuple(total * outer.scale / outer.calls for total, outer in spans),
+                reuses=context.reuses.get(family.group, ()),
             )
             draft.accesses.append(access)
         self._groups += len(context.shape.groups)

@@ -17,7 +17,7 @@ from offlens.ir.shape import FunctionShape, UnitShape
 from offlens.ir.syntax import Block, Instruction
 from offlens.places import Place
 
-SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 6
+SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 9
 FUNCTIONS_PER_UNIT = 1 << 20
 _UNSEEN = "nounwind willreturn cold memory(inaccessiblemem: readwrite)"
 _DECLARATIONS = (
@@ -193,6 +193,9 @@ class _Counter:
             self._call(
                 end, "ol_widen", span, f"ptr {first.pointer}", *((0, length, length) if length else family.extent)
             )
+        for group, family in {each.group: each for each in self._families[block] if each.indirect}.items():
+            pointer = f"ptr {family.accesses[0].pointer}"
+            self._call(end, "ol_reuse", self._words, self._groups_at + GROUP_WORDS * group, pointer)
         for group, span in spans.items():
             self._call(end, "ol_touch", self._words, self._groups_at + GROUP_WORDS * group, span)
         pointers = [] if self._is_swept(block) else self._outline.traces.get(block, [])

@@ -102,9 +102,6 @@ class Evolution:
         self._loops = {counter(loop): loop for loop in flow.loops}
         self._depth = 0
 
-    def loop_counted_by(self, symbol: str) -> NaturalLoop | None:
-        return self._loops.get(symbol)
-
     def definition(self, symbol: str) -> Instruction | None:
         return self._definitions.get(symbol.lstrip("&"))
 

@@ -169,10 +169,6 @@ class Instruction:
         """`@name`, a local for an indirect call, `asm`, or nothing if this is no call."""
         return self.parts.callee if self.opcode in ("call", "invoke", "callbr") else ""
 
-    @property
-    def is_musttail(self) -> bool:
-        return "musttail call" in self.text[: self._body_at]
-
     def attachment(self, kind: str) -> str:
         """The metadata node attached as `!kind`, or nothing."""
         return self._suffix.partition(f", !{kind} ")[2].partition(",")[0]

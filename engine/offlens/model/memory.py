@@ -83,8 +83,8 @@ def _beyond(table: KernelTable, capacity_bytes: float, copies: float, resident: 
     for level, held in enumerate(table.group_sets_bytes):
         refetched = table.group_bytes[level + 1] - table.group_bytes[level]
         traffic += np.maximum(refetched, 0) * miss(np.minimum(held * groups, wave_bytes), capacity_bytes, constants)
-    _, line_bytes, window = table.gathers.columns
-    traffic += table.gathers.total(line_bytes * _random_miss(window, capacity_bytes / copies))
+    distance, line_bytes = table.reuses.columns
+    traffic += table.reuses.total(line_bytes * miss(distance, capacity_bytes / copies, constants))
     # What the previous launch left in the cache need not be fetched at all.
     found: Array = traffic - table.unique_bytes * (
         1 - miss(np.maximum(table.cycle_bytes, table.unique_bytes), capacity_bytes, constants)
@@ -112,7 +112,7 @@ def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -
     for level, held in enumerate(table.group_sets_bytes):
         refetched = np.maximum(table.group_bytes[level + 1] - table.group_bytes[level], 0)
         missed += refetched * miss(held * groups_per_core, core_bytes, constants)
-    gathered, _, window = table.gathers.columns
+    gathered, window = table.gathers.columns
     missed += table.gathers.total(gathered * _random_miss(window, core_bytes))
     shared = (np.minimum(missed, loads) if core_bytes else loads) + stores + ATOMIC_ACCESSES * 32 * table.atomic_sectors
     beyond = _beyond(table, device["L2_size"], device["L2_copies"], resident, constants)

@@ -32,11 +32,11 @@ class Request:
 
 @dataclass(frozen=True)
 class Gather:
-    """Irregular accesses: the bytes they ask for beyond first touches, and the window that they fall in."""
+    """Irregular accesses beyond first touches."""
 
     sector_bytes: float
-    line_bytes: float
-    window_bytes: float
+    window_bytes: float  # that neighbouring work-items' addresses fall in
+    reuses: tuple[tuple[float, float], ...]  # distance, and the bytes of whole lines that come again at it
 
 
 @dataclass
@@ -181,7 +181,7 @@ class TrafficPlanner:
         if own_bytes > _REGISTER_BYTES:
             moved = count * len(access.offsets) * size
             window = own_bytes * min(self._items, _RESIDENT_ITEMS)
-            self.traffic.gathers.append(Gather(moved * (not access.writes), moved, window))
+            self.traffic.gathers.append(Gather(moved * (not access.writes), window, _evenly(window, moved)))
 
     def _sectors(self, lanes: Pattern | None, size: int, shrink: int, private: bool) -> tuple[float, float, float]:
         """A GPU interleaves private arrays across work-items, so those coalesce."""
@@ -204,7 +204,9 @@ class TrafficPlanner:
         stream = self._streams.setdefault(key, _Stream(access.size_bytes))
         stream.requested_bytes += requested
         stream.span_bytes = span
-        self.traffic.gathers.append(Gather((requested - first) * (not access.writes), max(lines - first, 0.0), window))
+        again = max(lines - first, 0.0)
+        reuses = _within_launch(access, count * pieces * 64, first, again, span) or _evenly(window, again)
+        self.traffic.gathers.append(Gather((requested - first) * (not access.writes), window, reuses))
 
     def _box(self, strides: dict[int, int], items: float, serial: int | None) -> list[Dimension]:
         """The first `items` work-items, each through its `serial` innermost loops, or all of them."""
@@ -241,6 +243,24 @@ class TrafficPlanner:
         whole = touched(math.inf, None)
         share = min(1.0, stream.requested_bytes / whole)  # an access under a condition touches less
         return [share * (touched(tile, None) if tile < self._items else whole) for tile in (*TILES, math.inf)]
+
+
+def _evenly(window_bytes: float, moved_bytes: float) -> tuple[tuple[float, float], ...]:
+    """Uniform accesses to a window come again at all distances up to its size alike."""
+    return tuple((window_bytes * (step + 0.5) / 8, moved_bytes / 8) for step in range(8))
+
+
+def _within_launch(
+    access: Access, all_bytes: float, first_bytes: float, again_bytes: float, span_bytes: float
+) -> tuple[tuple[float, float], ...]:
+    """The sampled reuses, less the farthest, which are a launch's first touches, and the nearest, which coalesce."""
+    to_skip = first_bytes - all_bytes * (1 - sum(share for _, share in access.reuses))
+    kept = []
+    for distance, share in reversed(access.reuses):
+        moved = min(max(share * all_bytes - max(to_skip, 0), 0), again_bytes)
+        kept.append((min(distance, span_bytes), moved))
+        to_skip, again_bytes = to_skip - share * all_bytes, again_bytes - moved
+    return tuple(kept)
 
 
 def _stride(pattern: Pattern | None, untraced: int) -> int:

@@ -34,6 +34,8 @@ typedef struct {
   uintptr_t low, high;
   Word bytes;
   struct GroupRecord *record;
+  Word clock, next_watch; /* indirect accesses so far, and when the next line is put under watch */
+  const uintptr_t *watched;
 } Group;
 
 struct Node {
@@ -45,9 +47,9 @@ struct Node {
 
 _Static_assert(sizeof(Slot) == 4 * sizeof(Word), "SLOT_WORDS");
 _Static_assert(sizeof(Loop) == 8 * sizeof(Word), "LOOP_WORDS");
-_Static_assert(sizeof(Group) == 6 * sizeof(Word), "GROUP_WORDS");
+_Static_assert(sizeof(Group) == 9 * sizeof(Word), "GROUP_WORDS");
 
-enum { LANES = 32 };
+enum { LANES = 32, WATCHES = 1024 };
 
 extern EXPORT THREAD_LOCAL Slot *offlens_slot;
 extern EXPORT THREAD_LOCAL Word offlens_frames; /* how many calls of loops the runtime is following */
@@ -62,5 +64,6 @@ EXPORT void offlens_unwound(Word *words, Word depth);
 EXPORT void offlens_bind(Word *words, Word group, uintptr_t low, uintptr_t high, Word bytes);
 EXPORT void offlens_trace(Word words, Word family, Word count, Word a, Word b, Word c, Word d);
 EXPORT void offlens_trace_sweep(Word words, Word family, Word first, Word stride, Word count);
+EXPORT void offlens_reuse(Group *group, uintptr_t line);
 EXPORT void offlens_local(uintptr_t base, Word bytes);
 EXPORT void offlens_globals(Word unit, const Word *table, Word count);

@@ -80,6 +80,12 @@ HOOK void ol_touch(Word *words, Word at, Range *own) {
   group->bytes += own->bytes;
 }
 
+HOOK void ol_reuse(Word *words, Word at, char *address) {
+  Group *group = (Group *)(words + at);
+  uintptr_t line = (uintptr_t)address >> 6;
+  if (RARELY(++group->clock >= group->next_watch || group->watched[line % WATCHES] == line)) offlens_reuse(group, line);
+}
+
 /* An access at a fixed stride keeps only its last address, which leaves the loop free to vectorise. */
 HOOK void ol_keep(char **own, char *address) { *own = address; }
 

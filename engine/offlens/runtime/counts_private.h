@@ -141,6 +141,9 @@ void close_frames(Word depth);
 void finish_window(Frame *frame);
 void update_tracing(void);
 
+/* reuse.c */
+void write_reuses(FILE *file, Node *node, Word index);
+
 /* flows.c */
 void follow(GroupRecord *record);
 void write_flows(FILE *file);
