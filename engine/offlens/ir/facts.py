@@ -50,6 +50,7 @@ class FunctionFacts:
     def __init__(self, unit: UnitFacts, function: Function) -> None:
         self.unit, self.function = unit, function
         self._evolutions: dict[tuple[NaturalLoop | None, bool], Evolution] = {}
+        self._blocks: dict[str, bool] = {}
         self._steady: dict[NaturalLoop, dict[str, str]] = {}
 
     @cached_property
@@ -116,10 +117,20 @@ class FunctionFacts:
         allocas = (i.result for i in self.instructions(None) if i.opcode == "alloca")
         return {name for name in allocas if self._is_confined(name)}
 
+    def is_confined_block(self, base: str) -> bool:
+        """The same of a heap block that this function allocates."""
+        if base not in self._blocks:
+            definition = self.definitions.get(base)
+            allocated = definition is not None and library.plain_name(definition.callee) in library.ALLOCATORS
+            self._blocks[base] = allocated and self._is_confined(base)
+        return self._blocks[base]
+
     def _is_confined(self, pointer: str) -> bool:
         for user in self.users[pointer]:
             if user.opcode == "getelementptr":
                 fine = self._is_confined(user.result)
+            elif user.opcode == "icmp" or library.is_release(library.plain_name(user.callee)):
+                fine = True
             elif user.callee:
                 fine = not self.unit.is_real_call(user) or self._only_borrows(user, pointer)
             else:

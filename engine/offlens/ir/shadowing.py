@@ -30,7 +30,7 @@ class _Tables:
         key = self._key * SITES_PER_UNIT + len(self.sites)
         head = f"i64 {key}, i64 {_OPERATORS.index(site.operator)}, i64 {int(site.used_after is False)}, ptr {variable}"
         self._lines.append(
-            f"{name} = private global {{ i64, i64, i64, ptr, [5 x i64] }} {{ {head}, [5 x i64] zeroinitializer }}"
+            f"{name} = private global {{ i64, i64, i64, ptr, [6 x i64] }} {{ {head}, [6 x i64] zeroinitializer }}"
         )
         self.sites.append(site)
         return f"ptr {name}"
@@ -106,7 +106,7 @@ class _Shadower:
         """Whether no loop that may be running, here or in a caller, can carry a dependence through it."""
         base, around = self._base(access.pointer), self._marked_around(access.instruction)
         definition, constant = self._facts.definitions.get(base), self._facts.unit.module.globals.get(base)
-        if definition and definition.opcode == "alloca":
+        if definition and (definition.opcode == "alloca" or self._facts.is_confined_block(base)):
             return not around or self._facts.is_born_in(base, around[-1]) or self._is_only_read(base, around[0])
         return bool(constant and "constant" in constant.flags)
 
@@ -118,7 +118,8 @@ class _Shadower:
             self._changed[loop] = set(
                 map(self._base, (*lent, *(a.pointer for a in facts.accesses_in(loop) if a.writes)))
             )
-        return base in self._facts.confined and base not in self._changed[loop]
+        confined = base in self._facts.confined or self._facts.is_confined_block(base)
+        return confined and base not in self._changed[loop]
 
     def _stands_still(self, access: Access) -> bool:
         """Whether an inner loop that is not marked reads the same bytes again and again."""

@@ -28,6 +28,7 @@ struct Site {
   struct Finding *findings;
   uintptr_t address; /* of its last read, and when */
   Word tick;
+  Word reduced_in; /* the call for which it was last reported as a reduction */
 };
 
 typedef struct Marked {
@@ -38,7 +39,7 @@ typedef struct Marked {
 } Marked;
 
 _Static_assert(sizeof(Variable) == 80 * sizeof(Word), "VARIABLE_WORDS");
-_Static_assert(sizeof(Site) == 9 * sizeof(Word), "SITE_WORDS");
+_Static_assert(sizeof(Site) == 10 * sizeof(Word), "SITE_WORDS");
 _Static_assert(sizeof(Marked) == 10 * sizeof(Word), "MARKED_WORDS");
 
 extern EXPORT THREAD_LOCAL Word offlens_levels; /* marked loops that this thread is checking */

@@ -64,6 +64,10 @@ INLINE void count_write(int level, const Cell *cell, Site *site, int fresh) {
 }
 
 INLINE void write_cell(Cell *cell, Site *site, int depth) {
+  if (cell->written >= innermost_iteration && !cell->carries) { /* this iteration has written it before */
+    *cell = (Cell){.written = ticks, .writer = site->id, .exposed = cell->exposed};
+    return;
+  }
   unsigned all = (1u << depth) - 1, held = calls_holding(cell->written, depth), carried = carrier(cell->written, depth);
   unsigned readers = earlier_readers(cell, depth), read = calls_holding(cell->read, depth);
   if (RARELY(readers & ~held)) report_all(readers & ~held, WAR, cell->reader, site, cell->read, depth);
@@ -80,7 +84,11 @@ INLINE void update_cell(Cell *cell, Site *site, int depth) {
   unsigned readers = earlier_readers(cell, depth), shared = carried | (cell->carries & held);
   if (RARELY(readers)) report_all(readers, WAR, cell->reader, site, cell->read, depth);
   if (shared & ~pure) report_all(shared & ~pure, RAW, cell->writer, site, cell->written, depth);
-  if (carried & pure) report_all(carried, REDUCTION, cell->writer, site, 0, depth);
+  Level *sharing = carried & pure ? &levels[__builtin_ctz(carried)] : 0;
+  if (sharing && site->reduced_in != sharing->call) {
+    site->reduced_in = sharing->call;
+    report_all(carried, REDUCTION, cell->writer, site, 0, depth);
+  }
   cell->carries = shared;
   cell->exposed = (cell->exposed & held) | (all & ~held);
   cell->pure = pure | (all & ~held);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { SIGNATURES = 1 << 12, PROBES = 8 };
-enum { ENOUGH_CONFLICTS = 1 << 20, ENOUGH_ITERATIONS = 4, CONFLICTS_PER_ITERATION = 1 << 14 };
+enum { ENOUGH_CONFLICTS = 1 << 20, ENOUGH_ITERATIONS = 2, CONFLICTS_PER_ITERATION = 1 << 14 };
 
 THREAD_LOCAL Word offlens_levels;
 THREAD_LOCAL void *offlens_target;
