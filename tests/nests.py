@@ -133,10 +133,9 @@ def program(nests):
         lines.append("double s = result, t = e[0];")
         _print(loop, f"n{number}", False, lines)
         lines.append("result = s + t; }")
+        lines.append(f"int index{number}[] = {{{str(given.index)[1:-1]}}};")
         pointers = ", ".join(f"{array} + {offset}" for array, offset in (given.p, given.q))
-        calls.append(
-            f"f{number}({given.n}, {given.m}, {given.k}, {pointers}, (const int[]){{{str(given.index)[1:-1]}}});"
-        )
+        calls.append(f"f{number}({given.n}, {given.m}, {given.k}, {pointers}, index{number});")
     return "\n".join([*lines, "int main(void) {", *calls, "}"]) + "\n"
 
 
