@@ -4,10 +4,10 @@ import ast
 import asyncio
 import os
 import re
+import select
 import shutil
 import sys
 
-import psutil
 import pytest
 import pytest_lsp
 from lsprotocol import types
@@ -170,19 +170,19 @@ async def test_cancelling_ends_the_program(editor, workspace, by_command):
     os.mkfifo(gate := workspace.folder / "gate")
     workspace.write(
         "mandelbrot.c",
-        '#include <stdio.h>\n#include <unistd.h>\nint main(void) { FILE *f = fopen("gate", "w");'
-        'fprintf(f, "%d", getpid()); fclose(f); for (;;) pause(); }',
+        '#include <stdio.h>\n#include <unistd.h>\nint main(void) { fopen("gate", "w"); for (;;) pause(); }',
     )
     await editor.start(trusted=True)
     await editor.run("offlens.analyze")
     begun = await editor.until_progress("kind", "begin")
-    program = psutil.Process(int(await asyncio.to_thread(gate.read_text)))
-    if by_command:
-        await editor.run("offlens.cancel")
-    else:
-        editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(begun.token))
-    await editor.until_progress("message", "cancelled")
-    assert not program.is_running() or program.status() == psutil.STATUS_ZOMBIE
+    with await asyncio.to_thread(gate.open) as held:  # the program holds the other end for as long as it lives
+        assert not select.select([held], [], [], 0)[0]
+        if by_command:
+            await editor.run("offlens.cancel")
+        else:
+            editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(begun.token))
+        await editor.until_progress("message", "cancelled")
+        assert select.select([held], [], [], 60)[0] and held.read() == ""
 
 
 @pytest.mark.tools
