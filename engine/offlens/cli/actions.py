@@ -33,6 +33,10 @@ def act(invocation: Invocation) -> None:
         _list_devices(invocation)
     elif arguments.rank_devices:
         _rank_devices(invocation)
+    elif arguments.rewrite:
+        from offlens.cli.rewriting import rewrite  # loads libclang
+
+        _write(invocation, rewrite(invocation))
     elif arguments.mark_up_loops:
         _mark_up(invocation)
     elif arguments.report:

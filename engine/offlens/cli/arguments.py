@@ -11,6 +11,7 @@ from offlens_devices.schema import suggestion
 
 COLLECTIONS = ("offload", "survey", "tripcounts", "dependencies", "projection")
 REPORTS = ("projection", "summary", "survey", "top-down", "tripcounts", "dependencies")
+BACK_ENDS = ("sycl", "openmp", "cuda")
 _FORMATS = ("text", "json")
 _ABSENT_VALUES = ("roofline", "roofs", "all", "map", "joined", "csv", "xml", "sarif")
 # They would change the result, or do something that this release cannot.
@@ -19,9 +20,6 @@ _ABSENT = [
     "open",
     "compare",
     "doctor",
-    "rewrite",
-    "in-place",
-    "verify",
     "profile-gpu",
     "gpu",
     "model-baseline-gpu",
@@ -107,6 +105,7 @@ def _parser() -> _Parser:
     add = parser.add_argument_group("actions").add_mutually_exclusive_group().add_argument
     add("-c", "--collect", type=_one_of(COLLECTIONS), metavar="ANALYSIS", help=", ".join(COLLECTIONS))
     add("-R", "--report", type=_one_of(REPORTS), metavar="REPORT", help=", ".join(REPORTS))
+    add("--rewrite", type=_one_of(BACK_ENDS), metavar="TO", help="port the loops of --select: sycl, openmp or cuda")
     add("--mark-up-loops", action="store_true", help="remember --select for later dependencies runs")
     add("--devices", nargs="?", const="", metavar="NAME", help="list the GPUs, or one's parameters")
     add("--rank-devices", action="store_true", help="project the collected profile onto every GPU")
@@ -161,6 +160,15 @@ def _parser() -> _Parser:
     add("--thread-mapping", action="append", default=[], metavar="LOOPS", help="a kernel's range, the fastest last")
     add("--use-atomics", action="append", metavar="LOOPS", help="accumulate by atomics, not by reductions")
 
+    add = parser.add_argument_group("porting").add_argument
+    add("--in-place", action="store_true", help="change the files, instead of printing a diff")
+    add("--extent", action="append", default=[], metavar="NAME=COUNT", help="how many elements a pointer leads to")
+    add("--gaps", action="store_true", help="insert a SYCL outline for a loop that cannot be ported in full")
+    add("--verify", action="store_true", help="build the port in a scratch copy, run both programs and compare")
+    add("--verify-command", metavar="COMMAND", help="judges the two runs' output instead")
+    add("--tolerance", type=natural, metavar="X", help="relative difference that --verify allows")
+    add("--port-compiler", metavar="PATH", help="the compiler for --verify (default: icpx, c++ or nvcc)")
+
     add = parser.add_argument_group("reports").add_argument
     add("--format", type=_one_of(_FORMATS), default="text", help="text (default) or json")
     add("--report-output", metavar="FILE", help="write the report here")
@@ -193,6 +201,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     if not (
         arguments.collect
         or arguments.report
+        or arguments.rewrite
         or arguments.mark_up_loops
         or arguments.rank_devices
         or arguments.devices is not None
