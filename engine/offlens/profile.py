@@ -42,12 +42,24 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Compilation:
+    """A translation unit, with what is needed to parse it again."""
+
+    file: str
+    cxx: bool
+    compiler: str
+    flags: tuple[str, ...]
+    reads: tuple[str, ...]  # the user's files
+
+
+@dataclass(frozen=True)
 class Program:
     binary_digest: str
     sources: dict[str, str]  # the digest of each of the user's files
     loops: tuple[Loop, ...]
     functions: tuple[Place, ...]
     cautions: tuple[Caution, ...]
+    units: tuple[Compilation, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ class Sources:
 
     units: dict[Unit, CachedUnit]
     marks: dict[Unit, Marks]
+    reads: dict[Unit, list[str]]
     digests: dict[str, str]
 
 
@@ -107,10 +108,11 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
         unit: [each for each in parsed[unit].inputs if not each.path.startswith(cached.system_folders)]
         for unit, cached in units.items()
     }
-    freshness.check({unit: [each.path for each in inputs] for unit, inputs in own.items()})
+    reads = {unit: [each.path for each in inputs] for unit, inputs in own.items()}
+    freshness.check(reads)
     digests = {each.path: each.digest for inputs in own.values() for each in inputs}
     freshness.remember(digests)
-    return Sources(units, {unit: parsed[unit].marks for unit in units}, digests)
+    return Sources(units, {unit: parsed[unit].marks for unit in units}, reads, digests)
 
 
 def _locate(unit: Unit, cache: Path) -> CachedUnit:

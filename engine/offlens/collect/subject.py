@@ -10,7 +10,7 @@ from offlens.build.program import Build, Request, discover
 from offlens.build.units import Sources, parse_sources
 from offlens.collect.launch import Launcher
 from offlens.files import digest_of, file_digest
-from offlens.profile import Program
+from offlens.profile import Compilation, Program
 from offlens.progress import Progress
 from offlens.source.catalogue import Catalogue, number_loops
 from offlens.source.pragmas import with_pragmas
@@ -43,5 +43,6 @@ def prepare(request: Request, cache: Path, progress: Progress) -> Subject:
         loops=with_pragmas(number_loops(marks)),
         functions=tuple(sorted({function for unit in marks for function in unit.functions})),
         cautions=build.cautions,
+        units=tuple(Compilation(u.file, u.cxx, u.compiler, u.flags, tuple(sources.reads[u])) for u in build.units),
     )
     return Subject(build, sources, program, Catalogue(program.loops), Launcher(request), cache, progress)
