@@ -90,6 +90,24 @@ class FrontEnd:
     command: tuple[str, ...]
     system_folders: tuple[str, ...]
 
+    @property
+    def parser_flags(self) -> tuple[str, ...]:
+        """The same headers, for libclang."""
+        if self.command[1] == "clang":
+            return self.command[2:]
+        return (f"--target={TARGET}", "-nostdinc", *(f"-isystem{each}" for each in _zig_headers(self.command)))
+
+
+@cache
+def _zig_headers(command: tuple[str, ...]) -> list[str]:
+    return _searched(list(command), command[1] == "c++")
+
+
+def _searched(command: list[str], cxx: bool) -> list[str]:
+    listing = run_tool([*command, "-E", "-v", "-x", "c++" if cxx else "c", os.devnull])
+    searched = listing.partition("#include <...> search starts here:\n")[2].partition("End of search list")[0]
+    return [os.path.realpath(line.strip()) for line in searched.splitlines()]
+
 
 @cache
 def front_end(compiler: str, cxx: bool, flags: tuple[str, ...] = ()) -> FrontEnd:
@@ -97,9 +115,7 @@ def front_end(compiler: str, cxx: bool, flags: tuple[str, ...] = ()) -> FrontEnd
     command, own = driver(cxx, compiler), str(zig_folder().resolve())
     if command[0] == zig()[0]:
         return FrontEnd(tuple(command), (own, "/usr/include"))
-    listing = run_tool([*command, *flags, "-E", "-v", "-x", "c++" if cxx else "c", os.devnull])
-    searched = listing.partition("#include <...> search starts here:\n")[2].partition("End of search list")[0]
-    folders = [os.path.realpath(line.strip()) for line in searched.splitlines()]
+    folders = _searched([*command, *flags], cxx)
     # A compiler's own intrinsics and <stddef.h> suit only that compiler, so clang's take their place.
     private = [folder for folder in folders if os.path.exists(os.path.join(folder, "stdarg.h"))]
     arguments = [*clang(), *(["--driver-mode=g++"] if cxx else []), "-nostdinc"]

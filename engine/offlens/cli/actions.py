@@ -36,7 +36,10 @@ def act(invocation: Invocation) -> None:
     elif arguments.rewrite:
         from offlens.cli.rewriting import rewrite  # loads libclang
 
-        _write(invocation, rewrite(invocation))
+        printed, failure = rewrite(invocation)
+        _write(invocation, printed)
+        if failure:
+            raise failure
     elif arguments.mark_up_loops:
         _mark_up(invocation)
     elif arguments.report:

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from offlens.build.program import Request
 from offlens.errors import OfflensError
@@ -25,6 +26,8 @@ class Launcher:
 
     def __init__(self, request: Request) -> None:
         self.request = request
+        self.stdout: BinaryIO | None = None  # where the program's go, if not to our own
+        self.stderr: BinaryIO | None = None
         mode = os.fstat(0).st_mode
         self._offset = os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(mode) else None
         piped = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
@@ -43,6 +46,8 @@ class Launcher:
             cwd=request.directory,
             env={**os.environ, **request.environment, **variables},
             stdin=subprocess.PIPE if self._recording else None,
+            stdout=self.stdout,
+            stderr=self.stderr,
             bufsize=0,
         ) as process:
             status = self._wait(process, what)
@@ -113,7 +118,9 @@ def _kill_tree(pid: int) -> None:
 def _crash_message(program: str, number: int, what: str) -> str:
     name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
     remedy = "Mend the crash, or give it an input on which it finishes."
-    if what != "survey":
+    if what == "run of the port":
+        remedy = "Nothing was changed."
+    elif what not in ("survey", "run of the original"):
         remedy = (
             "That run is of a copy built by clang. If your own build finishes, look for undefined behaviour "
             "with -fsanitize=address,undefined, or raise `ulimit -s`."

@@ -1,0 +1,72 @@
+"""What `--rewrite` prints besides the diff."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+
+from offlens.files import data_digest
+from offlens.model.projection import Projection
+from offlens.profile import Program
+from offlens.rewrite.edits import Change
+from offlens.rewrite.kernel import BackEnd
+from offlens.rewrite.refusal import Refusal
+from offlens.rewrite.verify.verification import Verification
+from offlens.units import time_text
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    back_end: BackEnd
+    loops: tuple[int, ...]
+    changes: tuple[Change, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    refusals: Mapping[int, Refusal] = field(default_factory=dict)
+    verification: Verification | None = None
+
+
+def port_json(outcome: Outcome) -> str:
+    files = [
+        {"path": each.path, "digest": None if each.before is None else data_digest(each.before), "edits": list(map(asdict, each.edits))}
+        for each in outcome.changes
+    ]
+    refusals = [
+        {"loop": loop, "file": each.file, "line": each.line, "reason": each.reason, "outline": each.outline}
+        for loop, each in outcome.refusals.items()
+    ]
+    document = {
+        "format": FORMAT,
+        "back_end": outcome.back_end,
+        "loops": outcome.loops,
+        "files": files,
+        "notes": outcome.notes,
+        "warnings": outcome.warnings,
+        "refusals": refusals,
+        "verification": asdict(outcome.verification) if outcome.verification else None,
+    }
+    return json.dumps(document, indent=1) + "\n"
+
+
+def judgement_text(outcome: Outcome, program: Program) -> str:
+    answers = ((program.loops[loop - 1].position, outcome.refusals.get(loop)) for loop in outcome.loops)
+    return "".join(f"{place}  {f'refused at {refusal}' if refusal else 'can be ported'}\n" for place, refusal in answers)
+
+
+def verification_lines(verification: Verification, projection: Projection) -> Iterator[str]:
+    results = {each.loop.id: each for each in projection.loops}
+    for each in (each for each in verification.loops if not each.problem):
+        result = results[each.loop]
+        agreement = f"within {each.largest_difference:.1e}" if each.largest_difference else "exactly"
+        line = (
+            f"{result.loop.position}: {each.launches:,} of {each.calls:,} calls ran the kernel; in the "
+            f"{each.compared_calls} compared, it wrote {agreement} what the serial loop does"
+        )
+        if verification.is_gpu and result.estimate and projection.device:
+            predicted = time_text((result.estimate.with_reuse or result.estimate).time_s)
+            line += f"; measured {time_text(each.time_s)}, predicted {predicted} for {projection.device.label}"
+        yield line
+    if not verification.problems:
+        kind = "" if verification.is_gpu else ", which is no GPU"
+        yield f"verified on {verification.device}{kind}: the output agrees within {verification.tolerance:g}"

@@ -1,0 +1,108 @@
+"""Whether two work-items can touch one element, for any input and not only for the one that was analysed."""
+
+from __future__ import annotations
+
+from collections import Counter as Multiset
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from offlens.ir.evolution import Monomial, Polynomial
+from offlens.rewrite.analysis.polyhedra import Affine, Polyhedra, Set, all_of, any_of, constant, everything
+from offlens.rewrite.trace import Access, Counter
+from offlens.rewrite.values import Value
+
+_APART: frozenset[str] = frozenset()
+
+
+@dataclass
+class Clashes:
+    """What it takes to run the accesses to one array in parallel."""
+
+    requires: list[Value] = field(default_factory=list)
+    accumulations: list[Access] = field(default_factory=list)  # that several work-items make to one element
+    unproved: list[Access] = field(default_factory=list)
+    is_certain: bool = False  # the unproved ones clash whatever the input
+
+
+def _quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:
+    left = Multiset(monomial) - Multiset(divisor)
+    return tuple(sorted(left.elements())) if left.total() == len(monomial) - len(divisor) else None
+
+
+class Conflicts:
+    def __init__(self, polyhedra: Polyhedra, entered: Set, counters: Sequence[Counter]) -> None:
+        self._sets, self._algebra, self._entered, self._counters = polyhedra, polyhedra.algebra, entered, counters
+        self._large = entered
+        for count in (polyhedra.affine(each.count) for each in counters if each.count):
+            larger = self._large.intersect(count.ge_set(constant(2)))
+            self._large = self._large if polyhedra.as_built(larger).is_empty() else larger
+
+    def of(self, accesses: Sequence[Access], is_reduction: bool) -> Clashes:
+        """`is_reduction` says that iterations were seen to accumulate into one element."""
+        found, bad = Clashes(), []
+        kinds = {(a.element, a.context, a.writes, a.update and a.update.operator): a for a in accesses}
+        distinct = [each for each in kinds.values() if each.writes or not each.update]
+        for number, one in enumerate(distinct):
+            for other in distinct[number:]:
+                if not (one.writes or other.writes) or not one.element.may_meet(other.element.members):
+                    continue
+                joins = one.update and other.update and one.update.operator == other.update.operator
+                if joins and one in found.accumulations and other in found.accumulations:
+                    continue
+                if not joins and one in found.unproved and other in found.unproved:
+                    continue
+                clash, is_exact = self._clash(one, other, self._counters)
+                if clash.is_empty():
+                    continue
+                if not (joins and is_reduction) and self._is_avoidable(any_of([*bad, clash])):
+                    bad.append(clash)
+                elif joins:
+                    found.accumulations += (one, other)
+                else:
+                    found.unproved += (one, other)
+                    found.is_certain |= is_exact
+        if bad:
+            found.requires.append(self._sets.condition(self._entered.subtract(any_of(bad)), self._entered))
+        shared = {(each.element, each.context) for each in found.accumulations}
+        found.accumulations = [each for each in accesses if each.update and (each.element, each.context) in shared]
+        return found
+
+    def is_injective(self, access: Access) -> bool:
+        counters = [each for each in access.context if isinstance(each, Counter)]
+        return bool(self._clash(access, access, counters)[0].is_empty())
+
+    def _is_avoidable(self, clash: Set) -> bool:
+        return not self._sets.as_built(self._large.subtract(clash)).is_empty()
+
+    def _clash(self, one: Access, other: Access, counters: Sequence[Counter]) -> tuple[Set, bool]:
+        """The inputs for which they may meet in two iterations, and whether they then surely do."""
+        sets = self._sets
+        apart = any_of(sets.affine(each.index).ne_set(sets.affine(each.index, _APART)) for each in counters)
+        pairs = list(zip(one.element.subscripts, other.element.subscripts, strict=False))
+        meetings = [self._meeting(*pair) for pair in pairs]
+        domains = (sets.domain(one.context), sets.domain(other.context, _APART), self._entered)
+        found = all_of([*domains, *(meeting for meeting, _ in meetings), apart])
+        return sets.steady(found), sets.is_exact(found) and all(is_exact for _, is_exact in meetings)
+
+    def _meeting(self, one: Value, other: Value) -> tuple[Set, bool]:
+        """`i * n + j` is taken apart into digits: two are equal if each digit is, or if one overflows its place."""
+        sets, algebra = self._sets, self._algebra
+        (fixed, parts), (other_fixed, other_parts) = (algebra.by_coefficient(algebra.polynomial(e)) for e in (one, other))
+        strides = sorted({(), *parts, *other_parts}, key=len)
+        ratios = [_quotient(larger, smaller) for smaller, larger in pairwise(strides)]
+        if not all(ratios):
+            return everything(), False
+        steady = dict.fromkeys(strides, Polynomial())
+        for monomial, factor in (fixed - other_fixed).terms:
+            stride = next(each for each in reversed(strides) if _quotient(monomial, each) is not None)
+            steady[stride] += Polynomial(((_quotient(monomial, stride) or (), factor),))
+        digits: list[Affine] = [
+            sets.of_polynomial(parts.get(each, Polynomial()) + steady[each]).sub(
+                sets.of_polynomial(other_parts.get(each, Polynomial()), _APART)
+            )
+            for each in strides
+        ]
+        bases = [sets.of_polynomial(Polynomial(((ratio or (), 1),))) for ratio in ratios]
+        overflows = [side.ge_set(base) for digit, base in zip(digits, bases, strict=False) for side in (digit, digit.neg())]
+        return any_of([all_of(digit.eq_set(constant(0)) for digit in digits), *overflows]), not overflows

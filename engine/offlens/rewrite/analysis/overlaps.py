@@ -1,0 +1,52 @@
+"""Which of a kernel's arrays and variables may be the same memory for some caller."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from offlens.rewrite.kernel import Array, Scalar
+from offlens.rewrite.trace import Trace
+from offlens.rewrite.types import Type
+from offlens.rewrite.values import Cell, Element
+
+
+def may_overlap(trace: Trace, arrays: Sequence[Array], scalars: Sequence[Scalar], strict: bool) -> list[Cell | Element]:
+    """`strict` minds two that are only read, too."""
+    writes: dict[Cell | Element, bool] = {each.cell: each.mode != "in" for each in arrays}
+    buffers = set(writes)
+    written = {each.cell for each in scalars}
+    writes |= {cell: cell in written for cell in (use.cell for use in trace.uses) if is_exposed(cell, arrays)}
+    writes |= dict.fromkeys(_bounds(trace), False)
+    found = [
+        pair
+        for pair in combinations(writes, 2)
+        if (writes[pair[0]] or writes[pair[1]] or (strict and buffers.issuperset(pair))) and _may_meet(*pair, buffers)
+    ]
+    return [each for each in writes if any(each in pair for pair in found)]
+
+
+def _bounds(trace: Trace) -> Iterator[Element]:
+    counts = (each.counter.count for each in trace.dimensions if each.counter.count)
+    return (each.place for count in counts for each in count.walk() if isinstance(each.place, Element))
+
+
+def is_exposed(cell: Cell, arrays: Sequence[Array]) -> bool:
+    """Whether a variable may be part of an array."""
+    if cell.is_pointer:
+        return False
+    owners = [each for each in cell.lineage[:-1] if each.type.is_reference or each.name == "*"]
+    in_element = any(owner.type.name in array.cell.type.element.parts for owner in owners for array in arrays)
+    return cell.type.is_reference or in_element
+
+
+def _may_meet(one: Cell | Element, other: Cell | Element, buffers: set[Cell | Element]) -> bool:
+    cells = [each.array if isinstance(each, Element) else each for each in (one, other)]
+    types: list[Type] = [
+        cell.type.element if each in buffers or isinstance(each, Element) else cell.type
+        for each, cell in zip((one, other), cells, strict=True)
+    ]
+    if cells[0] == cells[1] or not types[0].may_alias(types[1]) or any(cell.type.is_restrict for cell in cells):
+        return False
+    if any(cell.is_pointer or cell.type.library_name == "span" for cell in cells):
+        return True
+    ways = [[each for each in cell.lineage if each.type.is_reference or each.name == "*"] for cell in cells]
+    return ways[0] != ways[1]

@@ -1,0 +1,52 @@
+"""What becomes of each variable that is declared outside the loop and written in it."""
+
+from offlens.rewrite.analysis.liveness import is_live
+from offlens.rewrite.kernel import Scalar
+from offlens.rewrite.sources import Site
+from offlens.rewrite.trace import Counter, Trace, Use
+from offlens.rewrite.values import FALSE, Cell
+
+
+def classify(site: Site, trace: Trace) -> list[Scalar]:
+    written = dict.fromkeys(use.cell for use in trace.uses if use.writes)
+    outermost = [cell for cell in written if not any(each in written for each in cell.lineage[:-1])]
+    return [_scalar(site, trace, cell, [use for use in trace.uses if use.cell.overlaps(cell)]) for cell in outermost]
+
+
+def _scalar(site: Site, trace: Trace, cell: Cell, uses: list[Use]) -> Scalar:
+    operators = {use.update.operator if use.update and use.cell == cell else None for use in uses}
+    if len(operators) == 1 and (operator := operators.pop()) and not any(use.in_head for use in uses):
+        return Scalar(cell, "reduction", operator, True, operator not in ("+", "*", "^"))
+    live = is_live(cell, site)
+    if cell in trace.at_start and cell.named == cell:
+        end = trace.at_end.get(cell)
+        if live and not (end and end.known and not end.varies):
+            raise uses[0].node.refusal(f"`{cell.label}` is used after the loop, and its last value has no formula.")
+        return Scalar(cell, "induction", is_live=live)
+    if head := next((use for use in uses if use.in_head and use.writes), None):
+        raise head.node.refusal(f"The head of the loop writes `{cell.label}`. Do that in its body.")
+    if exposed := next((use for use in uses if use.exposed), None):
+        if cell.is_pointer:
+            raise exposed.node.refusal(f"The pointer `{cell.label}` moves with the iterations. Index it instead.")
+        reason = f"`{cell.label}` may be read before this iteration has written it, and so carry a value to the next."
+        raise exposed.node.refusal(reason)
+    if not live:
+        return Scalar(cell, "private")
+    writes = [use for use in uses if use.writes]
+    is_always = cell in trace.assigned
+    if cell.is_pointer or not (is_always or all(_is_steady(use, trace) for use in writes)):
+        what = "a pointer" if cell.is_pointer else "written by some iterations only"
+        raise writes[0].node.refusal(f"`{cell.label}` is {what}, and may be used after the loop. Declare it inside.")
+    return Scalar(cell, "last", is_live=True, needs_start=not is_always)
+
+
+def _is_steady(use: Use, trace: Trace) -> bool:
+    """Whether every work-item makes it if one does."""
+    own = frozenset[str]()
+    for step in (step for step in use.context if step not in [each.counter for each in trace.dimensions]):
+        if isinstance(step, Counter):
+            own |= step.index.varies
+        parts = (step.first, step.condition, step.stop) if isinstance(step, Counter) else (step, FALSE)
+        if not all(each.varies <= own for each in parts):
+            return False
+    return True

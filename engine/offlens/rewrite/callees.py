@@ -1,0 +1,47 @@
+"""Tells the compiler which of the user's functions a kernel calls, where it cannot see that for itself."""
+
+import re
+
+from offlens.rewrite.edits import Edits
+from offlens.rewrite.kernel import BackEnd, Kernel
+from offlens.rewrite.sources import Sources
+from offlens.rewrite.syntax import FUNCTIONS, Node
+
+_HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
+
+
+def mark(sources: Sources, kernel: Kernel, back_end: BackEnd, edits: Edits) -> set[str]:
+    """Returns the files that it changed."""
+    files = set()
+    for callee in (each for each in kernel.trace.callees.values() if not each.copied):
+        definition, declaration = callee.definition, callee.declaration
+        is_apart = definition.unit is not declaration.unit
+        if definition.is_lambda:
+            if back_end == "cuda" and not kernel.site.statement.holds(definition) and kernel.site.function.holds(definition):
+                raise definition.refusal("nvcc does not let a kernel call a lambda of the host. Make it a function.")
+        elif back_end == "openmp" and is_apart:
+            edits.splice(definition.file, *[edits.line_start(definition.file, definition.start)] * 2, "#pragma omp declare target\n")
+            edits.splice(definition.file, definition.end, definition.end, "\n#pragma omp end declare target")
+            files.add(definition.file)
+        elif back_end == "cuda" or (back_end == "sycl" and is_apart):
+            if not definition.unit.compilation.cxx:
+                raise declaration.refusal(f"`{definition.name}` is C, which a kernel in C++ cannot call. Move it to a header.")
+            for each in (*_declarations(declaration), *_declarations(definition)):
+                _put_marker(each, edits)
+                files.add(each.file)
+    return files
+
+
+def _declarations(function: Node) -> list[Node]:
+    pattern = function.cursor.specialized_template
+    if pattern is not None:
+        defined = pattern.get_definition()
+        return [function.unit.declaration(each) for each in (pattern.canonical, defined) if each is not None]
+    return [each for each in function.unit.declarations if each.kind in FUNCTIONS and each.key == function.key] or [function]
+
+
+def _put_marker(function: Node, edits: Edits) -> None:
+    found = _HEAD.match(function.unit.data(function.file), function.start)
+    at = found.end() if found else function.start
+    if not function.unit.data(function.file).startswith(b"OFFLENS_DEVICE", at):
+        edits.splice(function.file, at, at, "OFFLENS_DEVICE ")

@@ -1,0 +1,127 @@
+"""Changes to files: gathered by byte offset, and given out as whole lines."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from offlens.rewrite.printing.excerpts import indentation_step, laid_out
+from offlens.rewrite.syntax import Node, decoded, encoded
+
+_MARK = b"\xef\xbb\xbf"
+_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(if|endif|include|define|pragma once)\w*[ \t]*(\w*).*\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class LineEdit:
+    start_line: int
+    end_line: int  # the first that stays
+    text: str
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: bytes | None  # None for a new file
+    after: bytes
+
+    @property
+    def edits(self) -> list[LineEdit]:
+        old, new = _lines(self.before or b""), _lines(self.after)
+        steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        return [LineEdit(a + 1, b + 1, "".join(new[c:d])) for kind, a, b, c, d in steps if kind != "equal"]
+
+    def diff(self, folder: str) -> str:
+        name = os.path.relpath(self.path, folder)
+        old = os.devnull if self.before is None else f"a/{name}"
+        lines = difflib.unified_diff(_lines(self.before or b""), _lines(self.after), old, f"b/{name}")
+        return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def _lines(data: bytes) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", decoded(data))
+
+
+class Edits:
+    def __init__(self) -> None:
+        self._originals: dict[str, bytes | None] = {}
+        self._splices: dict[str, dict[tuple[int, int, str], None]] = {}
+
+    def original(self, file: str) -> bytes:
+        if file not in self._originals:
+            self._originals[file] = Path(file).read_bytes() if os.path.exists(file) else None
+        return self._originals[file] or b""
+
+    def splice(self, file: str, start: int, end: int, text: str) -> None:
+        """Insertions at one place keep their order, and the same one counts once."""
+        self.original(file)
+        self._splices.setdefault(file, {})[start, end, text] = None
+
+    def append(self, file: str, lines: Iterable[str]) -> None:
+        end = len(self.original(file))
+        self.splice(file, end, end, "".join(f"{line}\n" for line in lines))
+
+    def line_start(self, file: str, offset: int) -> int:
+        data = self.original(file)
+        return data.rfind(b"\n", 0, offset) + 1 or len(_MARK) * data.startswith(_MARK)
+
+    def starts_line(self, node: Node) -> bool:
+        return not self.original(node.file)[self.line_start(node.file, node.start) : node.start].strip()
+
+    def replace(self, node: Node, lines: list[str], start: int | None = None) -> None:
+        """`start` is that of a line ahead of the statement, from which on the text goes too."""
+        text = "\n".join(laid_out(lines, node.indent, indentation_step(node)))
+        self.splice(node.file, node.start if start is None else start, node.statement_end, text.lstrip() if start is None else text)
+
+    def before(self, node: Node, lines: list[str], start: int | None = None) -> None:
+        if not self.starts_line(node):
+            self.splice(node.file, node.start, node.start, "".join(f"{line} " for line in lines))
+            return
+        at = self.line_start(node.file, node.start) if start is None else start
+        self.splice(node.file, at, at, "".join(f"{line}\n" for line in laid_out(lines, node.indent, indentation_step(node))))
+
+    def after(self, node: Node, lines: list[str]) -> None:
+        data, end = self.original(node.file), node.statement_end
+        rest = re.compile(rb"[ \t]*(//[^\r\n]*|/\*[^\r\n]*?\*/[ \t]*)?(?=\r?\n)").match(data, end)
+        if rest and self.starts_line(node):
+            self.splice(node.file, rest.end(), rest.end(), "".join(f"\n{e}" for e in laid_out(lines, node.indent, "")))
+        else:
+            self.splice(node.file, end, end, "".join(f" {line}" for line in lines))
+
+    def include(self, file: str, header: str) -> None:
+        """Ahead of the file's other includes, whose macros might disturb it, and inside any include guard."""
+        line, data = f'#include "{os.path.relpath(header, os.path.dirname(file))}"\n', self.original(file)
+        if encoded(line.rstrip()) in data:
+            return
+        skipped = len(_MARK) * data.startswith(_MARK)
+        code = re.sub(rb"/\*.*?\*/|//[^\r\n]*", lambda found: re.sub(rb"[^\n]", b" ", found[0]), data[skipped:], flags=re.DOTALL)
+        at, depth, guard = 0, 0, 0
+        directives = list(_DIRECTIVE.finditer(code))
+        for number, each in enumerate(directives):
+            if code[directives[number - 1].end() if number else 0 : each.start()].strip() and not depth - guard:
+                break
+            is_guard = number == 1 and each[1] == b"define" and each[2] == directives[0][2] and directives[0][1] == b"if"
+            guard += is_guard and not code[directives[-1].end() :].strip() and directives[-1][1] == b"endif"
+            depth += (each[1] == b"if") - (each[1] == b"endif")
+            if each[1] == b"include" and depth == guard:
+                at = each.start()
+                break
+            is_setting = is_guard or each[1] == b"pragma once" or each[2].startswith(b"_") or each[1] == b"endif"
+            at = each.end() if is_setting and depth == guard else at
+        at = at or code.rfind(b"\n", 0, len(code) - len(code.lstrip())) + 1
+        self._splices[file] = {(skipped + at, skipped + at, line): None, **self._splices.get(file, {})}
+
+    def changes(self) -> list[Change]:
+        found = []
+        for file, splices in sorted(self._splices.items()):
+            data, pieces, at = self.original(file), [], 0
+            ending = "\r\n" if data.count(b"\r\n") * 2 > data.count(b"\n") else "\n"
+            for start, end, text in sorted(splices, key=lambda each: each[:2]):
+                pieces += [data[at:start], encoded(text.replace("\n", ending))]
+                at = max(at, end)
+            found.append(Change(file, self._originals[file], b"".join([*pieces, data[at:]])))
+        return found

@@ -1,0 +1,30 @@
+"""What the functions of the standard libraries mean for a kernel."""
+
+import re
+
+_MATH = """abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 fabs fdim
+floor fma fmax fmin fmod hypot ilogb ldexp lgamma log log10 log1p log2 logb nextafter pow remainder rint round
+scalbn sin sinh sqrt tan tanh tgamma trunc isnan isinf isfinite signbit isnormal isinf_sign huge_val inf"""
+_INTEGER = "labs llabs popcount popcountl popcountll clz clzl clzll ctz ctzl ctzll expect"
+_KINDS = {
+    "does input or output": r"v?[fd]?(printf|scanf)(_chk)?|f?(puts|putc|getc|gets)|putchar|getchar|perror|f?(read|write)"
+    r"|f?(open|close|flush|seek)|operator(<<|>>)|endl|print(ln)?|getline",
+    "allocates or frees memory": r"[mc]alloc|realloc|free|aligned_alloc|posix_memalign|alloca|make_(unique|shared)"
+    r"|(push|emplace|pop)_back|resize|reserve|insert|emplace|erase|assign|clear",
+    "may throw an exception": "at|__throw.*",
+}
+ENDINGS = ("exit", "_exit", "_Exit", "abort", "terminate")
+ASSERTIONS = ("__assert_fail",)
+LENGTHS = ("size", "ssize", "empty")
+
+
+def is_math(name: str) -> bool:
+    name = name.removeprefix("__builtin_")
+    return name in _INTEGER.split() or name in _MATH.split() or (name[-1:] == "f" and name[:-1] in _MATH.split())
+
+
+def objection(name: str) -> str:
+    what = next((kind for kind, names in _KINDS.items() if re.fullmatch(names, name.lstrip("_"))), None)
+    if what is None:
+        return f"`{name}` is not known to run on a GPU. Write out what it does, or call it outside the loop."
+    return f"`{name}` {what}, which a kernel cannot. Move it out of the loop."

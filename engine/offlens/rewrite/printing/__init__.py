@@ -1,0 +1,1 @@
+"""From a kernel to text, for each back end."""

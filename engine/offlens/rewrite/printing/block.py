@@ -1,0 +1,80 @@
+"""The statement that takes the place of a loop: extents, checks, the kernel, and the loop itself where a check fails."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from offlens.rewrite import values
+from offlens.rewrite.kernel import BackEnd, Kernel
+from offlens.rewrite.lines import braced, indented, wrapped
+from offlens.rewrite.outline import gap
+from offlens.rewrite.printing.lambdas import Cuda, Sycl
+from offlens.rewrite.printing.openmp import OpenMp
+from offlens.rewrite.printing.survey import Survey
+from offlens.rewrite.printing.work_items import WorkItems
+from offlens.rewrite.sources import Names
+from offlens.rewrite.values import TRUE, ZERO, Value
+
+_PRINTERS: dict[BackEnd, type[WorkItems]] = {"sycl": Sycl, "cuda": Cuda, "openmp": OpenMp}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Of a loop whose data may stay on the device, or that is being verified."""
+
+    keeps: bool = False
+    reads_stale: bool = False  # the subscripts that the host goes through may be newer on the device
+    opening: tuple[str, ...] = ()  # brings up to date what the host reads for the kernel
+    closing: tuple[str, ...] = ()  # runs after the kernel
+
+
+def entered(kernel: Kernel) -> Value:
+    """Whether the range has any iteration."""
+    return values.both(*(values.binary(">", each.unconverted, ZERO) for each in kernel.counts if (each.constant or 0) <= 0))
+
+
+class Block:
+    def __init__(self, kernel: Kernel, back_end: BackEnd, names: Names, setting: Setting) -> None:
+        self._kernel, self._names, self._setting = kernel, names, setting
+        survey = Survey(kernel, names, setting.keeps, setting.reads_stale)
+        printer = _PRINTERS[back_end](kernel, names, kernel.site.cxx or back_end != "openmp", survey, setting.keeps)
+        self._launch = [*printer.launch(), *setting.closing, *printer.after]
+        gaps = list(dict.fromkeys(gap(each.reason) for each in kernel.gaps))
+        self._setup = [*gaps, *survey.lines, *printer.before]
+        self._checks = [*(each.within("&&") for each in kernel.requires), *filter(None, [survey.verdict]), *printer.checks]
+        self._entered = entered(kernel)
+        # An empty range still sets counters, and what stands ahead of an inner loop.
+        self._needs_loop = self._entered != TRUE and any(e.is_live and e.role != "reduction" for e in kernel.scalars)
+        self.copies = printer.copies
+
+    @property
+    def may_decline(self) -> bool:
+        return bool(self._checks) or self._needs_loop
+
+    def _if(self, conditions: Sequence[str], then: list[str], otherwise: list[str]) -> list[str]:
+        if not conditions:
+            return then
+        head = wrapped("if (", conditions, ") {", " && ")
+        return [*head, *indented(then), *(["} else {", *indented(otherwise)] if otherwise else []), "}"]
+
+    def statement(self, loop: list[str]) -> list[str]:
+        """`loop` is the serial one."""
+        opening, serial = list(self._setting.opening), ["offlens_release();"] * self._setting.keeps + loop
+        outer = [self._entered.text] * (self._entered != TRUE)
+        if self._needs_loop and self._checks:
+            flag = self._names.fresh("on_device")
+            device = self._if(outer, [*self._setup, *self._if(self._checks, [*self._launch, f"{flag} = 1;"], [])], [])
+            return braced("", [f"int {flag} = 0;", *opening, *device, *self._if([f"!{flag}"], serial, [])])
+        device = [*self._setup, *self._if(self._checks, self._launch, serial)]
+        lines = self._if(outer, device, serial * self._needs_loop)
+        return lines if outer and not opening else braced("", [*opening, *lines])
+
+    def function_body(self) -> list[str]:
+        """Of a function that, if it may decline, returns whether it has done the loop's work."""
+        empty = [f"if ({values.negation(self._entered).text}) return{f' {int(not self._needs_loop)}' * self.may_decline};"]
+        lines = [*self._setting.opening, *empty * (self._entered != TRUE), *self._setup]
+        if self._checks:
+            is_simple = len(self._checks) == 1 and self._checks[0].startswith("offlens::")
+            lines += wrapped("if (!" if is_simple else "if (!(", self._checks, ")" * (not is_simple) + ") return 0;", " && ")
+        return [*lines, *self._launch, *["return 1;"] * self.may_decline]

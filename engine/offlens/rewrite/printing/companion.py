@@ -1,0 +1,144 @@
+"""A C loop's kernel, in a C++ file of its own behind an `extern "C"` function."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from offlens.rewrite.kernel import BackEnd, Kernel
+from offlens.rewrite.lines import braced, declarator, indented, wrapped
+from offlens.rewrite.printing.block import Block
+from offlens.rewrite.printing.definitions import Definitions
+from offlens.rewrite.printing.lambdas import inner_dimensions, row_lengths
+from offlens.rewrite.sources import Names
+from offlens.rewrite.syntax import IDENTIFIER
+from offlens.rewrite.values import Cell
+from offlens.rewrite.walk import cells
+
+_KEYWORDS = """new delete class template this operator try catch throw private public protected friend virtual
+namespace using typename export explicit mutable concept requires and or not xor compl"""
+PREAMBLE = [
+    *(f"#include <{name}.h>" for name in ("assert", "float", "limits", "math", "stdint")),
+    "",
+    "#define restrict __restrict",
+    "#define _Bool bool",
+]
+
+
+def companion_path(file: str, back_end: BackEnd) -> str:
+    stem, suffix = os.path.splitext(file)
+    return f"{stem}{'_h' * (suffix == '.h')}_{back_end}{'.cu' if back_end == 'cuda' else '.cpp'}"
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    type: str
+    name: str
+    argument: str
+
+
+class Companion:
+    """The function's variables have the names of the loop's, so the same text serves in both languages."""
+
+    def __init__(self, kernel: Kernel, block: Block, name: str, names: Names, given: Iterable[str]) -> None:
+        """`given` are texts that the user supplied, whose variables are needed too."""
+        self._kernel, self._block, self._name, self._names = kernel, block, name, names
+        self._parameters: list[_Parameter] = []
+        self._opening: list[str] = []
+        self._body = block.function_body()
+        for root in self._roots(given):
+            self._pass(root)
+        for function, arity in kernel.trace.widened.items():
+            self._widen(function, arity)
+        self.definitions = Definitions(kernel, block.copies, [*self._opening, *self._body])
+        self._parameters += (_Parameter(type, macro, macro) for macro, type in self.definitions.passed.items())
+        for macro in self.definitions.fixed:
+            own = names.fresh(f"given_{macro}")
+            self._parameters.append(_Parameter("long", own, macro))
+            self._opening.append(f'if ({own} != {macro}) offlens_fail("{macro} is not the same in " __FILE__);')
+
+    def _roots(self, given: Iterable[str]) -> Iterator[Cell]:
+        kernel, site = self._kernel, self._kernel.site
+        private = {each.cell for each in kernel.scalars if not each.is_live} | set(kernel.local_arrays)
+        used = [*kernel.trace.arrays, *(use.cell for use in kernel.trace.uses)]
+        roots = {cell.lineage[0] for cell in used if cell not in private or cell.name in kernel.trace.names}
+        words = {word for text in given for word in IDENTIFIER.findall(text)} - {each.name for each in roots}
+        visible = [*site.unit.declarations, *(node for node in site.function.walk() if node.start < site.statement.start)]
+        named = {node.name: node for node in visible if node.kind in ("VAR_DECL", "PARM_DECL") and node.name in words}
+        roots |= {cells.variable(node, True, site.function) for node in named.values()}
+        for root in sorted(roots, key=lambda root: (root.declaration.is_global, root.declaration.start, root.name)):
+            if root.text != root.name:
+                raise root.declaration.refusal(f"A variable of the function hides the global `{root.name}`. Rename one.")
+            yield root
+
+    def _pass(self, root: Cell) -> None:
+        type, name = root.type, root.name
+        if root.is_pointer or type.sort == "array":
+            self._pass_array(root)
+            return
+        is_written = any(each.cell.lineage[0] == root and each.is_live for each in self._kernel.scalars)
+        if type.is_number and not is_written:
+            self._parameters.append(_Parameter("int" if type.kind == "ENUM" else type.name, name, name))
+            return
+        own, const = self._names.fresh(f"{name}_address"), "const " * type.is_const
+        is_plain = type.is_number and type.kind != "ENUM"
+        self._parameters.append(_Parameter(f"{type.name} *" if is_plain else f"{const}void *", own, f"&{name}"))
+        self._opening.append(f"auto &{name} = *{own if is_plain else f'static_cast<{const}{type.name} *>({own})'};")
+
+    def _pass_array(self, root: Cell) -> None:
+        name, depth, element = root.name, inner_dimensions(root), root.type.element
+        is_const = element.is_const or element.scalar.is_const or (root.type.sort == "array" and root.type.is_const)
+        scalar, is_plain = element.scalar, element.scalar.is_number and element.scalar.kind != "ENUM"
+        pointer = f"{'const ' * is_const}{scalar.name} *"
+        own = name if is_plain and not depth else self._names.fresh(f"{name}_data")
+        argument = f"&{name}{'[0]' * (depth + 1)}" if depth else name
+        self._parameters.append(_Parameter(pointer if is_plain else f"{'const ' * is_const}void *", own, argument))
+        data = own if is_plain else f"static_cast<{pointer}>({own})"
+        lengths = []
+        for text in row_lengths(root, depth):
+            lengths.append(self._names.fresh(f"{name}_row"))
+            self._parameters.append(_Parameter("long", lengths[-1], text))
+        if own != name:
+            self._opening.append(f"const auto {name} = {f'offlens::rows({data}, ' + ', '.join(lengths) + ')' if depth else data};")
+        if root.length and any(root.length.text in line for line in self._body):
+            self._parameters.append(_Parameter("long", count := self._names.fresh(f"{name}_count"), root.length.text))
+            self._body = [line.replace(root.length.text, count) for line in self._body]
+
+    def _widen(self, function: str, arity: int) -> None:
+        """C computes in double where C++ would pick the overload for float."""
+        names = "xyz"[:arity]
+        parameters = ", ".join(f"double {each}" for each in names)
+        at = next(at for at, line in enumerate(self._body) if re.search(r"(sycl::id|offlens::Index)<\d> .*\{$", line))
+        line = f"auto {function} = []({parameters}) {{ return ::{function}({', '.join(names)}); }}; // in double, as in C"
+        margin = re.match("\x01*", self._body[at + 1])
+        self._body.insert(at + 1, (margin[0] if margin else "") + line)
+
+    @property
+    def _result(self) -> str:
+        return "int" if self._block.may_decline else "void"
+
+    def prototype(self) -> list[str]:
+        """Without the names that are macros in C."""
+        hidden = self.definitions.passed
+        parameters = [each.type if each.name in hidden else declarator(each.type, each.name) for each in self._parameters]
+        return wrapped(f"{self._result} {self._name}(", parameters or ["void"], ");")
+
+    def call(self, loop: list[str], keeps: bool) -> list[str]:
+        arguments = [each.argument for each in self._parameters]
+        if not self._block.may_decline:
+            return wrapped(f"{self._name}(", arguments, ");")
+        return [*wrapped(f"if (!{self._name}(", arguments, ")) {"), *indented(["offlens_release();"] * keeps + loop), "}"]
+
+    def section(self) -> list[str]:
+        site = self._kernel.site
+        head = wrapped(f'extern "C" {self._result} {self._name}(', [declarator(e.type, e.name) for e in self._parameters], ")")
+        function = head[:-1] + braced(head[-1], [*self._opening, *self._body])
+        clashing = set(_KEYWORDS.split()) & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
+        clashing |= set(_KEYWORDS.split()) & {name for each in self._block.copies for name in each.definition.variables}
+        for word in clashing:
+            own = self._names.fresh(f"{word}_")
+            function = [re.sub(rf"(?<![\w.>]){word}\b(?=.*?(//|$))", own, line) for line in function]
+        comment = f"// A loop of {site.function.name}() in {os.path.basename(site.loop.file)}."
+        return ["", comment, *self.definitions.around(function, self._name)]

@@ -1,0 +1,105 @@
+"""The macros and types that a C loop's kernel needs in its companion file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from offlens.rewrite.kernel import Kernel
+from offlens.rewrite.syntax import FUNCTIONS, IDENTIFIER, RECORDS, Macro, Node, Unit
+from offlens.rewrite.trace import Callee
+
+_TYPES = (*RECORDS, "ENUM_DECL", "TYPEDEF_DECL")
+_NUMBERS = {"int": r"\d{1,9}", "double": r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", "float": r"[\d.]+(e[-+]?\d+)?f"}
+_COMMENT = re.compile(r'//.*|/\*.*?\*/|"[^"]*"')
+
+
+def _words(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in IDENTIFIER.findall(_COMMENT.sub("", text))}
+
+
+def _number_type(macro: Macro) -> str | None:
+    text = "".join(macro.tokens).lower().removeprefix("(").removesuffix(")").removeprefix("-")
+    return next((type for type, pattern in _NUMBERS.items() if re.fullmatch(pattern, text)), None)
+
+
+class Definitions:
+    """Headers are included. What a C file itself defines is copied, but a number is passed as an argument."""
+
+    def __init__(self, kernel: Kernel, copies: Sequence[Callee], lines: Sequence[str]) -> None:
+        site = kernel.site
+        self._macros: dict[str, Macro] = {}
+        self._types: dict[str, list[Node]] = {}
+        units = dict.fromkeys([*(each.definition.unit for each in copies), site.unit])
+        self._headers = {file: unit for unit in units for file in _includable(unit) if file != site.loop.file}
+        for unit in units:
+            self._collect(unit, site.statement, site.function)
+        code = [site.statement, *(each.definition for each in copies), *(c.declaration for c in kernel.local_arrays)]
+        sized = [node for each in code for node in each.walk() if node.kind == "VAR_DECL" and node.type.sort == "array"]
+        labels = [node.parts[0] for each in code for node in each.walk() if node.kind == "CASE_STMT"]
+        direct = _words(lines)
+        needed = self._closure(direct)
+        types = [node for word in needed for node in self._types.get(word, ())]
+        self.includes = self._includes(units, needed, types)
+        self._copied_types = sorted({id(n): n for n in types if n.file not in self._headers}.values(), key=lambda n: n.start)
+        constant = self._closure(_words([*(n.text.partition("=")[0] for n in sized), *(n.text for n in (*labels, *types))]))
+        macros = [self._macros[word] for word in sorted(needed) if word in self._macros]
+        own = [each for each in macros if each.file not in self._headers]
+        numbers = [e for e in macros if _number_type(e) and e.name in site.unit.macros and (e in own or e.name in direct)]
+        self.passed = {each.name: _number_type(each) or "" for each in numbers if each.name not in constant}
+        self.fixed = [each.name for each in numbers if each.name in constant and _number_type(each) == "int"]
+        self._copied_macros = [each for each in own if each.name not in self.passed]
+        last = max((node.start for node in site.unit.directives("INCLUSION_DIRECTIVE") if node.file == site.unit.compilation.file), default=0)
+        ahead = (e for each in site.unit.macros.values() for e in each if e.file == site.unit.compilation.file)
+        self.settings = [each for each in ahead if each.start < last and self.includes and not each.name.startswith("_")]
+
+    def _collect(self, unit: Unit, loop: Node, function: Node) -> None:
+        for name, macros in unit.macros.items():
+            earlier = [each for each in macros if each.file != loop.file or each.start < loop.start]
+            self._macros |= {name: earlier[-1]} if earlier else {}
+        local = [node for node in function.walk() if not loop.holds(node)] if unit is function.unit else []
+        declared = [node for node in (*unit.declarations, *local) if node.kind in _TYPES]
+        found: dict[str, list[Node]] = {}
+        for node in declared:
+            outer = max((each for each in declared if each.holds(node)), key=lambda each: each.end - each.start)
+            for name in (node.name, *(each.name for each in node.children if each.kind == "ENUM_CONSTANT_DECL")):
+                found.setdefault(name, []).append(outer)
+        self._types |= found
+
+    def _closure(self, words: set[str]) -> set[str]:
+        found = list(words)
+        for word in found:
+            texts = [node.text for node in self._types.get(word, ())]
+            texts += [" ".join(self._macros[word].tokens)] if word in self._macros else []
+            found += _words(texts) - set(found)
+        return set(found)
+
+    def _includes(self, units: Iterable[Unit], needed: set[str], types: list[Node]) -> list[str]:
+        defining = {*(self._macros[word].file for word in needed if word in self._macros), *(n.file for n in types)}
+        if defining.isdisjoint(self._headers):
+            return []
+        directives = (node for unit in units for node in unit.directives("INCLUSION_DIRECTIVE") if not node.is_system)
+        included = (node.unit.real_path(node.cursor.get_included_file().name) for node in directives if node.file not in self._headers)
+        return [file for file in dict.fromkeys(included) if file in self._headers]
+
+    def around(self, function: list[str], name: str) -> list[str]:
+        """They end with the function, since the next may come from a place where the names mean something else."""
+        hidden = [*self.passed, *(each.name for each in self._copied_macros)]
+        lines = [f'#pragma push_macro("{each}")' for each in hidden] + [f"#undef {each}" for each in self.passed]
+        for macro in self._copied_macros:
+            lines += [f"#ifndef {macro.name}", *f"#define {macro.text}".split("\n"), "#endif"]
+        if self._copied_types:
+            types = [line for node in self._copied_types for line in f"{node.text};".split("\n")]
+            function = [f"namespace {name}_types {{", *types, "", *function, "}"]
+        return [*lines, *function, *(f'#pragma pop_macro("{each}")' for each in hidden)]
+
+
+def _includable(unit: Unit) -> set[str]:
+    """The headers that a second unit may include, which is none if one of them defines a symbol."""
+    headers = set(unit.compilation.reads) - {unit.compilation.file}
+    for node in (each for each in unit.declarations if each.file in headers and each.kind in (*FUNCTIONS, "VAR_DECL")):
+        storage = node.cursor.storage_class.name
+        is_defined = node.cursor.is_definition() or (node.kind == "VAR_DECL" and storage != "EXTERN")
+        if is_defined and storage != "STATIC" and "inline" not in node.text.partition("(")[0]:
+            return set()
+    return headers

@@ -1,0 +1,70 @@
+"""The user's own text, with the few changes that a kernel needs."""
+
+import re
+
+from offlens.rewrite.lines import STEP
+from offlens.rewrite.syntax import Node, Unit
+
+
+class Excerpts:
+    def __init__(self) -> None:
+        self._changes: dict[tuple[str, int, int], str] = {}
+
+    def change(self, node: Node, text: str, whole_statement: bool = False) -> None:
+        """Changes that were made inside the node are made again in its new text."""
+        end = node.statement_end if whole_statement else node.end
+        for file, first, last in list(self._changes):
+            if file == node.file and node.start <= first and last <= end:
+                old, new = node.unit.text(file, first, last), self._changes.pop((file, first, last))
+                text = re.sub(rf"{re.escape(old)}\b", new, text) if (first, last) != (node.start, end) else text
+        self._changes[node.file, node.start, end] = text
+
+    def text(self, unit: Unit, file: str, start: int, end: int) -> str:
+        pieces = []
+        for (own, first, last), text in sorted(self._changes.items()):
+            if own == file and start <= first and last <= end:
+                pieces += [unit.text(file, start, first), text]
+                start = last
+        return "".join([*pieces, unit.text(file, start, end)])
+
+    def lines(self, node: Node, start: int, end: int) -> list[str]:
+        """Without the indentation that they have in common."""
+        data = node.unit.data(node.file)
+        lead = node.unit.text(node.file, data.rfind(b"\n", 0, start) + 1, start)
+        first, *rest = self.text(node.unit, node.file, start, end).rstrip().split("\n")
+        is_own_line = not lead.strip()
+        lines = [lead + first, *rest] if is_own_line else rest
+        margins = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip() and line[0] != "#"]
+        margin = min(margins, key=lambda each: len(each.expandtabs()), default="")
+        if not is_own_line and first.strip() and not first.lstrip().startswith(("//", "/*")):
+            margin = min(margin, lead[: len(lead) - len(lead.lstrip())], key=len)
+        lines = [line.removeprefix(margin) if line.startswith(margin) else line.lstrip(" \t") for line in lines]
+        lines = ([] if is_own_line else [first.strip()]) + lines
+        return lines[next((at for at, line in enumerate(lines) if line.strip()), 0) :]
+
+    def statement(self, node: Node) -> list[str]:
+        return self.lines(node, node.start, node.statement_end)
+
+    def inside(self, node: Node) -> list[str]:
+        """What a block holds, or a single statement."""
+        is_block = node.kind == "COMPOUND_STMT" and node.text.startswith("{")
+        return self.lines(node, node.start + 1, node.end - 1) if is_block else self.statement(node)
+
+
+def comments(node: Node, start: int, end: int) -> list[str]:
+    found = [text for _, text, is_comment in node.unit.tokens(node.file, start, end) if is_comment] if start < end else []
+    return [line.strip() for text in found for line in text.split("\n")]
+
+
+def indentation_step(node: Node) -> str:
+    """One level, as the code around a node has it."""
+    for around in (node, *node.ancestors()):
+        inner = (each for each in around.walk() if each.kind.endswith("_STMT") or each.parent is around)
+        for each in (each for each in inner if each.file == node.file and each.line > around.line):
+            if each.indent.startswith(around.indent) and each.indent != around.indent and len(each.indent) - len(around.indent) <= 4:
+                return each.indent.removeprefix(around.indent)
+    return "    "
+
+
+def laid_out(lines: list[str], margin: str, step: str) -> list[str]:
+    return [line if not line.strip() or line.startswith("#") else margin + line.replace(STEP, step) for line in lines]

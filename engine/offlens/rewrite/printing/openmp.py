@@ -1,0 +1,158 @@
+"""OpenMP target: the kernel is a loop nest under a directive, in the user's own language."""
+
+from __future__ import annotations
+
+from offlens.rewrite import values
+from offlens.rewrite.algebra import widened
+from offlens.rewrite.kernel import Array, ElementReduction
+from offlens.rewrite.lines import braced, declarator, indented, wrapped
+from offlens.rewrite.printing.bindings import inside, stem
+from offlens.rewrite.printing.work_items import WorkItems
+from offlens.rewrite.syntax import LOOPS, Node
+from offlens.rewrite.updates import Update
+from offlens.rewrite.values import Cell, Element, Value
+
+_MAPS = {"in": "to", "out": "from", "inout": "tofrom"}
+
+
+def _combined(target: str, operator: str, value: str) -> str:
+    if operator in ("min", "max"):
+        return f"if ({value} {'<' if operator == 'min' else '>'} {target}) {{ {target} = {value}; }}"
+    return f"{target} = {target} {operator} {value};" if operator in ("&&", "||") else f"{target} {operator}= {value};"
+
+
+class OpenMp(WorkItems):
+    leaves_by = "continue"
+
+    def launch(self) -> list[str]:
+        self.clauses: dict[str, list[str]] = {}
+        self.aliases: list[str] = []
+        body = self.body()
+        if self.kernel.may_overlap:
+            name = self.names.fresh("spans")
+            spans = [self._span(each) for each in self.kernel.may_overlap]
+            self.before += wrapped(f"const struct offlens_span {name}[] = {{", spans, "};")
+            self.checks.append(f"offlens_disjoint({name}, {len(spans)})")
+        heads = [self._head(at) for at in self.kernel.order]
+        nest = braced(heads[-1], body)
+        for head in reversed(heads[:-1]):
+            nest = [head, *indented(nest)]
+        clauses = [f"collapse({len(heads)})"] * (len(heads) > 1)
+        clauses += [f"{kind}: {each})" for kind, items in self.clauses.items() for each in _grouped(items)]
+        directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
+        kept = [f"offlens_keep({self._span(e.cell)}, {int(e.mode != 'out')});" for e in self.kernel.arrays if self.keeps]
+        return [*self.aliases, *kept, directive[0].rstrip(), *directive[1:], *nest]
+
+    def _head(self, dimension: int) -> str:
+        counter, name = self.counters[dimension], self.counters[dimension].index.text
+        first = self.portable(counter.first, f"{name}_first")
+        end = self.algebra.tidy(values.binary("+" if counter.step > 0 else "-", counter.first, self.kernel.counts[dimension]))
+        bound = self.portable(end, f"{name}_end")
+        type = "long" if counter.index.kind == "unsigned" and counter.step < 0 else counter.type
+        bound = values.cast(type, bound, "unsigned", True) if type.startswith("unsigned") and bound.operator != "number" else bound
+        test, advance = ("<", "++") if counter.step > 0 else (">", "--")
+        return f"for ({type} {name} = {first.text}; {name} {test} {bound.text.replace(f'({type})(long)', '')}; {advance}{name})"
+
+    def _span(self, place: Cell | Element) -> str:
+        if isinstance(place, Cell) and place in self.arrays:
+            return self.survey.span(place, self.arrays[place].mode != "in")
+        return f"OFFLENS_VARIABLE({place.text}, {int(place in self.scalars)})"
+
+    def _add(self, kind: str, item: str) -> None:
+        self.clauses.setdefault(kind, []).append(item)
+
+    def _is_plain(self, cell: Cell) -> bool:
+        """Whether a clause can name it. A copied function would see the global, and not what the clause makes of it."""
+        is_variable = cell.parent is None and not cell.type.is_reference and cell.text == cell.name
+        return is_variable and not (cell.declaration.is_global and self.copies)
+
+    def keeps_own(self, cell: Cell) -> bool:
+        return cell in self.scalars and self.scalars[cell].role == "reduction" and self._is_plain(cell)
+
+    def _alias(self, type: str, name: str, cell: Cell, host: str, suffix: str) -> str:
+        own = self.names.fresh(f"{stem(cell)}_{suffix}") if name == cell.name else name
+        self.aliases.append(f"{declarator('auto' if self.is_cxx else type, own)} = {host};")
+        return own
+
+    def pass_value(self, cell: Cell, name: str) -> None:
+        own = name if name == cell.name and self._is_plain(cell) else self._alias(self.type_of(cell), name, cell, cell.text, "value")
+        if not cell.type.is_number and not cell.type.is_const:
+            self._add("map(to", own)
+        self.prologue += [f"const auto {name} = {own};"] * (own != name)
+
+    def pass_array(self, array: Array, name: str) -> None:
+        cell, own = array.cell, name
+        if array.is_private:
+            raise self.trace.arrays[cell].refusal(f"`{cell.label}` is a temporary of each iteration. Declare it in the loop.")
+        is_viewed = cell in self.trace.viewed and cell.length
+        if name != cell.name or not self._is_plain(cell) or cell.type.sort == "container":
+            own = self._alias(self.type_of(cell), cell.name if is_viewed else name, cell, cell.address, "data")
+        if own != name and is_viewed and cell.length:
+            size = self.portable(cell.length, f"{stem(cell)}_size")
+            self.prologue.append(f"const auto {name} = offlens::view({own}, {size.text});")
+        elif own != name:
+            self.prologue.append(f"auto *const {name} = {own};")
+        first, end = self.survey.ends(cell)
+        count = self.algebra.tidy(values.binary("-", end, first))
+        if not array.extent.is_never_empty:
+            count = values.call("offlens_max", (count, values.ZERO))
+        self._add(f"map({_MAPS[array.mode]}", f"{own}[{first.within('||')}:{count.within('||')}]")
+
+    def position(self, dimension: int) -> Value:
+        counter = self.counters[dimension]
+        ends = widened(counter.index), self.portable(counter.first, f"{counter.index.text}_first")
+        return values.binary("-", *ends[:: counter.step])
+
+    def index(self, dimension: int) -> Value:
+        return self.counters[dimension].index
+
+    def atomic(self, update: Update) -> str:
+        statement, target, margin = update.statement, update.target.text, update.statement.indent
+        unit = statement.unit
+        is_first = not unit.text(statement.file, unit.data(statement.file).rfind(b"\n", 0, statement.start) + 1, statement.start).strip()
+        opening = "" if is_first else f"\n{margin}"
+        if update.operator not in ("min", "max"):
+            return f"{opening}#pragma omp atomic update\n{margin}{_combined(target, update.operator, str(update.operand))}"
+        value = self.names.fresh("candidate")
+        lines = [f"{{ const {update.target.type.name} {value} = {update.operand};", "#pragma omp atomic compare"]
+        return f"\n{margin}".join([*lines, f"{_combined(target, update.operator, value)} }}"])
+
+    def result(self, host: str, type: str, name: str) -> str:
+        own = self.names.fresh(f"{name}_result")
+        self.aliases.append(f"{declarator(type, own)} = {host};")
+        self._add("map(tofrom", own)
+        self.after.append(f"{host} = {own};")
+        return own
+
+    def stop(self, flag: str, number: int, node: Node) -> str:
+        if next(each for each in node.ancestors() if each.kind in LOOPS) is not self.trace.dimensions[-1].statement:
+            raise node.refusal(f"`{node.name}` is called in an inner loop. Set a flag, and end the program afterwards.")
+        return f'_Pragma("omp atomic write") {flag} = {number}; continue;'
+
+    def reduction(self, cell: Cell, operator: str) -> None:
+        if self.keeps_own(cell):
+            self._add(f"reduction({operator}", cell.name)
+            return
+        own = self.result(self._named(cell).text, self.type_of(cell), stem(cell))
+        self._add(f"reduction({operator}", own)
+        self.epilogue.append(_combined(own, operator, inside(cell)))
+
+    def element_reduction(self, reduction: ElementReduction, name: str) -> None:
+        update, own, element = reduction.updates[0], self.names.fresh(f"{name}_all"), reduction.element.text
+        self.aliases.append(f"{update.target.type.name} {own} = {int(update.operator == '*')};")
+        self._add(f"reduction({update.operator}", own)
+        self.epilogue.append(_combined(own, update.operator, name))
+        if not self.keeps:
+            self.after.append(_combined(element, update.operator, own))
+            return
+        place = self.names.fresh(f"{name}_place")
+        self.after += [f"{update.target.type.name} *const {place} = &{element};", f"#pragma omp target map(tofrom: {place}[0:1])"]
+        self.after.append(_combined(f"*{place}", update.operator, own))
+
+
+def _grouped(items: list[str]) -> list[str]:
+    """So that each clause fits on a line."""
+    groups = [items[0]]
+    for item in items[1:]:
+        groups[-1:] = [f"{groups[-1]}, {item}"] if len(groups[-1] + item) < 70 else [groups[-1], item]
+    return groups

@@ -1,0 +1,65 @@
+/* Support for loops that were ported to OpenMP target. offlens wrote this file; it is yours to keep and change.
+ * Kernels run on OpenMP's default device, which OMP_DEFAULT_DEVICE chooses, and on the host if there is none. */
+#ifndef OFFLENS_OPENMP_H
+#define OFFLENS_OPENMP_H
+#define OFFLENS_INLINE inline
+@hide
+@host.h
+@views.h
+
+/* Whether the spans can be mapped together: those that meet must be the same, and only read. */
+static inline int offlens_disjoint(const struct offlens_span *spans, long count) {
+  const struct offlens_span *one, *other;
+  for (one = spans; one < spans + count; ++one)
+    for (other = spans; other < one; ++other)
+      if (offlens_meet(*one, *other))
+        if (one->writes || other->writes || one->begin != other->begin || one->end != other->end) return 0;
+  return 1;
+}
+
+#ifdef _OPENMP
+static inline void offlens_enter(struct offlens_block *block) {
+  block->device = (char *)block->span.begin;
+  {
+    char *const bytes = block->device;
+#pragma omp target enter data map(alloc : bytes[0 : block->span.end - block->span.begin])
+    (void)bytes;
+  }
+}
+
+static inline void offlens_update(const struct offlens_block *block, struct offlens_span span, int to_device) {
+  char *const bytes = (char *)span.begin;
+  (void)block, (void)bytes;
+  if (to_device) {
+#pragma omp target update to(bytes[0 : span.end - span.begin])
+  } else {
+#pragma omp target update from(bytes[0 : span.end - span.begin])
+  }
+}
+
+static inline void offlens_leave(const struct offlens_block *block) {
+  char *const bytes = block->device;
+#pragma omp target exit data map(release : bytes[0 : block->span.end - block->span.begin])
+  (void)bytes;
+}
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+__attribute__((weak)) struct offlens_driver offlens_openmp = {offlens_enter, offlens_update, offlens_leave};
+#ifdef __cplusplus
+}
+#endif
+
+/* A span that is kept is already on the device when a `map` clause names it, so the clause copies nothing. */
+static inline void offlens_keep(struct offlens_span span, int is_read) {
+  struct offlens_block *block;
+  offlens_hold(span, is_read, &offlens_openmp);
+  if (span.writes && (block = offlens_find(span, &offlens_openmp)) != NULL)
+    block->newer = offlens_hull(block->newer, span);
+}
+#else
+static inline void offlens_keep(struct offlens_span span, int is_read) { (void)span, (void)is_read; }
+#endif
+@show
+#endif

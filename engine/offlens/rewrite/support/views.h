@@ -1,0 +1,29 @@
+#if defined(__cplusplus) && !defined(OFFLENS_VIEWS_PART)
+#define OFFLENS_VIEWS_PART
+#include <type_traits>
+namespace offlens {
+
+template <class Type> using Plain = typename std::remove_cv<typename std::remove_reference<Type>::type>::type;
+
+// Stands in a kernel for a std::vector, std::array or std::span.
+template <class Element> struct View {
+  Element *elements;
+  size_t count;
+  OFFLENS_INLINE Element &operator[](long index) const { return elements[index]; }
+  OFFLENS_INLINE Element &front() const { return elements[0]; }
+  OFFLENS_INLINE Element &back() const { return elements[count - 1]; }
+  OFFLENS_INLINE Element *data() const { return elements; }
+  OFFLENS_INLINE Element *begin() const { return elements; }
+  OFFLENS_INLINE Element *end() const { return elements + count; }
+  OFFLENS_INLINE const Element *cbegin() const { return begin(); }
+  OFFLENS_INLINE const Element *cend() const { return end(); }
+  OFFLENS_INLINE size_t size() const { return count; }
+  OFFLENS_INLINE bool empty() const { return count == 0; }
+};
+
+template <class Element> OFFLENS_INLINE View<Element> view(Element *elements, size_t count) {
+  return {elements, count};
+}
+
+} // namespace offlens
+#endif

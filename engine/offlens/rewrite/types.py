@@ -1,0 +1,142 @@
+"""C and C++ types, sorted by what a device can do with them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Literal
+
+from clang import cindex
+
+Sort = Literal["int", "unsigned", "float", "pointer", "array", "container", "record", "void", "other"]
+_SORTS: dict[Sort, str] = {
+    "int": "BOOL CHAR_S SCHAR CHAR_U UCHAR SHORT USHORT INT LONG LONGLONG ENUM WCHAR CHAR16",
+    "unsigned": "UINT ULONG ULONGLONG CHAR32",  # narrower ones are promoted to int
+    "float": "FLOAT DOUBLE",
+    "pointer": "POINTER NULLPTR",
+    "array": "CONSTANTARRAY INCOMPLETEARRAY VARIABLEARRAY",
+    "record": "RECORD",
+    "void": "VOID",
+}
+_SORT_OF = {kind: sort for sort, kinds in _SORTS.items() for kind in kinds.split()}
+_CONTAINERS = ("vector", "array", "span")
+_ITERATORS = ("__normal_iterator", "__wrap_iter")
+_SMALL_BYTES = 256
+
+
+class Type:
+    """A reference stands for what it refers to. An iterator of a contiguous container counts as a pointer."""
+
+    def __init__(self, written: cindex.Type) -> None:
+        self.is_reference = written.get_canonical().kind.name.endswith("REFERENCE")
+        self.written = written
+        self._type = written.get_canonical().get_pointee() if self.is_reference else written.get_canonical()
+        self.kind: str = self._type.kind.name
+
+    @cached_property
+    def declaration(self) -> cindex.Cursor:
+        return self._type.get_declaration()
+
+    @cached_property
+    def library_name(self) -> str:
+        """Of a class from a system header."""
+        is_library = self.kind == "RECORD" and self.declaration.location.is_in_system_header
+        return self.declaration.spelling if is_library else ""
+
+    @cached_property
+    def sort(self) -> Sort:
+        if self.library_name in _CONTAINERS:
+            return "container"
+        return "pointer" if self.library_name in _ITERATORS else _SORT_OF.get(self.kind, "other")
+
+    @property
+    def is_integer(self) -> bool:
+        return self.sort in ("int", "unsigned")
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_integer or self.sort == "float"
+
+    @property
+    def is_const(self) -> bool:
+        return bool(self._type.is_const_qualified())
+
+    @property
+    def is_restrict(self) -> bool:
+        return bool(self._type.is_restrict_qualified())
+
+    @property
+    def is_volatile(self) -> bool:
+        return bool(self._type.is_volatile_qualified())
+
+    @property
+    def size_bytes(self) -> int:
+        return int(self._type.get_size())
+
+    @property
+    def name(self) -> str:
+        """Without typedefs and qualifiers."""
+        return str(self._type.spelling).removeprefix("const ").removeprefix("volatile ")
+
+    @cached_property
+    def element(self) -> Type:
+        if self.library_name:
+            first = Type(self._type.get_template_argument_type(0))
+            return first.element if self.sort == "pointer" else first
+        return Type(self._type.get_pointee() if self.sort == "pointer" else self._type.get_array_element_type())
+
+    @property
+    def is_fixed_array(self) -> bool:
+        return self.kind == "CONSTANTARRAY" or self.library_name == "array"
+
+    @property
+    def has_variable_size(self) -> bool:
+        return self.kind == "VARIABLEARRAY" or (self.sort == "array" and self.element.has_variable_size)
+
+    @property
+    def scalar(self) -> Type:
+        """What is left when all dimensions are taken away."""
+        return self.element.scalar if self.sort == "array" or self.is_fixed_array else self
+
+    @cached_property
+    def fields(self) -> list[tuple[cindex.Cursor, Type]]:
+        return [(field, Type(field.type)) for field in self._type.get_fields()]
+
+    @cached_property
+    def bases(self) -> list[Type]:
+        return [Type(base.type) for base in self._type.get_bases()]
+
+    @cached_property
+    def methods(self) -> list[cindex.Cursor]:
+        return [*self._type.get_methods(), *(method for base in self.bases for method in base.methods)]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a copy of its bytes means the same on a device."""
+        if self.sort == "array" or self.is_fixed_array:
+            return self.element.is_plain
+        if self.sort != "record":
+            return self.is_number
+        if self.library_name == "complex":
+            return self.element.is_plain
+        if self.declaration.kind.name == "UNION_DECL" or self.size_bytes < 0:
+            return False
+        special = (m for m in self.methods if m.kind.name == "DESTRUCTOR" or m.is_copy_constructor())
+        if any(m.is_virtual_method() for m in self.methods) or not all(m.is_default_method() for m in special):
+            return False
+        members = [*(member for _, member in self.fields), *self.bases]
+        return all(member.is_plain and not member.is_reference for member in members)
+
+    @property
+    def is_small_value(self) -> bool:
+        """Whether a kernel can take it as an argument."""
+        return self.is_number or (self.sort == "record" and self.is_plain and self.size_bytes <= _SMALL_BYTES)
+
+    @cached_property
+    def parts(self) -> frozenset[str]:
+        """The names of this type and of all that it holds."""
+        inner = [member for _, member in self.fields] + self.bases if self.sort == "record" else []
+        inner += [self.element] if self.sort == "array" or self.is_fixed_array else []
+        return frozenset({self.name.removeprefix("unsigned ").removeprefix("signed ")}).union(*(t.parts for t in inner))
+
+    def may_alias(self, other: Type) -> bool:
+        return not self.parts.isdisjoint(other.parts) or 1 in (self.scalar.size_bytes, other.scalar.size_bytes)

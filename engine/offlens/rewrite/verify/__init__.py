@@ -1,0 +1,1 @@
+"""Builds a port in a scratch copy, runs it beside the original, and compares."""

@@ -1,0 +1,66 @@
+"""The programs in `ports/`, analysed, ported and built. A loop marked `// port` must be ported."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from workspace import Workspace
+
+HERE = Path(__file__).parent
+PROGRAMS = {  # sources, and the inputs: the first is analysed
+    "ranges": (["ranges.cpp"], ["24", "0", "1", "2", "37"]),
+    "objects": (["objects.cpp", "elsewhere.cpp"], ["24", "0", "1", "37"]),
+    "indirect": (["indirect.cpp"], ["24 0", "0 0", "1 1", "37 0", "30 1"]),
+    "plain": (["plain.c"], ["24", "0", "1", "37"]),
+    "steps": (["steps.cpp", "smooth.cpp"], ["200000", "0", "37"]),
+}
+SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
+WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough"]
+
+
+class Program(Workspace):
+    def __init__(self, folder, name):
+        super().__init__(folder)
+        self.sources, self.inputs = PROGRAMS[name]
+        shutil.copytree(HERE / "ports", self.folder, dirs_exist_ok=True)
+        self.standard = "-std=c11" if name == "plain" else "-std=c++20"
+        self.build(*self.sources, flags=("-O2", "-g", self.standard))
+        self.offlens("--collect=offload", "--config=a100", "--", "./app", *self.inputs[0].split())
+
+    def marked(self, back_end):
+        lines = ((name, *each) for name in self.sources for each in enumerate(self.read(name).split("\n"), 1))
+        return [f"{name}:{at}" for name, at, line in lines if re.search(f"// port(?!: but not to {back_end})", line)]
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def port(self, back_end, *options):
+        """Returns the files to compile."""
+        self.offlens(f"--rewrite={back_end}", f"--select={','.join(self.marked(back_end))}", "--in-place", *options)
+        return [*self.sources, *(path.name for path in self.folder.glob(f"*_{back_end}.c*"))]
+
+    def compile(self, files, compiler, flags, c_compiler=None, link=()):
+        for name in files:
+            is_c = name.endswith(".c")
+            command = [*(c_compiler or [compiler, *flags]), "-x", "c", "-std=c11"] if is_c else [compiler, *flags, "-std=c++20"]
+            self.call(*command, "-c", name, "-o", f"{name}.o")
+        self.call(compiler, *(link or flags), *(f"{name}.o" for name in files), "-o", "ported")
+
+    def call(self, *command, status=0):
+        environment = os.environ | {"DEVICE_LOG": "device.log", "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0"}
+        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        assert status is None or done.returncode == status, done.stderr[:4000]
+        return done
+
+    def output(self, executable, arguments):
+        return self.call(f"./{executable}", *arguments.split()).stdout
+
+    def check_outputs(self):
+        for arguments in reversed(self.inputs):
+            assert self.output("ported", arguments) == self.output("app", arguments), arguments
+
+    def tallies(self):
+        """Of the last run on separate memory: launches, and bytes to and from the device."""
+        return tuple(map(int, self.read("device.log").split()))

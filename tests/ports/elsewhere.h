@@ -1,0 +1,3 @@
+#pragma once
+
+double cubed(double x);
