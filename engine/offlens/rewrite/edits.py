@@ -75,7 +75,7 @@ class Edits:
     def replace(self, node: Node, lines: list[str], start: int | None = None) -> None:
         """`start` is that of a line ahead of the statement, from which on the text goes too."""
         text = "\n".join(laid_out(lines, node.indent, indentation_step(node)))
-        self.splice(node.file, node.start if start is None else start, node.statement_end, text.lstrip() if start is None else text)
+        self.splice(node.file, node.start if start is None else start, node.remark_end, text.lstrip() if start is None else text)
 
     def before(self, node: Node, lines: list[str], start: int | None = None) -> None:
         if not self.starts_line(node):

@@ -12,6 +12,7 @@ from offlens.rewrite import callees, checking, outline, support
 from offlens.rewrite.analysis.planning import plan
 from offlens.rewrite.edits import Change, Edits
 from offlens.rewrite.kernel import Kernel, Options
+from offlens.rewrite.lines import braced
 from offlens.rewrite.printing import companion
 from offlens.rewrite.printing.block import Block, Setting
 from offlens.rewrite.printing.excerpts import Excerpts, indentation_step, laid_out
@@ -20,6 +21,7 @@ from offlens.rewrite.refusal import Refusal
 from offlens.rewrite.reuse.keeping import Keeping
 from offlens.rewrite.sources import Names, Site, Sources
 from offlens.rewrite.syntax import Node, decoded
+from offlens.rewrite.trace import Callee
 
 _WORTH_KEEPING = 0.9  # of a group's bytes, at most, that still cross
 Wrapper = Callable[[Kernel, Names, list[str], list[str]], list[str]]
@@ -98,7 +100,7 @@ class Porter:
         gaining = {loop for group in groups if group.fits_in_memory for loop in group.loops}
         grouped = [each for each in kernels if each.site.loop.id in gaining and keeps and not self.options.with_gaps]
         keeping = Keeping(self.sources, kernels, grouped, edits) if grouped else None
-        writer = _Writer(self.sources, edits, self.options, header, keeping, probe)
+        writer = _Writer(self.sources, edits, self.options, header, keeping, probe, [each.site.statement for each in kernels])
         for instances in filter(None, planned):
             writer.write(instances)
         for file in sorted(writer.including | (keeping.files if keeping else set())):
@@ -158,8 +160,9 @@ def _check_apart(kernels: Sequence[Kernel]) -> None:
 
 class _Writer:
     def __init__(
-        self, sources: Sources, edits: Edits, options: Options, header: str, keeping: Keeping | None, probe: Probe | None
+        self, sources: Sources, edits: Edits, options: Options, header: str, keeping: Keeping | None, probe: Probe | None, ported: Sequence[Node]
     ) -> None:
+        self._ported = ported
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
         self._options, self._header, self._keeping, self._probe = options, header, keeping, probe
         self.including: set[str] = set()
@@ -179,6 +182,7 @@ class _Writer:
             lines, *others = (each.statement(loop) for each in blocks)
             if any(each != lines for each in others):
                 raise node.refusal("The instantiations of this template need different kernels. Port a specialisation.")
+            may_decline, copies = blocks[0].may_decline, blocks[0].copies
             self.including.add(node.file)
             self.device_files.add(node.file)
             for each in instances:
@@ -186,22 +190,27 @@ class _Writer:
                 self.device_files |= marked
                 self.including |= marked if self._back_end != "openmp" else set()
         else:
-            lines = self._companion(kernel, setting, loop)
+            names = self._sources.names(site.unit)
+            block = Block(kernel, self._back_end, names, setting)
+            lines = self._companion(kernel, block, names, setting, loop)
+            may_decline, copies = block.may_decline, block.copies
+        if not may_decline and (unused := _unused(kernel, copies, self._ported)):
+            mark = f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */"
+            lines = [*lines, mark] if node.parent and node.parent.kind == "COMPOUND_STMT" else braced("", [*lines, mark])
         if self._probe:
             lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
             self.including.add(node.file)
         is_bare = node.parent is not None and node.parent.kind == "IF_STMT" and lines[0].startswith("if")
         self._edits.replace(node, ["{", *lines, "}"] if is_bare else lines, start)
 
-    def _companion(self, kernel: Kernel, setting: Setting, loop: list[str]) -> list[str]:
-        site, edits, names = kernel.site, self._edits, self._sources.names(kernel.site.unit)
+    def _companion(self, kernel: Kernel, block: Block, names: Names, setting: Setting, loop: list[str]) -> list[str]:
+        site, edits = kernel.site, self._edits
         path = companion.companion_path(site.loop.file, self._back_end)
         existing = decoded(edits.original(path))
         everywhere = {place.function for place in self._sources.program.functions} | self._functions
         stem = f"{site.function.name}_{self._back_end}"
         name = Names({*names.taken, *everywhere, *re.findall(r"\w+", existing)}).fresh(stem)
         self._functions.add(name)
-        block = Block(kernel, self._back_end, names, setting)
         made = companion.Companion(kernel, block, name, names, self._options.extents.values())
         if not existing:
             edits.append(path, self._opening(site, path))
@@ -225,6 +234,23 @@ class _Writer:
             yield f"#ifndef {macro.name}\n#define {macro.text}\n#endif"
         for file in made.definitions.includes:
             yield f'extern "C" {{\n#include "{os.path.relpath(file, os.path.dirname(path))}"\n}}'
+
+
+def _unused(kernel: Kernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:
+    """What a compiler would warn of once the serial loops are gone."""
+    site = kernel.site
+    cells = (*(each.cell for each in kernel.scalars if not each.is_live), *kernel.local_arrays)
+    functions = (e for e in copies if e.closure or e.definition.cursor.storage_class.name == "STATIC" and not e.definition.scopes)
+    called = [each.closure or each.definition for each in functions if each.definition.unit is site.unit]
+    found = []
+    for declaration in dict.fromkeys([*(cell.lineage[0].declaration for cell in cells), *filter(site.statement.names, called)]):
+        code = site.unit.declarations if declaration.kind == "FUNCTION_DECL" else [site.function]
+        named = (node for each in code for node in each.walk() if node.kind == "DECL_REF_EXPR" and node.name == declaration.name)
+        users = [next((loop for loop in ported if loop.holds(node)), None) for node in named]
+        is_alone = sum(each.name == declaration.name and each.key != declaration.key for each in site.unit.declarations) == 0
+        if all(users) and is_alone and declaration.cursor.specialized_template is None:
+            found.append(declaration.name)
+    return found
 
 
 def _above_comment(function: Node, edits: Edits) -> int:

@@ -22,6 +22,7 @@ LOOPS = ("FOR_STMT", "CXX_FOR_RANGE_STMT", "WHILE_STMT", "DO_STMT")
 RECORDS = ("STRUCT_DECL", "CLASS_DECL", "UNION_DECL")
 IDENTIFIER = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _WRAPPERS = ("UNEXPOSED_EXPR", "PAREN_EXPR")
+_REMARK = re.compile(rb"[ \t]*(//[^\r\n]*|/\*((?!\*/).)*\*/(?=[ \t]*\r?\n))")
 _BLANK = re.compile(rb"(?:\s|\\\r?\n|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
 
 
@@ -113,6 +114,12 @@ class Node:
         after = self.unit.skip_blanks(self.file, self.end)
         closed = data[self.end - 1 : self.end] == b";" or self.last_statement.kind == "COMPOUND_STMT"
         return after + 1 if data[after : after + 1] == b";" and not closed else self.end
+
+    @cached_property
+    def remark_end(self) -> int:
+        """With the comment that ends the line of a simple statement."""
+        found = _REMARK.match(self.unit.data(self.file), self.statement_end)
+        return found.end() if found and self.last_statement.kind != "COMPOUND_STMT" else self.statement_end
 
     @property
     def last_statement(self) -> Node:

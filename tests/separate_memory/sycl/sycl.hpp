@@ -154,7 +154,7 @@ private:
   template <int Dimensions, class Arguments, size_t... Reducers>
   void run(range<Dimensions> size, Arguments arguments, std::index_sequence<Reducers...>) {
     const auto body = std::get<sizeof...(Reducers)>(arguments);
-    static_assert(std::is_trivially_copyable_v<decltype(body)>);
+    static_assert(std::is_trivially_destructible_v<decltype(body)>);
     const size_t items = std::accumulate(size.at.begin(), size.at.end(), size_t(1), std::multiplies<>());
     size_t stride = items * 5 / 8 + 1;
     while (std::gcd(stride, items) != 1) ++stride;

@@ -164,7 +164,7 @@ class Extents:
         return Interval(first, end, self._sets.condition(piece.when, self._entered))
 
     def _clamped(self, interval: Interval, length: Value) -> Interval:
-        first = interval.first if (interval.first.constant or 0) >= 0 and interval.first.operator == "number" else None
+        first = values.number(max(interval.first.constant or 0, 0)) if interval.first.operator == "number" else None
         is_length = self._algebra.polynomial(interval.end) == self._algebra.polynomial(length)
         end = interval.end if is_length else values.call("offlens_min", (interval.end, length))
         return Interval(first or values.call("offlens_max", (interval.first, ZERO)), end, interval.condition)

@@ -10,7 +10,11 @@ from offlens.rewrite.values import FALSE, Cell
 def classify(site: Site, trace: Trace) -> list[Scalar]:
     written = dict.fromkeys(use.cell for use in trace.uses if use.writes)
     outermost = [cell for cell in written if not any(each in written for each in cell.lineage[:-1])]
-    return [_scalar(site, trace, cell, [use for use in trace.uses if use.cell.overlaps(cell)]) for cell in outermost]
+    return [_scalar(site, trace, cell, [use for use in trace.uses if _concerns(use, cell)]) for cell in outermost]
+
+
+def _concerns(use: Use, cell: Cell) -> bool:
+    return use.cell == cell or (use.cell.overlaps(cell) and not use.cell.is_pointer and not cell.is_pointer)
 
 
 def _scalar(site: Site, trace: Trace, cell: Cell, uses: list[Use]) -> Scalar:

@@ -143,7 +143,9 @@ class Bindings(ABC):
             members = [f".{member} = {value}" for member, value in given.items()]
             self.prologue += wrapped(f"{cell.type.name} {name} = {{", members, "};")
             return
-        fields = [f"decltype({value}) {member};" for member, value in given.items()]
+        changed = {child.name for child in children if any(map(child.overlaps, (*self.scalars, *self.trace.mutable)))}
+        types = {m: f"offlens::Plain<decltype({v})>" if m in changed else f"decltype({v})" for m, v in given.items()}
+        fields = [f"{type} {member};" for member, type in types.items()]
         methods = [line for callee in self.trace.methods.get(cell, {}).values() for line in self._method(callee)]
         self.prologue += braced("struct", [*fields, *methods])[:-1] + wrapped(f"}} {name}{{", list(given.values()), "};")
 
@@ -156,14 +158,17 @@ class Bindings(ABC):
                 texts.append(declarator(own.type.written.get_canonical().spelling, own.name))
             else:
                 texts.append(" ".join(own.text.split()))
+            if not self.site.cxx and callee.definition.body and not callee.definition.body.names(own):
+                texts[-1] = f"[[maybe_unused]] {texts[-1]}"  # it may have given an array's length
             default = declared.initialiser if declared is not own else None
             texts[-1] += f" = {default.text}" if default else ""
         return texts
 
     def _result(self, definition: Node) -> str:
         result = definition.cursor.result_type
-        is_plain = definition.cursor.specialized_template is None and not definition.scopes
-        is_plain |= definition.cursor.specialized_template is None and Type(result).is_number
+        head = definition.text.partition("(")[0].replace(" ", "")
+        is_plain = definition.cursor.specialized_template is None and result.spelling.replace(" ", "") in head
+        is_plain &= not definition.scopes or Type(result).is_number
         return str(result.spelling if is_plain else result.get_canonical().spelling)
 
     def _body(self, head: list[str], definition: Node, tail: str) -> list[str]:

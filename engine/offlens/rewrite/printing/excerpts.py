@@ -43,7 +43,7 @@ class Excerpts:
         return lines[next((at for at, line in enumerate(lines) if line.strip()), 0) :]
 
     def statement(self, node: Node) -> list[str]:
-        return self.lines(node, node.start, node.statement_end)
+        return self.lines(node, node.start, node.remark_end)
 
     def inside(self, node: Node) -> list[str]:
         """What a block holds, or a single statement."""

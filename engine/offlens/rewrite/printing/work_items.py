@@ -7,7 +7,7 @@ from functools import reduce
 
 from offlens.ir.evolution import Polynomial
 from offlens.rewrite import values
-from offlens.rewrite.algebra import Algebra
+from offlens.rewrite.algebra import Algebra, widened
 from offlens.rewrite.kernel import ElementReduction, Kernel
 from offlens.rewrite.lines import braced, declarator
 from offlens.rewrite.printing import excerpts
@@ -152,7 +152,7 @@ class WorkItems(Bindings):
             elif scalar.role == "last":
                 last.append(f"{self.result(self._named(cell).text, self.type_of(cell), stem(cell))} = {inside(cell)};")
         if last:
-            self.epilogue += braced(f"if ({self.item.text} == {values.binary('-', self.items, ONE).text})", last)
+            self.epilogue += braced(f"if ({widened(self.item).text} == {widened(values.binary('-', self.items, ONE)).text})", last)
         ends = {e.cell: self.trace.at_end[e.cell] for e in self.kernel.scalars if e.role == "induction" and e.is_live}
         for cell, end in ends.items():
             self.after.append(f"{cell.text} = {(self.portable(end, f'{cell.name}_end') if len(ends) > 1 else end).text};")
@@ -193,7 +193,7 @@ class WorkItems(Bindings):
             elif body.kind == "COMPOUND_STMT":
                 ahead = self.excerpts.lines(body, body.start + 1, following.statement.start)
                 lines += [line for line in ahead if line.strip() and not line.lstrip().startswith("#pragma")]
-                lines += excerpts.comments(body, following.statement.statement_end, body.end)
+                lines += excerpts.comments(body, following.statement.remark_end, body.end)
         return lines
 
     def _shadows(self, body: Node) -> bool:

@@ -110,21 +110,30 @@ class Keeping:
         is_open = node.kind in ("COMPOUND_STMT", "IF_STMT", "SWITCH_STMT", *_LABELS) or (node.kind in LOOPS and reaches)
         if is_open and not node.starts_in_macro and node.kind != "CXX_FOR_RANGE_STMT":
             return self._open(node)
-        callees = [each for each in self._callees(node) if self._reaches(each)]
-        touches = [each for each in self._effects.touches(node, callees) if each.node.kind != "VAR_DECL" or each.node.parent is not node]
-        heads = [part for each in callees for part in each.parts if part.cursor.kind.is_expression()]
-        if reaches and not touches and not node.starts_in_macro and self._is_simple(node) and not any(map(self._effects.touches, heads)):
-            for callee in callees:
-                if callee.body and callee.body not in self._marked:
-                    self._marked.add(callee.body)
-                    self._mark(callee.body.parts)
-            return Level.NONE
         if reaches:
-            return Level.WRITES
+            return Level.NONE if self._follow([node]) else Level.WRITES
+        touches = self._touches(node, [])
         if touches and self._is_simple(node) and (hooks := self._hooks(node, touches)):
             self._around(node, node, hooks, [])
             return Level.NONE
         return max((each.level for each in touches), default=Level.NONE)
+
+    def _touches(self, node: Node, but: Sequence[Node]) -> list[Touch]:
+        """The end of a variable that the statement itself declares is guarded apart."""
+        return [e for e in self._effects.touches(node, but) if e.node.kind != "VAR_DECL" or e.node.parent is not node]
+
+    def _follow(self, code: Sequence[Node]) -> bool:
+        """Marks the functions that it calls, if it touches nothing itself."""
+        callees = [callee for each in code for callee in self._callees(each) if self._reaches(callee)]
+        starts = [part for each in callees for part in each.parts if part.cursor.kind.is_expression()]
+        if any(map(self._reaches, starts)) or any(self._touches(each, callees) for each in (*code, *starts)):
+            return False
+        if not all(self._is_simple(each) for each in code if self._reaches(each)):
+            return False
+        for body in (each.body for each in callees if each.body and each.body not in self._marked):
+            self._marked.add(body)
+            self._mark(body.parts)
+        return True
 
     def _is_simple(self, node: Node) -> bool:
         is_plain = node.kind in ("DECL_STMT", "RETURN_STMT") or node.cursor.kind.is_expression()
@@ -137,9 +146,10 @@ class Keeping:
         first = 1 + sum(part.kind in ("DECL_STMT", "VAR_DECL") for part in node.parts[:2])
         arms = node.parts[first:] if node.kind == "IF_STMT" else [node.loop_body]
         head = [part for part in node.parts if part not in arms]
-        touches = [each for part in head for each in self._effects.touches(part)]
+        is_followed = any(map(self._reaches, head)) and self._follow(head)
+        touches = [each for part in head for each in self._effects.touches(part) if not is_followed]
         hooks = self._hooks(head[0], touches) if touches and node.kind == "IF_STMT" and len(head) == 1 else []
-        if any(map(self._reaches, head)) or (touches and not hooks):
+        if not is_followed and (any(map(self._reaches, head)) or (touches and not hooks)):
             return Level.WRITES if self._reaches(node) else max(each.level for each in self._effects.touches(node))
         if hooks:
             self._around(node, node, hooks, [])

@@ -188,6 +188,11 @@ class Expressions(Memory, ABC):
 
     def _variable(self, node: Node) -> Result:
         declaration = node.target
+        if not node.name and node.parts and isinstance(constant := libclang.constant(node.cursor), int):
+            if len(self.frames) > 1 or not node.text.isidentifier():  # a template's parameter
+                return values.number(constant)
+            self.trace.portable.add(node.text)
+            return values.name(node.text, kind_of(node.type), constant)
         if declaration is None or declaration.kind in FUNCTIONS:
             raise node.refusal(f"`{node.name}` is used as a function pointer, which a kernel cannot call.")
         if declaration.key in self.bound:
