@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from offlens.findings import Dependence, Private, Reduction
+from offlens.machine import Host
 from offlens.places import Place
 
 NO_LOOP = 0  # the id of a loop inside a library loop, which the user cannot be pointed to
@@ -88,6 +89,7 @@ class Survey:
     threads: int
     host_cores: int
     tree: tuple[TimeNode, ...]  # a node comes after its parent
+    host: Host | None = None
 
 
 @dataclass(frozen=True)

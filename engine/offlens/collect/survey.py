@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from offlens.build import runtime
+from offlens.collect.host import this_host
 from offlens.collect.samples import Samples, Stack, read_samples
 from offlens.collect.subject import Subject
 from offlens.collect.symbols import symbolise
@@ -35,7 +36,8 @@ def survey(subject: Subject, interval_s: float) -> Survey:
             subject.build.images[0].path, variables | {"OFFLENS_CAPTURE": str(capture)}, "survey"
         )
         samples = read_samples(capture)
-    return Survey(run, interval_s, samples.threads, len(os.sched_getaffinity(0)), _top_down(subject, samples))
+    host = this_host()
+    return Survey(run, interval_s, samples.threads, host.cpus, _top_down(subject, samples), host)
 
 
 def _top_down(subject: Subject, samples: Samples) -> tuple[TimeNode, ...]:

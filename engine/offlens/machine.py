@@ -1,0 +1,39 @@
+"""The machine that a program ran on, and the limits that were measured on it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Cache:
+    name: str  # L1, L2, ...
+    size_bytes: int  # of one instance
+    shared_by: int  # of the CPUs that offlens may use
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    processor: str
+    system: str
+    cpus: int  # that offlens may use
+    caches: tuple[Cache, ...]  # for data, nearest first
+
+    def is_like(self, other: "Host") -> bool:
+        """Whether one core of either has the same limits."""
+        sizes = ([cache.size_bytes for cache in each.caches] for each in (self, other))
+        return self.processor == other.processor and next(sizes) == next(sizes)
+
+
+@dataclass(frozen=True)
+class Roof:
+    name: str
+    kind: Literal["float", "int", "memory"]
+    rate: float  # operations or bytes per second
+
+
+@dataclass(frozen=True)
+class Roofs:
+    host: Host
+    one_core: tuple[Roof, ...]
+    all_cores: tuple[Roof, ...]
