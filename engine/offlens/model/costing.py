@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offlens.model.constants import Constants
 from offlens.model.execution import KernelTimes, kernel_times
 from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.options import ModelOptions
 from offlens.model.regions import Nesting, best_with_reuse
+from offlens.model.reuse import Reuse, merge_flows
 from offlens.model.table import Array, KernelTable
 from offlens.model.transfers import Moved, Transfers
 from offlens.plan.program import ProgramPlan
 from offlens_devices import Device
 
 _FORCED_S = 1e9
+_BATCH = 128  # kernels whose transfers beside the regions are worked out at once
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,11 @@ class Costs:
 
 class Coster:
     def __init__(self, plan: ProgramPlan) -> None:
-        self._plan, tree = plan, plan.tree
+        tree, counts = plan.tree, plan.profile.counts
         self.table = KernelTable([*plan.kernels, *plan.alternatives.values()])
         self.transfers = Transfers(plan)
+        self._flows = merge_flows(counts.flows if counts else ())
+        self._heads = [kernel.instance for kernel in plan.kernels]
         self._nesting = Nesting(plan)
         self._loops = self._nesting.loops
         self._host_s = np.array([tree.time_s[kernel.instance] for kernel in plan.kernels], float)
@@ -58,12 +63,17 @@ class Coster:
             regions = self._forced(eligible, gains_s - alone_s, host_s, options)
         elif reusing and alone_s.any():
             gains_s = np.where(eligible, gains_s, -np.inf)
-            regions = best_with_reuse(self._nesting, transfers, gains_s, lambda moved: moved.tax_s(device, options))
+            regions = best_with_reuse(
+                self._nesting, transfers, self._flows, gains_s, lambda moved: moved.tax_s(device, options)
+            )
         else:
             regions = self._nesting.best(np.where(eligible, gains_s - alone_s, 0))
-        kept = self._kept(regions) if reusing else None
+        region_of = np.full(transfers.instance_count, -1)
+        for region in regions:
+            region_of[transfers.members[region]] = region
+        kept = self._kept(regions, region_of[self._heads]) if reusing else None
         kept_s = kept.tax_s(device, options) if kept else alone_s
-        return Costs(times, host_s, launch_s, alone, alone_s, kept, kept_s, regions, transfers.cover(regions).tolist())
+        return Costs(times, host_s, launch_s, alone, alone_s, kept, kept_s, regions, region_of.tolist())
 
     def _forced(self, eligible: Array, gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
         """Regions that lose too: all of the selection, or else the outermost that were timed."""
@@ -73,22 +83,24 @@ class Coster:
         winners = np.isin(np.arange(len(gains_s)), nesting.best(np.where(eligible, gains_s, 0)))
         return nesting.best(winners * _FORCED_S + host_s * (1 + 1e-3 * nesting.sizes) * eligible * self._timed)
 
-    def _kept(self, regions: list[int]) -> Moved:
+    def _kept(self, regions: list[int], region: NDArray[np.int_]) -> Moved:
         """Each kernel's transfers if it is offloaded beside the regions. One inside a region takes its place."""
-        transfers, kernels = self.transfers, self._plan.kernels
-        base = transfers.cover(regions)
-        region = base[[kernel.instance for kernel in kernels]]
-        others = np.flatnonzero((region < 0) & self.table.parallel[: len(kernels)])
-        covers = np.tile(base, (len(others) + 1, 1))
-        for row, kernel in enumerate(others.tolist(), 1):
-            covers[row, transfers.members[kernel]] = kernel
-        moved = transfers.kept(covers)
+        others = np.flatnonzero((region < 0) & self.table.parallel[: len(region)]).tolist()
+        alone = _parts(self.transfers.alone)
+        amounts, inside = [each.copy() for each in alone], np.flatnonzero(region >= 0)
+        for start in range(0, max(len(others), 1), _BATCH):
+            batch = others[start : start + _BATCH]
+            kernels = sorted(regions + batch)
+            reuse, places = Reuse(self.transfers, self._flows, kernels), {k: at for at, k in enumerate(kernels)}
+            covers = np.tile(reuse.cover([places[each] for each in regions]), (len(batch) + 1, 1))
+            for row, kernel in enumerate(batch, 1):
+                covers[row, reuse.members(places[kernel])] = places[kernel]
+            holders, own = [places[each] for each in region[inside].tolist()], [places[each] for each in batch]
+            for amount, limit, kept in zip(amounts, alone, _parts(reuse.kept(covers)), strict=True):
+                amount[inside] = np.minimum(kept[0, holders], limit[inside])
+                amount[batch] = kept[np.arange(1, len(batch) + 1), own]
+        return Moved(*amounts)
 
-        def pick(kept: Array, alone: Array) -> Array:
-            amounts = np.where(region >= 0, np.minimum(kept[0, region], alone), alone)
-            amounts[others] = kept[np.arange(1, len(others) + 1), others]
-            return amounts
 
-        alone = transfers.alone
-        to_bytes, from_bytes = pick(moved.to_bytes, alone.to_bytes), pick(moved.from_bytes, alone.from_bytes)
-        return Moved(to_bytes, from_bytes, pick(moved.waits, alone.waits), pick(moved.copies, alone.copies))
+def _parts(moved: Moved) -> list[Array]:
+    return [moved.to_bytes, moved.from_bytes, moved.waits, moved.copies]
