@@ -44,6 +44,10 @@ class Device:
 
     def with_values(self, values: Mapping[str, object], origin: str) -> Device:
         given = {canonical_key(key, origin): parse_value(key, value, origin) for key, value in values.items()}
+        return self.with_numbers(given, origin)
+
+    def with_numbers(self, given: Mapping[str, float], origin: str) -> Device:
+        """Keys are canonical here, and values in base units."""
         parameters = dict(self.parameters)
         for key, causes in _FOLLOWS.items():
             for cause in (cause for cause in causes if cause in given and key in parameters):
