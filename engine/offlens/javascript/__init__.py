@@ -1,0 +1,1 @@
+"""Translates the model from Python to JavaScript, so that the HTML report runs the same code as the command line."""
