@@ -1,3 +1,3 @@
-"""Offload modeling for C and C++ loops. The supported interface is the `offlens` command and its JSON."""
+"""Offload modeling for C and C++ loops. The supported interfaces are the `offlens` command and `offlens.api`."""
 
 __version__ = "0.1.0"

@@ -21,8 +21,8 @@ class Host:
 
     def is_like(self, other: "Host") -> bool:
         """Whether one core of either has the same limits."""
-        sizes = ([cache.size_bytes for cache in each.caches] for each in (self, other))
-        return self.processor == other.processor and next(sizes) == next(sizes)
+        own, others = ([cache.size_bytes for cache in each.caches] for each in (self, other))
+        return self.processor == other.processor and own == others
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class Program:
     functions: tuple[Place, ...]
     cautions: tuple[Caution, ...]
     units: tuple[Compilation, ...] = ()
+    binaries: dict[str, str] = field(default_factory=dict)  # the digest of the executable and of the user's libraries
 
 
 @dataclass(frozen=True)

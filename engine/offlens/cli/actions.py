@@ -1,30 +1,17 @@
 """What each action of the command line does and prints."""
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 
-from offlens.cli import collecting, projecting
+from offlens.cli import collecting, projecting, reporting, roofs, snapshots
 from offlens.cli.invocation import Invocation
+from offlens.cli.reporting import write
 from offlens.errors import InputError
-from offlens.files import file_digest
 from offlens.model.model import Model
-from offlens.model.projection import Projection
 from offlens.plan.program import plan_program
-from offlens.report import devices, measurements
-from offlens.report.document import json_report
-from offlens.report.summary import projection_text
-from offlens.store.project import Results
+from offlens.report import devices
+from offlens.report.document import json_schema
+from offlens.store.snapshot import Snapshot
 from offlens_devices import device_names
-
-_TEXT_REPORTS = {
-    "projection": projection_text,
-    "summary": projection_text,
-    "survey": measurements.survey_text,
-    "top-down": measurements.top_down_text,
-    "tripcounts": measurements.tripcounts_text,
-    "dependencies": measurements.dependencies_text,
-}
 
 
 def act(invocation: Invocation) -> None:
@@ -37,60 +24,58 @@ def act(invocation: Invocation) -> None:
         from offlens.cli.rewriting import rewrite  # loads libclang
 
         printed, failure = rewrite(invocation)
-        _write(invocation, printed)
+        write(invocation, printed)
         if failure:
             raise failure
     elif arguments.mark_up_loops:
         _mark_up(invocation)
+    elif arguments.snapshot:
+        print(snapshots.take_snapshot(invocation))
+    elif arguments.compare:
+        reporting.compare(invocation)
+    elif arguments.open is not None:
+        reporting.open_in_browser(invocation)
+    elif arguments.json_schema:
+        write(invocation, json_schema())
+    elif arguments.report == "roofs":
+        reporting.report_roofs(invocation)
     elif arguments.report:
-        _report(invocation, collecting.require_results(invocation), arguments.report)
+        reporting.report(invocation, collecting.require_results(invocation), arguments.report)
     elif arguments.dry_run:
-        _write(invocation, collecting.dry_run(invocation))
+        write(invocation, _dry_run(invocation))
     else:
-        results = collecting.collect(invocation)
-        if "projection" in collecting.steps(invocation):
-            _report(invocation, results, "projection")
-        else:
-            _warn(invocation, results.projection)
-            invocation.progress.step(f"done; see `offlens --report={arguments.collect}`")
+        _collect(invocation)
 
 
-def _write(invocation: Invocation, report: str | list[str]) -> None:
-    text = report if isinstance(report, str) else "".join(f"{line}\n" for line in report)
-    if not invocation.arguments.report_output:
-        sys.stdout.write(text)
-        return
-    try:
-        Path(invocation.arguments.report_output).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"--report-output: {error.filename} cannot be written: {error.strerror}. Name a file in an existing folder."
-        ) from error
+def _dry_run(invocation: Invocation) -> list[str]:
+    analysis, measuring = invocation.arguments.collect, ["offlens --collect=roofs"]
+    if analysis == "roofline":
+        return [*measuring * (not roofs.known_roofs()), *collecting.dry_run(roofs.as_offload(invocation))]
+    return measuring if analysis == "roofs" else collecting.dry_run(invocation)
 
 
-def _warn(invocation: Invocation, projection: Projection) -> None:
-    for text in (*(caution.text for caution in projection.cautions), *projection.warnings):
-        invocation.progress.warn(text)
-
-
-def _report(invocation: Invocation, results: Results, kind: str) -> None:
-    _warn(invocation, results.projection)
-    sources = results.projection.sources
-    if changed := [file for file in sources if Path(file).is_file() and file_digest(file) != sources[file]]:
-        invocation.progress.warn(f"{changed[0]} has changed since these results were collected. Collect them again.")
-    if invocation.arguments.format == "json":
-        _write(invocation, json_report(results.projection, results.profile.survey))
+def _collect(invocation: Invocation) -> None:
+    analysis = invocation.arguments.collect
+    if analysis == "roofs":
+        reporting.write_roofs(invocation, roofs.measure(invocation.progress))
+    elif analysis == "roofline":
+        reporting.report(invocation, roofs.collect_roofline(invocation), "roofline")
+    elif analysis == "projection" and isinstance(invocation.project, Snapshot):
+        reporting.report(invocation, snapshots.remodeled(invocation), "projection")
+    elif "projection" in collecting.steps(invocation):
+        reporting.report(invocation, collecting.collect(invocation), "projection")
     else:
-        _write(invocation, _TEXT_REPORTS[kind](results.projection, results.profile))
+        reporting.warn(invocation, collecting.collect(invocation).projection)
+        invocation.progress.step(f"done; see `offlens --report={analysis}`")
 
 
 def _list_devices(invocation: Invocation) -> None:
     name = invocation.arguments.devices
     listed = [invocation.device(each) for each in ([name] if name else device_names())]
     if invocation.arguments.format == "json":
-        _write(invocation, devices.devices_json(listed))
+        write(invocation, devices.devices_json(listed))
     else:
-        _write(invocation, devices.device_text(listed[0]) if name else devices.devices_text(listed))
+        write(invocation, devices.device_text(listed[0]) if name else devices.devices_text(listed))
 
 
 def _rank_devices(invocation: Invocation) -> None:
@@ -109,7 +94,7 @@ def _rank_devices(invocation: Invocation) -> None:
     else:
         model = Model(plan_program(results.profile, choices.plan))
         projections = [model.project(device, choices.model) for device in ranked]
-    _write(
+    write(
         invocation,
         (devices.ranking_json if invocation.arguments.format == "json" else devices.ranking_text)(projections),
     )
@@ -125,4 +110,4 @@ def _mark_up(invocation: Invocation) -> None:
             "--select", invocation.arguments.select
         )
         invocation.project.save(replace(results, marked=marked))
-    _write(invocation, [f"{loop:>4}  {results.profile.program.loops[loop - 1].position}" for loop in marked])
+    write(invocation, [f"{loop:>4}  {results.profile.program.loops[loop - 1].position}" for loop in marked])

@@ -2,6 +2,8 @@
 
 import argparse
 import math
+import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -9,23 +11,17 @@ from offlens import __version__
 from offlens.errors import InputError
 from offlens_devices.schema import suggestion
 
-COLLECTIONS = ("offload", "survey", "tripcounts", "dependencies", "projection")
-REPORTS = ("projection", "summary", "survey", "top-down", "tripcounts", "dependencies")
+COLLECTIONS = ("offload", "survey", "tripcounts", "dependencies", "projection", "roofline", "roofs")
+REPORTS = ("all", "projection", "summary", "survey", "top-down", "tripcounts", "dependencies", "roofline", "roofs")
 BACK_ENDS = ("sycl", "openmp", "cuda")
-_FORMATS = ("text", "json")
-_ABSENT_VALUES = ("roofline", "roofs", "all", "map", "joined", "csv", "xml", "sarif")
+_FORMATS = ("text", "json", "csv", "xml", "sarif", "html", "svg")
+_ABSENT_VALUES = ("map", "joined")
 # They would change the result, or do something that this release cannot.
 _ABSENT = [
-    "snapshot",
-    "open",
-    "compare",
     "doctor",
     "profile-gpu",
     "gpu",
     "model-baseline-gpu",
-    "cache-sources",
-    "cache-binaries",
-    "pack",
     "start-paused",
     "resume-after",
     "stop-after",
@@ -58,12 +54,14 @@ _IDLE_SWITCHES = [
     "show-all-rows",
     "enable-data-transfer-analysis",
     "verbose",
+    "pack",
 ]
 _IDLE_VALUES = ("stackwalk-mode", "cache-simulation", "data-limit", "stack-unwind-limit", "cache-config", "target-gpu")
 _EXAMPLES = """examples:
   offlens --collect=offload -- ./app ARGS        measure, count and project onto the default GPU
   offlens --collect=offload -- kernel.cpp ARGS   the same for one source file, built with -O2 -g
   offlens --collect=projection --config=h100     another GPU; runs nothing
+  offlens --open                                 explore the results in a browser
   offlens --report=projection --format=json"""
 
 
@@ -109,6 +107,10 @@ def _parser() -> _Parser:
     add("--mark-up-loops", action="store_true", help="remember --select for later dependencies runs")
     add("--devices", nargs="?", const="", metavar="NAME", help="list the GPUs, or one's parameters")
     add("--rank-devices", action="store_true", help="project the collected profile onto every GPU")
+    add("--open", nargs="?", const="", metavar="RESULTS", help="show a project or a snapshot in the browser")
+    add("--snapshot", action="store_true", help="keep the results in one file, named after `--` or numbered")
+    add("--compare", nargs=2, metavar=("BEFORE", "AFTER"), help="compare two projects or snapshots")
+    add("--json-schema", action="store_true", help="print the schema of the JSON report")
     add("-V", "--version", action="version", version=f"offlens {__version__}")
 
     add = parser.add_argument_group("running").add_argument
@@ -170,8 +172,11 @@ def _parser() -> _Parser:
     add("--port-compiler", metavar="PATH", help="the compiler for --verify (default: icpx, c++ or nvcc)")
 
     add = parser.add_argument_group("reports").add_argument
-    add("--format", type=_one_of(_FORMATS), default="text", help="text (default) or json")
+    add("--format", type=_one_of(_FORMATS), help=f"{', '.join(_FORMATS)} (default: by the file's suffix, or text)")
     add("--report-output", metavar="FILE", help="write the report here")
+    add("--data-type", type=_one_of(("float", "int")), default="float", help="the operations of a roofline in SVG")
+    add("--cache-sources", action=switch, help="put the sources and their ports in the snapshot")
+    add("--cache-binaries", action=switch, help="put the executable and its libraries in the snapshot")
     for name in _IDLE_SWITCHES:
         parser.add_argument(f"--{name}", action=switch, help=argparse.SUPPRESS)
     for name in _IDLE_VALUES:
@@ -204,8 +209,32 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         or arguments.rewrite
         or arguments.mark_up_loops
         or arguments.rank_devices
+        or arguments.snapshot
+        or arguments.compare
+        or arguments.json_schema
+        or arguments.open is not None
         or arguments.devices is not None
     ):
         raise InputError("Say what to do, as in `offlens --collect=offload -- ./app`. See `offlens --help`.")
     arguments.program = tuple(words[cut + 1 :])
+    arguments.format = _format(arguments)
     return arguments
+
+
+def _format(arguments: argparse.Namespace) -> str:
+    """The one that was asked for, else that of the output's suffix, else the report's own."""
+    if arguments.compare:
+        offered: tuple[str, ...] = ("text", "json", "html")
+    elif arguments.report in ("all", "roofline"):
+        offered = ("html", *(each for each in _FORMATS if each != "html"))
+    elif arguments.report not in (None, "roofs") or arguments.collect not in (None, "roofs"):
+        offered = _FORMATS
+    else:
+        offered = _FORMATS[:2]
+    suffix = os.path.splitext(arguments.report_output or "")[1][1:].lower().replace("txt", "text")
+    chosen = str(arguments.format or (suffix if suffix in offered else offered[0]))
+    if chosen not in offered:
+        raise InputError(f"--format: this action has no {chosen}. Choose from {', '.join(offered)}.")
+    if chosen == "html" and not arguments.report_output and sys.stdout.isatty():
+        raise InputError("This report is a web page. Add --report-output=report.html, or use `offlens --open`.")
+    return chosen

@@ -9,6 +9,7 @@ from offlens.errors import InputError
 from offlens.progress import Progress
 from offlens.settings import FILE_NAME, Settings, find_root, read_settings
 from offlens.store.project import Project
+from offlens.store.snapshot import open_project
 from offlens_devices import DEFAULT_DEVICE, Device, DeviceError, load_device, read_config
 
 
@@ -30,7 +31,7 @@ class Invocation:
     @property
     def project(self) -> Project:
         named = self.arguments.project_dir
-        return Project(Path(named).absolute() if named else self.root / self.settings.project_dir)
+        return open_project(Path(named).absolute() if named else self.root / self.settings.project_dir)
 
     @property
     def accuracy(self) -> str | None:

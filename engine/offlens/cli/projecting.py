@@ -69,9 +69,7 @@ def project(results: Results, choices: Choices | None) -> Projection:
     if choices is None:
         return measure_only(results.profile)
     if choices.target_size:
-        runs = [(each.size, each.profile) for each in results.other_sizes]
-        runs += [(results.size, results.profile)] if results.size else []
-        return project_to_size(runs, choices.target_size, choices.device, choices.plan, choices.model)
+        return project_to_size(results.sized_runs, choices.target_size, choices.device, choices.plan, choices.model)
     model = Model(plan_program(results.profile, choices.plan))
     _check_mappings(model, choices.plan)
     projection = model.project(choices.device, choices.model)

@@ -37,8 +37,10 @@ def prepare(request: Request, cache: Path, progress: Progress) -> Subject:
     build = discover(request, cache)
     sources = parse_sources(build, cache, progress)
     marks = list(sources.marks.values())
+    binaries = {image.path: file_digest(image.path) for image in build.images}
     program = Program(
-        binary_digest=digest_of([file_digest(image.path) for image in build.images]),
+        binary_digest=digest_of(list(binaries.values())),
+        binaries=binaries,
         sources=sources.digests,
         loops=with_pragmas(number_loops(marks)),
         functions=tuple(sorted({function for unit in marks for function in unit.functions})),

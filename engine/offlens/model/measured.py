@@ -18,7 +18,7 @@ BASELINE = "1 core"
 
 def measured(plan: ProgramPlan) -> Projection:
     profile = plan.profile
-    times = _times(profile)
+    times = measured_times(profile)
     cautions = _cautions(plan, times)
     labels = tuple(caution.label for caution in cautions)
     ran = [
@@ -54,7 +54,7 @@ def measured(plan: ProgramPlan) -> Projection:
 Times = dict[int | Place, tuple[float, float, int]]
 
 
-def _times(profile: Profile) -> Times:
+def measured_times(profile: Profile) -> Times:
     """Total time, self time and samples of each sampled loop and function."""
     sums: Times = defaultdict(lambda: (0.0, 0.0, 0))
     survey = profile.survey

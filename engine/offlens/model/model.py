@@ -15,6 +15,7 @@ from offlens.model.options import ModelOptions
 from offlens.model.projection import (
     DeviceSummary,
     FunctionResult,
+    LimiterTime,
     LoopResult,
     ProgramResult,
     Projection,
@@ -47,6 +48,10 @@ class Model:
     def project(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Projection:
         return _Assembly(self, device, options, self.coster.costs(device, options, constants)).projection()
 
+    def project_regions(self, device: Device, options: ModelOptions) -> Projection:
+        """The same without the loops that are not offloaded, which is quicker."""
+        return _Assembly(self, device, options, self.coster.costs(device, options, FITTED)).projection(True)
+
 
 class _Assembly:
     def __init__(self, model: Model, device: Device, options: ModelOptions, costs: Costs) -> None:
@@ -63,9 +68,10 @@ class _Assembly:
     def _loop_of(self, row: int) -> int:
         return self._tree.instances[self._plan.kernels[row].instance].loop
 
-    def projection(self) -> Projection:
+    def projection(self, regions_only: bool = False) -> Projection:
         base, device = self._model.measured, self._device
-        loops, groups, warnings = tuple(map(self._loop, base.loops)), self._groups(), list(base.warnings)
+        loops = tuple(self._loop(each) for each in base.loops if not regions_only or each.loop.id in self._heads)
+        groups, warnings = self._groups(), list(base.warnings)
         for result in (each for each in loops if each.offloaded and each.estimate and not each.estimate.fits_in_memory):
             warnings.append(
                 f"The data of the loop at {result.loop.position} does not fit in the memory of {device.label}."
@@ -147,6 +153,7 @@ class _Assembly:
             estimated_time_s=rest_s + device_s,
             accelerated_fraction=min(host_s / total_s, 1.0),
             amdahl_speedup=total_s / (rest_s + device_s),
+            time_by_limiter=(*self._by_limiter(), LimiterTime("Not offloaded", rest_s, rest_s)),
         )
         if not regions:
             return program
@@ -158,6 +165,18 @@ class _Assembly:
             accelerated_speedup_range=uncertainty.speedup_range(host_s, samples, (low, high)),
             amdahl_speedup_range=(total_s / (rest_s + high), total_s / (rest_s + low)),
         )
+
+    def _by_limiter(self) -> list[LimiterTime]:
+        costs, regions = self._costs, self._costs.regions
+        names = list(costs.times.limiters)
+        largest = np.argmax(np.array([each[regions] for each in costs.times.limiters.values()]), axis=0)
+        before, after = (
+            np.bincount(largest, each[regions], len(names)).tolist() for each in (costs.host_s, costs.times.kernel_s)
+        )
+        times = sorted(map(LimiterTime, names, before, after), key=lambda each: -each.before_s)
+        taxes = {"Launch Tax": costs.launch_s, "Data Transfer": costs.kept_s}
+        times += [LimiterTime(name, 0.0, float(each[regions].sum())) for name, each in taxes.items()]
+        return [each for each in times if each.after_s]
 
     def _functions(self, functions: tuple[FunctionResult, ...]) -> tuple[FunctionResult, ...]:
         """A function's transfers are those of the regions that run during its calls."""

@@ -155,6 +155,15 @@ class ReuseGroup:
 
 
 @dataclass(frozen=True)
+class LimiterTime:
+    """The regions whose kernels have one largest limiter, one of the two taxes, or the rest of the program."""
+
+    name: str
+    before_s: float
+    after_s: float
+
+
+@dataclass(frozen=True)
 class ProgramResult:
     command: tuple[str, ...]
     directory: str
@@ -170,6 +179,7 @@ class ProgramResult:
     size: float | None = None  # the problem size that these figures are for, where the user named it
     extrapolated_from: tuple[float, ...] = ()
     break_even_size: float | None = None
+    time_by_limiter: tuple[LimiterTime, ...] = ()
 
 
 @dataclass(frozen=True)

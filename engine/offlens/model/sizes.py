@@ -40,15 +40,15 @@ def project_to_size(
     while found and high / low > _PRECISION:
         middle = math.sqrt(low * high)
         low, high = (low, middle) if pays(middle) else (middle, high)
+    program = replace(projection.program, break_even_size=float(f"{high:.2g}") if found else None)
+    return as_extrapolated(replace(projection, program=program), target, sizes)
+
+
+def as_extrapolated(projection: Projection, target: float, sizes: tuple[float, ...]) -> Projection:
     text = f"Figures are extrapolated to size {target:g} from runs at {', '.join(f'{size:g}' for size in sizes)}."
     return replace(
         projection,
-        program=replace(
-            projection.program,
-            size=target,
-            extrapolated_from=sizes,
-            break_even_size=float(f"{high:.2g}") if found else None,
-        ),
+        program=replace(projection.program, size=target, extrapolated_from=sizes),
         loops=tuple(replace(each, cautions=(*each.cautions, "extrapolated")) for each in projection.loops),
         cautions=(*projection.cautions, Caution("counts", "extrapolated", text)),
     )

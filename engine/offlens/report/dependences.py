@@ -1,6 +1,7 @@
 """Dependences in words."""
 
 from offlens.findings import Dependence, Private
+from offlens.model.projection import LoopResult
 
 _VERBS = {"RAW": ("written", "read"), "WAR": ("read", "overwritten"), "WAW": ("written", "overwritten")}
 _REMEDIES = {
@@ -30,3 +31,13 @@ def remedy(dependence: Dependence) -> str:
 def describe_private(private: Private) -> str:
     after = {True: ", and its last value is used after the loop", None: "; its last value may be used after the loop"}
     return f"`{private.variable}` is private{after.get(private.used_after, '')}."
+
+
+def explain(result: LoopResult) -> list[str]:
+    """A sentence or two for each thing that a loop's verdict rests on."""
+    return [
+        *(f"{describe(each)} {remedy(each)}" for each in result.dependencies),
+        *(f"`{each.variable}` is a reduction with {each.operator}." for each in result.reductions),
+        *map(describe_private, result.private),
+        *(f"{note[0].upper()}{note[1:]}." for note in result.dependency_notes),
+    ]

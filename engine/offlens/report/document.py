@@ -1,90 +1,178 @@
-"""The JSON report. Its keys are a promise: add to them, never rename them."""
+"""The JSON report and its schema. Its keys are a promise: add to them, never rename them."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 
-from offlens.findings import Dependence
-from offlens.model.projection import LoopCounts, LoopResult, Projection
+from offlens.findings import Dependence, Kind, Private, Reduction
+from offlens.machine import Host, Roofs
+from offlens.model.projection import (
+    DeviceSummary,
+    Estimate,
+    FunctionResult,
+    LoopCounts,
+    LoopResult,
+    ProgramResult,
+    Projection,
+    Recommendation,
+    ReuseGroup,
+    Stride,
+)
 from offlens.plan.tree import total_times
-from offlens.profile import NO_PARENT, Survey
+from offlens.profile import NO_PARENT, Caution, Profile, Survey
+from offlens.report.roofline.points import Point, cpu_points
 
 FORMAT = 1
 
 
+@dataclass(frozen=True)
+class DependenceRecord:
+    """An access at the source and one at the sink, `distance` iterations later, touch the same bytes."""
+
+    kind: Kind
+    variable: str
+    source_file: str
+    source_line: int
+    sink_file: str
+    sink_line: int
+    distance: int | None
+
+
+@dataclass(frozen=True)
+class LoopRecord:
+    """A source loop that ran."""
+
+    id: int
+    file: str
+    line: int
+    column: int
+    end_line: int
+    function: str
+    total_time_s: float | None
+    self_time_s: float | None
+    samples: int
+    calls: int | None
+    iterations: int | None
+    min_trips: int | None
+    mean_trips: float | None
+    max_trips: int | None
+    flop: int | None
+    operations: dict[str, int] | None
+    loaded_bytes: int | None
+    stored_bytes: int | None
+    strides: tuple[Stride, ...] | None
+    dependency_type: str | None
+    dependency_basis: str | None
+    dependency_notes: tuple[str, ...]
+    checked_calls: int | None
+    dependencies: tuple[DependenceRecord, ...] | None
+    reductions: tuple[Reduction, ...] | None
+    private: tuple[Private, ...]
+    offloaded: bool | None
+    why_not_offloaded: str | None
+    inside: int | None
+    estimate: Estimate | None
+    recommendations: tuple[Recommendation, ...]
+    cautions: tuple[str, ...]
+
+
+class TopDownNode(TypedDict):
+    """A function with its file, or the id of a loop."""
+
+    function: NotRequired[str]
+    file: NotRequired[str | None]
+    loop: NotRequired[int]
+    total_time_s: float
+    self_time_s: float
+    samples: int
+    children: list[TopDownNode]
+
+
+@dataclass(frozen=True)
+class Roofline:
+    """The CPU's roofs, and the points under them."""
+
+    roofs: Roofs
+    points: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What offlens measured and projected. Times are seconds and sizes bytes; null stands for not measured."""
+
+    format: int
+    device: DeviceSummary | None
+    program: ProgramResult
+    loops: tuple[LoopRecord, ...]
+    functions: tuple[FunctionResult, ...]
+    kernels: None
+    reuse_groups: tuple[ReuseGroup, ...]
+    top_down: list[TopDownNode] | None
+    cautions: tuple[Caution, ...]
+    warnings: tuple[str, ...]
+    host: Host | None
+    roofline: Roofline | None
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"
+
+
 def encode(document: Mapping[str, object]) -> str:
-    return msgspec.json.format(msgspec.json.encode({"format": FORMAT, **document})).decode() + "\n"
+    return as_json({"format": FORMAT, **document})
 
 
-def json_report(projection: Projection, survey: Survey | None) -> str:
+def json_schema() -> str:
+    return as_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)})
+
+
+def document(projection: Projection, profile: Profile, roofs: Roofs | None) -> Report:
     # Of the loops of one macro, which share a position, the outermost comes last.
     loops = sorted(
         projection.loops, key=lambda each: (each.loop.file, each.loop.line, each.loop.column, -each.loop.ordinal)
     )
-    return encode(
-        {
-            "device": projection.device,
-            "program": projection.program,
-            "loops": [_loop(result) for result in loops],
-            "functions": projection.functions,
-            "kernels": None,
-            "reuse_groups": projection.reuse_groups,
-            "top_down": _top_down(survey) if survey else None,
-            "cautions": projection.cautions,
-            "warnings": projection.warnings,
-        }
+    return Report(
+        format=FORMAT,
+        device=projection.device,
+        program=projection.program,
+        loops=tuple(map(_loop, loops)),
+        functions=projection.functions,
+        kernels=None,
+        reuse_groups=projection.reuse_groups,
+        top_down=top_down(profile.survey) if profile.survey else None,
+        cautions=projection.cautions,
+        warnings=projection.warnings,
+        host=profile.survey.host if profile.survey else None,
+        roofline=Roofline(roofs, cpu_points(profile, roofs)) if roofs else None,
     )
 
 
-def _dependence(dependence: Dependence) -> dict[str, object]:
-    return {
-        "kind": dependence.kind,
-        "variable": dependence.variable,
-        "source_file": dependence.source.file,
-        "source_line": dependence.source.line,
-        "sink_file": dependence.sink.file,
-        "sink_line": dependence.sink.line,
-        "distance": dependence.distance,
-    }
+def _dependence(each: Dependence) -> DependenceRecord:
+    source, sink = each.source, each.sink
+    return DependenceRecord(each.kind, each.variable, source.file, source.line, sink.file, sink.line, each.distance)
 
 
-def _loop(result: LoopResult) -> dict[str, object]:
-    loop, counted = result.loop, result.counts is not None
-    return {
-        **{key: getattr(loop, key) for key in ("id", "file", "line", "column", "end_line", "function")},
-        "total_time_s": result.total_time_s,
-        "self_time_s": result.self_time_s,
-        "samples": result.samples,
-        **{field.name: getattr(result.counts, field.name, None) for field in fields(LoopCounts)},
-        "dependency_type": result.dependency_type,
-        "dependency_basis": result.dependency_basis,
-        "dependency_notes": result.dependency_notes,
-        "checked_calls": result.checked_calls,
-        "dependencies": [_dependence(each) for each in result.dependencies]
-        if counted or result.dependency_type
-        else None,
-        "reductions": result.reductions if counted or result.dependency_type else None,
-        "private": result.private,
-        "offloaded": result.offloaded,
-        "why_not_offloaded": result.why_not_offloaded,
-        "inside": result.inside,
-        "estimate": result.estimate,
-        "recommendations": result.recommendations,
-        "cautions": result.cautions,
-    }
+def _loop(result: LoopResult) -> LoopRecord:
+    judged = result.counts is not None or result.dependency_type
+    values: dict[str, Any] = {field.name: getattr(result.counts, field.name, None) for field in fields(LoopCounts)}
+    values |= vars(result.loop) | vars(result)
+    values["dependencies"] = tuple(map(_dependence, result.dependencies)) if judged else None
+    values["reductions"] = result.reductions if judged else None
+    return LoopRecord(**{field.name: values[field.name] for field in fields(LoopRecord)})
 
 
-def _top_down(survey: Survey) -> list[dict[str, Any]]:
-    roots: list[dict[str, Any]] = []
-    nodes: list[dict[str, Any]] = []
+def top_down(survey: Survey) -> list[TopDownNode]:
+    roots: list[TopDownNode] = []
+    nodes: list[TopDownNode] = []
     for node, (total_s, samples) in zip(survey.tree, total_times(survey), strict=True):
-        name = (
-            {"function": node.function.function, "file": node.function.file or None}
-            if node.function
-            else {"loop": node.loop}
-        )
-        nodes.append({**name, "total_time_s": total_s, "self_time_s": node.self_s, "samples": samples, "children": []})
+        nodes.append(TopDownNode(total_time_s=total_s, self_time_s=node.self_s, samples=samples, children=[]))
+        if node.function:
+            nodes[-1].update({"function": node.function.function, "file": node.function.file or None})
+        else:
+            nodes[-1]["loop"] = node.loop
         (roots if node.parent == NO_PARENT else nodes[node.parent]["children"]).append(nodes[-1])
     return roots

@@ -94,9 +94,5 @@ def dependencies_text(projection: Projection, profile: Profile) -> list[str]:
         lines += paragraph(
             f"{result.loop.id:>4}  {where(result)}: {result.dependency_type} (by {result.dependency_basis})", hanging=6
         )
-        details = [f"{dependences.describe(each)} {dependences.remedy(each)}" for each in result.dependencies]
-        details += [f"`{each.variable}` is a reduction with {each.operator}." for each in result.reductions]
-        details += map(dependences.describe_private, result.private)
-        details += [f"{note[0].upper()}{note[1:]}." for note in result.dependency_notes]
-        lines += [line for detail in details for line in paragraph(detail, 6)]
+        lines += [line for detail in dependences.explain(result) for line in paragraph(detail, 6)]
     return lines or ["No loop has a verdict yet. Run `offlens --collect=tripcounts -- PROGRAM`."]

@@ -2,7 +2,7 @@
 
 import shlex
 
-from offlens.model.projection import LoopResult, Projection
+from offlens.model.projection import LoopResult, Projection, ReuseGroup
 from offlens.profile import Profile
 from offlens.report.layout import paragraph, table
 from offlens.report.lens import qualifiers, shown_limiter, shown_speedup, shown_transfer
@@ -102,34 +102,47 @@ def _offloaded(projection: Projection) -> list[str]:
 
 
 def _advice(result: LoopResult) -> list[str]:
+    return [line for _, text in further_advice(result) for line in paragraph(f"- {text}", 6, 2)]
+
+
+def further_advice(result: LoopResult) -> list[tuple[str, str]]:
+    """The kind and the text of each recommendation that goes beyond the port itself."""
     further = (each for each in result.recommendations if each.kind not in ("offload", "reduction", "apply data reuse"))
-    gains = ((each, f" ({speedup_text(each.speedup)})" * (each.kind != "check dependency")) for each in further)
-    return [line for each, gain in gains for line in paragraph(f"- {each.text}{gain}", 6, 2)]
+    return [
+        (each.kind, each.text + f" ({speedup_text(each.speedup)})" * (each.kind != "check dependency"))
+        for each in further
+    ]
 
 
 def _groups(projection: Projection) -> list[str]:
     lines = ["", "Data reuse"] * bool(projection.reuse_groups)
-    for group in projection.reuse_groups[:_TOP]:
-        loops = ", ".join(map(str, group.loops[:8])) + f" and {len(group.loops) - 8} more" * (len(group.loops) > 8)
-        names = ", ".join(group.objects[:4]) + f" and {len(group.objects) - 4} more" * (len(group.objects) > 4)
-        lines += paragraph(
-            f"Loop{'s' * (len(group.loops) > 1)} {loops} can keep {names} on the device "
-            f"({size_text(group.resident_bytes)}"
-            f"{'' if group.fits_in_memory else ', which does not fit'}). Copies fall from "
-            f"{size_text(group.bytes_without_reuse)} to "
-            f"{size_text(group.bytes_with_reuse)}, and their time from "
-            f"{time_text(group.transfer_tax_without_reuse_s, 2)} to "
-            f"{time_text(group.transfer_tax_with_reuse_s, 2)}: {speedup_text(group.speedup_with_reuse)} instead of "
-            f"{speedup_text(group.speedup_without_reuse)}.",
-            2,
-        )
-    return lines
+    return lines + [line for group in projection.reuse_groups[:_TOP] for line in paragraph(group_text(group), 2)]
+
+
+def group_text(group: ReuseGroup) -> str:
+    loops = ", ".join(map(str, group.loops[:8])) + f" and {len(group.loops) - 8} more" * (len(group.loops) > 8)
+    names = ", ".join(group.objects[:4]) + f" and {len(group.objects) - 4} more" * (len(group.objects) > 4)
+    return (
+        f"Loop{'s' * (len(group.loops) > 1)} {loops} can keep {names} on the device "
+        f"({size_text(group.resident_bytes)}"
+        f"{'' if group.fits_in_memory else ', which does not fit'}). Copies fall from "
+        f"{size_text(group.bytes_without_reuse)} to "
+        f"{size_text(group.bytes_with_reuse)}, and their time from "
+        f"{time_text(group.transfer_tax_without_reuse_s, 2)} to "
+        f"{time_text(group.transfer_tax_with_reuse_s, 2)}: {speedup_text(group.speedup_with_reuse)} instead of "
+        f"{speedup_text(group.speedup_without_reuse)}."
+    )
+
+
+def turned_down(projection: Projection) -> list[LoopResult]:
+    """The loops that stay on the host and take time, the longest first."""
+    total_s = projection.program.measured_time_s
+    outside = (each for each in by_time(projection) if not each.offloaded and not each.inside)
+    return [each for each in outside if not total_s or (each.total_time_s or 0) >= _MATTERS * total_s]
 
 
 def _turned_down(projection: Projection) -> list[str]:
-    total_s = projection.program.measured_time_s
-    outside = (each for each in by_time(projection) if not each.offloaded and not each.inside)
-    refused = [each for each in outside if not total_s or (each.total_time_s or 0) >= _MATTERS * total_s]
+    total_s, refused = projection.program.measured_time_s, turned_down(projection)
     lines = ["", "Top turned down" + f" ({_TOP} of {len(refused)})" * (len(refused) > _TOP)] * bool(refused)
     for result in refused[:_TOP]:
         time = (

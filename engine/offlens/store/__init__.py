@@ -1,1 +1,1 @@
-"""The project directory and its format."""
+"""The project directory, snapshots, and the roofs of this machine."""

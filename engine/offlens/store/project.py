@@ -1,6 +1,6 @@
 """A project directory: `results.json`, replaced whole or not at all, and a cache that may be deleted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,8 @@ import msgspec
 
 from offlens import __version__
 from offlens.errors import InputError, OfflensError
-from offlens.files import write_atomically
+from offlens.files import file_digest, write_atomically
+from offlens.machine import Roofs
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
@@ -49,6 +50,15 @@ class Results:
     marked: tuple[int, ...] = ()
     size: float | None = None  # of the profile's input
     other_sizes: tuple[SizedProfile, ...] = ()
+    roofs: Roofs | None = None
+
+    @property
+    def sized_runs(self) -> list[tuple[float, Profile]]:
+        own = [(self.size, self.profile)] if self.size else []
+        return [*((each.size, each.profile) for each in self.other_sizes), *own]
+
+    def encoded(self) -> bytes:
+        return msgspec.json.encode({"format": FORMAT, "written_by": __version__, "results": self})
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,11 @@ class _Stored:
 @dataclass(frozen=True)
 class _Projected:
     projection: Projection
+
+
+def _unchanged(digests: Mapping[str, str]) -> dict[str, bytes]:
+    present = (file for file in digests if Path(file).is_file())
+    return {file: Path(file).read_bytes() for file in present if file_digest(file) == digests[file]}
 
 
 @dataclass(frozen=True)
@@ -83,11 +98,24 @@ class Project:
         stored = self._read(_Projected)
         return stored.projection if stored else None
 
+    def sources(self, results: Results) -> dict[str, bytes]:
+        """The source files that are still as the results describe them."""
+        return _unchanged(results.projection.sources)
+
+    def binaries(self, results: Results) -> dict[str, bytes]:
+        return _unchanged(results.profile.program.binaries)
+
+    def _content(self) -> bytes | None:
+        return self.file.read_bytes() if self.file.exists() else None
+
+    def _damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self.file} is damaged ({error}). Delete it and collect again.")
+
     def _read(self, kind: type[T]) -> T | None:
-        if not self.file.exists():
+        if (content := self._content()) is None:
             return None
         try:
-            stored = msgspec.json.decode(self.file.read_bytes(), type=_Stored)
+            stored = msgspec.json.decode(content, type=_Stored)
             if stored.format > FORMAT:
                 raise InputError(
                     f"{self.file} has format {stored.format}, from offlens {stored.written_by}; this release reads "
@@ -95,12 +123,11 @@ class Project:
                 )
             return msgspec.json.decode(stored.results, type=kind)
         except (msgspec.MsgspecError, UnicodeError) as error:
-            raise InputError(f"{self.file} is damaged ({error}). Delete it and collect again.") from error
+            raise self._damaged(error) from error
 
     def save(self, results: Results) -> None:
-        stored = {"format": FORMAT, "written_by": __version__, "results": results}
         try:
-            write_atomically(self.file, msgspec.json.encode(stored))
+            write_atomically(self.file, results.encoded())
         except OSError as error:
             raise OfflensError(
                 f"{self.file} could not be written: {error.strerror}. Earlier results are unchanged."

@@ -1,0 +1,48 @@
+"""Gathers what the HTML report shows besides the stored results: a model to remodel with, sources and ports."""
+
+import os
+from argparse import Namespace
+from dataclasses import replace
+
+from offlens.cli.invocation import Invocation
+from offlens.model.model import Model
+from offlens.plan.program import plan_program
+from offlens.plan.scaling import extrapolate
+from offlens.report.comparison import Comparison
+from offlens.report.page.menu import menu_of, setting_of
+from offlens.store.project import Results
+from offlens.store.snapshot import Snapshot
+
+
+def model_of(results: Results) -> Model | None:
+    choices = results.choices
+    if choices is None or results.projection.device is None:
+        return None
+    profile = extrapolate(results.sized_runs, choices.target_size) if choices.target_size else results.profile
+    return Model(plan_program(profile, choices.plan), extrapolated=bool(choices.target_size))
+
+
+def ports_of(invocation: Invocation, results: Results) -> dict[int, str]:
+    return project.ports() if isinstance(project := invocation.project, Snapshot) else {}
+
+
+def page(
+    invocation: Invocation, results: Results, comparison: Comparison | None = None, roofline_only: bool = False
+) -> str:
+    from offlens.report.page.building import Contents, Modeling, html_report  # loads Jinja and Pygments
+
+    project, choices, modeling = invocation.project, results.choices, None
+    if (model := model_of(results)) and choices:
+        words = [f"--project-dir={os.path.relpath(project.path)}"]
+        words += [f"--project-to-size={choices.target_size:.15g}"] if choices.target_size else []
+        setting = setting_of(choices.device)
+        modeling = Modeling(model, menu_of(model, setting, choices.model, _pinned(invocation), words), setting)
+    sources, ports = project.sources(results), ports_of(invocation, results)
+    contents = Contents(results.projection, results.profile, modeling, results.roofs, sources, ports, comparison)
+    return html_report(contents, roofline_only)
+
+
+def _pinned(invocation: Invocation) -> tuple[str, ...]:
+    """The parameters that the workspace changes, whatever the command."""
+    bare = Namespace(**vars(invocation.arguments) | {"custom_config": [], "set_parameter": []})
+    return replace(invocation, arguments=bare).device().changed

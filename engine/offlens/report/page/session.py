@@ -1,0 +1,127 @@
+"""The state of an open page, and the questions that its scripts ask. It runs in the browser, translated."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from offlens.machine import Roofs
+from offlens.model.model import Model
+from offlens.model.options import ModelOptions
+from offlens.model.projection import Projection
+from offlens.model.sizes import as_extrapolated
+from offlens.report.page import columns, parameters, region, tree
+from offlens.report.page.content import loop_link
+from offlens.report.page.overview import Overview, Rank, overview
+from offlens.report.page.parameters import Choice
+from offlens.report.roofline.chart import Move, View, chart_data
+from offlens.report.roofline.points import Panel, Point, cpu_panel, gpu_panel
+from offlens_devices import Device
+
+
+@dataclass(frozen=True)
+class Menu:
+    """What can be modelled."""
+
+    choices: dict[str, Choice]
+    options: ModelOptions
+    pinned: tuple[str, ...]  # parameters that the workspace sets, which a saved file must therefore set again
+    command: str
+    ranking: list[Rank]
+    kernel_work: dict[int, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str  # of a choice
+    changes: dict[str, float]
+    device: Device
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What no slider changes."""
+
+    spans: columns.Spans
+    nodes: list[tree.Node]
+    roofs: Roofs | None
+    points: tuple[Point, ...]
+    moves: list[Move]
+    sources: dict[str, list[str]]  # a line of HTML each
+    ports: dict[int, list[str]]  # likewise
+
+
+class Session:
+    def __init__(self, projection: Projection, measured: Measured, menu: Menu | None, setting: Setting | None) -> None:
+        self._projection, self._measured, self._menu, self._setting = projection, measured, menu, setting
+
+    def remodel(self, model: Model, name: str, wanted: Iterable[tuple[str, float]]) -> None:
+        assert self._menu
+        base, before = self._menu.choices[name].device, self._projection.program
+        values = {key: base[key] for key in self._menu.pinned if base[key]} | dict(wanted)
+        changes = {key: float(parameters.written(value)) for key, value in values.items()}
+        self._setting = Setting(name, changes, base.with_numbers(changes, parameters.FILE_NAME))
+        self._projection = model.project(self._setting.device, self._menu.options)
+        if before.size and before.extrapolated_from:
+            self._projection = as_extrapolated(self._projection, before.size, before.extrapolated_from)
+
+    def overview(self) -> Overview:
+        return overview(self._projection, self._menu.ranking if self._menu else [])
+
+    def parameters(self) -> dict[str, object] | None:
+        if not self._menu or not self._setting:
+            return None
+        setting, choices = self._setting, self._menu.choices
+        return {
+            "devices": [(name, choice.device.label) for name, choice in choices.items()],
+            "name": setting.name,
+            "changes": setting.changes,
+            "sliders": parameters.sliders(choices[setting.name].device, setting.device),
+            "recipe": parameters.recipe(choices[setting.name], setting.changes, self._menu.command),
+            "speedup": self._projection.program.amdahl_speedup,
+        }
+
+    def table(self) -> dict[str, object]:
+        projection = self._projection
+        return {"groups": columns.groups(projection), "rows": columns.rows(projection, self._measured.spans)}
+
+    def first_link(self) -> str:
+        """The region to show before any is selected."""
+        loops = self._projection.loops
+        return loop_link(max(loops, key=lambda each: (bool(each.offloaded), each.total_time_s or 0))) if loops else ""
+
+    def region(self, link: str) -> dict[str, object]:
+        projection, (kind, _, number) = self._projection, link.rpartition(":")
+        if kind == "loop":
+            shown = region.loop_region(next(each for each in projection.loops if loop_link(each) == link), projection)
+        else:
+            shown = region.function_region(projection.functions[int(number)], projection)
+        return {
+            "region": shown,
+            "marks": region.marks(projection, shown.file),
+            "tree": tree.top_down(self._measured.nodes, projection, link),
+            "port": self._measured.ports.get(int(number)) if kind == "loop" else None,
+        }
+
+    def source(self, file: str) -> list[str] | None:
+        return self._measured.sources.get(file)
+
+    def roofline(
+        self, kind: str, levels: Sequence[str], all_cores: bool, edits: Iterable[tuple[str, float]], loop: int | None
+    ) -> dict[str, object]:
+        """A roof is edited under its panel's title, a slash, and its name."""
+        roofs, panels = self._measured.roofs, list[Panel]()
+        if roofs:
+            panels.append(cpu_panel(roofs, self._measured.points, all_cores))
+        if self._menu and self._setting:
+            panels.append(gpu_panel(self._projection, self._setting.device, self._menu.kernel_work))
+        rates = dict(edits)
+        edited = [_edited(panel, rates) for panel in panels]
+        return {
+            "chart": chart_data(edited, self._measured.moves, View(kind, levels, loop)),
+            "roofs": [{"title": panel.title, "roofs": panel.roofs} for panel in panels],
+            "loops": list({each.loop: each.label for panel in panels for each in panel.points if each.loop}.items()),
+        }
+
+
+def _edited(panel: Panel, rates: Mapping[str, float]) -> Panel:
+    roofs = (replace(roof, rate=rates.get(f"{panel.title}/{roof.name}", roof.rate)) for roof in panel.roofs)
+    return replace(panel, roofs=tuple(roofs))

@@ -1,0 +1,15 @@
+// Runs after the translated Python, away from the page's own thread. It answers questions in the order asked.
+const held = {};
+
+onmessage = ({ data: { question, values } }) => {
+  try {
+    if (question === "hold") {
+      held[values[0]] = translated.decode(JSON.parse(values[1]));
+      return postMessage({});
+    }
+    const model = question === "remodel" ? [held.model] : [];
+    postMessage({ answer: translated.plain(translated[question](held.session, ...model, ...values)) });
+  } catch (error) {
+    postMessage({ failure: error.stack });
+  }
+};

@@ -1,0 +1,150 @@
+"""Where each loop stands on the CPU, as measured, and on a GPU, as projected."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from offlens.machine import Roof, Roofs
+from offlens.model.measured import TOO_SHORT_SAMPLES, measured_times
+from offlens.model.model import Model
+from offlens.model.projection import Projection
+from offlens.plan.host_traffic import HostTraffic
+from offlens.plan.tree import LoopTree, flop_of
+from offlens.profile import NO_PARENT, Profile
+from offlens_devices import Device
+
+_INTEGER_ARITHMETIC = ("add", "mul", "div", "div_constant")
+_ABOVE = 1.05  # times the roof
+
+
+@dataclass(frozen=True)
+class Traffic:
+    level: str
+    traffic_bytes: float
+
+
+@dataclass(frozen=True)
+class Point:
+    """Inner loops and callees are included."""
+
+    loop: int | None  # None for the total
+    label: str
+    time_s: float
+    flop: float
+    integer_operations: float
+    traffic: tuple[Traffic, ...]
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    roofs: tuple[Roof, ...]
+    points: tuple[Point, ...]
+
+
+def _work(operations: Mapping[str, float]) -> tuple[float, float]:
+    """FLOP, and integer arithmetic. Comparisons, branches and addresses count as neither."""
+    integer = (n for kind, n in operations.items() if kind.startswith("int") and kind[6:] in _INTEGER_ARITHMETIC)
+    return flop_of({kind: round(n) for kind, n in operations.items()}), sum(integer)
+
+
+def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
+    """The total, and each loop that ran long enough to be timed."""
+    times = measured_times(profile)
+    if not profile.counts or not profile.survey or not times:
+        return ()
+    tree, levels = LoopTree(profile), [roof.name for roof in roofs.one_core if roof.kind == "memory"]
+    traffic = HostTraffic(tree, profile.counts.objects)
+    moved: list[Sequence[float]] = [[each.loaded_bytes + each.stored_bytes for each in tree.instances]]
+    moved += map(traffic.beyond, accumulate(cache.size_bytes for cache in roofs.host.caches))
+
+    def point(loop: int | None, label: str, time_s: float, heads: list[int]) -> Point:
+        within = [member for head in heads for member in tree.subtree(head)]
+        operations = Counter[str]()
+        for head in heads:
+            operations.update(tree.operations[head])
+        sums = (round(sum(each[member] for member in within)) for each in moved)
+        return Point(loop, label, time_s, *_work(operations), tuple(map(Traffic, levels, sums)))
+
+    roots = [index for index, instance in enumerate(tree.instances) if instance.parent == NO_PARENT]
+    timed = (loop for loop in profile.program.loops if times.get(loop.id, (0, 0, 0))[2] >= TOO_SHORT_SAMPLES)
+    return (
+        point(None, "Whole program", sum(node.self_s for node in profile.survey.tree), roots),
+        *(
+            point(loop.id, f"{loop.position} in {loop.function}", times[loop.id][0], tree.outermost[loop.id])
+            for loop in timed
+            if loop.id in tree.outermost
+        ),
+    )
+
+
+def above_roofs(points: Sequence[Point], roofs: Sequence[Roof]) -> list[str]:
+    """A warning for each point that cannot be right. It is drawn where it was measured all the same."""
+    peaks = {kind: max(roof.rate for roof in roofs if roof.kind == kind) for kind in ("float", "int")}
+    rates = {roof.name: roof.rate for roof in roofs}
+    warnings = []
+    for point in points:
+        least_s = {"FLOAT": point.flop / peaks["float"], "INT": point.integer_operations / peaks["int"]}
+        least_s |= {each.level: each.traffic_bytes / rates[each.level] for each in point.traffic}
+        if exceeded := [name for name, time_s in least_s.items() if time_s > _ABOVE * point.time_s]:
+            warnings.append(
+                f"{point.label} lies above the {exceeded[0]} roof. Its compiler removed work that was counted, it has "
+                "few samples, or the roofs were measured on a busy machine (--collect=roofs measures them again)."
+            )
+    return warnings
+
+
+def kernel_work(model: Model) -> dict[int, tuple[float, float]]:
+    """FLOP and integer operations of each parallel loop's kernel, which hoists and unrolls some of the CPU's away."""
+    work = {}
+    for loop, kernels in ((loop, each) for loop, each in model.kernels.items() if each.range):
+        operations = dict[str, float]()
+        for kernel in (model.plan.kernels[row] for row in kernels.rows):
+            for kind, count in kernel.operations.items():
+                operations[kind] = operations.get(kind, 0) + count * kernel.launches
+        work[loop] = _work(operations)
+    return work
+
+
+def gpu_panel(projection: Projection, device: Device, work: Mapping[int, tuple[float, float]]) -> Panel:
+    """Points are of kernel time, without the taxes."""
+    points, regions = [], []
+    for result in (each for each in projection.loops if each.samples >= TOO_SHORT_SAMPLES or each.offloaded):
+        loop, estimate = result.loop, result.estimate
+        if estimate and loop.id in work:
+            traffic = tuple(Traffic(level.name, level.traffic_bytes) for level in estimate.memory_levels)
+            label = f"{loop.position} in {loop.function}"
+            points.append(Point(loop.id, label, estimate.kernel_time_s, *work[loop.id], traffic))
+            regions += [points[-1]] if result.offloaded else []
+    tiles = device["Tiles_per_process"]
+    cycles = device["EU_count"] * device["Frequency"] * tiles
+    roofs = [
+        Roof("FP32 FMA", "float", 2 * device["FP32_lanes"] * cycles),
+        Roof("FP64 FMA", "float", 2 * device["FP64_lanes"] * cycles),
+        Roof("INT32", "int", device["INT32_lanes"] * cycles),
+    ]
+    keys = {"L1": "L1_BW", device.cache_name: "L2_BW", "GTI": "GTI_BW", "LLC": "LLC_BW", "DRAM": "Memory_BW"}
+    roofs += [Roof(level, "memory", device[key] * tiles) for level, key in keys.items()]
+    total = [_total(regions)] if regions else []
+    return Panel(f"{device.label}, projected", tuple(roof for roof in roofs if roof.rate), (*total, *points))
+
+
+def _total(points: Sequence[Point]) -> Point:
+    traffic = (
+        Traffic(each.level, sum(point.traffic[at].traffic_bytes for point in points))
+        for at, each in enumerate(points[0].traffic)
+    )
+    return Point(
+        None,
+        "Offloaded regions",
+        sum(point.time_s for point in points),
+        sum(point.flop for point in points),
+        sum(point.integer_operations for point in points),
+        tuple(traffic),
+    )
+
+
+def cpu_panel(roofs: Roofs, points: tuple[Point, ...], all_cores: bool = False) -> Panel:
+    cores = f"all {roofs.host.cpus} CPUs" if all_cores else "one core"
+    return Panel(f"{roofs.host.processor}, {cores}", roofs.all_cores if all_cores else roofs.one_core, points)
