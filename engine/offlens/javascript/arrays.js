@@ -1,4 +1,4 @@
-// NumPy's arrays, of one or two dimensions. A subscript is a copy, so nothing may be assigned through a view.
+// NumPy's arrays, of one or two dimensions. Most subscripts are copies, so nothing may be assigned through a view.
 
 const [ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, LARGER, SMALLER, BOTH, EITHER, EQUAL, UNEQUAL, LESS, AT_MOST] = counted(0, 13, 1);
 const sizeOf = (shape) => shape.reduce((size, length) => size * length, 1);
@@ -10,12 +10,8 @@ class NdArray {
     this.shape = shape;
     this.kind = kind;
     this.data = data;
-  }
-  get rows() {
-    return this.shape.length === 2 ? this.shape[0] : 1;
-  }
-  get columns() {
-    return this.shape.at(-1) ?? 1;
+    this.rows = shape.length === 2 ? shape[0] | 0 : 1;
+    this.columns = shape.length ? shape[shape.length - 1] | 0 : 1;
   }
   get T() {
     const { rows, columns, data } = this;
@@ -27,12 +23,19 @@ class NdArray {
   }
   /** A number in place of an array without dimensions. */
   get unboxed() {
-    return this.shape.length ? this : this.kind === "b" ? this.data[0] !== 0 : this.data[0];
+    return this.shape.length ? this : this.#member(0);
   }
   __getitem__(key) {
+    if (typeof key === "number") return this.#member(position(key, this.shape[0]));
     const [shape, places] = located(this, key);
-    for (let at = 0; at < places.length; at++) places[at] = this.data[places[at]];
+    const { data } = this;
+    for (let at = 0; at < places.length; at++) places[at] = data[places[at] | 0];
     return new NdArray(shape, this.kind, places).unboxed;
+  }
+  #member(at) {
+    const { shape, columns, kind, data } = this;
+    if (shape.length === 2) return new NdArray([columns], kind, data.subarray(at * columns, (at + 1) * columns));
+    return kind === "b" ? data[at] !== 0 : data[at];
   }
   __setitem__(key, value) {
     const [shape, places] = located(this, key);
@@ -40,15 +43,10 @@ class NdArray {
     for (let at = 0; at < places.length; at++) this.data[places[at]] = data[at];
   }
   [Symbol.iterator]() {
-    const { rows, columns, kind, data } = this;
-    if (this.shape.length === 1) return this.tolist().values();
-    return counted(0, rows, 1)
-      .map((row) => new NdArray([columns], kind, data.subarray(row * columns, (row + 1) * columns)))
-      .values();
+    return counted(0, this.shape[0], 1).map((at) => this.#member(at)).values();
   }
   tolist() {
-    if (this.shape.length === 2) return [...this].map((row) => row.tolist());
-    return this.kind === "b" ? Array.from(this.data, Boolean) : Array.from(this.data);
+    return this.shape.length === 2 ? [...this].map((row) => row.tolist()) : [...this];
   }
   copy() {
     return new NdArray(this.shape, this.kind, this.data.slice());
@@ -76,11 +74,13 @@ signed(["axis", "initial"], NdArray.prototype.max);
 const widest = (...kinds) => (kinds.includes("f") ? "f" : kinds.includes("i") ? "i" : "b");
 const kindOf = (value) => (typeof value === "boolean" ? "b" : Number.isInteger(value) ? "i" : "f");
 
+const integers = (numbers) => new NdArray([numbers.length], "i", new Float64Array(numbers));
+
 function asArray(value) {
   if (value instanceof NdArray) return value;
   if (!Array.isArray(value)) return new NdArray([], kindOf(value), Float64Array.of(value));
   if (typeof value[0] !== "object") {
-    return new NdArray([value.length], widest(...new Set(value.map(kindOf)), value.length ? "b" : "i"), Float64Array.from(value));
+    return new NdArray([value.length], widest(...new Set(value.map(kindOf)), value.length ? "b" : "i"), new Float64Array(value));
   }
   const rows = value.map(asArray);
   const stacked = new NdArray([rows.length, ...rows[0].shape], widest(...new Set(rows.map((row) => row.kind))));
@@ -88,52 +88,54 @@ function asArray(value) {
   return stacked;
 }
 
-function commonShape(...shapes) {
-  const dimensions = Math.max(...shapes.map(len));
-  return counted(-dimensions, 0, 1).map((axis) => {
-    const lengths = new Set(shapes.map((shape) => shape.at(axis) ?? 1).filter((length) => length !== 1));
-    if (lengths.size > 1) throw new Error(`ValueError: shapes ${shapes.join(" and ")} do not broadcast`);
-    return [...lengths][0] ?? 1;
+function commonShape(first, second) {
+  if (first.length < second.length) return commonShape(second, first);
+  return first.map((length, axis) => {
+    const other = second[axis - first.length + second.length] ?? 1;
+    if (other !== 1 && length !== 1 && other !== length) throw new Error(`ValueError: ${first} and ${second} do not broadcast`);
+    return length === 1 ? other : length;
   });
 }
 
 function broadcast(array, shape) {
   if (sizeOf(commonShape(array.shape, shape)) === array.data.length) return array;
-  return elementwise(ADD, new NdArray(shape, "i"), array);
+  const spread = new NdArray(shape, array.kind);
+  if (array.data.length > 1) return elementwise(ADD, spread, array);
+  spread.data.fill(array.data[0]);
+  return spread;
 }
 
-/** The cases are literal, in the order of the names above, which lets the compiler make a jump table. */
-function applied(operator, a, b) {
+/** Fills `out` from `at` to `end`, while `a` and `b` advance from `i` and `j` by `di` and `dj`. Each operator has a
+ * loop of its own: one loop that called a function for each member would take several times as long. */
+function combine(operator, out, at, end, a, i, di, b, j, dj) {
   switch (operator) {
-    case 0: return a + b;
-    case 1: return a - b;
-    case 2: return a * b;
-    case 3: return a / b;
-    case 4: return a ** b;
-    case 5: return Math.max(a, b);
-    case 6: return Math.min(a, b);
-    case 7: return a & b;
-    case 8: return a | b;
-    case 9: return +(a === b);
-    case 10: return +(a !== b);
-    case 11: return +(a < b);
-    default: return +(a <= b);
+    case ADD: for (; at < end; i += di, j += dj) out[at++] = a[i] + b[j]; break;
+    case SUBTRACT: for (; at < end; i += di, j += dj) out[at++] = a[i] - b[j]; break;
+    case MULTIPLY: case BOTH: for (; at < end; i += di, j += dj) out[at++] = a[i] * b[j]; break;
+    case DIVIDE: for (; at < end; i += di, j += dj) out[at++] = a[i] / b[j]; break;
+    case POWER: for (; at < end; i += di, j += dj) out[at++] = a[i] ** b[j]; break;
+    case LARGER: case EITHER: for (; at < end; i += di, j += dj) out[at++] = a[i] < b[j] ? b[j] : a[i]; break;
+    case SMALLER: for (; at < end; i += di, j += dj) out[at++] = a[i] > b[j] ? b[j] : a[i]; break;
+    case EQUAL: for (; at < end; i += di, j += dj) out[at++] = a[i] === b[j] ? 1 : 0; break;
+    case UNEQUAL: for (; at < end; i += di, j += dj) out[at++] = a[i] !== b[j] ? 1 : 0; break;
+    case LESS: for (; at < end; i += di, j += dj) out[at++] = a[i] < b[j] ? 1 : 0; break;
+    case AT_MOST: for (; at < end; i += di, j += dj) out[at++] = a[i] <= b[j] ? 1 : 0;
   }
 }
 
-/** How far an array's data advances with a row and with a column of a shape that it is broadcast to. */
-const strides = (array) => [array.rows === 1 ? 0 : array.columns, array.columns === 1 ? 0 : 1];
+/** How far an array's data advances with a row, and with a column, of a shape that it is broadcast to. */
+const down = (array) => (array.rows === 1 ? 0 : array.columns);
+const across = (array) => (array.columns === 1 ? 0 : 1);
 
 function elementwise(operator, left, right) {
   const [a, b] = [asArray(left), asArray(right)];
   const kind = operator >= EQUAL ? "b" : operator === DIVIDE ? "f" : widest(a.kind, b.kind);
+  if ((operator === BOTH || operator === EITHER) && kind !== "b") throw new Error("TypeError: & and | take booleans");
   const result = new NdArray(commonShape(a.shape, b.shape), kind);
   const { rows, columns, data } = result;
-  const [[aDown, aAcross], [bDown, bAcross], aData, bData] = [strides(a), strides(b), a.data, b.data];
-  for (let row = 0, at = 0; row < rows; row++) {
-    for (let column = 0; column < columns; column++) {
-      data[at++] = applied(operator, aData[row * aDown + column * aAcross], bData[row * bDown + column * bAcross]);
-    }
+  for (let row = 0; row < rows; row++) {
+    const at = row * columns;
+    combine(operator, data, at, at + columns, a.data, row * down(a), across(a), b.data, row * down(b), across(b));
   }
   return result.unboxed;
 }
@@ -143,44 +145,52 @@ function mapped(value, change, kind) {
   return new NdArray(array.shape, kind, array.data.map((each) => change(each))).unboxed;
 }
 
+/** Sums, or takes the largest. */
 function reduced(array, operator, initial, axis) {
-  const { rows, columns, data, shape } = array;
+  const { data, shape } = array;
   const whole = axis === null || shape.length === 1;
   const result = new NdArray(whole ? [] : [shape[1 - axis]], operator === ADD ? widest(array.kind, "i") : array.kind);
-  const [totals, down, across] = [result.data.fill(initial), +(!whole && axis === 1), +(!whole && axis === 0)];
-  for (let row = 0, at = 0; row < rows; row++) {
-    for (let column = 0; column < columns; column++) {
-      const place = row * down + column * across;
-      totals[place] = applied(operator, totals[place], data[at++]);
-    }
+  const [totals, rows, columns] = [result.data.fill(initial), whole ? 1 : shape[0], whole ? data.length : shape[1]];
+  for (let row = 0; row < rows; row++) {
+    if (!whole && axis === 0) combine(operator, totals, 0, columns, totals, 0, 1, data, row * columns, 1);
+    else totals[row] = folded(operator, initial, data, row * columns, (row + 1) * columns);
   }
   return result;
+}
+
+function folded(operator, initial, data, start, end) {
+  let total = initial;
+  if (operator === ADD) for (let at = start; at < end; at++) total += data[at];
+  else for (let at = start; at < end; at++) total = Math.max(total, data[at]);
+  return total;
 }
 
 function flatNonzero(value) {
   const { data } = asArray(value);
   const found = [];
   for (let at = 0; at < data.length; at++) if (data[at] !== 0) found.push(at);
-  return new NdArray([found.length], "i", Float64Array.from(found));
+  return integers(found);
+}
+
+/** The positions that one part of a subscript picks along its axis. */
+function picked(part, length) {
+  if (part instanceof Slice) return integers(part.positions(length));
+  const given = asArray(part);
+  if (given.kind === "b") return flatNonzero(given);
+  const chosen = given.copy();
+  for (let at = 0; at < chosen.data.length; at++) chosen.data[at] = position(chosen.data[at], length);
+  return chosen;
 }
 
 /** The shape of a subscript, and the place in the data of each of its members. */
 function located(array, key) {
-  const parts = key instanceof Axes ? key : [key];
-  if (parts.at(-1) === null) return [[array.columns, 1], located(array, parts[0])[1]];
-  const [down, across] = array.shape.map((length, axis) => {
-    const part = parts[axis] ?? new Slice(null, null, null);
-    if (part instanceof Slice) return Object.assign(asArray(part.positions(length)), { sliced: true });
-    const given = asArray(part);
-    const chosen = given.kind === "b" ? flatNonzero(given) : given.copy();
-    for (let at = 0; at < chosen.data.length; at++) chosen.data[at] = position(chosen.data[at], length);
-    return chosen;
-  });
-  if (!across) return [down.shape, down.data];
-  const starts = asArray(elementwise(MULTIPLY, down, array.columns));
-  if (!down.sliced && !across.sliced) {
-    const paired = asArray(elementwise(ADD, starts, across));
-    return [paired.shape, paired.data];
+  const [first, second = new Slice(null, null, null)] = key instanceof Axes ? key : [key];
+  const rows = picked(first, array.shape[0]);
+  if (array.shape.length === 1) return [second === null ? [rows.data.length, 1] : rows.shape, rows.data];
+  const [starts, columns] = [asArray(elementwise(MULTIPLY, rows, array.columns)), picked(second, array.columns)];
+  if (first instanceof Slice || second instanceof Slice) {
+    return [[...rows.shape, ...columns.shape], elementwise(ADD, starts.reshape(starts.data.length, 1), columns).data];
   }
-  return [[...down.shape, ...across.shape], elementwise(ADD, starts.reshape(starts.data.length, 1), across).data];
+  const paired = asArray(elementwise(ADD, starts, columns));
+  return [paired.shape, paired.data];
 }

@@ -2,11 +2,11 @@
 
 /** JavaScript rounds an exact half away from zero, and Python to the even digit. */
 function halfToEven(write, digits) {
-  const [short, shortPower] = write(digits).split("e");
-  if (!/[13579]$/.test(short)) return write(digits);
+  const rounded = write(digits);
+  if (!/^[^e]*[13579](e|$)/.test(rounded) || !/^[^e]*5(e|$)/.test(write(digits + 1))) return rounded;
   const [long, power] = write(digits + 40).split("e");
-  const tie = power === shortPower && long.endsWith("5".padEnd(40, "0"));
-  return tie ? long.slice(0, -40).replace(/\.$/, "") + (power ? `e${power}` : "") : write(digits);
+  const tie = power === rounded.split("e")[1] && long.endsWith("5".padEnd(40, "0"));
+  return tie ? long.slice(0, -40).replace(/\.$/, "") + (power ? `e${power}` : "") : rounded;
 }
 
 const fixed = (value, digits) => halfToEven((count) => value.toFixed(count), digits);
@@ -62,8 +62,8 @@ const LIBRARY = {
   }),
   "builtins.enumerate": (members, start = 0) => [...members].map((each, at) => [at + start, each]),
   "builtins.filter": (test, members) => [...members].filter((each) => truth(test ? test(each) : each)),
-  "builtins.float": Object.assign((value) => Number(value), { kind: "f" }),
-  "builtins.int": Object.assign((value) => Math.trunc(value), { kind: "i" }),
+  "builtins.float": Object.assign((value = 0) => Number(value), { kind: "f" }),
+  "builtins.int": Object.assign((value = 0) => Math.trunc(value), { kind: "i" }),
   "builtins.iter": (members) => members[Symbol.iterator](),
   "builtins.len": len,
   "builtins.list": listed,
@@ -91,9 +91,3 @@ const LIBRARY = {
   "math.log10": Math.log10,
   "math.sqrt": Math.sqrt,
 };
-
-function provided(name) {
-  const found = LIBRARY[name] ?? NUMPY[name];
-  if (!found) throw new Error(`${name} is not among the functions of library.js and numpy.js`);
-  return found;
-}

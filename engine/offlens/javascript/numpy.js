@@ -5,13 +5,12 @@ const filled = (shape, value, kind) => {
   array.data.fill(value);
   return array;
 };
-const integers = (numbers) => new NdArray([numbers.length], "i", Float64Array.from(numbers));
 const maximum = (a, b) => elementwise(LARGER, a, b);
 const minimum = (a, b) => elementwise(SMALLER, a, b);
 
 function where(...values) {
   const arrays = values.map(asArray);
-  const result = new NdArray(commonShape(...arrays.map((each) => each.shape)), widest(arrays[1].kind, arrays[2].kind));
+  const result = new NdArray(arrays.map((each) => each.shape).reduce((a, b) => commonShape(a, b)), widest(arrays[1].kind, arrays[2].kind));
   const [test, then, otherwise] = arrays.map((each) => broadcast(each, result.shape).data);
   for (let at = 0; at < test.length; at++) result.data[at] = test[at] !== 0 ? then[at] : otherwise[at];
   return result;
@@ -20,7 +19,7 @@ function where(...values) {
 function bincount(bins, weights, least = 0) {
   const [places, amounts] = [asArray(bins).data, asArray(weights).data];
   const sums = new NdArray([Math.max(asArray(bins).max(null, -1) + 1, least)], "f");
-  for (let at = 0; at < places.length; at++) sums.data[places[at]] += amounts[at];
+  for (let at = 0; at < places.length; at++) sums.data[places[at] | 0] += amounts[at];
   return sums;
 }
 
@@ -37,10 +36,8 @@ function maximumOfPieces(array, starts, axis) {
   const result = new NdArray([rows, len(starts)], array.kind);
   for (let row = 0, at = 0; row < rows; row++) {
     for (let piece = 0; piece < result.columns; piece++) {
-      let most = -Infinity;
       const end = piece + 1 < result.columns ? starts.data[piece + 1] : columns;
-      for (let column = starts.data[piece]; column < end; column++) most = Math.max(most, data[row * columns + column]);
-      result.data[at++] = most;
+      result.data[at++] = folded(LARGER, -Infinity, data, row * columns + starts.data[piece], row * columns + end);
     }
   }
   return result;

@@ -5,6 +5,7 @@ import inspect
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from types import FunctionType
 
@@ -42,7 +43,7 @@ class Program:
         if id(value) not in self._names:
             self._names[id(value)] = own = f"{name.partition('[')[0].rpartition('.')[2]}${len(self._names)}"
             if callable(value) and _is_provided(value):
-                self._definitions.append(f"const {own} = provided({json.dumps(_library_name(value))});")
+                self._definitions.append(f"const {own} = {_provided(value)};")
             elif isinstance(value, FunctionType):
                 self._functions.append((f"const {own} = (", value))
             else:
@@ -93,11 +94,10 @@ class Program:
 
     def script(self) -> str:
         """An expression whose value has the entries, `decode` for what `encode` wrote, and `plain` for results."""
-        runtime = [files(__package__).joinpath(name).read_text(encoding="utf-8") for name in _RUNTIME]
         entries = "".join(f"{name}: {own}, " for name, own in self._entries.items())
         lines = [
             '"use strict";',
-            *runtime,
+            _runtime(),
             *self._definitions,
             f"const classes = [{', '.join(self._classes.values())}];",
             f"const [{', '.join(self._constants)}] = decode({self.encode(list(self._constants.values()), True)});",
@@ -110,6 +110,18 @@ class Program:
         encoder = _Encoder(list(self._classes), self.attributes, whole)
         encoded = encoder.encode(value)
         return json.dumps([encoder.layouts, encoded], separators=(",", ":"))
+
+
+@cache
+def _runtime() -> str:
+    return "\n".join(files(__package__).joinpath(name).read_text(encoding="utf-8") for name in _RUNTIME)
+
+
+def _provided(value: object) -> str:
+    name = _library_name(value)
+    if f'"{name}":' not in _runtime():
+        raise Untranslatable(f"{name} is used in the HTML report: add it to library.js or numpy.js.")
+    return f'{"NUMPY" if name.startswith("numpy") else "LIBRARY"}["{name}"]'
 
 
 def _library_name(value: object) -> str:

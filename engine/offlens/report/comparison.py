@@ -16,8 +16,9 @@ from offlens.report.roofline.chart import Move
 from offlens.report.roofline.points import Point, cpu_points
 from offlens.units import UNKNOWN, significant, speedup_text, time_text
 
-_LEAST_LIKENESS = 0.4  # of loops in one function; between functions it takes twice that
-_MOST_PAIRS = 1_000_000  # weighed between functions
+_LEAST_LIKENESS = 0.4  # of loops in one function
+_LEAST_MOVED_LIKENESS = 0.75
+_MOST_PAIRS = 1_000_000  # weighed in one group; beyond that, only loops near each other in order are
 _MATTERS = 0.005  # of either run, for a line in the text
 Pair = tuple[LoopResult | None, LoopResult | None]
 
@@ -53,7 +54,7 @@ def compare(before: Side, after: Side) -> Comparison:
         (lambda each: (each.loop.function, each.loop.fingerprint or each.loop.position), 0),
         (lambda each: (each.loop.function, each.loop.position.rpartition(":")[0]), _LEAST_LIKENESS),
         (lambda each: each.loop.function, _LEAST_LIKENESS),
-        (lambda each: None, 2 * _LEAST_LIKENESS),
+        (lambda each: None, _LEAST_MOVED_LIKENESS),
     ]
     for key, least in stages:
         groups = defaultdict[Hashable, tuple[list[_Traits], list[_Traits]]](lambda: ([], []))

@@ -8,7 +8,7 @@ from offlens.report.roofline.points import Panel, Point
 from offlens.units import significant, size_text, time_text
 
 LEVELS = ("L1", "DRAM")  # shown at first
-_ONE_LABEL = 1.5  # roofs closer than this factor share a label
+_ONE_LABEL = 1.8  # roofs closer than this factor share a label
 _NEGLIGIBLE = 1e-3  # of the traffic at the first level
 _GIGA = 1e9
 
@@ -35,7 +35,7 @@ class _Dot:
     level: str
     x: float
     y: float
-    share: float  # of the panel's time
+    share: float  # of the run, on the CPU
     selected: bool
     earlier: bool
     text: str
@@ -45,7 +45,6 @@ def _dots(point: Point, at: int, panel: Panel, view: View, earlier: bool) -> lis
     work, unit = (point.flop, "FLOP") if view.kind == "float" else (point.integer_operations, "INTOP")
     selected = point.loop is not None and point.loop == view.selected
     roofed = [roof.name for roof in panel.roofs]
-    share = min(point.time_s / max(panel.points[0].time_s, point.time_s), 1) if panel.points else 1
     return [
         _Dot(
             at,
@@ -53,7 +52,7 @@ def _dots(point: Point, at: int, panel: Panel, view: View, earlier: bool) -> lis
             each.level,
             work / each.traffic_bytes,
             work / point.time_s / _GIGA,
-            share,
+            point.share,
             selected,
             earlier,
             f"{point.label}: {significant(work / point.time_s / _GIGA)} G{unit}/s for {time_text(point.time_s)}; "

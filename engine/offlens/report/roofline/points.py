@@ -31,6 +31,7 @@ class Point:
     loop: int | None  # None for the total
     label: str
     time_s: float
+    share: float  # of the run, on the CPU
     flop: float
     integer_operations: float
     traffic: tuple[Traffic, ...]
@@ -59,18 +60,20 @@ def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
     moved: list[Sequence[float]] = [[each.loaded_bytes + each.stored_bytes for each in tree.instances]]
     moved += map(traffic.beyond, accumulate(cache.size_bytes for cache in roofs.host.caches))
 
+    whole_s = sum(node.self_s for node in profile.survey.tree)
+
     def point(loop: int | None, label: str, time_s: float, heads: list[int]) -> Point:
         within = [member for head in heads for member in tree.subtree(head)]
         operations = Counter[str]()
         for head in heads:
             operations.update(tree.operations[head])
         sums = (round(sum(each[member] for member in within)) for each in moved)
-        return Point(loop, label, time_s, *_work(operations), tuple(map(Traffic, levels, sums)))
+        return Point(loop, label, time_s, time_s / whole_s, *_work(operations), tuple(map(Traffic, levels, sums)))
 
     roots = [index for index, instance in enumerate(tree.instances) if instance.parent == NO_PARENT]
     timed = (loop for loop in profile.program.loops if times.get(loop.id, (0, 0, 0))[2] >= TOO_SHORT_SAMPLES)
     return (
-        point(None, "Whole program", sum(node.self_s for node in profile.survey.tree), roots),
+        point(None, "Whole program", whole_s, roots),
         *(
             point(loop.id, f"{loop.position} in {loop.function}", times[loop.id][0], tree.outermost[loop.id])
             for loop in timed
@@ -115,7 +118,8 @@ def gpu_panel(projection: Projection, device: Device, work: Mapping[int, tuple[f
         if estimate and loop.id in work:
             traffic = tuple(Traffic(level.name, level.traffic_bytes) for level in estimate.memory_levels)
             label = f"{loop.position} in {loop.function}"
-            points.append(Point(loop.id, label, estimate.kernel_time_s, *work[loop.id], traffic))
+            share = (result.total_time_s or 0) / (projection.program.measured_time_s or 1)
+            points.append(Point(loop.id, label, estimate.kernel_time_s, share, *work[loop.id], traffic))
             regions += [points[-1]] if result.offloaded else []
     tiles = device["Tiles_per_process"]
     cycles = device["EU_count"] * device["Frequency"] * tiles
@@ -139,6 +143,7 @@ def _total(points: Sequence[Point]) -> Point:
         None,
         "Offloaded regions",
         sum(point.time_s for point in points),
+        sum(point.share for point in points),
         sum(point.flop for point in points),
         sum(point.integer_operations for point in points),
         tuple(traffic),

@@ -12,6 +12,7 @@ function barChart({ title, segments }) {
   const draw = async () => {
     const specification = structuredClone(settings.barChart);
     specification.data[0].values = segments;
+    specification.legends[0].columns = Math.max(Math.floor((container.clientWidth - 100) / 104), 1);
     if (!segments.some((segment) => segment.part)) delete specification.legends;
     (await chartView({ ...specification, width: container.clientWidth }, container).runAsync()).finalize();
   };

@@ -89,7 +89,9 @@ const regionTable = {
         columns: shown,
       };
     };
-    return [{ ...nameColumn("Loop or function"), width: 230, frozen: true }, ...this.groups.map(group)];
+    const groups = this.groups.map(group);
+    const spare = groups.flatMap((each) => each.columns).reduce((rest, each) => rest - each.width, byId("table").clientWidth - 20);
+    return [{ ...nameColumn("Loop or function"), width: Math.max(spare, 230), frozen: true }, ...groups];
   },
 
   /** Sorting by a column that is gone falls back to time. */
@@ -109,13 +111,12 @@ const regionTable = {
     byId("table").querySelector(`[data-group="${title}"]`).focus();
   },
 
-  filter() {
+  matcher() {
     const [words, kinds] = [byId("filter").value.toLowerCase().split(/\s+/), byId("kinds").value];
-    this.table.setFilter((row) => {
+    return (row) => {
       const text = [row.name, row.limiter, row.dependency, row.variables].join(" ").toLowerCase();
       return (!kinds || kinds.includes(row.state)) && words.every((word) => text.includes(word));
-    });
-    this.count();
+    };
   },
 
   count() {
@@ -124,10 +125,21 @@ const regionTable = {
   },
 
   async create(rows) {
-    const options = { data: rows, index: "link", columns: this.columns(), initialSort: [{ column: "total_s", dir: "desc" }] };
+    const options = {
+      data: rows,
+      index: "link",
+      columns: this.columns(),
+      initialSort: [{ column: "total_s", dir: "desc" }],
+      initialFilter: [{ field: this.matcher() }],
+      height: "40vh",
+      placeholder: "No region matches.",
+    };
     const [move, open] = [select, follow].map((action) => (row) => action(row.getIndex()));
-    this.table = await dataTable(byId("table"), { ...options, height: "40vh", placeholder: "No region matches." }, move, open);
-    byId("filter").oninput = byId("kinds").onchange = () => this.filter();
+    this.table = await dataTable(byId("table"), options, move, open);
+    byId("filter").oninput = byId("kinds").onchange = () => {
+      this.table.setFilter(this.matcher());
+      this.count();
+    };
   },
 
   async show() {
@@ -165,6 +177,8 @@ async function topDownTree(container, rows) {
     layout: "fitColumns",
     dataTree: true,
     dataTreeStartExpanded: true,
+    dataTreeCollapseElement: element("span", { className: "twist" }, "▾"),
+    dataTreeExpandElement: element("span", { className: "twist" }, "▸"),
     placeholder: "No sample fell in it.",
     columns: [{ ...nameColumn("Function or loop"), width: undefined }, ...figures.map(column)],
   };
