@@ -2,7 +2,8 @@
 
 python benchmarks/roofs.py [TRIES]
 
-A roof is the best of many short trials, so likwid-bench's figure is the best of TRIES short runs (default 5).
+A roof is the best of many short trials, so likwid-bench's figure is the best of TRIES short runs (default 16).
+Each takes a second to start, so this takes about 45 s per try.
 """
 
 import os
@@ -15,7 +16,7 @@ from offlens.collect.host import this_host
 from offlens.collect.roofs import measure_roofs, working_sets
 from offlens.machine import Roof
 
-_RUN_S = 0.02
+_RUN_S = 0.004
 
 
 def _kernels(roof: Roof) -> list[str]:
@@ -28,31 +29,32 @@ def _kernels(roof: Roof) -> list[str]:
     return ["peakflops" + "_sp" * (precision == "FP32") + "".join(suffixes[word] for word in words)]
 
 
-def _likwid(kernel: str, roof: Roof, size_bytes: int, threads: int, tries: int) -> float:
-    label = "MByte/s" if roof.kind == "memory" else "MFlops/s"
-    repeats, best = max(round(_RUN_S * roof.rate / threads / size_bytes), 2), 0.0
-    for _ in range(tries):
-        command = ["likwid-bench", "-t", kernel, "-i", str(repeats), "-W", f"N:{size_bytes * threads}B:{threads}"]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        figures = dict(re.findall(r"^([\w/]+):\s+([\d.e+-]+)", output, re.MULTILINE))
-        best = max(best, 1e6 * float(figures[label]))
-    return best
+def _likwid(kernel: str, roof: Roof, size_bytes: int, threads: int) -> float:
+    work = size_bytes * threads * (1 if roof.kind == "memory" else 3)  # about, per repeat
+    repeats = max(round(_RUN_S * roof.rate / work), 2)
+    command = ["likwid-bench", "-t", kernel, "-i", str(repeats), "-W", f"N:{size_bytes * threads}B:{threads}"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    figures = dict(re.findall(r"^([\w/]+):\s+([\d.e+-]+)", output, re.MULTILINE))
+    return 1e6 * float(figures["MByte/s" if roof.kind == "memory" else "MFlops/s"])
 
 
 def main() -> None:
     if sys.argv[2:] or not all(word.isdecimal() for word in sys.argv[1:]):
         sys.exit(__doc__)
-    host, tries = this_host(), int(sys.argv[1]) if sys.argv[1:] else 5
+    host, tries = this_host(), int(sys.argv[1]) if sys.argv[1:] else 16
     roofs = measure_roofs(host)
-    print(f"{host.processor}\n{'Roof':<17}{'Threads':>8}{'offlens':>9}{'likwid':>9}{'Ratio':>7}  Kernel")
-    for threads, own in {1: roofs.one_core, host.cpus: roofs.all_cores}.items():
-        sizes = working_sets(host, threads)
-        for roof in (roof for roof in own if roof.kind != "int"):
+    measured = {1: roofs.one_core, host.cpus: roofs.all_cores}
+    best = {(threads, roof): (0.0, "") for threads, own in measured.items() for roof in own if roof.kind != "int"}
+    for _ in range(tries):
+        for threads, roof in best:
+            sizes = working_sets(host, threads)
             size_bytes = sizes.get(roof.name, sizes["L1"])
-            rate, kernel = max((_likwid(each, roof, size_bytes, threads, tries), each) for each in _kernels(roof))
-            figures = f"{roof.rate / 1e9:9.1f}{rate / 1e9:9.1f}{roof.rate / rate:7.2f}"
-            print(f"{roof.name:<17}{threads:8}{figures}  {kernel}", flush=True)
-    print(f"load average: {os.getloadavg()[1]:.1f}")
+            rates = ((_likwid(kernel, roof, size_bytes, threads), kernel) for kernel in _kernels(roof))
+            best[threads, roof] = max(best[threads, roof], *rates)
+    print(f"{host.processor}\n{'Roof':<17}{'Threads':>8}{'offlens':>9}{'likwid':>9}{'Ratio':>7}  Kernel")
+    for (threads, roof), (rate, kernel) in best.items():
+        print(f"{roof.name:<17}{threads:8}{roof.rate / 1e9:9.1f}{rate / 1e9:9.1f}{roof.rate / rate:7.2f}  {kernel}")
+    print(f"load average: {os.getloadavg()[2]:.1f}")
 
 
 if __name__ == "__main__":

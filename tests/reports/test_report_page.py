@@ -78,11 +78,11 @@ def test_each_pane_describes_the_selected_region(heat, visit):
 
 def test_three_sliders_change_the_regions_and_the_shown_command_agrees(heat, visit):
     page, stored = visit(written(heat)), api.load(heat.folder / "heat.offlens").report()
-    page.slide("Memory_BW", -48)
+    page.slide("Frequency", -48)
     page.slide("PCIe_BW", -40)
-    page.slide("EU_count", -24)
+    page.slide("EU_count", -36)
     report = page.reproduce(heat)
-    assert set(report["device"]["changed"]) == {"Memory_BW", "PCIe_BW", "EU_count"}
+    assert set(report["device"]["changed"]) == {"Frequency", "PCIe_BW", "EU_count"}
     assert offloaded(report) and offloaded(report) != offloaded(stored)
     page.assert_figures_of(report)
     program = report["program"]
