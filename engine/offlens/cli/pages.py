@@ -5,13 +5,17 @@ from argparse import Namespace
 from dataclasses import replace
 
 from offlens.cli.invocation import Invocation
+from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.model import Model
 from offlens.plan.program import plan_program
 from offlens.plan.scaling import extrapolate
 from offlens.report.comparison import Comparison
+from offlens.report.measurements import by_time
 from offlens.report.page.menu import menu_of, setting_of
 from offlens.store.project import Results
 from offlens.store.snapshot import Snapshot
+
+_MOST_PORTS = 60
 
 
 def model_of(results: Results) -> Model | None:
@@ -23,7 +27,18 @@ def model_of(results: Results) -> Model | None:
 
 
 def ports_of(invocation: Invocation, results: Results) -> dict[int, str]:
-    return project.ports() if isinstance(project := invocation.project, Snapshot) else {}
+    """Of the recommended loops, and of the longest others that a slider could make so."""
+    if isinstance(project := invocation.project, Snapshot):
+        return project.ports()
+    parallel = (each for each in by_time(results.projection) if each.estimate and each.estimate.plan.range)
+    timed = [each for each in parallel if each.offloaded or (each.samples >= TOO_SHORT_SAMPLES and not each.inside)]
+    loops = [each.loop.id for each in sorted(timed, key=lambda each: not each.offloaded)[:_MOST_PORTS]]
+    if not loops:
+        return {}
+    from offlens.cli.rewriting import port_previews  # loads libclang
+
+    invocation.progress.step(f"report: porting {len(loops)} loop{'s' * (len(loops) > 1)} to SYCL")
+    return port_previews(results, loops)
 
 
 def page(
