@@ -14,6 +14,12 @@ function decode([layouts, encoded]) {
     return array;
   }
 
+  function keyed(parts) {
+    const made = new Dict();
+    for (let at = 1; at < parts.length; at += 2) made.__setitem__(read(parts[at]), read(parts[at + 1]));
+    return made;
+  }
+
   function instance(parts) {
     const [number, names] = layouts[parts[0] - INSTANCE];
     const made = number === null ? {} : Object.create(classes[number].prototype);
@@ -26,7 +32,7 @@ function decode([layouts, encoded]) {
     if (!Array.isArray(parts)) return parts;
     switch (parts[0]) {
       case LIST: return members(parts);
-      case DICT: return new Dict(counted(1, parts.length, 2).map((at) => [read(parts[at]), read(parts[at + 1])]));
+      case DICT: return keyed(parts);
       case SET: return new PySet(members(parts));
       case ARRAY: return sparse(parts);
       case NUMBER: return Number(parts[1]);
@@ -41,6 +47,8 @@ function decode([layouts, encoded]) {
 function plain(value) {
   if (typeof value !== "object" || value === null) return value;
   if (value[Symbol.iterator] && !(value instanceof Dict)) return [...value].map(plain);
-  const pairs = value instanceof Dict ? value.items() : Object.entries(value);
-  return Object.fromEntries(pairs.map(([key, member]) => [key, plain(member)]));
+  const made = {};
+  if (value instanceof Dict) value.entries.forEach((member, key) => (made[key] = plain(member)));
+  else for (const key of Object.keys(value)) made[key] = plain(value[key]);
+  return made;
 }

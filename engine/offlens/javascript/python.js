@@ -32,37 +32,44 @@ const hashed = (key) => (typeof key === "object" && key !== null ? `\0${JSON.str
 class Dict {
   constructor(pairs = [], factory = null) {
     this.entries = new Map();
+    this.originals = null; // of the keys that were hashed
     this.factory = factory;
     this.update(pairs);
   }
   __getitem__(key) {
-    const entry = this.entries.get(hashed(key));
-    if (entry) return entry[1];
+    const value = this.entries.get(hashed(key));
+    if (value !== undefined) return value;
     if (!this.factory) throw new Error(`KeyError: ${key}`);
     return this.setdefault(key, this.factory());
   }
   __setitem__(key, value) {
-    this.entries.set(hashed(key), [key, value]);
+    const hash = hashed(key);
+    if (hash !== key) (this.originals ??= new Map()).set(hash, key);
+    this.entries.set(hash, value);
   }
   get(key, otherwise = null) {
-    return (this.entries.get(hashed(key)) ?? [key, otherwise])[1];
+    const value = this.entries.get(hashed(key));
+    return value === undefined ? otherwise : value;
   }
   setdefault(key, value) {
     if (!this.entries.has(hashed(key))) this.__setitem__(key, value);
     return this.get(key);
   }
   update(pairs) {
-    for (const [key, value] of pairs instanceof Dict ? pairs.entries.values() : pairs) this.__setitem__(key, value);
+    if (pairs instanceof Dict) pairs.entries.forEach((value, hash) => this.__setitem__(pairs.originals?.get(hash) ?? hash, value));
+    else for (const pair of pairs) this.__setitem__(pair[0], pair[1]);
     return this;
   }
   items() {
-    return [...this.entries.values()];
+    const values = this.values();
+    return this.keys().map((key, at) => [key, values[at]]);
   }
   keys() {
-    return this.items().map((entry) => entry[0]);
+    const hashes = [...this.entries.keys()];
+    return this.originals ? hashes.map((hash) => this.originals.get(hash) ?? hash) : hashes;
   }
   values() {
-    return this.items().map((entry) => entry[1]);
+    return [...this.entries.values()];
   }
   [Symbol.iterator]() {
     return this.keys().values();

@@ -31,6 +31,7 @@ class Costs:
     alone_s: Array
     kept: Moved | None  # if the regions, and this kernel, keep their data on the device
     kept_s: Array
+    skipped: set[int]  # loops whose kept figures were not worked out
     regions: list[int]
     region_of: list[int]  # per loop instance: the region that it runs in, or -1
 
@@ -48,7 +49,10 @@ class Coster:
         samples = np.array([tree.samples[kernel.instance] for kernel in plan.kernels], float)
         self._timed = np.bincount(self._loops, samples)[self._loops] >= TOO_SHORT_SAMPLES
 
-    def costs(self, device: Device, options: ModelOptions, constants: Constants) -> Costs:
+    def costs(
+        self, device: Device, options: ModelOptions, constants: Constants, most_beside: int | None = None
+    ) -> Costs:
+        """Beside the regions, reuse is worked out for the `most_beside` loops that take longest, or else for all."""
         transfers, count = self.transfers, len(self._loops)
         times = kernel_times(self.table, device, constants)
         launch_s = device["Launch_latency"] * (np.ones(count) if options.hide_launch_tax else transfers.launches)
@@ -71,9 +75,17 @@ class Coster:
         region_of = np.full(transfers.instance_count, -1)
         for region in regions:
             region_of[transfers.members[region]] = region
-        kept = self._kept(regions, region_of[self._heads]) if reusing else None
+        beside = (region_of[self._heads] < 0) & self.table.parallel[:count]
+        skipped = self._shortest(beside, most_beside) if reusing and most_beside is not None else []
+        others = np.flatnonzero(beside & ~np.isin(self._loops, skipped)).tolist()
+        kept = self._kept(regions, region_of[self._heads], others) if reusing else None
         kept_s = kept.tax_s(device, options) if kept else alone_s
-        return Costs(times, host_s, launch_s, alone, alone_s, kept, kept_s, regions, region_of.tolist())
+        return Costs(times, host_s, launch_s, alone, alone_s, kept, kept_s, set(skipped), regions, region_of.tolist())
+
+    def _shortest(self, rows: NDArray[np.bool_], spared: int) -> list[int]:
+        """The loops of these rows, but for so many of the longest."""
+        times_s: list[float] = np.bincount(self._loops, self._host_s).tolist()
+        return sorted(set(self._loops[rows].tolist()), key=lambda loop: (-times_s[loop], loop))[spared:]
 
     def _forced(self, eligible: Array, gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
         """Regions that lose too: all of the selection, or else the outermost that were timed."""
@@ -83,9 +95,8 @@ class Coster:
         winners = np.isin(np.arange(len(gains_s)), nesting.best(np.where(eligible, gains_s, 0)))
         return nesting.best(winners * _FORCED_S + host_s * (1 + 1e-3 * nesting.sizes) * eligible * self._timed)
 
-    def _kept(self, regions: list[int], region: NDArray[np.int_]) -> Moved:
+    def _kept(self, regions: list[int], region: NDArray[np.int_], others: list[int]) -> Moved:
         """Each kernel's transfers if it is offloaded beside the regions. One inside a region takes its place."""
-        others = np.flatnonzero((region < 0) & self.table.parallel[: len(region)]).tolist()
         alone = _parts(self.transfers.alone)
         amounts, inside = [each.copy() for each in alone], np.flatnonzero(region >= 0)
         for start in range(0, max(len(others), 1), _BATCH):

@@ -116,7 +116,7 @@ class Estimator:
         device_s, times = kernel_s + launch_s, self._costs.times
         time_s, interval = device_s + alone_s, self._range(device_s, alone_s, limiters)
         with_reuse = None
-        if self._costs.kept:
+        if self._costs.kept and result.loop.id not in self._costs.skipped:
             kept_range = uncertainty.speedup_range(measured_s, result.samples, self._range(device_s, kept_s, limiters))
             speedup = measured_s and measured_s / (device_s + kept_s)
             with_reuse = WithReuse(round(kept_in), round(kept_out), kept_s, device_s + kept_s, speedup, kept_range)

@@ -45,12 +45,15 @@ class Model:
         self.kernels = kernels_by_loop(plan)
         self.alternative_rows = {key: row for row, key in enumerate(plan.alternatives, len(plan.kernels))}
 
-    def project(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Projection:
-        return _Assembly(self, device, options, self.coster.costs(device, options, constants)).projection()
+    def project(
+        self, device: Device, options: ModelOptions, constants: Constants = FITTED, most_beside: int | None = None
+    ) -> Projection:
+        """`most_beside` limits the loops on the host that get figures with reuse, and advice, to the longest."""
+        return _Assembly(self, device, options, self.coster.costs(device, options, constants, most_beside)).projection()
 
     def project_regions(self, device: Device, options: ModelOptions) -> Projection:
         """The same without the loops that are not offloaded, which is quicker."""
-        return _Assembly(self, device, options, self.coster.costs(device, options, FITTED)).projection(True)
+        return _Assembly(self, device, options, self.coster.costs(device, options, FITTED, 0)).projection(True)
 
 
 class _Assembly:
@@ -108,7 +111,8 @@ class _Assembly:
         inside = self._loop_of(covering[0]) if min(covering) >= 0 and loop not in self._heads else None
         result = replace(result, offloaded=loop in self._heads, inside=inside, estimate=estimate)
         advice: tuple[Recommendation, ...] = ()
-        if kernels and estimate and kernels.range and result.samples >= TOO_SHORT_SAMPLES and not inside:
+        advisable = result.samples >= TOO_SHORT_SAMPLES and not inside and loop not in self._costs.skipped
+        if kernels and estimate and kernels.range and advisable:
             changes = {kind: self._after(kind, kernels.rows) for kind in (COALESCED, SINGLE)}
             alternatives_s = {kind: time_s for kind, time_s in changes.items() if time_s}
             measured_s = (result.total_time_s or 0.0) / self._options.cpu_scale

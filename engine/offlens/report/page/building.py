@@ -39,7 +39,7 @@ from offlens.report.summary import projection_text
 from offlens.units import count_text, time_text
 from offlens_devices import Device
 
-_QUESTIONS = ("remodel", "overview", "parameters", "table", "first_link", "region", "source", "roofline")
+_QUESTIONS = ("remodel", "overview", "parameters", "table", "first_link", "region", "top_down", "source", "roofline")
 _CLASSES = (Session, Model, Coster, Nesting, Rows, Flows, Moved, LoopTree, Verdict, Loop, Device)
 _SCRIPTS = ("elements", "charts", "tables", "summary", "region", "parameters", "roofline", "page")
 

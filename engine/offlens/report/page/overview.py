@@ -75,6 +75,12 @@ def _notices(projection: Projection) -> list[str]:
     if assumed:
         subject = f"{len(assumed)} offloaded loops are" if len(assumed) > 1 else "One offloaded loop is"
         notices.append(f"{subject} only assumed to be parallel. Collect with --accuracy=high to check.")
+    estimates = [each.estimate for each in projection.loops if each.estimate]
+    if 0 < (lacking := sum(not each.with_reuse for each in estimates)) < len(estimates):
+        notices.append(
+            f"To answer sooner, this page left out reuse and advice for the {count_text(lacking)} shortest loops on "
+            "the host. The command that Save shows has them."
+        )
     if size := projection.program.break_even_size:
         notices.append(f"Offloading breaks even at about size {size:g}.")
     return notices

@@ -48,8 +48,8 @@ class Mark:
     text: str
 
 
-def marks(projection: Projection, file: str | None) -> list[Mark]:
-    own = (each for each in projection.loops if each.loop.file == file)
+def marks(projection: Projection, file: str, first: int, last: int) -> list[Mark]:
+    own = (each for each in projection.loops if first <= each.loop.line <= last and each.loop.file == file)
     return [Mark(each.loop.line, loop_link(each), state_of(each), _mark_text(each)) for each in own]
 
 

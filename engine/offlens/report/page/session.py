@@ -16,6 +16,8 @@ from offlens.report.roofline.chart import Move, View, chart_data
 from offlens.report.roofline.points import Panel, Point, cpu_panel, gpu_panel
 from offlens_devices import Device
 
+_MOST_BESIDE = 256  # loops on the host whose reuse is modelled again; the cost grows with them times the regions
+
 
 @dataclass(frozen=True)
 class Menu:
@@ -59,7 +61,7 @@ class Session:
         values = {key: base[key] for key in self._menu.pinned if base[key]} | dict(wanted)
         changes = {key: float(parameters.written(value)) for key, value in values.items()}
         self._setting = Setting(name, changes, base.with_numbers(changes, parameters.FILE_NAME))
-        self._projection = model.project(self._setting.device, self._menu.options)
+        self._projection = model.project(self._setting.device, self._menu.options, most_beside=_MOST_BESIDE)
         if before.size and before.extrapolated_from:
             self._projection = as_extrapolated(self._projection, before.size, before.extrapolated_from)
 
@@ -91,18 +93,23 @@ class Session:
     def region(self, link: str) -> dict[str, object]:
         projection, (kind, _, number) = self._projection, link.rpartition(":")
         if kind == "loop":
-            shown = region.loop_region(next(each for each in projection.loops if loop_link(each) == link), projection)
+            shown = region.loop_region({each.loop.id: each for each in projection.loops}[int(number)], projection)
         else:
             shown = region.function_region(projection.functions[int(number)], projection)
         return {
             "region": shown,
-            "marks": region.marks(projection, shown.file),
-            "tree": tree.top_down(self._measured.nodes, projection, link),
             "port": self._measured.ports.get(int(number)) if kind == "loop" else None,
         }
 
-    def source(self, file: str) -> list[str] | None:
-        return self._measured.sources.get(file)
+    def top_down(self, link: str) -> list[dict[str, object]]:
+        return tree.top_down(self._measured.nodes, self._projection, link)
+
+    def source(self, file: str, first: int, last: int) -> dict[str, object] | None:
+        lines = self._measured.sources.get(file)
+        if lines is None:
+            return None
+        marks = region.marks(self._projection, file, first, last)
+        return {"lines": lines[first - 1 : last], "marks": marks, "continues": last < len(lines)}
 
     def roofline(
         self, kind: str, levels: Sequence[str], all_cores: bool, edits: Iterable[tuple[str, float]], loop: int | None

@@ -89,7 +89,7 @@ async function start() {
   settings = JSON.parse(settingsText);
   const script = new Blob([byId("script-translated").textContent, workerText], { type: "text/javascript" });
   worker = new Worker(URL.createObjectURL(script));
-  worker.onmessage = ({ data }) => (data.failure ? waiting.shift().reject(data.failure) : waiting.shift().resolve(data.answer));
+  worker.onmessage = ({ data }) => (data.failure ? waiting.shift().reject(data.failure) : waiting.shift().resolve(JSON.parse(data.answer)));
   worker.onerror = (event) => waiting.splice(0).forEach(({ reject }) => reject(event.message ?? "no worker may run"));
   await ask("hold", "session", sessionText);
   Object.assign(state, { view: settings.views[0], link: await ask("first_link") });

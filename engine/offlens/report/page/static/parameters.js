@@ -81,6 +81,7 @@ const parameters = {
   },
 
   async remodel() {
+    byId("speedup").textContent = "…";
     await modelReady();
     await ask("remodel", this.name, [...this.changes]);
     this.shown = await ask("parameters");

@@ -1,39 +1,37 @@
 // The selected loop or function: its figures, and one of several panes.
 
-const CONTEXT_LINES = 150;
-const sources = new Map();
+const CONTEXT_LINES = 60;
 const message = (text) => element("p", { className: "note" }, sentence(text));
 
 /** Pygments wrote these lines, and escaped the source in them. */
 const highlighted = (tag, settings, html) => element(tag, { ...settings, innerHTML: html });
 
-async function sourcePane({ region, marks }, pane, reach = CONTEXT_LINES) {
-  if (!sources.has(region.file)) sources.set(region.file, await ask("source", region.file));
-  const lines = sources.get(region.file);
+async function sourcePane({ region }, pane, reach = CONTEXT_LINES) {
   if (!region.file || !region.line) return pane.replaceChildren(message("Its source is not known."));
-  if (!lines) {
+  const first = Math.max(region.line - reach, 1);
+  const source = await ask("source", region.file, first, region.line + 2 * reach);
+  if (!source) {
     const causes = "It had changed or was missing, or the snapshot was made without `--cache-sources`.";
     return pane.replaceChildren(message(`${region.file} is not in this report. ${causes}`));
   }
-  const [first, last] = [Math.max(region.line - reach, 1), Math.min(region.line + 2 * reach, lines.length)];
-  const more = () => linkButton("Show more", () => track(sourcePane({ region, marks }, pane, 4 * reach)));
-  const markedLines = Map.groupBy(marks, (mark) => mark.line);
+  const more = () => linkButton("Show more", () => track(sourcePane({ region }, pane, 4 * reach)));
+  const markedLines = Map.groupBy(source.marks, (mark) => mark.line);
   const parts = first > 1 ? [more()] : [];
-  for (let line = first; line <= last; line++) {
+  for (let line = first; line < first + source.lines.length; line++) {
     for (const { link, state, text } of markedLines.get(line) ?? []) {
       parts.push(element("button", { className: `link state ${state}`, onclick: () => follow(link) }, text));
     }
     const className = line >= region.line && line <= region.end_line ? "line within" : "line";
-    parts.push(highlighted("div", { className, "data-line": line }, lines[line - 1]));
+    parts.push(highlighted("div", { className, "data-line": line }, source.lines[line - first]));
   }
-  pane.replaceChildren(element("div", { className: "source" }, parts, last < lines.length && more()));
+  pane.replaceChildren(element("div", { className: "source" }, parts, source.continues && more()));
   pane.scrollTo(0, (pane.querySelector(".within")?.offsetTop ?? 0) - 56);
 }
 
-async function treePane({ tree }, pane) {
-  const container = element("div");
+async function treePane({ link }, pane) {
+  const [container, rows] = [element("div"), await ask("top_down", link)];
   pane.replaceChildren(container);
-  regionView.tree = await topDownTree(container, tree);
+  regionView.tree = await topDownTree(container, rows);
 }
 
 async function costsPane({ region }, pane) {
@@ -49,14 +47,14 @@ async function objectsPane({ region }, pane) {
   await draw();
 }
 
-async function advicePane({ region, port }, pane) {
+async function advicePane({ region, port, link }, pane) {
   const parts = region.advice.flatMap(({ text, gain, snippet }) => [
     element("p", {}, sentence(text), " ", gain && element("strong", {}, gain)),
     element("pre", {}, snippet),
   ]);
   if (!parts.length) parts.push(message("No change to it is projected to pay."));
-  const [kind, id] = state.link.split(":");
-  if (port) parts.push(heading("The SYCL port"), highlighted("pre", { className: "diff" }, port.join("\n")));
+  const [kind, id] = link.split(":");
+  if (port) parts.push(heading("The SYCL port"), highlighted("pre", { className: port.length > 1 ? "diff" : "" }, port.join("\n")));
   else if (kind === "loop" && region.advice.length) {
     parts.push(message(`Its port is not in this report. \`offlens --rewrite=sycl --select=${id}\` writes it.`));
   }
@@ -94,7 +92,7 @@ const regionView = {
     this.tree?.destroy();
     this.tree = null;
     pane.scrollTo(0, 0);
-    await PANES[this.pane](answer, pane);
+    await PANES[this.pane]({ ...answer, link }, pane);
     if (hadFocus) (pane.querySelector(".tabulator-tableholder") ?? pane).focus({ preventScroll: true });
   },
 };

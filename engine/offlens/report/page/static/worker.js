@@ -5,10 +5,11 @@ onmessage = ({ data: { question, values } }) => {
   try {
     if (question === "hold") {
       held[values[0]] = translated.decode(JSON.parse(values[1]));
-      return postMessage({});
+      return postMessage({ answer: "null" });
     }
     const model = question === "remodel" ? [held.model] : [];
-    postMessage({ answer: translated.plain(translated[question](held.session, ...model, ...values)) });
+    const answer = translated.plain(translated[question](held.session, ...model, ...values));
+    postMessage({ answer: JSON.stringify(answer) }); // text is quicker to take over than a large table of objects
   } catch (error) {
     postMessage({ failure: error.stack });
   }
