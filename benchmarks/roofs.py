@@ -2,7 +2,7 @@
 
 python benchmarks/roofs.py [TRIES]
 
-A roof is the best of many short trials, so likwid-bench's figure is the best of TRIES short runs (default 16).
+A roof is the best of many short trials, so likwid-bench's figure is the best of TRIES short runs (default 20).
 Each takes a second to start, so this takes about 45 s per try.
 """
 
@@ -41,7 +41,7 @@ def _likwid(kernel: str, roof: Roof, size_bytes: int, threads: int) -> float:
 def main() -> None:
     if sys.argv[2:] or not all(word.isdecimal() for word in sys.argv[1:]):
         sys.exit(__doc__)
-    host, tries = this_host(), int(sys.argv[1]) if sys.argv[1:] else 16
+    host, tries = this_host(), int(sys.argv[1]) if sys.argv[1:] else 20
     roofs = measure_roofs(host)
     measured = {1: roofs.one_core, host.cpus: roofs.all_cores}
     best = {(threads, roof): (0.0, "") for threads, own in measured.items() for roof in own if roof.kind != "int"}

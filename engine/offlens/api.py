@@ -1,4 +1,4 @@
-"""The Python interface: load what offlens collected, and project it onto a GPU. See `docs/python.md`."""
+"""The Python interface: load what offlens collected, and project it onto a GPU. See `docs/scripts.md`."""
 
 import os
 from collections.abc import Mapping

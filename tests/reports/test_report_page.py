@@ -1,6 +1,7 @@
 """The HTML report, as its reader uses it."""
 
 import re
+import sys
 
 import pytest
 
@@ -74,16 +75,17 @@ def test_each_pane_describes_the_selected_region(heat, visit):
     assert page.labels("#pane") == ["from 10 MB", "3"]
     page.show("Recommendations")
     assert "Keep its data on the device" in page.text("#pane")
+    assert "parallel_for" in " ".join(page.texts(".diff .gi"))
 
 
 def test_three_sliders_change_the_regions_and_the_shown_command_agrees(heat, visit):
-    page, stored = visit(written(heat)), api.load(heat.folder / "heat.offlens").report()
+    page, baseline = visit(written(heat)), api.load(heat.folder / "heat.offlens").project("a100")
     page.slide("Frequency", -48)
     page.slide("PCIe_BW", -40)
     page.slide("EU_count", -36)
     report = page.reproduce(heat)
     assert set(report["device"]["changed"]) == {"Frequency", "PCIe_BW", "EU_count"}
-    assert offloaded(report) and offloaded(report) != offloaded(stored)
+    assert offloaded(report) and offloaded(report) != offloaded(baseline)
     page.assert_figures_of(report)
     program = report["program"]
     assert page.text(".figures dd").split() == [
@@ -94,8 +96,8 @@ def test_three_sliders_change_the_regions_and_the_shown_command_agrees(heat, vis
     page.choose("#kinds", "Offloaded loops")
     assert {int(re.search(r":(\d+)", name)[1]) for name in page.column("name")} == offloaded(report)
     page.click("#reset")
-    page.assert_figures_of(stored)
-    assert len(page.column("name")) == len(offloaded(stored))
+    page.assert_figures_of(baseline)
+    assert len(page.column("name")) == len(offloaded(baseline))
 
 
 def test_every_device_has_the_figures_and_advice_of_the_python_model(heat, visit):
@@ -129,6 +131,22 @@ def test_the_shown_command_keeps_every_choice(heat, visit, options):
     page.assert_figures_of(page.reproduce(heat))
     page.choose("#device", "MI100")
     page.assert_figures_of(page.reproduce(heat))
+
+
+def test_a_large_program_is_listed_in_part_and_remodeled(workspace, visit, tool):
+    workspace.write("many.c", tool(sys.executable, REPOSITORY / "benchmarks/many_loops.py", "400"))
+    workspace.offlens("--collect=offload", "--", "many.c")
+    page = visit(written(workspace, "--collect=projection", "--no-assume-dependencies", "--select=1,2,4"))
+    page.show("Regions")
+    assert page.text("#listed").startswith("400 of") and len(page.column("name")) < 100
+    page.slide("PCIe_BW", 8)
+    report, rows = page.reproduce(workspace), page.ask("table")["rows"]
+    left_out = {row["id"] for row in rows if "kernel_s" in row and "kept_s" not in row}
+    for loop in (loop for loop in report["loops"] if loop["id"] in left_out):
+        loop["estimate"]["with_reuse"] = None
+    page.assert_figures_of(report)
+    page.show("Summary")
+    assert f"for the {len(left_out)} shortest loops" in page.text("#Summary")
 
 
 def test_an_extrapolated_projection_is_remodeled_at_its_size(workspace, visit):
@@ -272,12 +290,12 @@ def test_partial_results_and_programs_without_loops_have_a_page(workspace, visit
 def test_a_comparison_lists_moved_loops_and_draws_arrows(heat, visit):
     source = (REPOSITORY / "examples/heat/heat.c").read_text()
     heat.write("heat.c", "// Edited.\n\n" + source.replace("SOURCES = 12", "SOURCES = 30"))
-    heat.offlens("--collect=roofline", "--", "heat.c")
-    page = visit(written(heat, "--compare", "heat", "."))
-    assert "was heat.c:9" in page.text("#Comparison tr:has-text('heat.c:11 in place_sources')")
+    heat.offlens("--collect=offload", "--", "heat.c")
+    page = visit(written(heat, "--compare", ".", "heat"))
+    assert "was heat.c:11" in page.text("#Comparison tr:has-text('heat.c:9 in place_sources')")
     page.show("Roofline")
     starts = [text for text in page.dots() if text.startswith("Before, ")]
-    assert any("heat.c:9 in place_sources" in text for text in starts)
+    assert any("heat.c:11 in place_sources" in text for text in starts)
     assert 0 < page.page.locator("#chart g.arrow line").count() <= len(starts)
 
 

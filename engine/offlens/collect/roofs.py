@@ -16,7 +16,7 @@ from offlens.errors import OfflensError
 from offlens.machine import Host, Roof, Roofs
 
 _FUSED = {"float": "vector FMA", "int": "vector multiply-add"}
-_ROUNDS = 40
+_ROUNDS = 80
 _DRAM_OVER_CACHES = 8
 
 
