@@ -3,11 +3,13 @@ import subprocess
 
 import pytest
 
+from editor import PROGRAM, SETTINGS, Editor
 from workspace import MANDELBROT, Workspace
 
 
 def pytest_addoption(parser):
     parser.addoption("--nests", type=int, default=200, help="loop nests that the dependence property test generates")
+    parser.addoption("--screenshots", metavar="DIR", help="where the tests of editors leave their screenshots")
 
 
 @pytest.fixture
@@ -32,6 +34,31 @@ def mandelbrot(analysed_mandelbrot, tmp_path):
     (tmp_path / ".offlens").mkdir()
     shutil.copy(analysed_mandelbrot.folder / ".offlens" / "results.json", tmp_path / ".offlens")
     return workspace
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A program for the editor, in a folder whose name needs escaping in a URI."""
+    project = Workspace(tmp_path / "prøjekt 数")
+    project.write("app.c", PROGRAM)
+    project.write("offlens.toml", SETTINGS)
+    return project
+
+
+@pytest.fixture
+async def editor(project, tmp_path):
+    editor = Editor(project.folder, tmp_path / "state")
+    yield editor
+    await editor.stop()
+
+
+@pytest.fixture
+async def app(editor):
+    """That program's buffer, analysed in a trusted editor that shows every loop."""
+    await editor.start(trusted=True, hotThresholdPercent=0)
+    file = editor.open("app.c")
+    await editor.analyze()
+    return file
 
 
 @pytest.fixture

@@ -1,40 +1,89 @@
 """`offlens.toml`, which the command line and the language server both read."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import tomli
+from msgspec import Meta
 
 from offlens.errors import InputError
 from offlens_devices.schema import suggestion
 
 FILE_NAME = "offlens.toml"
 Accuracy = Literal["low", "medium", "high"]
+OnSave = Literal["analyze", "remodel", "off"]
+Verdict = Literal["parallel", "dependent"]
+Command = str | tuple[str, ...]
 
 
-class Settings(msgspec.Struct, frozen=True, rename="kebab"):
+class Mark(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The user's word on whether a loop may run in parallel."""
+
+    loop: Annotated[str, Meta(pattern=r"^.+:[0-9]+$", description="The file and line where the loop starts")]
+    verdict: Verdict
+    code: Annotated[str, Meta(description="Ties the mark to the loop's code instead of its line")] = ""
+
+
+class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
     """Paths are relative to the folder of the file."""
 
-    program: tuple[str, ...] = ()
-    device: str | None = None
-    accuracy: Accuracy | None = None
-    on_save: Literal["analyze", "remodel", "off"] | None = None
-    build_command: str | tuple[str, ...] = ()
-    reset_command: str | tuple[str, ...] = ()
-    launcher: str | tuple[str, ...] = ()
-    compile_commands: str | None = None
-    project_dir: str = ".offlens"
-    custom_config: str | tuple[str, ...] = ()
-    working_dir: str | None = None
-    timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
-    environment: dict[str, str | int] = {}
-    parameters: dict[str, object] = {}
+    program: Annotated[tuple[str, ...], Meta(description="An executable or a source file, then its arguments")] = ()
+    device: Annotated[str, Meta(description="The GPU to model")] | None = None
+    accuracy: Annotated[Accuracy, Meta(description="How much is modelled and checked")] | None = None
+    on_save: Annotated[OnSave, Meta(description="What the editor does when a source is saved")] | None = None
+    provisional_after: Annotated[
+        float, Meta(ge=0, description="Seconds of running from which a save first gets a provisional estimate")
+    ] = 5.0
+    build_command: Annotated[Command, Meta(description="Runs before a collection")] = ()
+    reset_command: Annotated[Command, Meta(description="Runs before each run of the program")] = ()
+    launcher: Annotated[Command, Meta(description="Refused: programs run as one process")] = ()
+    compile_commands: Annotated[str, Meta(description="The compilation database, or its folder")] | None = None
+    project_dir: Annotated[str, Meta(description="Where results are kept")] = ".offlens"
+    custom_config: Annotated[str | tuple[str, ...], Meta(description="Device files")] = ()
+    working_dir: Annotated[str, Meta(description="Where the program runs")] | None = None
+    timeout: Annotated[float, Meta(gt=0, description="Seconds after which a run is stopped")] | None = None
+    environment: Annotated[dict[str, str | int], Meta(description="Added to the program's environment")] = {}
+    parameters: Annotated[dict[str, str | int | float], Meta(description="Changes to the GPU")] = {}
+    marks: Annotated[tuple[Mark, ...], Meta(description="Loops that you declare parallel or dependent")] = ()
+
+    @property
+    def device_files(self) -> tuple[str, ...]:
+        return (self.custom_config,) if isinstance(self.custom_config, str) else self.custom_config
+
+
+@dataclass(frozen=True)
+class Mistake:
+    keys: tuple[str | int, ...]  # the way to it from the top of the file
+    text: str
 
 
 def find_root(start: Path) -> Path:
     """The nearest folder, from `start` upwards, that has the file; `start` if none has."""
     return next((folder for folder in (start, *start.parents) if (folder / FILE_NAME).is_file()), start)
+
+
+def mistakes_in(table: dict[str, Any]) -> Iterator[Mistake]:
+    """Every entry that has no place in the file, or a value of the wrong kind."""
+    known = Settings.__struct_encode_fields__
+    for key, value in table.items():
+        if key not in known:
+            yield Mistake((key,), f"{key} is not a setting.{suggestion(key, known)}")
+            continue
+        pieces: list[tuple[tuple[str | int, ...], object]] = [((key,), value)]
+        if key in ("environment", "parameters") and isinstance(value, dict):
+            pieces = [((key, name), {name: each}) for name, each in value.items()]
+        elif key == "marks" and isinstance(value, list):
+            pieces = [((key, at), [each]) for at, each in enumerate(value)]
+        for keys, piece in pieces:
+            try:
+                msgspec.convert({key: piece}, Settings)
+            except msgspec.ValidationError as error:
+                text = str(error).replace("$.", "").replace("[...]", f".{keys[-1]}")
+                text = text.replace("marks[0]", f"marks[{keys[-1]}]")
+                yield Mistake(keys, f"{text}. docs/configuration.md lists the settings.")
 
 
 def read_settings(root: Path) -> Settings:
@@ -43,15 +92,10 @@ def read_settings(root: Path) -> Settings:
         return Settings()
     try:
         table = tomli.loads(path.read_text(encoding="utf-8-sig"))
-        known = Settings.__struct_encode_fields__
-        for key in (key for key in table if key not in known):
-            raise InputError(f"{path}: {key} is not a setting.{suggestion(key, known)}")
-        return msgspec.convert(table, Settings)
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"{path}: {str(error).replace('$.', '')}. docs/configuration.md lists the settings."
-        ) from error
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read as TOML in UTF-8: {error}. Correct it and save it as UTF-8."
         ) from error
+    for mistake in mistakes_in(table):
+        raise InputError(f"{path}: {mistake.text}")
+    return msgspec.convert(table, Settings)

@@ -1,171 +1,140 @@
-"""The server's state: the latest results, the open documents, and the job that is running."""
+"""One project in the editor: keeps what is shown in step with its files."""
 
 import asyncio
-import contextlib
-import uuid
-from collections.abc import Coroutine
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
-from pygls.lsp.server import LanguageServer
-from watchdog.events import FileSystemEvent, FileSystemEventHandler
-from watchdog.observers import Observer
 
-from offlens.errors import OfflensError
-from offlens.model.projection import Projection
-from offlens.settings import FILE_NAME, find_root, read_settings
-from offlens.store.project import RESULTS, Project
-from offlens_lsp import trust
-from offlens_lsp.documents import Document, path_of
-from offlens_lsp.jobs import Job
-from offlens_lsp.views import View
-
-TRUST, REFUSE = "Trust and run", "Not now"
+from offlens_lsp import configuration
+from offlens_lsp.analyzing import Analyzer
+from offlens_lsp.client import Client
+from offlens_lsp.documents import Document, Documents, uri_of
+from offlens_lsp.ports import Ports
+from offlens_lsp.state import State
+from offlens_lsp.texts import Text
+from offlens_lsp.trust import commands_of
+from offlens_lsp.views.regions import headline
+from offlens_lsp.watching import Watcher
+from offlens_lsp.work.jobs import Lane
+from offlens_lsp.work.runs import Runs
 
 
-class Session(FileSystemEventHandler):
-    def __init__(self, server: LanguageServer) -> None:
-        self._server = server
-        self.documents: dict[str, Document] = {}
-        self.projection: Projection | None = None
-        self.root, self.trusted_by_client = Path.cwd(), False
-        self._project = Project(self.root / ".offlens")
-        self._observer = Observer()
-        self._job: Job | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._loading = asyncio.Lock()
-        self._first_load: asyncio.Task[None] | None = None
-        self._configured = False  # offlens.toml names the program
+class Session:
+    def __init__(
+        self, root: Path, client: Client, documents: Documents, on_change: Callable[[], None], opened: bool
+    ) -> None:
+        """`opened` says that the root is a folder which the user opened, or lies in one."""
+        self._client, self._documents, self._on_change = client, documents, on_change
+        self.state = state = State(root)
+        state.read_settings()
+        self.runs = Runs(state, client, self)
+        self.analyzer = Analyzer(state, self.runs, client, documents, self)
+        self.ports = Ports(state, self.runs, client, documents)
+        self._turn, self._remodel = asyncio.Lock(), False
+        self._next: asyncio.Task[None] | None = None  # the refresh that has not begun yet
+        self._marked = False  # offlens.toml has diagnostics
+        self._watcher = Watcher(lambda: client.spawn(self.refresh()))
+        self._told: tuple[str | None, str | None] = None, None
+        self._status: dict[str, str | None] = {}
+        self.started = asyncio.ensure_future(self._start(opened))
+        client.spawn(self.started)
 
-    def start(self, root: Path) -> None:
-        self.root, self._loop = find_root(root), asyncio.get_running_loop()
-        self._observer.start()
-        self._first_load = asyncio.ensure_future(self.reload())
+    async def _start(self, opened: bool) -> None:
+        await self.refresh()
+        if opened:
+            self.runs.permission.see_first(self.state.run_settings)
+        self.publish()
+        self._judge()
 
-    async def settled(self) -> None:
-        """Lets the first requests see results that were there at the start."""
-        if self._first_load:
-            await asyncio.shield(self._first_load)
+    async def stop(self) -> None:
+        self._watcher.stop()
+        await self.runs.lanes.close()
 
-    def stop(self) -> None:
-        self.cancel()
-        self._observer.stop()
+    @property
+    def uri(self) -> str:
+        return uri_of(self.state.root)
 
-    def spawn(self, work: Coroutine[None, None, None]) -> None:
-        task = asyncio.ensure_future(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+    @property
+    def settings_path(self) -> str:
+        return os.path.realpath(self.state.settings_file)
 
-    def tell(self, kind: types.MessageType, message: str) -> None:
-        self._server.window_show_message(types.ShowMessageParams(kind, f"offlens: {message}"))
+    async def refresh(self, remodel: bool = False) -> None:
+        """Reads the files again. With `remodel`, the settings win over the stored projection."""
+        self._remodel |= remodel
+        self._next = self._next or asyncio.ensure_future(self._refresh())  # callers who wait for a turn share it
+        await asyncio.shield(self._next)
 
-    def on_any_event(self, event: FileSystemEvent) -> None:
-        """Called on the observer's thread. Results are renamed into place, and their folder may be new."""
-        path = Path(str(event.dest_path or event.src_path))
-        if event.event_type in ("created", "moved", "deleted", "closed") and (
-            path.name in (RESULTS, FILE_NAME) or self._project.path.is_relative_to(path)
-        ):
-            self._loop.call_soon_threadsafe(lambda: self.spawn(self.reload()))
+    async def _refresh(self) -> None:
+        async with self._turn:
+            state, lanes, self._next = self.state, self.runs.lanes, None
+            shown, settings, mistake = state.analysis, state.settings, state.mistake
+            if shown and state.is_stored and not lanes.is_busy(Lane.PROGRAM) and not lanes.is_busy(Lane.STORE):
+                state.remodels = False
+            state.remodels, self._remodel = state.remodels or self._remodel, False
+            state.read_settings()
+            self._watcher.watch(state.files)
+            await state.read_results()
+            if (state.analysis, state.settings, state.mistake) != (shown, settings, mistake):
+                self.publish()
+            self._tell_of_problems()
+            if state.analysis is not shown and not state.is_stored:
+                self.runs.store()
+            self.analyzer.look_at_binary()
+            checks_more = state.settings.accuracy == "high" != settings.accuracy
+            if checks_more or commands_of(state.settings) != commands_of(settings):
+                self.analyzer.commands_changed()
+            self._judge()
 
-    def _watch(self) -> None:
-        self._observer.unschedule_all()
-        nearest = next(folder for folder in (self._project.path, *self._project.path.parents) if folder.is_dir())
-        for folder in {self.root, nearest}:
-            with contextlib.suppress(OSError):  # out of inotify watches: results still follow our own jobs
-                self._observer.schedule(self, str(folder))
+    def _judge(self) -> None:
+        if self.state.analysis:
+            self.ports.judge(self.state.analysis)
 
-    async def reload(self) -> None:
-        """Shows what the project directory holds, whoever collected it."""
-        async with self._loading:
-            try:
-                settings = read_settings(self.root)
-                self._project, self._configured = Project(self.root / settings.project_dir), bool(settings.program)
-                self._watch()
-                projection = await asyncio.to_thread(self._project.load_projection)
-            except (OfflensError, OSError) as error:
-                self._watch()
-                self.tell(types.MessageType.Error, str(error))
-                return
-            if projection == self.projection:
-                return
-            self.projection = projection
-        for document in self.documents.values():
-            self.publish(document)
-        workspace = self._server.client_capabilities.workspace
-        if workspace and workspace.code_lens and workspace.code_lens.refresh_support:
-            self._server.workspace_code_lens_refresh(None)
+    def _tell_of_problems(self) -> None:
+        """A mistake in an open offlens.toml is marked on its line instead."""
+        problems = self.state.mistake, self.state.damage
+        for problem, told in zip(problems, self._told, strict=True):
+            marked = problem == self.state.mistake and self.settings_path in self._documents
+            if problem and problem != told and not marked:
+                self._client.error(problem)
+        self._told = problems
+        self.publish_status()
 
-    def view(self, uri: str) -> View | None:
-        document = self.documents.get(uri)
-        if document is None or self.projection is None:
-            return None
-        document.set_analysed(self.projection.sources.get(path_of(uri)))
-        return View(self.projection, document, self.documents)
+    async def settings_saved(self, document: Document) -> None:
+        """What the user saves in the editor, they have seen."""
+        await self.refresh()
+        if not self.state.mistake and document.is_on_disk() and self.runs.permission.see(self.state.run_settings):
+            self.analyzer.commands_changed()
 
-    def publish(self, document: Document) -> None:
-        view = self.view(document.uri)
-        parameters = types.PublishDiagnosticsParams(document.uri, view.diagnostics() if view else [])
-        self._server.text_document_publish_diagnostics(parameters)
+    def publish(self) -> None:
+        self.publish_settings()
+        self._on_change()
+        self.publish_status(regions_changed=True)
 
-    def program_arguments(self) -> list[str]:
-        """Without a program in offlens.toml, the one that the command line last analysed."""
-        program = self.projection.program if self.projection and not self._configured else None
-        return [f"--app-working-dir={program.directory}", "--", *program.command] if program else []
+    def publish_settings(self) -> None:
+        state, document = self.state, self._documents.get(self.settings_path)
+        if document:
+            uri, text = document.uri, document.text
+        else:
+            uri, readable = uri_of(state.settings_file), os.path.isfile(self.settings_path)
+            text = Text.decode(state.settings_file.read_bytes() if readable else b"")
+        loops, codec = state.analysis.loops if state.analysis else None, self._client.server.workspace.position_codec
+        found = configuration.diagnostics(text, state.root, loops, codec.client_num_units)
+        if found or self._marked:
+            self._client.server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found))
+        self._marked = bool(found)
 
-    def cancel(self) -> None:
-        if self._job:
-            self._job.cancel()
-
-    async def _may_run(self) -> bool:
-        if self.trusted_by_client or trust.is_trusted(self.root):
-            return True
-        question = f"offlens will compile the code in {self.root} and run its program. Do you trust this folder?"
-        actions = [types.MessageActionItem(TRUST), types.MessageActionItem(REFUSE)]
-        try:
-            answer = await self._server.window_show_message_request_async(
-                types.ShowMessageRequestParams(types.MessageType.Warning, question, actions)
-            )
-        except JsonRpcException:
-            answer = None
-        if answer is None or answer.title != TRUST:
-            self.tell(types.MessageType.Info, "Nothing was run, since the workspace is not trusted.")
-            return False
-        trust.remember_trust(self.root)
-        return True
-
-    async def run(self, title: str, arguments: list[str]) -> None:
-        """Runs a command line. A newer job takes the place of a running one."""
-        if not await self._may_run():
-            return
-        self.cancel()
-        self._job = job = Job(arguments, self.root)
-        token, progress = await self._progress_token(), self._server.work_done_progress
-        if token:
-            progress.begin(token, types.WorkDoneProgressBegin(f"offlens: {title}", cancellable=True))
-            progress.tokens[token].add_done_callback(lambda future: job.cancel() if future.cancelled() else None)
-        outcome = await job.run(
-            lambda step: progress.report(token, types.WorkDoneProgressReport(message=step)) if token else None
-        )
-        await self.reload()
-        if outcome.error:
-            self.tell(types.MessageType.Error, "\n".join(outcome.error))
-        for warning in outcome.warnings:
-            self.tell(types.MessageType.Warning, warning)
-        if token:
-            progress.end(
-                token,
-                types.WorkDoneProgressEnd(
-                    message="cancelled" if outcome.cancelled else "failed" if outcome.error else "done"
-                ),
-            )
-
-    async def _progress_token(self) -> str | None:
-        window, token = self._server.client_capabilities.window, str(uuid.uuid4())
-        if not window or not window.work_done_progress:
-            return None
-        try:
-            await self._server.work_done_progress.create_async(token)
-        except JsonRpcException:
-            return None
-        return token
+    def publish_status(self, regions_changed: bool = False) -> None:
+        state, projection = self.state, self.state.analysis.projection if self.state.analysis else None
+        device = (projection.device if projection else None) or state.device
+        status = {
+            "uri": self.uri,
+            "device": device.label if device else None,
+            "summary": headline(projection) if projection else None,
+            "activity": next(reversed(self.runs.activities.values()), None),
+            "problem": state.mistake or state.damage or self.analyzer.problem,
+        }
+        if self._client.offers("status") and (regions_changed or status != self._status):
+            self._client.server.protocol.notify("offlens/status", status)
+        self._status = status

@@ -52,6 +52,7 @@ def parse(cached: CachedUnit) -> None:
     raw = folder / "raw.bc"
     command = [*cached.front_end.command, *unit.flags, *_RAW_IR, *_LENIENT, _position_independent(cached)]
     command += [*toolchain.raw_bitcode(raw), "-x", "c++" if unit.cxx else "c", unit.file]
+    (folder / "started").touch()
     try:
         toolchain.run_tool(command, unit.directory)
     except toolchain.ToolFailed as error:
@@ -61,8 +62,12 @@ def parse(cached: CachedUnit) -> None:
     (folder / "marked.bc").write_bytes(llvm.parse_assembly(module.text(), llvm.create_context()).as_bitcode())
     paths = {os.path.realpath(os.path.join(unit.directory, path)) for path in _prerequisites(raw.with_suffix(".d"))}
     parsed = Parsed(tuple(Input.read(path) for path in sorted(paths)), marks)
-    write_atomically(cached.parsed_file, msgspec.msgpack.encode(parsed))
     raw.unlink()
+    (folder / "ended").touch()
+    started_ns, ended_ns = ((folder / name).stat().st_mtime_ns for name in ("started", "ended"))
+    if any(started_ns <= os.stat(path).st_mtime_ns <= ended_ns for path in paths):
+        return parse(cached)  # a file was saved meanwhile, so its digest may not be of the text that was compiled
+    return write_atomically(cached.parsed_file, msgspec.msgpack.encode(parsed))
 
 
 def _prerequisites(rule: Path) -> list[str]:
@@ -84,10 +89,15 @@ def simplified(cached: CachedUnit) -> UnitFacts:
     return UnitFacts(module, _debug_info(cached, module), parsed.marks)
 
 
-def compile_variant(cached: CachedUnit, name: str, analysis: str, module: Module, description: object) -> None:
-    """Writes `name.o`, then `name.msgpack`, whose presence says that the variant is complete."""
+def _write_variant(cached: CachedUnit, name: str, module: Module, description: object) -> None:
+    """Writes `name.ll`, then `name.pending`."""
+    (cached.folder / f"{name}.ll").write_text(module.text(debug=False))
+    write_atomically(cached.folder / f"{name}.pending", msgspec.msgpack.encode(description))
+
+
+def _compile_variant(cached: CachedUnit, name: str, analysis: str) -> None:
+    """Writes `name.o`, then makes `name.pending` into `name.msgpack`, which says that the variant is complete."""
     text = cached.folder / f"{name}.ll"
-    text.write_text(module.text(debug=False))
     hooks = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(runtime.hooks(analysis))]
     command = [*toolchain.clang(), "-O2", "-w", _position_independent(cached), *hooks, "-c", str(text)]
     try:
@@ -97,17 +107,24 @@ def compile_variant(cached: CachedUnit, name: str, analysis: str, module: Module
             f"{cached.unit.file} could not be instrumented, which is a fault in offlens:\n{error}\n"
             f"Please report it, with {text}."
         ) from error
-    write_atomically(text.with_suffix(".msgpack"), msgspec.msgpack.encode(description))
+    text.with_suffix(".pending").replace(text.with_suffix(".msgpack"))
     text.unlink()
 
 
-def instrument_for_counts(cached: CachedUnit) -> None:
+def outline_for_counts(cached: CachedUnit) -> None:
     unit = simplified(cached)
     shape = add_counting(unit, cached.key)
-    compile_variant(cached, "counts", "counts", unit.module, shape)
+    _write_variant(cached, "counts", unit.module, shape)
+
+
+def instrument_for_counts(cached: CachedUnit) -> None:
+    if not (cached.folder / "counts.pending").exists():
+        outline_for_counts(cached)
+    _compile_variant(cached, "counts", "counts")
 
 
 def instrument_for_dependences(cached: CachedUnit, name: str, watched: tuple[Watched, ...]) -> None:
     unit = simplified(cached)
     sites = add_shadowing(unit, cached.key, watched)
-    compile_variant(cached, name, "shadow", unit.module, sites)
+    _write_variant(cached, name, unit.module, sites)
+    _compile_variant(cached, name, "shadow")

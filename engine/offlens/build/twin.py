@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,11 +33,27 @@ def _instrument_for_counts(cached: CachedUnit) -> None:
     instrument_for_counts(cached)
 
 
+def _outline_for_counts(cached: CachedUnit) -> None:
+    from offlens.build.passes import outline_for_counts
+
+    outline_for_counts(cached)
+
+
+def unit_shapes(units: Collection[CachedUnit], progress: Progress) -> tuple[UnitShape, ...]:
+    """What the counting twin will hold. It is known without the compiler's back end, which takes longest."""
+
+    def file_of(cached: CachedUnit) -> Path:
+        complete = cached.folder / "counts.msgpack"
+        return complete if complete.exists() else complete.with_suffix(".pending")
+
+    in_parallel(_outline_for_counts, [each for each in units if not file_of(each).exists()], "outlining", progress)
+    return tuple(msgspec.msgpack.decode(file_of(each).read_bytes(), type=UnitShape) for each in units)
+
+
 def counting_twin(build: Build, sources: Sources, cache: Path, progress: Progress) -> CountingTwin:
     names = dict.fromkeys(sources.units, "counts")
     executable = _build_variant(build, sources, "counts", names, _instrument_for_counts, cache, progress)
-    files = (cached.folder / "counts.msgpack" for cached in sources.units.values())
-    return CountingTwin(executable, tuple(msgspec.msgpack.decode(f.read_bytes(), type=UnitShape) for f in files))
+    return CountingTwin(executable, unit_shapes(sources.units.values(), progress))
 
 
 @dataclass(frozen=True)

@@ -91,10 +91,12 @@ def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit],
                 pool.shutdown(cancel_futures=True)
 
 
-def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
-    units = {unit: _locate(unit, cache) for unit in build.units}
-    freshness = _Freshness(build, cache)
-    freshness.check({unit: [unit.file] for unit in units})
+def cached_units(build: Build, cache: Path) -> dict[Unit, CachedUnit]:
+    return {unit: _locate(unit, cache) for unit in build.units}
+
+
+def parse_changed(units: dict[Unit, CachedUnit], progress: Progress) -> dict[Unit, Parsed]:
+    """Brings the cache up to date with the sources, whatever the binary was built from."""
     parsed = {unit: found for unit, cached in units.items() if (found := cached.parsed())}
     stale = [c for u, c in units.items() if u not in parsed or not all(i.is_current() for i in parsed[u].inputs)]
     if stale:
@@ -104,6 +106,13 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
             shutil.rmtree(cached.folder, ignore_errors=True)
         in_parallel(parse, stale, "reading", progress)
         parsed |= {cached.unit: found for cached in stale if (found := cached.parsed())}
+    return parsed
+
+
+def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
+    units, freshness = cached_units(build, cache), _Freshness(build, cache)
+    freshness.check({unit: [unit.file] for unit in units})
+    parsed = parse_changed(units, progress)
     own = {
         unit: [each for each in parsed[unit].inputs if not each.path.startswith(cached.system_folders)]
         for unit, cached in units.items()

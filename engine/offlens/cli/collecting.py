@@ -1,9 +1,13 @@
 """`--collect`: runs analyses, and stores their results only once all of them have succeeded."""
 
 import shlex
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from offlens.cli import projecting
+from offlens.cli.baseline import Baseline
 from offlens.cli.checking import check_loops
 from offlens.cli.invocation import Invocation
 from offlens.collect.dependencies import surviving_checks
@@ -12,9 +16,12 @@ from offlens.collect.subject import Subject, prepare
 from offlens.collect.survey import DEFAULT_INTERVAL_S, survey
 from offlens.collect.tripcounts import count
 from offlens.errors import InputError
-from offlens.profile import Profile
+from offlens.profile import Profile, Program
+from offlens.source.identity import lapsed, marked_loop
 from offlens.store.project import Results, SizedProfile
 from offlens_devices import Device
+
+_NOTHING = nullcontext()
 
 
 def steps(invocation: Invocation) -> list[str]:
@@ -73,27 +80,57 @@ def require_results(invocation: Invocation) -> Results:
     return results
 
 
-def collect(invocation: Invocation) -> Results:
+def build(invocation: Invocation, beside_build: AbstractContextManager[object] = _NOTHING) -> Subject:
+    """Runs the user's build and reads what it made. The project must be locked."""
+    project = invocation.project
+    for left_by_a_killed_run in (*project.cache.glob("run-*"), *project.path.glob(".writing-*")):
+        shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
+    if invocation.settings.build_command:
+        invocation.progress.step("building")
+        with beside_build:
+            run_step("build-command", invocation.settings.build_command, str(invocation.root))
+    return prepare(invocation.request(), project.cache, invocation.progress)
+
+
+def same_build(before: Program, after: Program) -> bool:
+    return (before.binary_digest, before.sources) == (after.binary_digest, after.sources)
+
+
+def collect(
+    invocation: Invocation,
+    get_subject: Callable[[Invocation], Subject] = build,
+    beside_survey: Callable[[Subject], AbstractContextManager[object]] = nullcontext,
+) -> Results:
     device, project, wanted = invocation.device(), invocation.project, steps(invocation)
-    request = invocation.request() if wanted != ["projection"] else None
+    request, baseline = invocation.request() if wanted != ["projection"] else None, Baseline(project)
     if request is None:
         require_results(invocation)
     with project.locked(invocation.progress):
         if request is None:
             results = require_results(invocation)
         else:
-            run_step("build-command", invocation.settings.build_command, str(invocation.root))
-            subject = prepare(request, project.cache, invocation.progress)
-            results = _measure(invocation, subject, _carry_over(invocation, subject, project.load()), device)
+            subject = get_subject(invocation)
+            baseline.keep_sources(subject.program.sources)
+            results = _carry_over(invocation, subject, project.load())
+            if "survey" in wanted:
+                with beside_survey(subject):
+                    results = _survey(invocation, subject, results)
+            results = _count(invocation, subject, results, device)
+            if "tripcounts" in wanted:
+                baseline.keep_bodies(subject)
         if "projection" in wanted:
             if results.profile.counts is None:
                 raise InputError("A projection needs trip counts. Run `offlens --collect=tripcounts -- PROGRAM` first.")
             invocation.progress.step(f"projection: modeling {device.label}")
             results = replace(results, choices=projecting.choose(invocation, results, device))
+            for mark in invocation.settings.marks:
+                if marked_loop(mark, results.profile.program.loops, invocation.root) is None:
+                    invocation.progress.warn(lapsed(mark))
         results = replace(
             results, projection=projecting.project(results, results.choices if results.profile.counts else None)
         )
         project.save(results)
+        baseline.forget_all_but(results.profile.program)
     return results
 
 
@@ -108,9 +145,8 @@ def _carry_over(invocation: Invocation, subject: Subject, before: Results | None
     same_loops = [(a.file, a.line, a.column) for a in old.program.loops] == [
         (a.file, a.line, a.column) for a in program.loops
     ]
-    same_build = (old.program.binary_digest, old.program.sources) == (program.binary_digest, program.sources)
     measuring = invocation.arguments.collect != "dependencies"
-    keeps = same_build and (size in (None, before.size) or not measuring)
+    keeps = same_build(old.program, program) and (size in (None, before.size) or not measuring)
     size = (
         before.size
         if keeps and size is None and invocation.arguments.collect in ("tripcounts", "dependencies")
@@ -129,12 +165,13 @@ def _carry_over(invocation: Invocation, subject: Subject, before: Results | None
     )
 
 
-def _measure(invocation: Invocation, subject: Subject, results: Results, device: Device) -> Results:
-    arguments, profile, wanted = invocation.arguments, results.profile, steps(invocation)
-    if "survey" in wanted:
-        profile = replace(
-            profile, survey=survey(subject, arguments.interval / 1000 if arguments.interval else DEFAULT_INTERVAL_S)
-        )
+def _survey(invocation: Invocation, subject: Subject, results: Results) -> Results:
+    interval_s = invocation.arguments.interval / 1000 if invocation.arguments.interval else DEFAULT_INTERVAL_S
+    return replace(results, profile=replace(results.profile, survey=survey(subject, interval_s)))
+
+
+def _count(invocation: Invocation, subject: Subject, results: Results, device: Device) -> Results:
+    profile, wanted = results.profile, steps(invocation)
     if "tripcounts" in wanted:
         profile = replace(profile, counts=count(subject))
     if "dependencies" in wanted:

@@ -1,6 +1,7 @@
 """One command: its arguments, with `offlens.toml` filling in what they leave out."""
 
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,9 +70,8 @@ class Invocation:
     def device(self, name: str | None = None) -> Device:
         """Later wins: the file's device and changes, then the command line's."""
         arguments, settings = self.arguments, self.settings
-        configured = [settings.custom_config] if isinstance(settings.custom_config, str) else settings.custom_config
         try:
-            stored = [(path, read_config(path)) for path in (self.root / each for each in configured)]
+            stored = [(path, read_config(path)) for path in (self.root / each for each in settings.device_files)]
             given = [(path, read_config(path)) for path in map(Path, arguments.custom_config)]
             named = [load_device(each) if each else None for each in (name or arguments.config, settings.device)]
             candidates = [
@@ -81,7 +81,7 @@ class Invocation:
                 *(c.device for _, c in reversed(stored)),
             ]
             device = next(filter(None, candidates), None) or load_device(DEFAULT_DEVICE)
-            changes = [
+            changes: list[tuple[str, Mapping[str, object]]] = [
                 *((str(path), c.values) for path, c in stored),
                 (str(self.root / FILE_NAME), settings.parameters),
             ]

@@ -13,6 +13,8 @@ from offlens.model.sizes import project_to_size
 from offlens.plan.options import PlanOptions
 from offlens.plan.program import plan_program
 from offlens.profile import Profile
+from offlens.settings import Verdict
+from offlens.source.identity import marked_loop
 from offlens.store.project import Choices, Results
 from offlens_devices import Device
 
@@ -35,13 +37,20 @@ def selector(profile: Profile, device: Device) -> Selector:
     return Selector(profile, lambda: candidates(profile, Choices(device, PlanOptions(), ModelOptions())))
 
 
+def _marked(invocation: Invocation, profile: Profile, verdict: Verdict) -> set[int]:
+    marks = (mark for mark in invocation.settings.marks if mark.verdict == verdict)
+    return {loop.id for mark in marks if (loop := marked_loop(mark, profile.program.loops, invocation.root))}
+
+
 def choose(invocation: Invocation, results: Results, device: Device) -> Choices:
     arguments, select = invocation.arguments, selector(results.profile, device).select
     assume = arguments.assume_dependencies
+    parallel = frozenset(select("--set-parallel", arguments.set_parallel or ()))
+    dependent = frozenset(select("--set-dependency", arguments.set_dependency or ()))
     planning = PlanOptions(
         assume_dependencies=invocation.accuracy in (None, "high") if assume is None else assume,
-        set_parallel=frozenset(select("--set-parallel", arguments.set_parallel or ())),
-        set_dependency=frozenset(select("--set-dependency", arguments.set_dependency or ())),
+        set_parallel=parallel | _marked(invocation, results.profile, "parallel"),
+        set_dependency=dependent | (_marked(invocation, results.profile, "dependent") - parallel),
         collapse=arguments.search_n_dim,
         mappings=tuple(select("--thread-mapping", [text]) for text in arguments.thread_mapping),
         use_atomics=frozenset(select("--use-atomics", arguments.use_atomics or ())),

@@ -1,5 +1,7 @@
 """A loop's result in one line, as the editor and the text report show it."""
 
+from dataclasses import astuple, dataclass
+
 from offlens.model.projection import Estimate, Interval, LoopResult, Projection
 from offlens.units import is_uncertain, size_text, speedup_text, time_text
 
@@ -45,17 +47,47 @@ def qualifiers(result: LoopResult) -> list[str]:
     return [*(label for label, applies in flags.items() if applies), *result.cautions]
 
 
-def lens_text(result: LoopResult, projection: Projection) -> str:
-    estimate, device = result.estimate, projection.device
+def shown_time(result: LoopResult, estimate: Estimate) -> float:
+    return estimate.kernel_time_s + estimate.launch_tax_s + shown_transfer(result, estimate)[1]
+
+
+def companions(result: LoopResult, projection: Projection) -> tuple[int, ...]:
+    """The other loops that share data on the device with this one."""
+    group = next((group.loops for group in projection.reuse_groups if result.loop.id in group.loops), ())
+    return tuple(loop for loop in group if loop != result.loop.id)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """The four things that a loop's line says. A loop without an estimate has no limiter or transfer."""
+
+    outcome: str
+    limiter: str
+    dependency: str
+    transfer: str
+
+    def __str__(self) -> str:
+        return " · ".join(filter(None, astuple(self)))
+
+
+def lens_of(result: LoopResult, projection: Projection) -> Lens:
+    estimate, device, dependency = result.estimate, projection.device, result.dependency_type or ""
     if estimate is None or device is None:
         state = result.why_not_offloaded or f"{time_text(result.total_time_s)} measured, not projected yet"
-        return " · ".join(filter(None, (state.removesuffix("."), result.dependency_type)))
+        return Lens(state.removesuffix("."), "", dependency, "")
     speedup, interval = shown_speedup(result)
     head = f"{speedup_text(speedup, interval)} on {device.label} vs {projection.program.baseline}"
     if speedup is None:
         head = f"{time_text(estimate.time_s, 2)} on {device.label}, too short to time on the CPU"
-    if labels := qualifiers(result):
+    labels = qualifiers(result)
+    if relies_on_reuse(result) and (others := len(companions(result, projection))):
+        labels[0] = f"with {others} other loop{'s' * (others > 1)} ported"
+    if labels := [*labels, *["changed parameters"] * bool(device.changed)]:
         head += f" ({', '.join(labels)})"
     moved, tax_s = shown_transfer(result, estimate)
     transfer = "transfers not modelled" if moved is None else f"{size_text(moved)} transfer, {time_text(tax_s, 2)}"
-    return f"{head} · {shown_limiter(result, estimate)} bound · {result.dependency_type} · {transfer}"
+    return Lens(head, f"{shown_limiter(result, estimate)} bound", dependency, transfer)
+
+
+def lens_text(result: LoopResult, projection: Projection) -> str:
+    return str(lens_of(result, projection))

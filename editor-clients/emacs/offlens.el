@@ -1,0 +1,2 @@
+(with-eval-after-load 'eglot
+  (add-to-list 'eglot-server-programs '((c-mode c++-mode c-ts-mode c++-ts-mode) "offlens-lsp")))

@@ -1,0 +1,46 @@
+/** Shows a port as a diff, with buttons to apply or discard it. Closing the diff discards it too. */
+import * as vscode from "vscode";
+import { Preview } from "./protocol";
+
+export const SCHEME = "offlens-port";
+
+export class Previews implements vscode.TextDocumentContentProvider {
+  private readonly texts = new Map<string, string>();
+  private count = 0;
+  private shown: Promise<unknown> = Promise.resolve();
+  answer: (apply: boolean) => void = () => {};
+
+  provideTextDocumentContent(uri: vscode.Uri): string {
+    return this.texts.get(uri.toString()) ?? "";
+  }
+
+  /** Takes the place of the preview before it. */
+  confirm(preview: Preview): Promise<boolean> {
+    this.answer(false);
+    const answered = new Promise<boolean>((resolve) => (this.answer = resolve));
+    const confirmed = this.shown.then(() => this.show(preview, answered));
+    this.shown = confirmed.catch(() => {});
+    return confirmed;
+  }
+
+  private async show({ title, files }: Preview, answered: Promise<boolean>): Promise<boolean> {
+    const query = String(++this.count);
+    this.texts.clear();
+    const rows = files.map(({ uri, isNew, text }) => {
+      const file = vscode.Uri.parse(uri);
+      const ported = file.with({ scheme: SCHEME, query });
+      this.texts.set(ported.toString(), text);
+      return [file, isNew ? undefined : file, ported];
+    });
+    const groups = vscode.window.tabGroups;
+    const isOurs = (tab: vscode.Tab) => tab.label.startsWith(title);
+    await vscode.commands.executeCommand("setContext", "offlens.previewing", true);
+    await vscode.commands.executeCommand("vscode.changes", title, rows);
+    const closing = groups.onDidChangeTabs(({ closed }) => closed.some(isOurs) && this.answer(false));
+    const apply = await answered;
+    closing.dispose();
+    await vscode.commands.executeCommand("setContext", "offlens.previewing", false);
+    await groups.close(groups.all.flatMap((group) => group.tabs).filter(isOurs));
+    return apply;
+  }
+}

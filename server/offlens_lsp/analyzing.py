@@ -1,0 +1,153 @@
+"""Runs of the program: those that the user asks for, and the least that a save calls for."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from offlens.cli.baseline import run_time_s
+from offlens.errors import OfflensError
+from offlens.settings import FILE_NAME, OnSave
+from offlens.units import time_text
+from offlens_lsp import configuration, first_run
+from offlens_lsp.client import Client
+from offlens_lsp.documents import Documents
+from offlens_lsp.state import State
+from offlens_lsp.trust import commands_of
+from offlens_lsp.watching import stamp_of
+from offlens_lsp.work import orders
+from offlens_lsp.work.jobs import Lane
+from offlens_lsp.work.runs import Display, JobFailed, Runs
+
+_DEBOUNCE_S = 0.2
+_ANSWERS: dict[str, OnSave] = {"Analyze": "analyze", "Only remodel": "remodel", "Do nothing": "off"}
+
+
+class Analyzer:
+    def __init__(self, state: State, runs: Runs, client: Client, documents: Documents, display: Display) -> None:
+        self._state, self._runs, self._client, self._documents, self._display = state, runs, client, documents, display
+        self.problem: str | None = None  # why the results are not those of the saved sources
+        self._binary = stamp_of(state.binary)
+        self._demanded = self._met = 0  # changes to something other than the sources, and those that a run covered
+        self._for_save: asyncio.Task[None] | None = None
+        self._question: asyncio.Task[OnSave] | None = None
+        self._warned: set[str] = set()
+
+    def start(self, title: str, task: orders.Task, build: bool = True) -> asyncio.Task[None]:
+        """Takes the place of the run before it."""
+        self._runs.lanes.cancel(Lane.JUDGE)  # it would disturb the timing
+        job = self._runs.lanes.start(Lane.PROGRAM, lambda: self._run(title, task, build))
+        self._client.spawn(job)
+        job.add_done_callback(lambda _: self._client.spawn(self._display.refresh()))
+        return job
+
+    async def _run(self, title: str, task: orders.Task, build: bool) -> None:
+        settings = await self._runs.allowed_settings()
+        settings = settings if build else replace(settings, build_command=())
+        self._binary, self.problem, demanded = stamp_of(self._state.binary), None, self._demanded
+        try:
+            await self._runs.run(Lane.PROGRAM, title, task, settings)
+        except JobFailed as error:
+            self.problem = "\n".join(filter(None, (str(error), await self._lack())))
+            self._display.publish_status()
+            raise OfflensError(self.problem) from error
+        finally:
+            if settings.build_command:  # our own build is no news
+                self._binary = stamp_of(self._state.binary)
+        self._met = demanded
+        await self._warn()
+
+    async def _lack(self) -> str:
+        binary = self._state.binary
+        return await asyncio.to_thread(first_run.lack_of, self._state.root, binary) if binary else ""
+
+    async def _warn(self) -> None:
+        """Each warning once, and not after every save."""
+        projection = self._state.require_analysis().projection
+        texts = [*(caution.text for caution in projection.cautions), *projection.warnings]
+        if any(caution.label == "flags unknown" for caution in projection.cautions):
+            texts.append(await self._lack())
+        for text in (text for text in texts if text and text not in self._warned):
+            self._client.warn(text)
+        self._warned = set(texts)
+
+    def source_saved(self, path: str) -> None:
+        """After a failure any file may be the cure, such as a header that the program did not include before."""
+        if self._state.holds(path) or self.problem or self._state.analysis is None:
+            if self._for_save and not self._for_save.cancelling():  # at once, or it may build a mix of two versions
+                self._for_save.cancel()
+            self._consider()
+        else:
+            self._client.log(f"on save: {path} is not part of the program")
+
+    def commands_changed(self) -> None:
+        self._demanded += 1
+        self._consider()
+
+    def look_at_binary(self) -> None:
+        if not self._runs.lanes.is_busy(Lane.PROGRAM) and (stamp := stamp_of(self._state.binary)) != self._binary:
+            self._binary = stamp
+            if stamp and self._state.settings.program:
+                self._demanded += 1
+                self._consider(rebuilt=True)
+
+    def _consider(self, rebuilt: bool = False) -> None:
+        state = self._state
+        expected = state.settings.on_save or state.analysis  # before the first analysis, nobody waits for one
+        if expected and state.settings.on_save != "off" and state.run_settings.program:
+            self._client.spawn(self._runs.lanes.start(Lane.SAVE, lambda: self._decide(rebuilt), _DEBOUNCE_S))
+
+    @property
+    def _forced(self) -> bool:
+        return self._demanded != self._met
+
+    async def _is_needed(self) -> bool:
+        return self._forced or self._state.analysis is None or await asyncio.to_thread(self._state.is_outdated)
+
+    async def _decide(self, rebuilt: bool) -> None:
+        state = self._state
+        if not self._runs.permission.is_trusted:
+            return self._client.log("on save: the workspace is not trusted")
+        if not await self._is_needed():
+            await self._runs.lanes.finished(Lane.PROGRAM)
+            await self._display.refresh()
+            if not await self._is_needed():
+                self.problem = None
+                self._display.publish_status()
+                return self._client.log("on save: the code is as it was analysed")
+        mode = state.settings.on_save or await self._ask_once()
+        if mode == "off" or (mode == "remodel" and state.analysis is None):
+            return None
+        if state.binary and not state.settings.build_command and not self._forced:
+            return self._await_rebuild()
+        title, task = ("analyzing", orders.Analyze()) if mode == "analyze" else ("remodeling", orders.Foresee())
+        self._for_save = self.start(title, task, build=not rebuilt)
+        return None
+
+    def _await_rebuild(self) -> None:
+        problem = f"Rebuild the program to get fresh results, or set build-command in {FILE_NAME}."
+        if self.problem != problem:
+            self._client.tell(problem)
+        self.problem = problem
+        self._display.publish_status()
+
+    async def _ask_once(self) -> OnSave:
+        self._question = self._question or asyncio.ensure_future(self._ask())
+        return await asyncio.shield(self._question)
+
+    async def _ask(self) -> OnSave:
+        """A question that is dismissed stays so until the server starts again."""
+        state = self._state
+        took = time_text(run_time_s(state.require_analysis().results.profile), 2)
+        question = (
+            f"Analyze again after each save? Last time the runs took {took}. In {state.root}, this runs:\n"
+            f"{commands_of(state.run_settings)}"
+        )
+        answer = _ANSWERS.get(await self._client.ask(question, list(_ANSWERS)) or "")
+        if answer:
+            try:
+                configuration.edit(
+                    state.settings_file, self._documents, lambda table: table.update({"on-save": answer})
+                )
+            except OfflensError as error:
+                self._client.error(str(error))
+        return answer or "off"

@@ -1,0 +1,148 @@
+"""The editor, with what it can do and how to ask its user."""
+
+import asyncio
+import contextlib
+import traceback
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from offlens.errors import OfflensError
+
+
+class Preferences(msgspec.Struct, frozen=True, rename="camel"):
+    lenses: bool = True
+    hints: bool = True
+    hot_threshold_percent: Annotated[float, msgspec.Meta(ge=0, le=100)] = 1.0
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    detail: str = ""
+
+
+def inert(message: str) -> str:
+    """VS Code makes a link, or a command, of `[text](target)` in any message."""
+    return message.replace("](", "] (")
+
+
+class Client:
+    def __init__(self, server: LanguageServer) -> None:
+        self.server, self.preferences = server, Preferences()
+        self.trusts = self.restricts = False  # what its own notion of trust says of the workspace
+        self._tasks: set[asyncio.Future[Any]] = set()
+
+    def can(self, capability: str) -> Any:
+        found: Any = self.server.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return found
+
+    def offers(self, extension: str) -> bool:
+        """Whether it has one of our additions to the protocol."""
+        experimental = self.server.client_capabilities.experimental
+        ours = experimental.get("offlens") if isinstance(experimental, dict) else None
+        return isinstance(ours, dict) and ours.get(extension) is True
+
+    @property
+    def shows_lenses(self) -> bool:
+        return self.preferences.lenses and self.can("text_document.code_lens") is not None
+
+    def prefer(self, options: object) -> None:
+        try:
+            self.preferences = msgspec.convert(options or {}, Preferences)
+        except msgspec.ValidationError as error:
+            self.error(f"The editor's settings for offlens are ignored: {error}. docs/editors.md lists them.")
+
+    def spawn(self, work: Awaitable[object]) -> None:
+        """Lets work go on in the background. Its failure becomes a message."""
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._collect)
+
+    def _collect(self, task: asyncio.Future[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, OfflensError | OSError):
+            self.error(str(error))
+        elif error:
+            self.log("".join(traceback.format_exception(error)))
+            self.error(f"A fault in offlens: {error!r}. Please report it, with the server's log.")
+
+    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.server.window_show_message(types.ShowMessageParams(kind, inert(f"offlens: {message}")))
+
+    def warn(self, message: str) -> None:
+        self.tell(message, types.MessageType.Warning)
+
+    def error(self, message: str) -> None:
+        self.tell(message, types.MessageType.Error)
+
+    def log(self, message: str) -> None:
+        self.server.window_log_message(types.LogMessageParams(types.MessageType.Log, message))
+
+    async def request(self, method: str, parameters: object) -> Any:
+        """A client that fails a request is taken to have declined it."""
+        with contextlib.suppress(JsonRpcException):
+            return await self.server.protocol.send_request_async(method, parameters)
+        return None
+
+    async def ask(
+        self, question: str, answers: Sequence[str], kind: types.MessageType = types.MessageType.Info
+    ) -> str | None:
+        actions = list(map(types.MessageActionItem, answers))
+        parameters = types.ShowMessageRequestParams(kind, inert(question), actions)
+        answer = await self.request(types.WINDOW_SHOW_MESSAGE_REQUEST, parameters)
+        return answer.title if answer and answer.title in answers else None
+
+    async def choose(self, question: str, choices: Sequence[Choice]) -> int | None:
+        if self.offers("prompts"):
+            parameters = {"question": inert(question), "choices": msgspec.to_builtins(choices)}
+            index = await self.request("offlens/choose", parameters)
+            return index if type(index) is int and 0 <= index < len(choices) else None
+        titles = [f"{each.label}: {each.detail}" if each.detail else each.label for each in choices]
+        answer = await self.ask(question, titles)
+        return None if answer is None else titles.index(answer)
+
+    async def enter(self, question: str, value: str) -> str | None:
+        """Only a client that offers `prompts` can take text."""
+        answer = await self.request("offlens/enter", {"question": inert(question), "value": value})
+        return answer if isinstance(answer, str) else None
+
+    async def show(self, uri: str, selection: types.Range | None = None, external: bool = False) -> bool:
+        parameters = types.ShowDocumentParams(uri, external=external, take_focus=True, selection=selection)
+        shown = self.can("window.show_document.support") and await self.request(types.WINDOW_SHOW_DOCUMENT, parameters)
+        return bool(shown and shown.success)
+
+    def refresh(self) -> None:
+        requests = {"code_lens": types.WORKSPACE_CODE_LENS_REFRESH, "inlay_hint": types.WORKSPACE_INLAY_HINT_REFRESH}
+        for feature, method in requests.items():
+            if self.can(f"workspace.{feature}.refresh_support"):
+                self.spawn(self.request(method, None))
+
+    @contextlib.asynccontextmanager
+    async def progress(self, title: str, cancel: Callable[[], None]) -> AsyncIterator[Callable[[str], None]]:
+        """Gives a function that reports a step. It ends as `done`, `failed` or `cancelled`."""
+        token, progress = str(uuid.uuid4()), self.server.work_done_progress
+        if not self.can("window.work_done_progress"):
+            yield lambda _: None
+            return
+        await self.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, types.WorkDoneProgressCreateParams(token))
+        progress.begin(token, types.WorkDoneProgressBegin(f"offlens: {title}", cancellable=True))
+        progress.tokens[token].add_done_callback(lambda _: cancel())
+        ending = "failed"
+        try:
+            yield lambda step: progress.report(token, types.WorkDoneProgressReport(message=inert(step)))
+            ending = "done"
+        except asyncio.CancelledError:
+            ending = "cancelled"
+            raise
+        finally:
+            progress.end(token, types.WorkDoneProgressEnd(message=ending))

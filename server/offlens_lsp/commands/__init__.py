@@ -1,0 +1,1 @@
+"""The commands. Each asks for the arguments that it was not given, so clients need no logic of their own."""

@@ -1,0 +1,50 @@
+"""Commands that write a report or a snapshot of the stored results."""
+
+from pathlib import Path
+
+from offlens_lsp import names
+from offlens_lsp.commands.registry import Context, command
+from offlens_lsp.documents import uri_of
+from offlens_lsp.work import orders
+from offlens_lsp.work.jobs import Lane
+
+
+async def _run(context: Context, lane: Lane, title: str, *lines: tuple[str, ...]) -> list[str]:
+    runs = context.session.runs
+
+    async def work() -> list[str]:
+        settings = await runs.allowed_settings()
+        await runs.stored()
+        return await runs.run(lane, title, orders.CommandLines(lines), settings)
+
+    return await runs.lanes.start(lane, work)
+
+
+async def _open(context: Context, page: Path) -> None:
+    if not await context.client.show(uri_of(page), external=True):
+        context.client.tell(f"Open {page} in a browser.")
+
+
+@command(names.OPEN_REPORT)
+async def open_report(context: Context) -> None:
+    context.state.require_analysis()
+    page = context.state.project.path / "report.html"
+    await _run(context, Lane.REPORT, "writing the report", ("--report=all", f"--report-output={page}"))
+    await _open(context, page)
+
+
+@command(names.ROOFLINE)
+async def roofline(context: Context) -> None:
+    page = context.state.project.path / "roofline.html"
+    context.session.runs.lanes.cancel(Lane.SAVE, Lane.JUDGE)  # the roofs are measured on a quiet machine
+    lines = ("--collect=roofline",), ("--report=roofline", f"--report-output={page}")
+    await _run(context, Lane.PROGRAM, "measuring the roofline", *lines)
+    await _open(context, page)
+
+
+@command(names.SNAPSHOT)
+async def snapshot(context: Context, name: str = "") -> None:
+    context.state.require_analysis()
+    words = ("--snapshot", "--cache-sources", *(("--", name) if name else ()))
+    (printed,) = await _run(context, Lane.REPORT, "taking a snapshot", words)
+    context.client.tell(f"The snapshot is {context.state.root / printed.strip()}.")

@@ -1,0 +1,108 @@
+"""Finds what a project without settings could analyse, and what its build lacks. It only reads files."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from offlens.build.binary import Binary, read_binary
+from offlens.build.database import find_databases
+from offlens.build.flags import SOURCE_SUFFIXES
+from offlens.errors import InputError
+from offlens_lsp.documents import Document
+
+_MAIN = re.compile(r"(?:(?:int|auto)\s+)?main\s*\(")
+_BUILD_FOLDERS = re.compile(r"_?(cmake-)?build.*|out|bin")
+_MARKERS = ("CMakeCache.txt", "meson-private", "build.ninja", "Makefile", "makefile", "GNUmakefile")
+_DEEPEST, _MOST = 4, 30
+
+
+@dataclass(frozen=True)
+class Candidate:
+    program: str  # as offlens.toml names it
+    build_command: str = ""
+    lack: str = ""  # what its build lacks, and the command that mends it
+    usable: bool = True
+
+
+def main_row(document: Document) -> int | None:
+    if not document.path.endswith(SOURCE_SUFFIXES):
+        return None
+    return next((row for row, line in enumerate(document.text.code) if "main" in line and _MAIN.match(line)), None)
+
+
+def candidates(root: Path, document: Document | None) -> list[Candidate]:
+    """The newest executables first, then the open file."""
+    found = []
+    for path in sorted(_executables(root), key=os.path.getmtime, reverse=True)[:_MOST]:
+        if binary := _program(path):
+            name, build_command = f"./{path.relative_to(root)}", _commands(root, path)[0]
+            found.append(Candidate(name, build_command, _lack(root, binary), usable=bool(binary.files)))
+    if document and main_row(document) is not None:
+        found.append(Candidate(os.path.relpath(document.path, root)))
+    return found
+
+
+def lack_of(root: Path, path: Path) -> str:
+    binary = _program(path)
+    return _lack(root, binary) if binary else ""
+
+
+def _executables(root: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        depth = len(Path(folder).relative_to(root).parts)
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if depth < _DEEPEST
+            and not name.startswith((".", "CMakeFiles", "meson-", "_deps"))
+            and (depth or _BUILD_FOLDERS.fullmatch(name) or _marker(Path(folder, name)))
+        ]
+        files = (Path(folder, name) for name in names if ".so" not in name)
+        yield from (file for file in files if file.is_file() and os.access(file, os.X_OK | os.R_OK))
+
+
+def _program(path: Path) -> Binary | None:
+    try:
+        binary = read_binary(str(path))
+    except (InputError, OSError):  # a script, say
+        return None
+    return binary if binary.interpreter else None
+
+
+def _marker(folder: Path) -> str | None:
+    return next((name for name in _MARKERS if os.path.exists(folder / name)), None)
+
+
+def _commands(root: Path, executable: Path) -> tuple[str, str]:
+    """The one that builds it, and the one that builds it with -g and a compilation database."""
+    folders = [folder for folder in Path(os.path.abspath(executable)).parents if folder.is_relative_to(root)]
+    # CMake writes a Makefile into every folder of its tree, so the kinds are tried in order.
+    places = ((name, folder) for name in _MARKERS for folder in folders if os.path.exists(folder / name))
+    marker, folder = next(places, (None, root))
+    where = shlex.quote(os.path.relpath(folder, root))
+    if marker == "CMakeCache.txt":
+        build = f"cmake --build {where}"
+        return build, f"cmake -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_EXPORT_COMPILE_COMMANDS=ON {where} && {build}"
+    if marker == "meson-private":
+        build = f"meson compile -C {where}"
+        return build, f"meson configure -Dbuildtype=debugoptimized {where} && {build}"
+    if marker is None:
+        return "", ""
+    there = f" -C {where}" * (folder != root)
+    if marker == "build.ninja":
+        return f"ninja{there}", ""
+    return f"make{there}", f"bear -- make{there} -B CC='cc -g' CXX='c++ -g'"
+
+
+def _lack(root: Path, binary: Binary) -> str:
+    path = Path(binary.path)
+    lacks = ["debug information"] * (not binary.files)
+    lacks += ["compile_commands.json"] * (not find_databases([path.parent, root]))
+    if not lacks:
+        return ""
+    command = _commands(root, path)[1]
+    remedy = f"In {root}, run: {command}" if command else "Compile it with -O2 -g, under `bear --`."
+    return f"{path.name} has no {' and no '.join(lacks)}. {remedy}"

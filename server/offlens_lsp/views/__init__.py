@@ -1,0 +1,1 @@
+"""What a loop shows. All of it is answered from memory."""

@@ -1,0 +1,186 @@
+"""All that is known of one loop, as Markdown or as plain text."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from lsprotocol import types
+
+from offlens.model.callers import Caller
+from offlens.model.projection import Estimate, LoopResult
+from offlens.report import dependences
+from offlens.report.lens import lens_of, shown_speedup, shown_time, shown_transfer
+from offlens.units import count_text, range_text, size_text, speedup_text, time_text
+from offlens_lsp.views import markdown
+from offlens_lsp.views.lenses import provisional_text, share_text
+from offlens_lsp.views.page import Page, Placed
+
+_MOST_LISTED = 6
+
+
+@dataclass(frozen=True)
+class _Section:
+    """Its text and items may hold anything of the user's. The table holds only our words and numbers."""
+
+    heading: str
+    text: str = ""
+    items: tuple[str, ...] = ()
+    table: tuple[tuple[str, ...], ...] = ()
+
+
+def hover(page: Page, position: types.Position) -> types.Hover | None:
+    """Up to the end of the loop's keyword: the rest of the line is clangd's."""
+    on_row = (loop for loop in page.loops if loop.anchor.row == position.line)
+    for loop, where in ((loop, page.range(loop)) for loop in on_row):
+        indented = not page.document.text.lines[position.line][: loop.anchor.start].strip()
+        if (indented or where.start.character <= position.character) and position.character <= where.end.character:
+            if types.MarkupKind.Markdown in (page.client.can("text_document.hover.content_format") or ()):
+                return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, as_markdown(page, loop)), where)
+            return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, as_text(page, loop)), where)
+    return None
+
+
+def as_markdown(page: Page, loop: Placed) -> str:
+    gap = "&emsp;" * (page.client.can("general.markdown.parser") == "marked")  # VS Code's, which pads no cell
+
+    def table(rows: tuple[tuple[str, ...], ...]) -> list[str]:
+        spaced = [[cell + gap for cell in row] for row in rows]
+        return [f"| {' | '.join(row)} |" for row in (spaced[0], [":--"] * len(rows[0]), *spaced[1:])]
+
+    return "\n\n".join(_blocks(page, loop, lambda heading: f"**{heading}**", markdown.prose, table))
+
+
+def as_text(page: Page, loop: Placed) -> str:
+    def table(rows: tuple[tuple[str, ...], ...]) -> list[str]:
+        return [", ".join(f"{name} {value}" for name, value in zip(*rows, strict=True))]
+
+    return "\n".join(_blocks(page, loop, str, str, table))
+
+
+def _blocks(
+    page: Page,
+    loop: Placed,
+    strong: Callable[[str], str],
+    prose: Callable[[str], str],
+    table: Callable[[tuple[tuple[str, ...], ...]], list[str]],
+) -> Iterator[str]:
+    for section in _sections(page, loop):
+        if section.heading:
+            yield f"{strong(prose(section.heading))} {prose(section.text)}".rstrip()
+        if section.items:
+            yield "\n".join(f"- {prose(item)}" for item in section.items)
+        if section.table:
+            yield "\n".join(table(section.table))
+
+
+def _sections(page: Page, loop: Placed) -> Iterator[_Section]:
+    result, estimate = loop.result, loop.result.estimate
+    if loop.provisional:
+        heading, _, text = provisional_text(page, result, loop.provisional).partition(" ")
+        basis = "It is from the new code, with the trip counts and strides of the last run. What follows is that run's."
+        yield _Section(heading, f"{text}. {basis}")
+    elif loop.anchor.stale:
+        yield _Section("Stale:", "the loop has been edited since these results.")
+    yield _outcome(page, result)
+    if estimate:
+        yield _times(result, estimate)
+        if before := page.state.changes.get(result.loop.id):
+            text = f"{time_text(before.measured_s)} on the CPU and {time_text(before.estimated_s, 2)} on the GPU."
+            yield _Section("Before the last edit:", text)
+        yield _Section("Kernel:", _plan(page, estimate))
+        if estimate.to_device_bytes is not None:
+            yield _Section("Transfers:", _transfers(estimate))
+    if result.dependency_type:
+        yield _dependence(result)
+    if callers := page.analysis.callers.get(result.loop.id):
+        yield _Section("Its callers disagree,", "and a port serves them all:", tuple(map(caller_text, callers)))
+    if advice := _best_advice(result):
+        yield _Section("Next:", advice)
+
+
+def _outcome(page: Page, result: LoopResult) -> _Section:
+    projection = page.analysis.projection
+    sentences = []
+    if (interval := shown_speedup(result)[1]) and interval[1] >= 0.01:
+        sentences.append(f"Likely {range_text(interval)}.")
+    if share := share_text(result.total_time_s, projection.program.measured_time_s):
+        sentences.append(f"On the CPU it takes {time_text(result.total_time_s)}, {share} of the run.")
+    if result.estimate and result.why_not_offloaded:
+        sentences.append(f"Not offloaded. {result.why_not_offloaded}")
+    return _Section(f"{lens_of(result, projection).outcome}.", " ".join(sentences))
+
+
+def _times(result: LoopResult, estimate: Estimate) -> _Section:
+    limiter = next((name for name in estimate.limiters_s if name not in ("Data Transfer", "Launch Tax")), "")
+    parts = {
+        f"Kernel ({limiter})" if limiter.replace(" ", "").isalnum() else "Kernel": estimate.kernel_time_s,
+        "Launches": estimate.launch_tax_s,
+        "Transfers": shown_transfer(result, estimate)[1],
+        "On the GPU": shown_time(result, estimate),
+    }
+    return _Section("", table=(tuple(parts), tuple(time_text(time_s, 2) for time_s in parts.values())))
+
+
+def _listed(page: Page, loops: tuple[int, ...], joiner: str) -> str:
+    more = f" and {len(loops) - _MOST_LISTED} more" * (len(loops) > _MOST_LISTED)
+    return joiner.join(map(page.position_text, loops[:_MOST_LISTED])) + more
+
+
+def _plan(page: Page, estimate: Estimate) -> str:
+    plan = estimate.plan
+    launches = f"{count_text(plan.launches)} launch{'es' * (plan.launches != 1)}"
+    if not plan.range:
+        return f"{launches} of a single work-item, since its iterations must run in order."
+    order = ", the last one fastest" * (len(plan.range) > 1)
+    serial = f" Each runs {_listed(page, plan.serial, ', ')} serially." * bool(plan.serial)
+    dimensions = _listed(page, plan.range, " × ")
+    return f"{launches} of {count_text(plan.work_items)} work-items over {dimensions}{order}.{serial}"
+
+
+def _transfers(estimate: Estimate) -> str:
+    def moved(inward: int | None, outward: int | None, tax_s: float) -> str:
+        return f"{size_text(inward)} in, {size_text(outward)} out, {time_text(tax_s, 2)}"
+
+    alone, kept = (
+        moved(estimate.to_device_bytes, estimate.from_device_bytes, estimate.transfer_tax_s),
+        estimate.with_reuse,
+    )
+    if kept is None:
+        return f"{alone}. Data reuse is not modelled."
+    reused = moved(kept.to_device_bytes, kept.from_device_bytes, kept.transfer_tax_s)
+    if reused == alone:
+        return f"{alone}, with or without data reuse."
+    speedups = [
+        f" ({speedup_text(each.speedup, each.speedup_range)})" * bool(each.speedup) for each in (estimate, kept)
+    ]
+    return f"ported alone, {alone}{speedups[0]}. With data reuse, {reused}{speedups[1]}."
+
+
+def _dependence(result: LoopResult) -> _Section:
+    bases = {
+        "user": "On your word",
+        "construct": "By its pragma",
+        "assumption": "Not settled",
+        "proof": "From the code",
+    }
+    basis = bases.get(result.dependency_basis or "", f"By the {result.dependency_basis}")
+    reductions = [f"`{each.variable}` is a reduction by `{each.operator}`" for each in result.reductions]
+    notes = "; ".join((*result.dependency_notes, *reductions)[:_MOST_LISTED])
+    items = tuple(map(dependences.describe, result.dependencies[:_MOST_LISTED]))
+    return _Section(f"{result.dependency_type}.", f"{basis}: {notes}." if notes else f"{basis}.", items)
+
+
+def caller_text(caller: Caller) -> str:
+    path = " → ".join(f"`{name}`" for name in caller.functions[-3:])
+    calls = f"{count_text(caller.calls)} call{'s' * (caller.calls != 1)} of {count_text(caller.mean_trips)} trips"
+    times = f"{time_text(caller.estimated_s, 2)} on the GPU"
+    times += f" against {time_text(caller.measured_s, 2)}" if caller.measured_s else ", too short to time on the CPU"
+    outcome = "gains" if caller.gains else "does not gain"
+    return f"{path} ({', '.join((calls, *caller.precisions, caller.dependency_type))}) {outcome}: {times}."
+
+
+def _best_advice(result: LoopResult) -> str:
+    """Safety first, and then the largest gain."""
+    best = max(result.recommendations, key=lambda r: (r.kind == "check dependency", r.speedup or 0), default=None)
+    if best is None:
+        return dependences.remedy(result.dependencies[0]) if result.dependencies else ""
+    return best.text + f" ({speedup_text(best.speedup)})" * (best.kind != "check dependency" and bool(best.speedup))

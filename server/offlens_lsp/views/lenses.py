@@ -1,0 +1,113 @@
+"""The lenses above a loop, and the hint at the end of its first line."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lsprotocol import types
+
+from offlens.model.projection import LoopResult
+from offlens.report.lens import lens_of, qualifiers, shown_limiter, shown_speedup, shown_time
+from offlens.units import count_text, speedup_text, time_text
+from offlens_lsp import names
+from offlens_lsp.first_run import main_row
+from offlens_lsp.views.page import Page, Placed
+
+
+def lenses(page: Page) -> list[types.CodeLens]:
+    if not page.client.preferences.lenses:
+        return []
+    if page.state.analysis is None and (row := main_row(page.document)) is not None:
+        start = types.Position(row, 0)
+        offer = page.command("Would this be faster on a GPU? Analyze it", names.ANALYZE)
+        return [types.CodeLens(types.Range(start, start), offer)]
+    found = []
+    for loop in page.hot_loops:
+        anchor = loop.anchor
+        for at, command in enumerate(commands(page, loop)):  # Neovim orders a line's lenses by their starts alone
+            where = replace(anchor, start=anchor.start + at, end=max(anchor.end, anchor.start + at))
+            found.append(types.CodeLens(page.document.range(where), command))
+    return found
+
+
+def line_of(page: Page, loop: Placed) -> str:
+    """All of a loop's lenses, for where there are none."""
+    return " · ".join(command.title for command in commands(page, loop))
+
+
+def commands(page: Page, loop: Placed) -> Iterator[types.Command]:
+    result, lens = loop.result, lens_of(loop.result, page.analysis.projection)
+
+    def explain(title: str) -> types.Command:
+        return page.command(title, names.EXPLAIN_LOOP, result.loop.id)
+
+    if loop.provisional and not result.inside:
+        yield explain(provisional_text(page, result, loop.provisional))
+        return
+    if loop.anchor.stale:
+        yield page.command(f"Stale: {_part_of_kernel(page, result) if result.inside else lens}", names.ANALYZE)
+        return
+    if result.inside:  # what it would gain as a kernel of its own is in the hover
+        yield explain(_part_of_kernel(page, result))
+    elif result.estimate:
+        yield page.command(lens.outcome, names.COMPARE_DEVICES, result.loop.id)
+        yield explain(lens.limiter)
+    else:
+        yield explain(lens.outcome)
+    if result.checkable:
+        yield page.command(lens.dependency, names.CHECK_DEPENDENCIES, [result.loop.id])
+    elif lens.dependency:
+        yield explain(lens.dependency)
+    if result.estimate and not result.inside:
+        yield explain(lens.transfer)
+        if before := page.state.changes.get(result.loop.id):
+            was, now = (time_text(each, 2) for each in (before.estimated_s, shown_time(result, result.estimate)))
+            yield explain(f"GPU time {was} → {now}" if was != now else f"GPU time still {now}")
+
+
+def _part_of_kernel(page: Page, result: LoopResult) -> str:
+    assert result.inside
+    kernel = page.analysis.result(result.inside).estimate
+    role = "In the range of" if kernel and result.loop.id in kernel.plan.range else "Serial in"
+    return f"{role} the kernel at {page.position_text(result.inside)}"
+
+
+def provisional_text(page: Page, before: LoopResult, now: LoopResult) -> str:
+    """It has no speedup, since the edited loop has not been timed."""
+    device = page.analysis.projection.device
+    assert now.estimate and device
+    was = f", was {time_text(shown_time(before, before.estimate), 2)}" if before.estimate else ""
+    time, limiter = time_text(shown_time(now, now.estimate), 2), shown_limiter(now, now.estimate)
+    return f"Provisional: {time} on {device.label}{was} · {limiter} bound · {now.dependency_type}"
+
+
+def hints(page: Page, within: types.Range) -> list[types.InlayHint]:
+    loops = [loop for loop in page.hot_loops if within.start.line <= loop.anchor.row <= within.end.line]
+    return [
+        types.InlayHint(page.document.position(loop.anchor.row), label, tooltip=line_of(page, loop), padding_left=True)
+        for loop in loops
+        if page.client.preferences.hints and (label := _hint(page, loop))
+    ]
+
+
+def _hint(page: Page, loop: Placed) -> str:
+    result, total_s = loop.result, page.analysis.projection.program.measured_time_s
+    trips = count_text(result.counts.mean_trips) if result.counts else ""
+    parts = (
+        share_text(result.total_time_s, total_s),
+        trips and f"{trips} trip{'s' * (trips != '1')}",
+        "" if result.inside else starred_speedup(result),
+    )
+    return "stale" if loop.anchor.stale else " · ".join(filter(None, parts))
+
+
+def starred_speedup(result: LoopResult) -> str:
+    """Where there is no room for what must be said of a speedup, a star stands for it."""
+    speedup, interval = shown_speedup(result)
+    starred = bool(qualifiers(result)) or result.dependency_type == "Parallel: Assumed"
+    return speedup_text(speedup, interval) + "*" * starred if speedup else ""
+
+
+def share_text(time_s: float | None, total_s: float | None) -> str:
+    if not time_s or not total_s:
+        return ""
+    return "<1%" if time_s < 0.01 * total_s else f"{time_s / total_s:.0%}"

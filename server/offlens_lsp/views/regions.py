@@ -1,0 +1,101 @@
+"""The program as a whole: its speedup, its best regions, and devices side by side."""
+
+from dataclasses import dataclass
+
+from lsprotocol import types
+
+from offlens.model.projection import LoopResult, Projection
+from offlens.places import Place
+from offlens.report.lens import lens_of, shown_time
+from offlens.units import range_text, speedup_text, time_text
+from offlens_lsp.analysis import Analysis
+from offlens_lsp.client import Choice
+from offlens_lsp.documents import Documents
+from offlens_lsp.state import State
+from offlens_lsp.views.lenses import share_text, starred_speedup
+from offlens_lsp.views.page import location_of
+
+
+@dataclass(frozen=True)
+class Region:
+    id: int
+    label: str
+    brief: str
+    detail: str
+    location: types.Location
+    recommended: bool
+    picked: bool
+
+
+def headline(projection: Projection) -> str | None:
+    program, device = projection.program, projection.device
+    if device is None or program.amdahl_speedup is None:
+        return None
+    if not program.accelerated_speedup:
+        return f"No loop gains on {device.label}"
+    assumed = sum(bool(each.offloaded) and each.dependency_type == "Parallel: Assumed" for each in projection.loops)
+    labels = [
+        range_text(program.amdahl_speedup_range),
+        *(caution.label for caution in projection.cautions),
+        *["changed parameters"] * bool(device.changed),
+        *[f"{assumed} loop{'s' * (assumed > 1)} assumed parallel"] * bool(assumed),
+    ]
+    speedup = speedup_text(program.amdahl_speedup, program.amdahl_speedup_range)
+    return f"{speedup} for the whole program on {device.label} ({', '.join(labels)})"
+
+
+def _saved_s(result: LoopResult) -> float:
+    return (result.total_time_s or 0) - shown_time(result, result.estimate) if result.estimate else 0
+
+
+def regions(state: State, documents: Documents, threshold_percent: float) -> list[Region]:
+    """The recommended ones by the time that they save, then the other hot loops that could be a kernel."""
+    analysis = state.require_analysis()
+    projection = analysis.projection
+
+    def is_listed(result: LoopResult) -> bool:
+        parallel = result.estimate and result.estimate.plan.range and not result.inside
+        hot = parallel and analysis.is_hot(result, threshold_percent)
+        return bool(result.offloaded or hot or result.loop.id in state.picked)
+
+    def describe(result: LoopResult) -> Region:
+        loop = result.loop
+        location = location_of(Place(loop.file, loop.line, loop.column, loop.function), state, documents)
+        document = documents.get(loop.file)
+        stale = "Stale: " * bool(document and state.anchors(document).loop(loop).stale)
+        share = share_text(result.total_time_s, projection.program.measured_time_s)
+        brief = filter(None, (starred_speedup(result), share))
+        return Region(
+            id=loop.id,
+            label=f"{loop.position.rpartition(':')[0]}:{location.range.start.line + 1} {loop.function}",
+            brief=stale + " · ".join(brief),
+            detail=f"{stale}{lens_of(result, projection)}",
+            location=location,
+            recommended=bool(result.offloaded),
+            picked=loop.id in state.picked,
+        )
+
+    listed = sorted(filter(is_listed, projection.loops), key=lambda each: (not each.offloaded, -_saved_s(each)))
+    return list(map(describe, listed))
+
+
+def device_choices(projections: list[Projection], loop: int | None) -> dict[str, Choice]:
+    """By the devices' names, the fastest first: for one loop, or for the whole program."""
+    rows = []
+    for projection in projections:
+        assert projection.device
+        result = next((each for each in projection.loops if each.loop.id == loop), None)
+        if result and result.estimate:
+            time_s, lens = shown_time(result, result.estimate), lens_of(result, projection)
+            text = f"{lens.outcome} · {lens.limiter}"
+        else:
+            time_s, text = projection.program.estimated_time_s or 0, headline(projection) or "not timed"
+        rows.append((time_s, projection.device.name, f"{time_text(time_s, 2)} · {text}" if time_s else text))
+    return {name: Choice(name, text) for _, name, text in sorted(rows)}
+
+
+def picked_text(analysis: Analysis, picked: frozenset[int]) -> str:
+    projection = analysis.with_only(picked)
+    ported = sum(bool(each.offloaded) for each in projection.loops)
+    nested = f", with {len(picked) - ported} more inside" * (ported < len(picked))
+    return f"{ported} picked region{'s' * (ported != 1)}{nested}: {headline(projection) or 'the run was not timed'}"

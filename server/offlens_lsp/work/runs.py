@@ -1,0 +1,119 @@
+"""One project's jobs: permission first, then progress, and at the end what went wrong."""
+
+import re
+from collections.abc import Callable
+from typing import Protocol
+
+from offlens.errors import InputError, OfflensError
+from offlens.settings import Settings
+from offlens_lsp.client import Client
+from offlens_lsp.state import State
+from offlens_lsp.trust import Permission
+from offlens_lsp.work import orders
+from offlens_lsp.work.jobs import Lane, Lanes, Outcome, run_job
+
+_TELLING = re.compile(r"\berror\b|undefined reference|not found|\*\*\*", re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_MOST_LINES = 8
+_STORE_AFTER_S = 2.0  # someone who tries one GPU often tries another
+
+
+class JobFailed(OfflensError):
+    def __init__(self, outcome: Outcome, printed: list[str]) -> None:
+        """A failed command of offlens.toml is shown with the first errors in its output."""
+        message, above = outcome.error or "", "Mend what it reports above."
+        if above in message:
+            lines = _COLOUR.sub("", outcome.output).strip().splitlines()
+            first = next((at for at, line in enumerate(lines) if _TELLING.search(line)), -_MOST_LINES)
+            message = "\n".join([message.replace(above, "Earlier results are kept."), *lines[first:][:_MOST_LINES]])
+        super().__init__(message)
+        self.printed = printed
+
+
+class Display(Protocol):
+    async def refresh(self) -> None:
+        """Reads the project's files again, and shows what has changed."""
+
+    def publish(self) -> None: ...
+
+    def publish_status(self) -> None: ...
+
+
+class Runs:
+    def __init__(self, state: State, client: Client, display: Display) -> None:
+        self._state, self._client, self._display = state, client, display
+        self.lanes, self.permission = Lanes(), Permission(state.root, client)
+        self.activities: dict[Lane, str] = {}
+
+    async def allowed_settings(self) -> Settings:
+        if self._state.mistake:
+            raise InputError(self._state.mistake)
+        settings = self._state.run_settings
+        await self.permission.obtain(settings)
+        return settings
+
+    @property
+    def is_allowed(self) -> bool:
+        """Whether work may start without a question."""
+        return not self._state.mistake and self.permission.allows(self._state.run_settings)
+
+    async def quietly(self, task: orders.Task, on_event: Callable[[orders.Event], None] = lambda _: None) -> None:
+        """Work that the user did not ask for: only where it is allowed already, and with failures only logged."""
+        if self.is_allowed:
+            order = orders.Order(str(self._state.root), self._state.run_settings, task, in_background=True)
+            outcome = await run_job(order, on_event)
+            if outcome.error:
+                self._client.log(f"{outcome.output}{outcome.error}")
+
+    def store(self, delay_s: float = _STORE_AFTER_S) -> None:
+        """Lets the command line see the projection that is shown."""
+
+        async def work() -> None:
+            await self.quietly(orders.Store())
+            await self._display.refresh()
+
+        self._client.spawn(self.lanes.start(Lane.STORE, work, delay_s))
+
+    async def stored(self) -> None:
+        """For work that reads the stored projection."""
+        if not self._state.is_stored:
+            self.store(0)
+        await self.lanes.finished(Lane.STORE)
+        if not self._state.is_stored:
+            raise OfflensError(f"The projection could not be stored in {self._state.project.path}. See the log.")
+
+    async def run(self, lane: Lane, title: str, task: orders.Task, settings: Settings) -> list[str]:
+        """Returns what the task's command lines printed. Its progress ends once the results are shown."""
+        printed: list[str] = []
+
+        def on_event(event: orders.Event) -> None:
+            match event:
+                case orders.Step(text):
+                    step(text)
+                    self._client.log(text)
+                    self._set_activity(lane, text)
+                case orders.Warned(text):
+                    self._client.warn(text)
+                case orders.Printed(text):
+                    printed.append(text)
+                case orders.Foreseen(provisional):
+                    self._state.foresee(provisional)
+                    self._display.publish()
+
+        async with self._client.progress(title, lambda: self.lanes.cancel(lane)) as step:
+            try:
+                self._set_activity(lane, title)
+                outcome = await run_job(orders.Order(str(self._state.root), settings, task), on_event)
+                if outcome.output or outcome.error:
+                    self._client.log(f"{outcome.output}{outcome.error or ''}")
+                await self._display.refresh()
+            finally:
+                self._set_activity(lane, None)
+            if outcome.error:
+                raise JobFailed(outcome, printed)
+        return printed
+
+    def _set_activity(self, lane: Lane, text: str | None) -> None:
+        self.activities.pop(lane, None)
+        self.activities |= {lane: text} if text else {}
+        self._display.publish_status()

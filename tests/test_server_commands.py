@@ -1,0 +1,191 @@
+"""Commands, the first run, and `offlens.toml` in the editor."""
+
+import json
+import re
+import shutil
+import subprocess
+import tomllib
+
+import jsonschema
+import pytest
+from pygls.exceptions import JsonRpcInvalidParams
+
+from editor import PROGRAM, SERVER, SETTINGS
+from workspace import REPOSITORY, Workspace
+
+
+def settings_of(editor):
+    return tomllib.loads((editor.folder / "offlens.toml").read_text())
+
+
+async def test_checking_dependencies_refreshes_the_lens_and_points_at_both_accesses(app, editor):
+    assert "Parallel: Assumed" in await app.line("scatter")
+    command = (await app.actions("scatter"))["Check dependencies"].command
+    assert command.command == "offlens.checkDependencies"
+    await editor.run(command)
+    assert await editor.ending() == "done"
+    assert "Dependency: RAW" in await app.line("scatter")
+    (found,) = (each for each in await app.diagnostics("scatter") if each.code == "dependence")
+    row = app.row("scatter")
+    assert [each.location.range.start.line for each in found.related_information] == [row + 2, row + 1]
+
+
+async def test_devices_and_parameters_are_remodeled_and_kept(app, editor, project):
+    project.write("offlens.toml", f"# mine\n{SETTINGS}")
+    await editor.run("offlens.selectDevice", "gen9_gt2")
+    before = await app.until_line("hot", "on Gen9 GT2")
+    editor.answers = ["EU_count", "96"]
+    await editor.run("offlens.setParameter")
+    after = await app.until_line("hot", "changed parameters")
+    assert float(after.partition("×")[0]) > 2 * float(before.partition("×")[0])
+    assert settings_of(editor)["parameters"] == {"EU_count": 96}
+    await editor.run("offlens.setParameter", "EU_count", "")
+    await app.until_line("hot", before)
+
+    editor.answers = ["h100"]
+    await editor.run("offlens.compareDevices")
+    await app.until_line("hot", "on H100")
+    await editor.until(lambda: editor.status.device.startswith("H100"))
+    assert (project.folder / "offlens.toml").read_text() == f'# mine\n{SETTINGS}device = "h100"\n'
+    await editor.stop()
+    await editor.start()
+    assert "on H100" in await editor.open("app.c").line("hot") and editor.runs == 2
+
+
+async def test_wrong_arguments_are_refused_and_change_nothing(app, editor):
+    for command, arguments, complaint in [
+        ("offlens.selectDevice", ["h10"], "h100"),
+        ("offlens.setParameter", ["EU_cuont", 3], "EU_count"),
+        ("offlens.setParameter", ["EU_count", "-1"], "EU_count"),
+        ("offlens.checkDependencies", [[99]], "No loop 99 ran"),
+    ]:
+        await editor.run(command, *arguments)
+        await editor.until_message(complaint)
+    for command, arguments in [("offlens.selectDevice", [5]), ("offlens.markLoop", [1, "maybe"]), ("offlens.port", [])]:
+        with pytest.raises(JsonRpcInvalidParams, match=command):
+            await editor.run(command, *arguments)
+    assert settings_of(editor) == tomllib.loads(SETTINGS)
+
+
+async def test_a_mark_follows_its_loop_until_that_is_edited(app, editor, project):
+    await editor.run((await app.actions("scatter"))["Mark the loop as parallel"].command)
+    await app.until_line("scatter", "Parallel: User")
+    await editor.run((await app.actions("hot"))["Mark the loop as dependent"].command)
+    await app.until_line("hot", "Dependency: User")
+    await editor.run((await app.actions("hot"))["Remove the loop's mark"].command)
+    await app.until_line("hot", "Parallel: Proven")
+    assert [(mark["loop"], mark["verdict"]) for mark in settings_of(editor)["marks"]] == [("app.c:16", "parallel")]
+
+    app.type("int more;\n" + PROGRAM)
+    app.save()
+    assert await editor.ending() == "done" and "Parallel: User" in await app.line("scatter")
+    app.replace("before / 3", "before / 5")
+    app.save()
+    assert await editor.ending() == "done" and "Parallel: Assumed" in await app.line("scatter")
+    assert [each.code for each in await editor.open("offlens.toml").diagnostics()] == ["lapsed-mark"]
+
+
+def test_the_command_line_reads_marks(project):
+    project.write("offlens.toml", f'{SETTINGS}[[marks]]\nloop = "app.c:7"\nverdict = "dependent"\n')
+    project.offlens("--collect=offload")
+    assert [loop["line"] for loop in project.report()["loops"] if loop["dependency_type"] == "Dependency: User"] == [7]
+
+
+async def test_picked_regions_give_the_whole_programs_speedup(app, editor):
+    async def pick(mark, title):
+        await editor.run((await app.actions(mark))[title].command)
+        return float(re.search(r": ([\d.]+)× for the whole", await editor.until_message("picked region"))[1])
+
+    alone = await pick("hot", "Pick, and estimate the whole program")
+    assert alone > 1
+    assert await pick("inner", "Pick, and estimate the whole program") == alone  # it is inside the other
+    assert await pick("hot", "Drop from the picked regions") < 1  # 200,000 launches of a serial loop
+    (project,) = await editor.regions()
+    assert [region["label"] for region in project["regions"] if region["picked"]] == ["app.c:9 iterate"]
+
+
+async def test_the_first_run_offers_what_is_built_and_asks_for_arguments(editor, project):
+    (project.folder / "offlens.toml").unlink()
+    project.write("app.c", PROGRAM.replace("main(void) {", "main(int n, char **v) { if (n != 3) *(volatile int *)0;"))
+    project.build("app.c")
+    (project.folder / "build").mkdir()
+    shutil.move(project.folder / "app", project.folder / "build")
+    await editor.start(trusted=True)
+    app = editor.open("app.c")
+    editor.answers = ["./build/app", "--name 'two words'"]
+    await editor.analyze()
+    assert [label.strip() for label in editor.questions[0][1]] == ["./build/app", "app.c"]
+    assert settings_of(editor) == {"program": ["./build/app", "--name", "two words"]}
+    assert "× on A100" in await app.line("hot")
+
+
+async def test_the_first_run_needs_no_text_input(editor, project):
+    (project.folder / "offlens.toml").unlink()
+    await editor.start(plain=True, trusted=True)
+    await editor.run("offlens.analyze")
+    await editor.until_message("has no executable in a build folder")
+    editor.open("app.c")
+    editor.answers = ["No, analyze it"]
+    await editor.analyze()
+    assert settings_of(editor) == {"program": ["app.c"]}
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("system", ["cmake", "make"])
+async def test_the_command_that_is_shown_mends_the_build(editor, project, tool, system):
+    (project.folder / "offlens.toml").unlink()
+    if system == "cmake":
+        project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_executable(app app.c)")
+        tool("cmake", "-B", "build", "-DCMAKE_BUILD_TYPE=Release", cwd=project.folder)
+        tool("cmake", "--build", "build", cwd=project.folder)
+    else:
+        project.write("Makefile", "app: app.c\n\t$(CC) -O2 -o app app.c\n")
+        tool("make", cwd=project.folder)
+    await editor.start(trusted=True)
+    await editor.run("offlens.analyze")
+    message = await editor.until_message("app has no debug information and no compile_commands.json")
+    tool("sh", "-c", message.partition("run: ")[2], cwd=project.folder)
+    editor.answers = [""]
+    await editor.analyze()
+    assert settings_of(editor)["build-command"] == {"cmake": "cmake --build build", "make": "make"}[system]
+    assert "flags unknown" not in await editor.open("app.c").line("hot")
+
+
+async def test_mistakes_in_the_settings_are_marked_on_their_lines(editor):
+    await editor.start(trusted=True)
+    settings = editor.open("offlens.toml")
+    settings.type(
+        'program = [\n"app.c",\n]\ndevise = "t4"\ndevice = "h10"\ntimeout = -1\n[parameters]\nEU_count = "x"\n'
+    )
+    found = {each.range.start.line: each.message for each in await settings.diagnostics()}
+    assert found.keys() == {3, 4, 5, 7} and "device" in found[3] and "h100" in found[4]
+    settings.type('device = "t4"\nprogram = [app]\n')
+    assert [(each.range.start.line, each.code) for each in await settings.diagnostics()] == [(1, "setting")]
+    await editor.run("offlens.selectDevice", "v100")
+    await editor.until_message("unsaved changes")
+    settings.type(SETTINGS)
+    assert not await settings.diagnostics()
+
+
+def test_the_published_schema_is_current_and_judges_as_the_server_does():
+    schema = json.loads((REPOSITORY / "docs/offlens-toml.schema.json").read_text())
+    assert schema == json.loads(subprocess.check_output([SERVER, "--schema"]))
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.check_schema(schema)
+    validator.validate(tomllib.loads((REPOSITORY / "docs/configuration.md").read_text().split("```")[1][4:]))
+    for wrong in ({"devise": "t4"}, {"on-save": "always"}, {"timeout": 0}, {"marks": [{"loop": "a.c"}]}):
+        assert not validator.is_valid(wrong)
+
+
+async def test_each_folder_of_a_workspace_is_a_project_of_its_own(editor, project, tmp_path):
+    other = Workspace(tmp_path / "other")
+    other.write("app.c", PROGRAM)
+    other.write("offlens.toml", f'{SETTINGS}device = "t4"')
+    await editor.start(trusted=True, folders=[project.folder, other.folder])
+    first, second = editor.open("app.c"), editor.open(other.folder / "app.c")
+    for file in (first, second):
+        await editor.run((await file.lenses())[0].command)
+        assert await editor.ending() == "done"
+    await editor.run("offlens.selectDevice", "v100", {"uri": first.id.uri})
+    await first.until_line("hot", "on V100")
+    assert "on T4" in await second.line("hot") and len(await editor.regions()) == 2

@@ -1,0 +1,159 @@
+"""Real VS Code: code-server on this machine's loopback, seen through Chromium."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+from playwright.sync_api import expect
+
+from editor import PATIENCE_S, installed
+from workspace import REPOSITORY
+
+EXTENSION = REPOSITORY / "editor-clients/vscode"
+_CLANGD = """
+const { LanguageClient } = require("vscode-languageclient/node");
+exports.activate = () =>
+  new LanguageClient("clangd", { command: "clangd" }, { documentSelector: [{ scheme: "file", language: "c" }] }).start();
+"""
+_SETTINGS = {
+    "workbench.startupEditor": "none",
+    "workbench.colorTheme": "Default Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.welcomePage.walkthroughs.openOnInstall": False,
+    "workbench.editor.useModal": "off",
+    "chat.disableAIFeatures": True,
+    "files.autoSave": "off",
+    "editor.minimap.enabled": False,
+    "editor.stickyScroll.enabled": False,
+    "editor.quickSuggestions": {"other": "off"},
+    "git.enabled": False,
+    "remote.autoForwardPorts": False,
+    "security.workspace.trust.startupPrompt": "never",
+}
+
+
+def _code_server(folder, *words):
+    program = installed("code-server", "code-server")
+    places = ["--config", folder / "config.yaml", "--user-data-dir", folder / "data"]
+    return [program, *map(str, (*places, *words))]
+
+
+def _environment(folder, path):
+    """It needs its own Node: under an older one, extensions silently never start."""
+    own = str(Path(installed("code-server", "node")).parent)
+    homes = {f"XDG_{kind}_HOME": str(folder / kind.lower()) for kind in ("STATE", "CONFIG", "DATA")}
+    offline = {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}  # the second keeps a login shell from resetting PATH
+    return os.environ | homes | offline | {"PATH": os.pathsep.join((own, *path))}
+
+
+def install_extensions(folder):
+    """Ours, packaged by its one command, and a bare client for clangd. Returns the folder that holds both."""
+    os.environ.get("FAST") or subprocess.run(["npm", "run", "package"], cwd=EXTENSION, check=True)
+    bundler = [EXTENSION / "node_modules/.bin/esbuild", "--bundle", "--platform=node", "--external:vscode"]
+    manifest = {"name": "clangd", "publisher": "test", "version": "1.0.0", "engines": {"vscode": "^1.91.0"}}
+    with zipfile.ZipFile(folder / "clangd.vsix", "w") as package:
+        package.writestr("extension/main.js", subprocess.check_output(bundler, input=_CLANGD.encode(), cwd=EXTENSION))
+        manifest |= {"main": "main.js", "activationEvents": ["onLanguage:c"]}
+        package.writestr("extension/package.json", json.dumps(manifest))
+    words = ["--install-extension", EXTENSION / "offlens.vsix", "--install-extension", folder / "clangd.vsix"]
+    command = _code_server(folder, "--extensions-dir", folder / "extensions", *words)
+    subprocess.run(command, env=_environment(folder, [os.environ["PATH"]]), check=True)
+    return folder / "extensions"
+
+
+@contextlib.contextmanager
+def serving(folder, extensions, path, settings, asks_for_trust):
+    """Gives the address."""
+    (folder / "data/User").mkdir(parents=True)
+    (folder / "data/User/settings.json").write_text(json.dumps(_SETTINGS | settings))
+    words = ["--extensions-dir", extensions, "--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-proxy"]
+    words += ["--disable-telemetry", "--disable-update-check", *["--disable-workspace-trust"] * (not asks_for_trust)]
+    log = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    server = psutil.Popen(_code_server(folder, *words), env=_environment(folder, path), **log)
+    try:
+        yield next(found[1] for line in server.stdout if (found := re.search(r"listening on http://([\d.:]+)", line)))
+    finally:
+        for process in (*server.children(recursive=True), server):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        server.wait()
+
+
+def launch(playwright):
+    assert shutil.which("chromium"), "chromium is not on PATH; run .ci/install-editors"
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    quiet = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+def spaced(pattern):
+    """The editor draws spaces as non-breaking ones."""
+    return re.compile(pattern.replace(" ", r"\s"))
+
+
+class Window:
+    def __init__(self, page, address, opened, file, screenshots):
+        self.page, self._screenshots = page, screenshots
+        page.set_default_timeout(PATIENCE_S * 1000)
+        payload = json.dumps([["openFile", f"vscode-remote://{address}{quote(str(file))}"]])
+        kind = "workspace" if opened.is_file() else "folder"
+        page.goto(f"http://{address}/?{kind}={quote(str(opened))}&payload={quote(payload)}")
+        self.status = page.locator('[id="offlens.offlens.status"]')
+
+    def photograph(self, name):
+        if self._screenshots:
+            self.page.screenshot(path=Path(self._screenshots, f"{name}.png"))
+
+    def lens(self, pattern):
+        return self.page.locator(".codelens-decoration a").filter(has_text=spaced(pattern)).first
+
+    def line(self, pattern):
+        return self.page.locator(".view-line").filter(has_text=spaced(pattern)).first
+
+    def choose(self, label):
+        self.page.locator(".quick-input-list .monaco-list-row").filter(has_text=label).first.click()
+
+    def command(self, title):
+        self.page.keyboard.press("F1")
+        box = self.page.locator(".quick-input-box input")
+        expect(box).to_have_value(">")
+        box.fill(f">{title}")
+        self.choose(title)
+
+    def go_to(self, place):
+        self.page.keyboard.press("Control+g")
+        box = self.page.locator(".quick-input-box input")
+        expect(box).to_have_value(":")
+        box.fill(f":{place}")
+        self.choose(re.compile(f"line {place.partition(':')[0]}\\b"))
+
+    def notifications(self):
+        """Opens their list, since a toast goes away by itself."""
+        self.command("Notifications: Show Notifications")
+        return self.page.locator(".notifications-center")
+
+    def answer(self, button):
+        self.notifications().get_by_role("button", name=button, exact=True).click()
+        self.command("View: Focus Active Editor Group")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True).first
+
+    def hover(self):
+        return self.page.locator(".monaco-hover:visible")
+
+    def action(self, line, title):
+        """Chooses from the code actions of a line."""
+        self.go_to(f"{line}:3")
+        self.page.keyboard.press("Control+Period")
+        row = self.page.locator(".action-widget .monaco-list-row").filter(has_text=title).first
+        row.hover(force=True)  # the menu ignores a pointer that has not moved yet
+        self.photograph("actions")
+        row.click()
