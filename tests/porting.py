@@ -44,12 +44,19 @@ class Program(Workspace):
     def compile(self, files, compiler, flags, c_compiler=None, link=()):
         for name in files:
             is_c = name.endswith(".c")
-            command = [*(c_compiler or [compiler, *flags]), "-x", "c", "-std=c11"] if is_c else [compiler, *flags, "-std=c++20"]
+            command = (
+                [*(c_compiler or [compiler, *flags]), "-x", "c", "-std=c11"]
+                if is_c
+                else [compiler, *flags, "-std=c++20"]
+            )
             self.call(*command, "-c", name, "-o", f"{name}.o")
         self.call(compiler, *(link or flags), *(f"{name}.o" for name in files), "-o", "ported")
 
     def call(self, *command, status=0):
-        environment = os.environ | {"DEVICE_LOG": "device.log", "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0"}
+        environment = os.environ | {
+            "DEVICE_LOG": "device.log",
+            "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0",
+        }
         done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
         assert status is None or done.returncode == status, done.stderr[:4000]
         return done

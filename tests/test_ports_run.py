@@ -79,5 +79,12 @@ def test_openmp_with_gcc(tmp_path, name):
 def test_cuda_compiles(tmp_path, name):
     assert shutil.which("nvcc"), "nvcc is not on PATH; see the README"
     program = Program(tmp_path, name)
-    flags = ["--extended-lambda", "--expt-relaxed-constexpr", "-rdc=true", "-x", "cu", "-Werror=cross-execution-space-call"]
+    flags = [
+        "--extended-lambda",
+        "--expt-relaxed-constexpr",
+        "-rdc=true",
+        "-x",
+        "cu",
+        "-Werror=cross-execution-space-call",
+    ]
     program.compile(program.port("cuda"), "nvcc", flags, ["gcc"], ["-rdc=true"])

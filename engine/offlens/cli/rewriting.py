@@ -59,7 +59,11 @@ def rewrite(invocation: Invocation) -> tuple[str, OfflensError | None]:
         outcome = replace(outcome, refusals=refusals)
         failure = OfflensError("\n".join(["Nothing was ported.", *map(str, refusals.values())]))
         printed = ports.port_json(outcome) if arguments.format == "json" else ""
-        return (printed or ports.judgement_text(outcome, results.profile.program), None) if arguments.dry_run else (printed, failure)
+        return (
+            (printed or ports.judgement_text(outcome, results.profile.program), None)
+            if arguments.dry_run
+            else (printed, failure)
+        )
     device = results.choices.device if results.choices else None
     outcome = replace(
         outcome,
@@ -70,14 +74,18 @@ def rewrite(invocation: Invocation) -> tuple[str, OfflensError | None]:
     for text in outcome.warnings:
         progress.warn(text)
     if arguments.verify:
-        check = Check(_request(invocation, results), arguments.port_compiler, arguments.verify_command, arguments.tolerance)
+        check = Check(
+            _request(invocation, results), arguments.port_compiler, arguments.verify_command, arguments.tolerance
+        )
         with invocation.project.locked(progress):
             verification = verify(porter, loops, keeps, check, invocation.project.cache, progress)
         outcome = replace(outcome, verification=verification)
         for line in ports.verification_lines(verification, results.projection):
             replace(progress, quiet=False).step(line)
         if verification.problems:
-            failure = OfflensError("\n".join(["The port is not verified, and nothing was changed.", *verification.problems]))
+            failure = OfflensError(
+                "\n".join(["The port is not verified, and nothing was changed.", *verification.problems])
+            )
             return ports.port_json(replace(outcome, changes=())) * (arguments.format == "json"), failure
     if arguments.in_place:
         _apply(port.changes)
@@ -95,7 +103,9 @@ def _options(arguments: Namespace) -> Options:
     if arguments.format not in ("text", "json"):
         raise InputError("--rewrite prints a diff, or with --format=json the edits.")
     if arguments.gaps and (arguments.rewrite != "sycl" or arguments.verify):
-        raise InputError("--gaps gives an outline in SYCL that does not compile yet. Use --rewrite=sycl, without --verify.")
+        raise InputError(
+            "--gaps gives an outline in SYCL that does not compile yet. Use --rewrite=sycl, without --verify."
+        )
     if not arguments.verify and (arguments.verify_command or arguments.tolerance is not None):
         raise InputError("--verify-command and --tolerance belong to --verify. Add it.")
     pairs = [text.partition("=") for text in arguments.extent]
@@ -151,7 +161,9 @@ def _decided(invocation: Invocation, results: Results, loops: Sequence[int], sou
 
 def _checked(invocation: Invocation, results: Results, loops: Sequence[int]) -> Results:
     project, select = invocation.project, [",".join(map(str, loops))]
-    checking = replace(invocation, arguments=Namespace(**vars(invocation.arguments) | {"collect": "dependencies", "select": select}))
+    checking = replace(
+        invocation, arguments=Namespace(**vars(invocation.arguments) | {"collect": "dependencies", "select": select})
+    )
     with project.locked(invocation.progress):
         stored = collecting.require_results(invocation)
         subject = prepare(_request(invocation, results), project.cache, invocation.progress)
@@ -180,7 +192,9 @@ def _apply(changes: Sequence[Change]) -> None:
     except OSError as error:
         for each in done:
             Path(each.path).unlink() if each.before is None else _replace(Path(each.path), each.before)
-        raise OfflensError(f"{changes[len(done)].path} could not be written: {error.strerror}. Nothing was ported.") from error
+        raise OfflensError(
+            f"{changes[len(done)].path} could not be written: {error.strerror}. Nothing was ported."
+        ) from error
 
 
 def _replace(path: Path, data: bytes) -> None:

@@ -29,7 +29,11 @@ class Outcome:
 
 def port_json(outcome: Outcome) -> str:
     files = [
-        {"path": each.path, "digest": None if each.before is None else data_digest(each.before), "edits": list(map(asdict, each.edits))}
+        {
+            "path": each.path,
+            "digest": None if each.before is None else data_digest(each.before),
+            "edits": list(map(asdict, each.edits)),
+        }
         for each in outcome.changes
     ]
     refusals = [
@@ -51,7 +55,9 @@ def port_json(outcome: Outcome) -> str:
 
 def judgement_text(outcome: Outcome, program: Program) -> str:
     answers = ((program.loops[loop - 1].position, outcome.refusals.get(loop)) for loop in outcome.loops)
-    return "".join(f"{place}  {f'refused at {refusal}' if refusal else 'can be ported'}\n" for place, refusal in answers)
+    return "".join(
+        f"{place}  {f'refused at {refusal}' if refusal else 'can be ported'}\n" for place, refusal in answers
+    )
 
 
 def verification_lines(verification: Verification, projection: Projection) -> Iterator[str]:

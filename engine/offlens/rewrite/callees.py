@@ -17,15 +17,25 @@ def mark(sources: Sources, kernel: Kernel, back_end: BackEnd, edits: Edits) -> s
         definition, declaration = callee.definition, callee.declaration
         is_apart = definition.unit is not declaration.unit
         if definition.is_lambda:
-            if back_end == "cuda" and not kernel.site.statement.holds(definition) and kernel.site.function.holds(definition):
+            if (
+                back_end == "cuda"
+                and not kernel.site.statement.holds(definition)
+                and kernel.site.function.holds(definition)
+            ):
                 raise definition.refusal("nvcc does not let a kernel call a lambda of the host. Make it a function.")
         elif back_end == "openmp" and is_apart:
-            edits.splice(definition.file, *[edits.line_start(definition.file, definition.start)] * 2, "#pragma omp declare target\n")
+            edits.splice(
+                definition.file,
+                *[edits.line_start(definition.file, definition.start)] * 2,
+                "#pragma omp declare target\n",
+            )
             edits.splice(definition.file, definition.end, definition.end, "\n#pragma omp end declare target")
             files.add(definition.file)
         elif back_end == "cuda" or (back_end == "sycl" and is_apart):
             if not definition.unit.compilation.cxx:
-                raise declaration.refusal(f"`{definition.name}` is C, which a kernel in C++ cannot call. Move it to a header.")
+                raise declaration.refusal(
+                    f"`{definition.name}` is C, which a kernel in C++ cannot call. Move it to a header."
+                )
             for each in (*_declarations(declaration), *_declarations(definition)):
                 _put_marker(each, edits)
                 files.add(each.file)
@@ -37,7 +47,9 @@ def _declarations(function: Node) -> list[Node]:
     if pattern is not None:
         defined = pattern.get_definition()
         return [function.unit.declaration(each) for each in (pattern.canonical, defined) if each is not None]
-    return [each for each in function.unit.declarations if each.kind in FUNCTIONS and each.key == function.key] or [function]
+    return [each for each in function.unit.declarations if each.kind in FUNCTIONS and each.key == function.key] or [
+        function
+    ]
 
 
 def _put_marker(function: Node, edits: Edits) -> None:

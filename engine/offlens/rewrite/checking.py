@@ -25,7 +25,11 @@ def is_old(flags: Sequence[str]) -> bool:
 
 
 def as_cxx17(compilation: Compilation) -> Compilation:
-    flags = (f for f in compilation.flags if not _OLD_STANDARD.fullmatch(f) and (compilation.cxx or not f.startswith(_C_ONLY)))
+    flags = (
+        f
+        for f in compilation.flags
+        if not _OLD_STANDARD.fullmatch(f) and (compilation.cxx or not f.startswith(_C_ONLY))
+    )
     kept = tuple(flags)
     standard = ("-std=gnu++17",) * (not any(each.startswith("-std=") for each in kept))
     return replace(compilation, cxx=True, flags=kept + standard)

@@ -75,14 +75,18 @@ class Edits:
     def replace(self, node: Node, lines: list[str], start: int | None = None) -> None:
         """`start` is that of a line ahead of the statement, from which on the text goes too."""
         text = "\n".join(laid_out(lines, node.indent, indentation_step(node)))
-        self.splice(node.file, node.start if start is None else start, node.remark_end, text.lstrip() if start is None else text)
+        self.splice(
+            node.file, node.start if start is None else start, node.remark_end, text.lstrip() if start is None else text
+        )
 
     def before(self, node: Node, lines: list[str], start: int | None = None) -> None:
         if not self.starts_line(node):
             self.splice(node.file, node.start, node.start, "".join(f"{line} " for line in lines))
             return
         at = self.line_start(node.file, node.start) if start is None else start
-        self.splice(node.file, at, at, "".join(f"{line}\n" for line in laid_out(lines, node.indent, indentation_step(node))))
+        self.splice(
+            node.file, at, at, "".join(f"{line}\n" for line in laid_out(lines, node.indent, indentation_step(node)))
+        )
 
     def after(self, node: Node, lines: list[str]) -> None:
         data, end = self.original(node.file), node.statement_end
@@ -98,13 +102,17 @@ class Edits:
         if encoded(line.rstrip()) in data:
             return
         skipped = len(_MARK) * data.startswith(_MARK)
-        code = re.sub(rb"/\*.*?\*/|//[^\r\n]*", lambda found: re.sub(rb"[^\n]", b" ", found[0]), data[skipped:], flags=re.DOTALL)
+        code = re.sub(
+            rb"/\*.*?\*/|//[^\r\n]*", lambda found: re.sub(rb"[^\n]", b" ", found[0]), data[skipped:], flags=re.DOTALL
+        )
         at, depth, guard = 0, 0, 0
         directives = list(_DIRECTIVE.finditer(code))
         for number, each in enumerate(directives):
             if code[directives[number - 1].end() if number else 0 : each.start()].strip() and not depth - guard:
                 break
-            is_guard = number == 1 and each[1] == b"define" and each[2] == directives[0][2] and directives[0][1] == b"if"
+            is_guard = (
+                number == 1 and each[1] == b"define" and each[2] == directives[0][2] and directives[0][1] == b"if"
+            )
             guard += is_guard and not code[directives[-1].end() :].strip() and directives[-1][1] == b"endif"
             depth += (each[1] == b"if") - (each[1] == b"endif")
             if each[1] == b"include" and depth == guard:

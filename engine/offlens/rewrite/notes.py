@@ -33,7 +33,9 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
     if not port.kernels:
         return
     file = port.kernels[0].site.unit.compilation.file
-    lists = next((folder / "CMakeLists.txt" for folder in Path(file).parents if (folder / "CMakeLists.txt").is_file()), None)
+    lists = next(
+        (folder / "CMakeLists.txt" for folder in Path(file).parents if (folder / "CMakeLists.txt").is_file()), None
+    )
     if lists:
         yield _cmake(program, projection, port, back_end, lists)
     elif back_end == "openmp":
@@ -93,8 +95,12 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
         left = [results[each].loop.position for each in others if each not in ported]
         gains = estimate and estimate.with_reuse and estimate.with_reuse.time_s < 0.9 * estimate.time_s
         if gains and (left or loop.id not in port.kept):
-            why = f"needs {', '.join(left[:_MOST_PLACES])} ported with it" if left else "needs data to stay on the device"
+            why = (
+                f"needs {', '.join(left[:_MOST_PLACES])} ported with it" if left else "needs data to stay on the device"
+            )
             yield f"{loop.position}: The speedup with data reuse {why}. This port copies more."
     units = {each.site.unit for each in port.kernels}
-    if back_end == "openmp" and any(re.search(rb"#\s*pragma\s+omp", u.data(f)) for u in units for f in u.compilation.reads):
+    if back_end == "openmp" and any(
+        re.search(rb"#\s*pragma\s+omp", u.data(f)) for u in units for f in u.compilation.reads
+    ):
         yield "The program has OpenMP directives of its own, which -fopenmp turns on too."

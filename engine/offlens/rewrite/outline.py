@@ -16,7 +16,9 @@ def insert(site: Site, refusal: Refusal, edits: Edits) -> None:
     """Ahead of the loop, which stays."""
     node = site.statement
     named = (each.target for each in node.walk() if each.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") and each.target)
-    arrays = dict.fromkeys(e.name for e in named if e and not node.holds(e) and e.type.sort in ("pointer", "array", "container"))
+    arrays = dict.fromkeys(
+        e.name for e in named if e and not node.holds(e) and e.type.sort in ("pointer", "array", "container")
+    )
     head = " ".join(node.unit.text(node.file, node.start, node.loop_body.start).split())
     body = [f"// One iteration of: {head}", *Excerpts().inside(node.loop_body)]
     lines = [
@@ -24,10 +26,14 @@ def insert(site: Site, refusal: Refusal, edits: Edits) -> None:
         *[gap("SYCL is C++. Move this to a C++ file, behind an extern C function.")] * (not site.cxx),
         *(gap(f"Copy {name} to memory from sycl::malloc_device, and back if the loop writes it.") for name in arrays),
         gap("Include <sycl/sycl.hpp>, use one queue for the program, give the range, and delete the loop below."),
-        *braced("QUEUE.parallel_for(sycl::range<1>(NUMBER_OF_ITERATIONS), [=](sycl::id<1> iteration)", body, ").wait();"),
+        *braced(
+            "QUEUE.parallel_for(sycl::range<1>(NUMBER_OF_ITERATIONS), [=](sycl::id<1> iteration)", body, ").wait();"
+        ),
     ]
     at = pragma_start(node)
     if edits.starts_line(node):
         edits.before(node, lines, at)
     else:
-        edits.splice(node.file, node.start, node.start, "\n" + "".join(f"{line}\n" for line in lines).replace("\x01", "  "))
+        edits.splice(
+            node.file, node.start, node.start, "\n" + "".join(f"{line}\n" for line in lines).replace("\x01", "  ")
+        )

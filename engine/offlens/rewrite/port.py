@@ -84,10 +84,18 @@ class Porter:
             raise refusal("The loop is marked as dependent.")
         if not result.checkable:
             try:  # which names the very line of an obstacle
-                plan(self.sources, self.sources.sites(loop)[0], result, self._loops, replace(self.options, with_gaps=False))
+                plan(
+                    self.sources,
+                    self.sources.sites(loop)[0],
+                    result,
+                    self._loops,
+                    replace(self.options, with_gaps=False),
+                )
             except Refusal as found:
                 raise refusal(found.reason, found.line, found.file) from None
-            raise refusal(f"It is not known whether the iterations are independent: {'; '.join(result.dependency_notes)}.")
+            raise refusal(
+                f"It is not known whether the iterations are independent: {'; '.join(result.dependency_notes)}."
+            )
         return result
 
     def port(self, loops: Sequence[int], keeps: bool = True, probe: Probe | None = None, checks: bool = True) -> Port:
@@ -96,11 +104,15 @@ class Porter:
         kernels = [kernel for each in planned for kernel in each]
         _check_apart([each[0] for each in planned if each])
         header = self._header([self._loops[loop].file for loop in loops])
-        groups = (g for g in self._projection.reuse_groups if g.bytes_with_reuse < _WORTH_KEEPING * g.bytes_without_reuse)
+        groups = (
+            g for g in self._projection.reuse_groups if g.bytes_with_reuse < _WORTH_KEEPING * g.bytes_without_reuse
+        )
         gaining = {loop for group in groups if group.fits_in_memory for loop in group.loops}
         grouped = [each for each in kernels if each.site.loop.id in gaining and keeps and not self.options.with_gaps]
         keeping = Keeping(self.sources, kernels, grouped, edits) if grouped else None
-        writer = _Writer(self.sources, edits, self.options, header, keeping, probe, [each.site.statement for each in kernels])
+        writer = _Writer(
+            self.sources, edits, self.options, header, keeping, probe, [each.site.statement for each in kernels]
+        )
         for instances in filter(None, planned):
             writer.write(instances)
         for file in sorted(writer.including | (keeping.files if keeping else set())):
@@ -155,12 +167,21 @@ def _check_apart(kernels: Sequence[Kernel]) -> None:
         code = [outer.site.statement, *(each.definition for each in outer.trace.callees.values())]
         for inner in (each.site.statement for each in kernels if each is not outer):
             if any(each.holds(inner) for each in code):
-                raise inner.refusal(f"It runs inside the loop at {outer.site.loop.position}. Port one of the two.", False)
+                raise inner.refusal(
+                    f"It runs inside the loop at {outer.site.loop.position}. Port one of the two.", False
+                )
 
 
 class _Writer:
     def __init__(
-        self, sources: Sources, edits: Edits, options: Options, header: str, keeping: Keeping | None, probe: Probe | None, ported: Sequence[Node]
+        self,
+        sources: Sources,
+        edits: Edits,
+        options: Options,
+        header: str,
+        keeping: Keeping | None,
+        probe: Probe | None,
+        ported: Sequence[Node],
     ) -> None:
         self._ported = ported
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
@@ -175,7 +196,9 @@ class _Writer:
         node, start = site.statement, pragma_start(site.statement)
         setting = self._keeping.setting(kernel) if self._keeping else Setting()
         setting = replace(setting, closing=(*setting.closing, self._probe.closing)) if self._probe else setting
-        pragmas = decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
+        pragmas = (
+            decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
+        )
         loop = [*(line.strip() for line in pragmas), *Excerpts().statement(node)]
         if site.cxx or self._back_end == "openmp":
             blocks = [Block(each, self._back_end, self._sources.names(each.site.unit), setting) for each in instances]
@@ -196,7 +219,9 @@ class _Writer:
             may_decline, copies = block.may_decline, block.copies
         if not may_decline and (unused := _unused(kernel, copies, self._ported)):
             mark = f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */"
-            lines = [*lines, mark] if node.parent and node.parent.kind == "COMPOUND_STMT" else braced("", [*lines, mark])
+            lines = (
+                [*lines, mark] if node.parent and node.parent.kind == "COMPOUND_STMT" else braced("", [*lines, mark])
+            )
         if self._probe:
             lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
             self.including.add(node.file)
@@ -222,7 +247,9 @@ class _Writer:
         prototype = laid_out(made.prototype(), "", indentation_step(site.statement))
         at = _above_comment(site.function, edits)
         edits.splice(site.function.file, at, at, "".join(f"{line}\n" for line in (*prototype, "")))
-        self.including |= {site.loop.file} if setting.keeps or any("OFFLENS_" in e for e in made.call([], False)) else set()
+        self.including |= (
+            {site.loop.file} if setting.keeps or any("OFFLENS_" in e for e in made.call([], False)) else set()
+        )
         return made.call(loop, setting.keeps)
 
     def _opening(self, site: Site, path: str) -> list[str]:
@@ -240,14 +267,25 @@ def _unused(kernel: Kernel, copies: Sequence[Callee], ported: Sequence[Node]) ->
     """What a compiler would warn of once the serial loops are gone."""
     site = kernel.site
     cells = (*(each.cell for each in kernel.scalars if not each.is_live), *kernel.local_arrays)
-    functions = (e for e in copies if e.closure or e.definition.cursor.storage_class.name == "STATIC" and not e.definition.scopes)
+    functions = (
+        e for e in copies if e.closure or e.definition.cursor.storage_class.name == "STATIC" and not e.definition.scopes
+    )
     called = [each.closure or each.definition for each in functions if each.definition.unit is site.unit]
     found = []
-    for declaration in dict.fromkeys([*(cell.lineage[0].declaration for cell in cells), *filter(site.statement.names, called)]):
+    for declaration in dict.fromkeys(
+        [*(cell.lineage[0].declaration for cell in cells), *filter(site.statement.names, called)]
+    ):
         code = site.unit.declarations if declaration.kind == "FUNCTION_DECL" else [site.function]
-        named = (node for each in code for node in each.walk() if node.kind == "DECL_REF_EXPR" and node.name == declaration.name)
+        named = (
+            node
+            for each in code
+            for node in each.walk()
+            if node.kind == "DECL_REF_EXPR" and node.name == declaration.name
+        )
         users = [next((loop for loop in ported if loop.holds(node)), None) for node in named]
-        is_alone = sum(each.name == declaration.name and each.key != declaration.key for each in site.unit.declarations) == 0
+        is_alone = (
+            sum(each.name == declaration.name and each.key != declaration.key for each in site.unit.declarations) == 0
+        )
         if all(users) and is_alone and declaration.cursor.specialized_template is None:
             found.append(declaration.name)
     return found
@@ -255,5 +293,7 @@ def _unused(kernel: Kernel, copies: Sequence[Callee], ported: Sequence[Node]) ->
 
 def _above_comment(function: Node, edits: Edits) -> int:
     start = edits.line_start(function.file, function.start)
-    above = re.search(rb"(^[ \t]*(//.*|/\*((?!\*/)[\s\S])*\*/[ \t\r]*)\n)+\Z", edits.original(function.file)[:start], re.MULTILINE)
+    above = re.search(
+        rb"(^[ \t]*(//.*|/\*((?!\*/)[\s\S])*\*/[ \t\r]*)\n)+\Z", edits.original(function.file)[:start], re.MULTILINE
+    )
     return above.start() if above else start

@@ -100,7 +100,9 @@ class Sources:
         return found
 
     def main(self) -> Node | None:
-        files = (place.file for place in self.program.functions if place.function == "main" and self.reading(place.file))
+        files = (
+            place.file for place in self.program.functions if place.function == "main" and self.reading(place.file)
+        )
         declared = (node for file in files for node in self.unit(self.reading(file)[0]).declarations)
         return next((node for node in declared if node.name == "main" and node.cursor.is_definition()), None)
 

@@ -94,7 +94,9 @@ def _chain(target: Node, value: Node) -> tuple[str, list[Node], str | None] | No
         return None
     if reread.text != target.text:
         return family, [reread], None
-    before, after = (value.unit.text(value.file, *ends) for ends in ((value.start, reread.start), (reread.end, value.end)))
+    before, after = (
+        value.unit.text(value.file, *ends) for ends in ((value.start, reread.start), (reread.end, value.end))
+    )
     if not before and after.lstrip().startswith(family):
         return family, [reread], after.lstrip().removeprefix(family).lstrip()
     if not after and before.rstrip().endswith(family):
@@ -139,4 +141,6 @@ def _conditional(node: Node) -> Update | None:
     if found is None or (target.type.is_integer and not value.bare.type.is_integer):
         return None
     written = _is_written_out(target, "=", value) and not node.starts_in_macro
-    return Update(node, target, found[0], frozenset({target.bare.key, found[1].bare.key}), value.text if written else None)
+    return Update(
+        node, target, found[0], frozenset({target.bare.key, found[1].bare.key}), value.text if written else None
+    )

@@ -195,7 +195,9 @@ class Cell:
     @property
     def value_holder(self) -> Cell | None:
         """The outermost cell around this one that a kernel can take whole, by value."""
-        return next((cell for cell in self.lineage if cell.type.is_small_value and cell.name not in ("*", "this")), None)
+        return next(
+            (cell for cell in self.lineage if cell.type.is_small_value and cell.name not in ("*", "this")), None
+        )
 
     @property
     def is_pointer(self) -> bool:

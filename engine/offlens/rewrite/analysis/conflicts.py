@@ -88,7 +88,9 @@ class Conflicts:
     def _meeting(self, one: Value, other: Value) -> tuple[Set, bool]:
         """`i * n + j` is taken apart into digits: two are equal if each digit is, or if one overflows its place."""
         sets, algebra = self._sets, self._algebra
-        (fixed, parts), (other_fixed, other_parts) = (algebra.by_coefficient(algebra.polynomial(e)) for e in (one, other))
+        (fixed, parts), (other_fixed, other_parts) = (
+            algebra.by_coefficient(algebra.polynomial(e)) for e in (one, other)
+        )
         strides = sorted({(), *parts, *other_parts}, key=len)
         ratios = [_quotient(larger, smaller) for smaller, larger in pairwise(strides)]
         if not all(ratios):
@@ -104,5 +106,7 @@ class Conflicts:
             for each in strides
         ]
         bases = [sets.of_polynomial(Polynomial(((ratio or (), 1),))) for ratio in ratios]
-        overflows = [side.ge_set(base) for digit, base in zip(digits, bases, strict=False) for side in (digit, digit.neg())]
+        overflows = [
+            side.ge_set(base) for digit, base in zip(digits, bases, strict=False) for side in (digit, digit.neg())
+        ]
         return any_of([all_of(digit.eq_set(constant(0)) for digit in digits), *overflows]), not overflows

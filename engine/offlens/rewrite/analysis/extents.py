@@ -138,7 +138,11 @@ class Extents:
             group = next((group for group in groups if group[0].when.is_equal(piece.when)), None)
             groups.append([piece]) if group is None else group.append(piece)
         joined = [
-            replace(g[0], first=self._extreme([p.first for p in g], g[0].when, 1), end=self._extreme([p.end for p in g], g[0].when, -1))
+            replace(
+                g[0],
+                first=self._extreme([p.first for p in g], g[0].when, 1),
+                end=self._extreme([p.end for p in g], g[0].when, -1),
+            )
             for g in groups
         ]
         for piece in list(joined):
@@ -176,7 +180,11 @@ class Extents:
         pairs = [(sets.affine(each.element.subscripts[0]), sets.domain(each.context)) for each in certain]
         images = [sets.image([one], domain) for one, domain in pairs if sets.is_exact(one) and sets.is_exact(domain)]
         probe = values.index("?element", "int")
-        bounds = (values.binary(">=", probe, interval.first), values.binary("<", probe, interval.end), interval.condition)
+        bounds = (
+            values.binary(">=", probe, interval.first),
+            values.binary("<", probe, interval.end),
+            interval.condition,
+        )
         wanted = sets.image([sets.affine(probe)], all_of([self._entered, *map(sets.holds, bounds)]))
         return bool(images) and bool(wanted.is_subset(reduce(lambda one, other: one.union(other), images)))
 
@@ -215,4 +223,6 @@ class Extents:
 
 
 def _common(one: Context, other: Context) -> int:
-    return next((at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(map(len, (one, other))))
+    return next(
+        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(map(len, (one, other)))
+    )

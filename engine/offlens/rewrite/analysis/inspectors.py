@@ -52,14 +52,18 @@ def can_follow(access: Access) -> bool:
 
 
 def is_exact(access: Access) -> bool:
-    return all(step.stop.known and _is_finite(step) if isinstance(step, Counter) else step.known for step in access.context)
+    return all(
+        step.stop.known and _is_finite(step) if isinstance(step, Counter) else step.known for step in access.context
+    )
 
 
 def inputs(accesses: Sequence[Access]) -> Iterator[Value]:
     """All that the host reads in order to follow these."""
     for access in accesses:
         for step in (*access.context, *access.element.subscripts):
-            parts = (step.first, step.condition, step.stop, step.count or ZERO) if isinstance(step, Counter) else (step,)
+            parts = (
+                (step.first, step.condition, step.stop, step.count or ZERO) if isinstance(step, Counter) else (step,)
+            )
             yield from (each for part in parts for each in part.walk() if each.known)
 
 

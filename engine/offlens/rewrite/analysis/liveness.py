@@ -46,7 +46,9 @@ def _escapes(mention: Node) -> bool:
         return True
     user = next(node for node in mention.ancestors() if node.kind != "PAREN_EXPR")
     is_address = user.kind == "UNARY_OPERATOR" and user.operator == "&"
-    in_lambda = any(node.kind == "LAMBDA_EXPR" and not node.holds(mention.target or node) for node in mention.ancestors())
+    in_lambda = any(
+        node.kind == "LAMBDA_EXPR" and not node.holds(mention.target or node) for node in mention.ancestors()
+    )
     return is_address or in_lambda or user.kind in ("CALL_EXPR", "VAR_DECL", "CONDITIONAL_OPERATOR")
 
 

@@ -50,6 +50,11 @@ def _may_meet(one: Cell | Element, other: Cell | Element, buffers: set[Cell | El
         return True
     ways = [[each for each in cell.lineage if each.type.is_reference or each.name == "*"] for cell in cells]
     roots = [cell.lineage[0].declaration for cell in cells]
-    is_younger = any(not way and root.kind == "VAR_DECL" and not root.is_global for way, root in zip(ways, roots, strict=True))
-    is_given = any(len(way) == 1 and (way[0].is_member_of_this or way[0].declaration.kind == "PARM_DECL" and way[0].name != "*") for way in ways)
+    is_younger = any(
+        not way and root.kind == "VAR_DECL" and not root.is_global for way, root in zip(ways, roots, strict=True)
+    )
+    is_given = any(
+        len(way) == 1 and (way[0].is_member_of_this or way[0].declaration.kind == "PARM_DECL" and way[0].name != "*")
+        for way in ways
+    )
     return ways[0] != ways[1] and not (is_younger and is_given)

@@ -62,7 +62,10 @@ class _Planner:
         self.counts = tuple(self._count(each.statement, each.counter) for each in trace.dimensions)
         self.sets = Polyhedra()
         entered = self.sets.steady(self.sets.domain(tuple(self.counters)))
-        self.extents, self.conflicts = Extents(self.sets, entered, trace.accesses), Conflicts(self.sets, entered, self.counters)
+        self.extents, self.conflicts = (
+            Extents(self.sets, entered, trace.accesses),
+            Conflicts(self.sets, entered, self.counters),
+        )
         self.warnings: list[str] = []
         self.requires: list[Value] = []
         self.claimed: list[Access] = []
@@ -87,17 +90,25 @@ class _Planner:
         arrays = [array for cell in trace.arrays if cell not in held and (array := self._array(cell))]
         reductions, atomics = self._accumulations()
         sums = [each.cell.label for each in written if each.operator in ("+", "*") and each.cell.type.sort == "float"]
-        sums += [e.element.array.label for e in self.shared if e.update and e.update.operator in "+*" and e.node.type.sort == "float"]
+        sums += [
+            e.element.array.label
+            for e in self.shared
+            if e.update and e.update.operator in "+*" and e.node.type.sort == "float"
+        ]
         if sums:
             names = ", ".join(f"`{name}`" for name in dict.fromkeys(sums))
-            self.warnings.append(f"Floating-point numbers are accumulated in {names} in another order, so the last digits change.")
+            self.warnings.append(
+                f"Floating-point numbers are accumulated in {names} in another order, so the last digits change."
+            )
         if assumed := ", ".join(f"`{each.cell.label}`" for each in arrays if each.extent.assumed):
             self.warnings.append(
                 f"The port takes {assumed} to be as long as if the conditions in the loop always held. "
                 "For one that may be shorter, give --extent NAME=COUNT."
             )
         if self.claimed or any(each.extent.inspected for each in arrays):
-            self.warnings.append("The host goes through the subscripts before the kernel runs, which the estimate leaves out.")
+            self.warnings.append(
+                "The host goes through the subscripts before the kernel runs, which the estimate leaves out."
+            )
         overlapping = overlaps.may_overlap(trace, arrays, written, strict=self.options.back_end == "openmp")
         requires = dict.fromkeys([*self.requires, *(each for array in arrays for each in array.extent.requires)])
         return Kernel(
@@ -130,8 +141,14 @@ class _Planner:
         between = [each for d in self.trace.dimensions[:-1] for each in d.before_inner]
         counting = [each.variable for each in self.trace.dimensions]
         for cell, value in self.trace.at_start.items():
-            moves = any(has_effect(e) and e.parts[0].names(cell.declaration) and e.parts[0].bare.kind == "DECL_REF_EXPR" for s in between for e in s.walk())
-            is_set = any(s.holds(cell.declaration) or (s.names(cell.declaration) and cell not in counting[:-1]) for s in between)
+            moves = any(
+                has_effect(e) and e.parts[0].names(cell.declaration) and e.parts[0].bare.kind == "DECL_REF_EXPR"
+                for s in between
+                for e in s.walk()
+            )
+            is_set = any(
+                s.holds(cell.declaration) or (s.names(cell.declaration) and cell not in counting[:-1]) for s in between
+            )
             if not value.known or moves or is_set:
                 raise inner.refusal(f"`{cell.label}` cannot be worked out from the number of the iteration.")
 
@@ -158,10 +175,16 @@ class _Planner:
             is_all = stores and self.sets.algebra.tidy(size) == stores
             if is_flat and (is_all or self.extents.fills(writes, extent.intervals[0])):
                 return Array(cell, extent, "out")
-            if stores and len(certain[0].context) > 1 and all(isinstance(e, Counter) and e.first == values.ZERO for e in certain[0].context):
+            if (
+                stores
+                and len(certain[0].context) > 1
+                and all(isinstance(e, Counter) and e.first == values.ZERO for e in certain[0].context)
+            ):
                 return Array(cell, extent, "inout", stores=stores)
         back = self.extents.of(cell, writes)
-        is_less = len(back.intervals) == 1 and not back.inspected and not back.missing and back.intervals != extent.intervals
+        is_less = (
+            len(back.intervals) == 1 and not back.inspected and not back.missing and back.intervals != extent.intervals
+        )
         return Array(cell, extent, "inout", back if is_less and not self._given(cell) else None)
 
     def _given(self, cell: Cell) -> str | None:
@@ -221,23 +244,33 @@ class _Planner:
             update = access.update
             assert update
             if update.operand is None or update.target.type.size_bytes not in (4, 8) or update.operator in ("&&", "||"):
-                raise access.node.refusal(f"Iterations share this element of `{access.element.array.label}`, and no atomic operation does this to it.")
+                raise access.node.refusal(
+                    f"Iterations share this element of `{access.element.array.label}`, and no atomic operation does this to it."
+                )
             is_fixed = all(each.known and not each.varies for each in access.element.subscripts)
             is_own = self.site.statement.holds(update.statement) and access.context == tuple(self.counters)
             if is_fixed and is_own and update.operator in "+*" and access.element.array.named == access.element.array:
                 reductions.setdefault(access.element, {})[update.statement.key] = update
             else:
                 atomics[update.statement.key] = update
-        meeting = {element for element in reductions if any(a.element != element and a.element.array == element.array for a in self.shared)}
+        meeting = {
+            element
+            for element in reductions
+            if any(a.element != element and a.element.array == element.array for a in self.shared)
+        }
         for element in meeting:
             atomics |= reductions.pop(element)
-        return [ElementReduction(element, tuple(each.values())) for element, each in reductions.items()], list(atomics.values())
+        return [ElementReduction(element, tuple(each.values())) for element, each in reductions.items()], list(
+            atomics.values()
+        )
 
 
 def _is_alike(write: Access, depth: int, indices: set[str]) -> bool:
     """Whether all work-items write the same elements with it."""
     inner = write.context[depth:]
-    parts = [p for step in inner for p in ((step.first, step.condition, step.stop) if isinstance(step, Counter) else (step,))]
+    parts = [
+        p for step in inner for p in ((step.first, step.condition, step.stop) if isinstance(step, Counter) else (step,))
+    ]
     return all(each.known and not indices & each.varies for each in (*parts, *write.element.subscripts))
 
 

@@ -71,12 +71,17 @@ class Bindings(ABC):
 
     def _check_names(self, named: list[Cell]) -> None:
         lambdas = (each for each in self.copies if each.owner is None or each.owner.key == ("this", "*"))
-        declarations = [*(cell.declaration for cell in named), *(each.definition for each in lambdas if not each.closure)]
+        declarations = [
+            *(cell.declaration for cell in named),
+            *(each.definition for each in lambdas if not each.closure),
+        ]
         for at, each in enumerate(declarations):
             if any(other.name == each.name for other in declarations[:at]):
                 raise each.refusal(f"The kernel would need two things that are named `{each.name}`. Rename one.")
         for cell in (cell for cell in named if cell.declaration.unit is not self.site.unit):
-            if all(each.cursor.get_usr() != cell.key[0] for each in self.site.unit.declarations if each.name == cell.name):
+            if all(
+                each.cursor.get_usr() != cell.key[0] for each in self.site.unit.declarations if each.name == cell.name
+            ):
                 raise cell.declaration.refusal(f"`{cell.name}` is not visible at the loop. Pass it as an argument.")
 
     def _bind(self, cell: Cell) -> None:
@@ -147,13 +152,19 @@ class Bindings(ABC):
         types = {m: f"offlens::Plain<decltype({v})>" if m in changed else f"decltype({v})" for m, v in given.items()}
         fields = [f"{type} {member};" for member, type in types.items()]
         methods = [line for callee in self.trace.methods.get(cell, {}).values() for line in self._method(callee)]
-        self.prologue += braced("struct", [*fields, *methods])[:-1] + wrapped(f"}} {name}{{", list(given.values()), "};")
+        self.prologue += braced("struct", [*fields, *methods])[:-1] + wrapped(
+            f"}} {name}{{", list(given.values()), "};"
+        )
 
     def _parameters(self, callee: Callee) -> list[str]:
         texts = []
-        for number, (own, declared) in enumerate(zip(callee.definition.parameters, callee.declaration.parameters, strict=False)):
+        for number, (own, declared) in enumerate(
+            zip(callee.definition.parameters, callee.declaration.parameters, strict=False)
+        ):
             if number in callee.loose or (own.type.sort == "array" and not self.site.cxx):
-                texts.append(f"{'const ' * own.type.is_const}auto &{own.name}" if own.type.is_reference else f"auto {own.name}")
+                texts.append(
+                    f"{'const ' * own.type.is_const}auto &{own.name}" if own.type.is_reference else f"auto {own.name}"
+                )
             elif callee.definition.cursor.specialized_template is not None:
                 texts.append(declarator(own.type.written.get_canonical().spelling, own.name))
             else:
@@ -191,8 +202,19 @@ class Bindings(ABC):
         name = callee.closure.name if callee.closure else definition.name
         if not self.is_cxx:
             raise definition.refusal(f"`{name}` uses a global that the kernel has a copy of. Pass it as an argument.")
-        if not name.isidentifier() or (definition.kind == "CXX_METHOD" and not callee.owner and not callee.closure and not definition.cursor.is_static_method()):
-            raise definition.refusal(f"`{name}` uses a global or a container, which only a named function may in a kernel.")
+        if not name.isidentifier() or (
+            definition.kind == "CXX_METHOD"
+            and not callee.owner
+            and not callee.closure
+            and not definition.cursor.is_static_method()
+        ):
+            raise definition.refusal(
+                f"`{name}` uses a global or a container, which only a named function may in a kernel."
+            )
         if callee.closure and not all(field.is_reference or field.is_const for _, field in callee.closure.type.fields):
             raise definition.refusal(f"`{name}` holds copies of variables. Capture them by reference.")
-        return self._body(wrapped(f"auto {name} = [&](", self._parameters(callee), f") -> {self._result(definition)}"), definition, ";")
+        return self._body(
+            wrapped(f"auto {name} = [&](", self._parameters(callee), f") -> {self._result(definition)}"),
+            definition,
+            ";",
+        )

@@ -31,7 +31,9 @@ class Setting:
 
 def entered(kernel: Kernel) -> Value:
     """Whether the range has any iteration."""
-    return values.both(*(values.binary(">", each.unconverted, ZERO) for each in kernel.counts if (each.constant or 0) <= 0))
+    return values.both(
+        *(values.binary(">", each.unconverted, ZERO) for each in kernel.counts if (each.constant or 0) <= 0)
+    )
 
 
 class Block:
@@ -42,7 +44,11 @@ class Block:
         self._launch = [*printer.launch(), *setting.closing, *printer.after]
         gaps = list(dict.fromkeys(gap(each.reason) for each in kernel.gaps))
         self._setup = [*gaps, *survey.lines, *printer.before]
-        self._checks = [*(each.within("&&") for each in kernel.requires), *filter(None, [survey.verdict]), *printer.checks]
+        self._checks = [
+            *(each.within("&&") for each in kernel.requires),
+            *filter(None, [survey.verdict]),
+            *printer.checks,
+        ]
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
         self._needs_loop = self._entered != TRUE and any(e.is_live and e.role != "reduction" for e in kernel.scalars)
@@ -72,9 +78,13 @@ class Block:
 
     def function_body(self) -> list[str]:
         """Of a function that, if it may decline, returns whether it has done the loop's work."""
-        empty = [f"if ({values.negation(self._entered).text}) return{f' {int(not self._needs_loop)}' * self.may_decline};"]
+        empty = [
+            f"if ({values.negation(self._entered).text}) return{f' {int(not self._needs_loop)}' * self.may_decline};"
+        ]
         lines = [*self._setting.opening, *empty * (self._entered != TRUE), *self._setup]
         if self._checks:
             is_simple = len(self._checks) == 1 and self._checks[0].startswith("offlens::")
-            lines += wrapped("if (!" if is_simple else "if (!(", self._checks, ")" * (not is_simple) + ") return 0;", " && ")
+            lines += wrapped(
+                "if (!" if is_simple else "if (!(", self._checks, ")" * (not is_simple) + ") return 0;", " && "
+            )
         return [*lines, *self._launch, *["return 1;"] * self.may_decline]

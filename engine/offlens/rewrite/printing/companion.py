@@ -65,12 +65,17 @@ class Companion:
         used = [*kernel.trace.arrays, *(use.cell for use in kernel.trace.uses)]
         roots = {cell.lineage[0] for cell in used if cell not in private or cell.name in kernel.trace.names}
         words = {word for text in given for word in IDENTIFIER.findall(text)} - {each.name for each in roots}
-        visible = [*site.unit.declarations, *(node for node in site.function.walk() if node.start < site.statement.start)]
+        visible = [
+            *site.unit.declarations,
+            *(node for node in site.function.walk() if node.start < site.statement.start),
+        ]
         named = {node.name: node for node in visible if node.kind in ("VAR_DECL", "PARM_DECL") and node.name in words}
         roots |= {cells.variable(node, True, site.function) for node in named.values()}
         for root in sorted(roots, key=lambda root: (root.declaration.is_global, root.declaration.start, root.name)):
             if root.text != root.name:
-                raise root.declaration.refusal(f"A variable of the function hides the global `{root.name}`. Rename one.")
+                raise root.declaration.refusal(
+                    f"A variable of the function hides the global `{root.name}`. Rename one."
+                )
             yield root
 
     def _pass(self, root: Cell) -> None:
@@ -101,7 +106,9 @@ class Companion:
             lengths.append(self._names.fresh(f"{name}_row"))
             self._parameters.append(_Parameter("long", lengths[-1], text))
         if own != name:
-            self._opening.append(f"const auto {name} = {f'offlens::rows({data}, ' + ', '.join(lengths) + ')' if depth else data};")
+            self._opening.append(
+                f"const auto {name} = {f'offlens::rows({data}, ' + ', '.join(lengths) + ')' if depth else data};"
+            )
         if root.length and any(root.length.text in line for line in self._body):
             self._parameters.append(_Parameter("long", count := self._names.fresh(f"{name}_count"), root.length.text))
             self._body = [line.replace(root.length.text, count) for line in self._body]
@@ -111,7 +118,9 @@ class Companion:
         names = "xyz"[:arity]
         parameters = ", ".join(f"double {each}" for each in names)
         at = next(at for at, line in enumerate(self._body) if re.search(r"(sycl::id|offlens::Index)<\d> .*\{$", line))
-        line = f"auto {function} = []({parameters}) {{ return ::{function}({', '.join(names)}); }}; // in double, as in C"
+        line = (
+            f"auto {function} = []({parameters}) {{ return ::{function}({', '.join(names)}); }}; // in double, as in C"
+        )
         margin = re.match("\x01*", self._body[at + 1])
         self._body.insert(at + 1, (margin[0] if margin else "") + line)
 
@@ -122,18 +131,26 @@ class Companion:
     def prototype(self) -> list[str]:
         """Without the names that are macros in C."""
         hidden = self.definitions.passed
-        parameters = [each.type if each.name in hidden else declarator(each.type, each.name) for each in self._parameters]
+        parameters = [
+            each.type if each.name in hidden else declarator(each.type, each.name) for each in self._parameters
+        ]
         return wrapped(f"{self._result} {self._name}(", parameters or ["void"], ");")
 
     def call(self, loop: list[str], keeps: bool) -> list[str]:
         arguments = [each.argument for each in self._parameters]
         if not self._block.may_decline:
             return wrapped(f"{self._name}(", arguments, ");")
-        return [*wrapped(f"if (!{self._name}(", arguments, ")) {"), *indented(["offlens_release();"] * keeps + loop), "}"]
+        return [
+            *wrapped(f"if (!{self._name}(", arguments, ")) {"),
+            *indented(["offlens_release();"] * keeps + loop),
+            "}",
+        ]
 
     def section(self) -> list[str]:
         site = self._kernel.site
-        head = wrapped(f'extern "C" {self._result} {self._name}(', [declarator(e.type, e.name) for e in self._parameters], ")")
+        head = wrapped(
+            f'extern "C" {self._result} {self._name}(', [declarator(e.type, e.name) for e in self._parameters], ")"
+        )
         function = head[:-1] + braced(head[-1], [*self._opening, *self._body])
         clashing = set(_KEYWORDS.split()) & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
         clashing |= set(_KEYWORDS.split()) & {name for each in self._block.copies for name in each.definition.variables}

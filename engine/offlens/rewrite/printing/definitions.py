@@ -41,17 +41,32 @@ class Definitions:
         needed = self._closure(direct)
         types = [node for word in needed for node in self._types.get(word, ())]
         self.includes = self._includes(units, needed, types)
-        self._copied_types = sorted({id(n): n for n in types if n.file not in self._headers}.values(), key=lambda n: n.start)
-        constant = self._closure(_words([*(n.text.partition("=")[0] for n in sized), *(n.text for n in (*labels, *types))]))
+        self._copied_types = sorted(
+            {id(n): n for n in types if n.file not in self._headers}.values(), key=lambda n: n.start
+        )
+        constant = self._closure(
+            _words([*(n.text.partition("=")[0] for n in sized), *(n.text for n in (*labels, *types))])
+        )
         macros = [self._macros[word] for word in sorted(needed) if word in self._macros]
         own = [each for each in macros if each.file not in self._headers]
-        numbers = [e for e in macros if _number_type(e) and e.name in site.unit.macros and (e in own or e.name in direct)]
+        numbers = [
+            e for e in macros if _number_type(e) and e.name in site.unit.macros and (e in own or e.name in direct)
+        ]
         self.passed = {each.name: _number_type(each) or "" for each in numbers if each.name not in constant}
         self.fixed = [each.name for each in numbers if each.name in constant and _number_type(each) == "int"]
         self._copied_macros = [each for each in own if each.name not in self.passed]
-        last = max((node.start for node in site.unit.directives("INCLUSION_DIRECTIVE") if node.file == site.unit.compilation.file), default=0)
+        last = max(
+            (
+                node.start
+                for node in site.unit.directives("INCLUSION_DIRECTIVE")
+                if node.file == site.unit.compilation.file
+            ),
+            default=0,
+        )
         ahead = (e for each in site.unit.macros.values() for e in each if e.file == site.unit.compilation.file)
-        self.settings = [each for each in ahead if each.start < last and self.includes and not each.name.startswith("_")]
+        self.settings = [
+            each for each in ahead if each.start < last and self.includes and not each.name.startswith("_")
+        ]
 
     def _collect(self, unit: Unit, loop: Node, function: Node) -> None:
         for name, macros in unit.macros.items():
@@ -79,7 +94,11 @@ class Definitions:
         if defining.isdisjoint(self._headers):
             return []
         directives = (node for unit in units for node in unit.directives("INCLUSION_DIRECTIVE") if not node.is_system)
-        included = (node.unit.real_path(node.cursor.get_included_file().name) for node in directives if node.file not in self._headers)
+        included = (
+            node.unit.real_path(node.cursor.get_included_file().name)
+            for node in directives
+            if node.file not in self._headers
+        )
         return [file for file in dict.fromkeys(included) if file in self._headers]
 
     def around(self, function: list[str], name: str) -> list[str]:

@@ -52,7 +52,9 @@ class Excerpts:
 
 
 def comments(node: Node, start: int, end: int) -> list[str]:
-    found = [text for _, text, is_comment in node.unit.tokens(node.file, start, end) if is_comment] if start < end else []
+    found = (
+        [text for _, text, is_comment in node.unit.tokens(node.file, start, end) if is_comment] if start < end else []
+    )
     return [line.strip() for text in found for line in text.split("\n")]
 
 
@@ -61,7 +63,11 @@ def indentation_step(node: Node) -> str:
     for around in (node, *node.ancestors()):
         inner = (each for each in around.walk() if each.kind.endswith("_STMT") or each.parent is around)
         for each in (each for each in inner if each.file == node.file and each.line > around.line):
-            if each.indent.startswith(around.indent) and each.indent != around.indent and len(each.indent) - len(around.indent) <= 4:
+            if (
+                each.indent.startswith(around.indent)
+                and each.indent != around.indent
+                and len(each.indent) - len(around.indent) <= 4
+            ):
                 return each.indent.removeprefix(around.indent)
     return "    "
 

@@ -41,7 +41,10 @@ class Lambdas(WorkItems):
         body = self.body()
         spans = [self._span(each) for each in self.kernel.may_overlap]
         self.checks += [f"offlens::disjoint({{{', '.join(spans)}}})"] * bool(spans)
-        counts = ", ".join(self._hoisted.get(each, each).unconverted.text for each in (self.kernel.counts[at] for at in self.kernel.order))
+        counts = ", ".join(
+            self._hoisted.get(each, each).unconverted.text
+            for each in (self.kernel.counts[at] for at in self.kernel.order)
+        )
         opening, parameters = self.call(counts)
         lambda_head = wrapped("[", ["=", *self.captures], f"]{parameters} {{")
         if len(opening) == 1 and len(lambda_head) == 1 and len(opening[0] + lambda_head[0]) <= 100:
@@ -61,7 +64,11 @@ class Lambdas(WorkItems):
         if self.site.cxx and cell.type.element.has_variable_size:
             depth = inner_dimensions(cell)
             host = f"offlens::rows(&{cell.operand}{'[0]' * (depth + 1)}, {', '.join(row_lengths(cell, depth))})"
-        ends = [self.survey.ranges[cell]] if cell in self.survey.ranges else [e.unconverted.text for e in self.survey.ends(cell)]
+        ends = (
+            [self.survey.ranges[cell]]
+            if cell in self.survey.ranges
+            else [e.unconverted.text for e in self.survey.ends(cell)]
+        )
         mode = f"offlens::overwrites({array.stores.text})" if array.stores else f"offlens::{array.mode}"
         self.before += wrapped(f"offlens::Buffer {name}(", [host, *ends, mode], ");")
         if array.written and (written := bounds(array.written)):
@@ -83,14 +90,18 @@ class Lambdas(WorkItems):
         cell, buffer = array.cell, self.buffers[array.cell]
         is_viewed = cell in self.trace.viewed
         if is_viewed and (not cell.length or array.is_private):
-            raise self.trace.arrays[cell].refusal(f"The kernel asks for the length of `{cell.label}`, and cannot be told.")
+            raise self.trace.arrays[cell].refusal(
+                f"The kernel asks for the length of `{cell.label}`, and cannot be told."
+            )
         if array.is_private:
             scratch, copies = (self.names.fresh(f"{stem(cell)}_{each}") for each in ("scratch", "copies"))
             self.before.append(f"offlens::Scratch {scratch}({buffer}, {self.items.text});")
             self.captures.append(f"{copies} = {scratch}.get()")
             self.prologue.append(f"auto {name} = {copies}[{self.item.text}];")
         else:
-            self.captures.append(f"{name} = {buffer}." + (f"view({cell.length.text})" if is_viewed and cell.length else "get()"))
+            self.captures.append(
+                f"{name} = {buffer}." + (f"view({cell.length.text})" if is_viewed and cell.length else "get()")
+            )
 
     def position(self, dimension: int) -> Value:
         return values.index(f"{self.id}[{self.kernel.order.index(dimension)}]", "int")
@@ -140,14 +151,19 @@ class Sycl(Lambdas):
 
     def call(self, counts: str) -> tuple[list[str], str]:
         rank = len(self.counters)
-        opening = [f"offlens::queue().parallel_for(sycl::range<{rank}>({counts}),", *(each for each, _ in self.reducers)]
+        opening = [
+            f"offlens::queue().parallel_for(sycl::range<{rank}>({counts}),",
+            *(each for each, _ in self.reducers),
+        ]
         return opening, f"(sycl::id<{rank}> {self.id}{''.join(each for _, each in self.reducers)})"
 
 
 class Cuda(Lambdas):
     def reduce(self, place: str, operator: str, name: str, value: str, size_bytes: int) -> None:
         if size_bytes < 4:
-            raise self.site.statement.refusal(f"CUDA has no atomic operation on what is as small as `{value}`. Use an `int`.")
+            raise self.site.statement.refusal(
+                f"CUDA has no atomic operation on what is as small as `{value}`. Use an `int`."
+            )
         self.captures.append(f"{name} = {place}")
         self.epilogue.append(f"offlens::reduce_{OPERATIONS[operator]}(*{name}, {value});")
 
@@ -155,9 +171,18 @@ class Cuda(Lambdas):
         function, cursor = self.site.function, self.site.function.cursor
         if self.trace.library:
             raise self.site.statement.refusal(f"CUDA has no `std::{min(self.trace.library)}` in kernels.")
-        is_hidden = function.kind in ("CONSTRUCTOR", "DESTRUCTOR") or cursor.access_specifier.name in ("PRIVATE", "PROTECTED")
-        if is_hidden or function.text.lstrip().startswith("auto ") or any(e.kind == "LAMBDA_EXPR" for e in self.site.statement.ancestors()):
+        is_hidden = function.kind in ("CONSTRUCTOR", "DESTRUCTOR") or cursor.access_specifier.name in (
+            "PRIVATE",
+            "PROTECTED",
+        )
+        if (
+            is_hidden
+            or function.text.lstrip().startswith("auto ")
+            or any(e.kind == "LAMBDA_EXPR" for e in self.site.statement.ancestors())
+        ):
             raise self.site.statement.refusal(
                 "nvcc takes a kernel only in a named, public function with a written return type. Move the loop to one."
             )
-        return [f"offlens::launch(offlens::range({counts}),"], f" __device__(offlens::Index<{len(self.counters)}> {self.id})"
+        return [
+            f"offlens::launch(offlens::range({counts}),"
+        ], f" __device__(offlens::Index<{len(self.counters)}> {self.id})"

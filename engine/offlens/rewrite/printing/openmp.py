@@ -40,16 +40,24 @@ class OpenMp(WorkItems):
         clauses = [f"collapse({len(heads)})"] * (len(heads) > 1)
         clauses += [f"{kind}: {each})" for kind, items in self.clauses.items() for each in _grouped(items)]
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
-        kept = [f"offlens_keep({self._span(e.cell)}, {int(e.mode != 'out')});" for e in self.kernel.arrays if self.keeps]
+        kept = [
+            f"offlens_keep({self._span(e.cell)}, {int(e.mode != 'out')});" for e in self.kernel.arrays if self.keeps
+        ]
         return [*self.aliases, *kept, directive[0].rstrip(), *directive[1:], *nest]
 
     def _head(self, dimension: int) -> str:
         counter, name = self.counters[dimension], self.counters[dimension].index.text
         first = self.portable(counter.first, f"{name}_first")
-        end = self.algebra.tidy(values.binary("+" if counter.step > 0 else "-", counter.first, self.kernel.counts[dimension]))
+        end = self.algebra.tidy(
+            values.binary("+" if counter.step > 0 else "-", counter.first, self.kernel.counts[dimension])
+        )
         bound = self.portable(end, f"{name}_end")
         type = "long" if counter.index.kind == "unsigned" and counter.step < 0 else counter.type
-        bound = values.cast(type, bound, "unsigned", True) if type.startswith("unsigned") and bound.operator != "number" else bound
+        bound = (
+            values.cast(type, bound, "unsigned", True)
+            if type.startswith("unsigned") and bound.operator != "number"
+            else bound
+        )
         test, advance = ("<", "++") if counter.step > 0 else (">", "--")
         return f"for ({type} {name} = {first.text}; {name} {test} {bound.text.replace(f'({type})(long)', '')}; {advance}{name})"
 
@@ -75,7 +83,11 @@ class OpenMp(WorkItems):
         return own
 
     def pass_value(self, cell: Cell, name: str) -> None:
-        own = name if name == cell.name and self._is_plain(cell) else self._alias(self.type_of(cell), name, cell, cell.text, "value")
+        own = (
+            name
+            if name == cell.name and self._is_plain(cell)
+            else self._alias(self.type_of(cell), name, cell, cell.text, "value")
+        )
         if not cell.type.is_number and not cell.type.is_const:
             self._add("map(to", own)
         self.prologue += [f"const auto {name} = {own};"] * (own != name)
@@ -83,7 +95,9 @@ class OpenMp(WorkItems):
     def pass_array(self, array: Array, name: str) -> None:
         cell, own = array.cell, name
         if array.is_private:
-            raise self.trace.arrays[cell].refusal(f"`{cell.label}` is a temporary of each iteration. Declare it in the loop.")
+            raise self.trace.arrays[cell].refusal(
+                f"`{cell.label}` is a temporary of each iteration. Declare it in the loop."
+            )
         is_viewed = cell in self.trace.viewed and cell.length
         if name != cell.name or not self._is_plain(cell) or cell.type.sort == "container":
             own = self._alias(self.type_of(cell), cell.name if is_viewed else name, cell, cell.address, "data")
@@ -109,10 +123,14 @@ class OpenMp(WorkItems):
     def atomic(self, update: Update) -> str:
         statement, target, margin = update.statement, update.target.text, update.statement.indent
         unit = statement.unit
-        is_first = not unit.text(statement.file, unit.data(statement.file).rfind(b"\n", 0, statement.start) + 1, statement.start).strip()
+        is_first = not unit.text(
+            statement.file, unit.data(statement.file).rfind(b"\n", 0, statement.start) + 1, statement.start
+        ).strip()
         opening = "" if is_first else f"\n{margin}"
         if update.operator not in ("min", "max"):
-            return f"{opening}#pragma omp atomic update\n{margin}{_combined(target, update.operator, str(update.operand))}"
+            return (
+                f"{opening}#pragma omp atomic update\n{margin}{_combined(target, update.operator, str(update.operand))}"
+            )
         value = self.names.fresh("candidate")
         lines = [f"{{ const {update.target.type.name} {value} = {update.operand};", "#pragma omp atomic compare"]
         return f"\n{margin}".join([*lines, f"{_combined(target, update.operator, value)} }}"])
@@ -146,7 +164,10 @@ class OpenMp(WorkItems):
             self.after.append(_combined(element, update.operator, own))
             return
         place = self.names.fresh(f"{name}_place")
-        self.after += [f"{update.target.type.name} *const {place} = &{element};", f"#pragma omp target map(tofrom: {place}[0:1])"]
+        self.after += [
+            f"{update.target.type.name} *const {place} = &{element};",
+            f"#pragma omp target map(tofrom: {place}[0:1])",
+        ]
         self.after.append(_combined(f"*{place}", update.operator, own))
 
 

@@ -14,6 +14,8 @@ _REACH_BYTES = 2000
 
 def pragma_start(node: Node) -> int | None:
     data, start = node.unit.data(node.file), None
-    while node.kind in LOOPS and (found := _LOOP_PRAGMA.search(data, max(0, node.start - _REACH_BYTES), start or node.start)):
+    while node.kind in LOOPS and (
+        found := _LOOP_PRAGMA.search(data, max(0, node.start - _REACH_BYTES), start or node.start)
+    ):
         start = found.start()
     return start

@@ -48,9 +48,14 @@ class Survey:
             self.lines += [f"int {self.verdict};"] * bool(self.verdict) + work
             return
         memo, given = names.fresh("memo"), names.fresh("inputs")
-        self.lines = wrapped("static __thread struct offlens_range ", list(self.ranges.values()), ";") if self.ranges else []
+        self.lines = (
+            wrapped("static __thread struct offlens_range ", list(self.ranges.values()), ";") if self.ranges else []
+        )
         self.lines += [f"static __thread int {self.verdict};"] * bool(self.verdict)
-        self.lines += [f"static __thread struct offlens_memo {memo};", *wrapped(f"const long {given}[] = {{", inputs, "};")]
+        self.lines += [
+            f"static __thread struct offlens_memo {memo};",
+            *wrapped(f"const long {given}[] = {{", inputs, "};"),
+        ]
         resets = [f"{name}.first = {name}.end = 0;" for name in self.ranges.values()]
         self.lines += braced(f"if (offlens_is_new(&{memo}, {given}, {len(inputs)}))", [*resets, *work])
 
@@ -73,7 +78,10 @@ class Survey:
             for access in array.extent.inspected:
                 subscript = access.element.subscripts[0]
                 context = inspectors.needed(access.context, [subscript]) or ()
-                visits.append(self._at_once(name, context, subscript) or Visit(context, f"offlens_touch(&{name}, {subscript.text});"))
+                visits.append(
+                    self._at_once(name, context, subscript)
+                    or Visit(context, f"offlens_touch(&{name}, {subscript.text});")
+                )
         return lines + inspectors.printed(visits)
 
     def _at_once(self, name: str, context: Sequence[Counter | Value], subscript: Value) -> Visit | None:
@@ -106,14 +114,20 @@ class Survey:
                 context = inspectors.needed(access.context, access.element.subscripts, len(counters)) or ()
                 inner = [step for step in context if step not in counters]
                 element = Element(cell, access.element.steps[:depth]).text
-                visits.append(Visit((*counters, *inner), f"offlens_claim(&{name}, &{element}, {iteration}, {int(access.writes)});"))
+                visits.append(
+                    Visit(
+                        (*counters, *inner), f"offlens_claim(&{name}, &{element}, {iteration}, {int(access.writes)});"
+                    )
+                )
             endings.append(f"offlens_no_clash(&{name})")
         return [*lines, *inspectors.printed(visits), *wrapped(f"{self.verdict} = ", endings, ";", " & ")]
 
     def _inputs(self) -> list[str] | None:
         followed = inspected(self._kernel)
         surveyed = [each for each in self._kernel.arrays if each.cell in self.ranges]
-        ends = [e for a in surveyed for i in a.extent.intervals for v in (i.first, i.end, i.condition) for e in v.walk()]
+        ends = [
+            e for a in surveyed for i in a.extent.intervals for v in (i.first, i.end, i.condition) for e in v.walk()
+        ]
         read = [each for each in (*inspectors.inputs(followed), *ends) if each.operator in ("name", "load")]
         if not followed or any(each.kind == "float" and each.place for each in read if each.operator == "name"):
             return None

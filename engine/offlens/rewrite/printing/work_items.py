@@ -110,7 +110,9 @@ class WorkItems(Bindings):
 
     def _change_text(self) -> None:
         for node, name in self.trace.mentions:
-            is_qualified = any(each.bare.kind in ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF") for each in node.children)
+            is_qualified = any(
+                each.bare.kind in ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF") for each in node.children
+            )
             if node.starts_in_macro and is_qualified:
                 raise node.refusal(f"A macro names `{name}` together with its scope. Use the bare name.")
             if not node.starts_in_macro and node.text != name and node.text.endswith(name):
@@ -152,22 +154,31 @@ class WorkItems(Bindings):
             elif scalar.role == "last":
                 last.append(f"{self.result(self._named(cell).text, self.type_of(cell), stem(cell))} = {inside(cell)};")
         if last:
-            self.epilogue += braced(f"if ({widened(self.item).text} == {widened(values.binary('-', self.items, ONE)).text})", last)
+            self.epilogue += braced(
+                f"if ({widened(self.item).text} == {widened(values.binary('-', self.items, ONE)).text})", last
+            )
         ends = {e.cell: self.trace.at_end[e.cell] for e in self.kernel.scalars if e.role == "induction" and e.is_live}
         for cell, end in ends.items():
-            self.after.append(f"{cell.text} = {(self.portable(end, f'{cell.name}_end') if len(ends) > 1 else end).text};")
+            self.after.append(
+                f"{cell.text} = {(self.portable(end, f'{cell.name}_end') if len(ends) > 1 else end).text};"
+            )
 
     def _variables(self) -> list[str]:
         lines = []
         body = self.trace.dimensions[0].statement
         for cell, value in self.trace.at_start.items():
             start = self.in_kernel(value, cell.name)
-            texts = [*(s for d in self.trace.dimensions[:-1] for s in d.before_inner), self.trace.dimensions[-1].statement.loop_body]
+            texts = [
+                *(s for d in self.trace.dimensions[:-1] for s in d.before_inner),
+                self.trace.dimensions[-1].statement.loop_body,
+            ]
             is_used = any(each.names(cell.declaration) for each in (*texts, *(c.definition for c in self.copies)))
             scalar = self.scalars.get(cell)
             if is_used and start.text != cell.name and (not scalar or scalar.role == "induction"):
                 if any(each.definition.names(cell.declaration) for each in self.copies):
-                    raise body.refusal(f"A function that the loop calls uses its counter `{cell.name}`. Pass it instead.")
+                    raise body.refusal(
+                        f"A function that the loop calls uses its counter `{cell.name}`. Pass it instead."
+                    )
                 lines.append(f"{declarator(self.type_of(cell), cell.name)} = {start.text};")
         for at, dimension in enumerate(self.trace.dimensions):
             if dimension.statement.kind == "CXX_FOR_RANGE_STMT":

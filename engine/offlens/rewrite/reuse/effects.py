@@ -90,7 +90,9 @@ class Effects:
             owner = Type(target.scopes[0].type).name
             if any(owner in each.parts for each in self._kept):
                 return True
-        return target is not None and target.kind in ("VAR_DECL", "PARM_DECL", "FIELD_DECL") and target.type.is_reference
+        return (
+            target is not None and target.kind in ("VAR_DECL", "PARM_DECL", "FIELD_DECL") and target.type.is_reference
+        )
 
     def _element(self, node: Node) -> Touch:
         """Of the whole lvalue that the node starts."""
@@ -134,7 +136,11 @@ class Effects:
             if target.name in _ELEMENTS:
                 yield self._element(node)
                 return
-            if target.name in _SHAPE or holder.sort == "pointer" or (target.name == "swap" and not holder.is_fixed_array):
+            if (
+                target.name in _SHAPE
+                or holder.sort == "pointer"
+                or (target.name == "swap" and not holder.is_fixed_array)
+            ):
                 return
         if target.name == "swap" and holder.sort == "pointer":
             return
@@ -151,11 +157,17 @@ class Effects:
         if type.sort not in ("pointer", "array", "container"):
             return Level.WRITES
         writes = not type.element.is_const and not (type.sort == "container" and type.is_const)
-        given = operand.bare.type.element if operand.bare.type.sort in ("pointer", "array", "container") else type.element
+        given = (
+            operand.bare.type.element if operand.bare.type.sort in ("pointer", "array", "container") else type.element
+        )
         if given.is_plain:
             return self.level(given, writes)
-        is_manipulator = given.kind == "FUNCTIONPROTO" and operand.bare.target is not None and operand.bare.target.is_system
-        return Level.NONE if is_manipulator else Level.WRITES if writes or given.kind == "FUNCTIONPROTO" else Level.READS
+        is_manipulator = (
+            given.kind == "FUNCTIONPROTO" and operand.bare.target is not None and operand.bare.target.is_system
+        )
+        return (
+            Level.NONE if is_manipulator else Level.WRITES if writes or given.kind == "FUNCTIONPROTO" else Level.READS
+        )
 
 
 def _names(part: Node, function: Node) -> bool:

@@ -86,7 +86,9 @@ class Keeping:
         for is_paused, run in groupby(levels, key=lambda each: each[1] != Level.NONE):
             if is_paused:
                 paused = list(run)
-                self._around(paused[0][0], paused[-1][0], [_PAUSES[max(level for _, level in paused)]], ["offlens_resume();"])
+                self._around(
+                    paused[0][0], paused[-1][0], [_PAUSES[max(level for _, level in paused)]], ["offlens_resume();"]
+                )
                 self.pauses.append(paused[0][0])
         for statement in (each for each in statements if each.kind == "DECL_STMT"):
             if local := next((each for each in statement.parts if self._holds_array(each)), None):
@@ -160,13 +162,22 @@ class Keeping:
     def _hooks(self, code: Node, touches: Sequence[Touch]) -> list[str]:
         """Where each place that is touched can be named ahead of the statement."""
         nodes = list(code.walk())
-        is_branching = any(e.kind == "CONDITIONAL_OPERATOR" or (e.kind == "BINARY_OPERATOR" and e.operator in "&& || ,".split()) for e in nodes)
+        is_branching = any(
+            e.kind == "CONDITIONAL_OPERATOR" or (e.kind == "BINARY_OPERATOR" and e.operator in ["&&", "||", ","])
+            for e in nodes
+        )
         declared = [each for each in nodes if each.kind == "VAR_DECL"]
         for touch in touches:
             inner = list(touch.node.walk())
             calls = (each for each in inner if each.kind == "CALL_EXPR" and each.name != "operator[]")
             is_steady = not any(map(has_effect, inner)) and not any(calls) and not any(map(touch.node.names, declared))
-            if is_branching or not touch.is_element or not is_steady or touch.node.starts_in_macro or code.starts_in_macro:
+            if (
+                is_branching
+                or not touch.is_element
+                or not is_steady
+                or touch.node.starts_in_macro
+                or code.starts_in_macro
+            ):
                 return []
         return list(dict.fromkeys(_hook(" ".join(each.node.text.split()), each.level) for each in touches))
 
@@ -184,16 +195,29 @@ class Keeping:
         if (kernel.site.statement.file, kernel.site.statement.start) not in self.kept:
             return Setting()
         level, trace = self._effects.level, kernel.trace
-        ends = [v for array in kernel.arrays for e in (array.extent, array.written) if e for i in e.intervals for v in (i.first, i.end, i.condition)]
+        ends = [
+            v
+            for array in kernel.arrays
+            for e in (array.extent, array.written)
+            if e
+            for i in e.intervals
+            for v in (i.first, i.end, i.condition)
+        ]
         firsts = [*(each.counter.first for each in trace.dimensions), *trace.at_start.values(), *kernel.requires]
         places = [each.place for value in (*kernel.counts, *ends, *firsts) for each in value.walk() if not each.varies]
         reads = [(p.text, level(p.array.type.element, False)) for p in reversed(places) if isinstance(p, Element)]
         written = {each.cell for each in kernel.scalars}
-        shared = dict.fromkeys(use.cell for use in trace.uses if use.cell.text and overlaps.is_exposed(use.cell, [a for k in self._kernels for a in k.arrays]))
+        shared = dict.fromkeys(
+            use.cell
+            for use in trace.uses
+            if use.cell.text and overlaps.is_exposed(use.cell, [a for k in self._kernels for a in k.arrays])
+        )
         reads += [(cell.text, level(cell.type, cell in written)) for cell in shared]
         opening = [_hook(text, each) for text, each in dict.fromkeys(reads) if each]
         followed = [type for each in self._kernels for type in _followed(each)]
-        changes = any(a.mode != "in" and a.cell.type.element.may_alias(type) for a in kernel.arrays for type in followed)
+        changes = any(
+            a.mode != "in" and a.cell.type.element.may_alias(type) for a in kernel.arrays for type in followed
+        )
         is_stale = any(level(type, False) for type in _followed(kernel))
         return Setting(True, is_stale, tuple(opening), ("offlens_subscripts_may_change();",) * changes)
 

@@ -31,7 +31,11 @@ def find_compiler(back_end: BackEnd, named: str | None, own: Compilation) -> str
     usual = {"sycl": ["icpx"], "cuda": ["nvcc"], "openmp": [own.compiler, toolchain.system_compiler(own.cxx) or ""]}
     found = next(filter(None, map(shutil.which, [named] if named else usual[back_end])), None)
     if found is None:
-        missing = f"--port-compiler: {named} is not a program." if named else f"--verify needs a compiler for {TITLES[back_end]}."
+        missing = (
+            f"--port-compiler: {named} is not a program."
+            if named
+            else f"--verify needs a compiler for {TITLES[back_end]}."
+        )
         raise OfflensError(f"{missing} {_HOW_TO_GET[back_end]}, and put it on PATH or name it with --port-compiler.")
     return os.path.abspath(found)
 
@@ -53,7 +57,9 @@ class ScratchBuild:
         units = [*program.units, *(replace(site.unit.compilation, file=path) for path, site in port.companions.items())]
         objects = [self._folder / f"{number}.o" for number in range(len(units) + 1)]
         commands = [[*self._compile(unit), "-c", str(self._copy(unit.file))] for unit in units]
-        commands.append([*toolchain.driver(False), "-O2", "-fPIC", f"-I{_HERE.parent / 'support'}", "-c", str(_HERE / "probe.c")])
+        commands.append(
+            [*toolchain.driver(False), "-O2", "-fPIC", f"-I{_HERE.parent / 'support'}", "-c", str(_HERE / "probe.c")]
+        )
         executable = self._folder / "ported"
         try:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -61,7 +67,9 @@ class ScratchBuild:
             toolchain.run_tool([*self._link(), *objects, "-o", executable, *self._libraries(build), "-lm", "-lpthread"])
         except toolchain.ToolFailed as error:
             shown = str(error).replace(str(self._folder / "sources"), "")
-            raise OfflensError(f"The port does not build with {self._compiler}, so nothing was changed:\n{shown}") from error
+            raise OfflensError(
+                f"The port does not build with {self._compiler}, so nothing was changed:\n{shown}"
+            ) from error
         return executable
 
     def _flags(self, unit: Compilation) -> Iterator[str]:
@@ -82,7 +90,11 @@ class ScratchBuild:
         flags = list(self._flags(as_cxx17(replace(unit, cxx=unit.cxx and unit.file not in self._port.companions))))
         if self._back_end == "sycl":
             return [self._compiler, *self._sycl(), "-Wno-register", *flags]
-        plain = (flag.replace("gnu++", "c++") for flag in flags if not flag.startswith(("-f", "-m", "-pthread", "-stdlib", "-isys", "-iq")))
+        plain = (
+            flag.replace("gnu++", "c++")
+            for flag in flags
+            if not flag.startswith(("-f", "-m", "-pthread", "-stdlib", "-isys", "-iq"))
+        )
         return [self._compiler, *notes.FLAGS["cuda"].split(), "-x", "cu", "-rdc=true", *plain]
 
     def _sycl(self) -> list[str]:
@@ -99,5 +111,7 @@ class ScratchBuild:
 
     def _libraries(self, build: Build) -> list[str]:
         others = [path for path in build.other_libraries if not os.path.basename(path).startswith(_SYSTEM_LIBRARIES)]
-        searched = [word for path in others for word in ("-Xlinker", f"-rpath={os.path.dirname(path)}", "-Xlinker", path)]
+        searched = [
+            word for path in others for word in ("-Xlinker", f"-rpath={os.path.dirname(path)}", "-Xlinker", path)
+        ]
         return searched + ["-lstdc++"] * any(unit.cxx for unit in self._program.units)

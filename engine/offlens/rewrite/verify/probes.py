@@ -33,8 +33,12 @@ class Written:
 
 def written(kernel: Kernel) -> list[Written]:
     arrays = (each for each in kernel.arrays if each.mode != "in")
-    found = [Written(e.cell, e.cell.type.element, True, not e.is_private or is_live(e.cell, kernel.site)) for e in arrays]
-    return found + [Written(each.cell, each.cell.type, False, each.is_live) for each in kernel.scalars if each.cell.text]
+    found = [
+        Written(e.cell, e.cell.type.element, True, not e.is_private or is_live(e.cell, kernel.site)) for e in arrays
+    ]
+    return found + [
+        Written(each.cell, each.cell.type, False, each.is_live) for each in kernel.scalars if each.cell.text
+    ]
 
 
 def probe(back_end: BackEnd) -> Probe:
@@ -44,7 +48,9 @@ def probe(back_end: BackEnd) -> Probe:
 def _wrap(kernel: Kernel, names: Names, port: list[str], loop: list[str]) -> list[str]:
     number, survey, places = kernel.site.loop.id, Survey(kernel, names, remembers=False), written(kernel)
     spans, given = "offlens_spans", f"offlens_spans, {len(places)}"
-    texts = (survey.span(each.cell, True) if each.is_array else f"OFFLENS_VARIABLE({each.cell.text}, 1)" for each in places)
+    texts = (
+        survey.span(each.cell, True) if each.is_array else f"OFFLENS_VARIABLE({each.cell.text}, 1)" for each in places
+    )
     serial = [
         *survey.lines,
         *(f"{spans}[{at}] = {text};" for at, text in enumerate(texts)),

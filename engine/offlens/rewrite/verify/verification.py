@@ -57,7 +57,9 @@ class _Run:
     outputs: dict[str, bytes]
 
 
-def verify(porter: Porter, loops: Sequence[int], keeps: bool, check: Check, cache: Path, progress: Progress) -> Verification:
+def verify(
+    porter: Porter, loops: Sequence[int], keeps: bool, check: Check, cache: Path, progress: Progress
+) -> Verification:
     back_end, program = porter.options.back_end, porter.sources.program
     port = porter.port(loops, keeps, probes.probe(back_end), checks=False)
     compiler = building.find_compiler(back_end, check.compiler, port.kernels[0].site.unit.compilation)
@@ -76,7 +78,9 @@ def verify(porter: Porter, loops: Sequence[int], keeps: bool, check: Check, cach
         outcomes = tuple(_outcome(each, rows, folder / "results", check.tolerance) for each in port.kernels)
     is_single = any(each.type.scalar.kind == "FLOAT" for kernel in port.kernels for each in probes.written(kernel))
     tolerance = comparing.TOLERANCES[4 if is_single else 8] if check.tolerance is None else check.tolerance
-    problems = [each.problem for each in outcomes if each.problem] + list(_differences(expected, found, tolerance, check))
+    problems = [each.problem for each in outcomes if each.problem] + list(
+        _differences(expected, found, tolerance, check)
+    )
     device = rows[0][5] if rows and rows[0][5] else None
     return Verification(device, bool(rows) and rows[0][4] == "1", tolerance, outcomes, tuple(problems))
 
@@ -124,9 +128,15 @@ def _run(launcher: Launcher, executable: Path, directory: Path, folder: Path, ch
             said = streams[1].read_text(errors="replace").strip()[-600:]
             raise OfflensError(f"{error}{f' It said: {said}' * bool(said)}") from error
     if check.command is None:
-        written = {str(file.relative_to(place)): file.read_bytes() for file, at in _stamps(place).items() if before.get(file) != at}
+        written = {
+            str(file.relative_to(place)): file.read_bytes()
+            for file, at in _stamps(place).items()
+            if before.get(file) != at
+        }
         return _Run(status, {"the output": _read(streams[0]), "the error output": _read(streams[1]), **written})
-    done = subprocess.run(check.command, shell=True, cwd=place, input=b"".join(map(_read, streams)), capture_output=True)
+    done = subprocess.run(
+        check.command, shell=True, cwd=place, input=b"".join(map(_read, streams)), capture_output=True
+    )
     if done.returncode:
         said = (done.stdout + done.stderr).decode(errors="replace").strip()[-600:]
         raise OfflensError(f"--verify-command exited with status {done.returncode} after the {what}. {said}".strip())

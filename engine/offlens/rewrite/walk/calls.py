@@ -235,9 +235,19 @@ class Calls(Expressions):
 
     def _is_stand_in(self, place: Cell | Element, parameter: Type) -> bool:
         if isinstance(place, Cell):
-            return not parameter.is_number and not place.is_pointer and self.is_mirrored(place) and not place.type.is_number
+            return (
+                not parameter.is_number
+                and not place.is_pointer
+                and self.is_mirrored(place)
+                and not place.type.is_number
+            )
         is_rows = self.copies_all or place.array.type.element.has_variable_size
-        return place.array.outer and is_rows and parameter.sort in ("pointer", "array") and parameter.element.sort == "array"
+        return (
+            place.array.outer
+            and is_rows
+            and parameter.sort in ("pointer", "array")
+            and parameter.element.sort == "array"
+        )
 
     def _enter(self, node: Node, frame: Frame, definition: Node) -> Result:
         before, path, update, departures = self.state, self.path, self.update, self.departures

@@ -73,7 +73,9 @@ def _accessors(owner: Type, field: Node) -> list[Node]:
     methods = (field.unit.declaration(each) for each in public if each is not None)
     short = [m for m in methods if m.body and [each.kind for each in m.body.parts] == ["RETURN_STMT"]]
     usable = [m for m in short if m.body and m.body.parts[0].parts and all(p.type.is_integer for p in m.parameters)]
-    return sorted(usable, key=lambda method: (method.cursor.is_const_method() != owner.is_const, len(method.parameters)))
+    return sorted(
+        usable, key=lambda method: (method.cursor.is_const_method() != owner.is_const, len(method.parameters))
+    )
 
 
 def _is_field(node: Node, field: Node) -> bool:

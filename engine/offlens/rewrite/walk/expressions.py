@@ -163,7 +163,9 @@ class Expressions(Memory, ABC):
         if target.kind == "BOOL":
             return values.truth(value)
         kind = kind_of(target)
-        if not target.is_number or (value.operator == "number" and kind != "float" and 0 <= (value.constant or 0) < 128):
+        if not target.is_number or (
+            value.operator == "number" and kind != "float" and 0 <= (value.constant or 0) < 128
+        ):
             return value
         if (source.sort, source.size_bytes) == (target.sort, target.size_bytes):
             return value
@@ -313,7 +315,9 @@ class Expressions(Memory, ABC):
             second, _ = self.branch(node, goes_on, lambda: values.truth(self.value(right)), lambda: ZERO)
             assert isinstance(second, Value)
             return values.both(first, second) if operator == "&&" else values.either(first, second)
-        return self.arithmetic(operator, self.load(self.evaluate(left), left), self.load(self.evaluate(right), right), node)
+        return self.arithmetic(
+            operator, self.load(self.evaluate(left), left), self.load(self.evaluate(right), right), node
+        )
 
     def _compound(self, node: Node) -> Result:
         left, right = node.parts
@@ -342,7 +346,12 @@ class Expressions(Memory, ABC):
         one, other = (each.targets[0].place if len(each.targets) == 1 else None for each in pointers)
         if isinstance(one, Element) and isinstance(other, Element) and one.at(ZERO) == other.at(ZERO):
             return values.binary(operator, one.subscripts[-1], other.subscripts[-1])
-        if operator in OPPOSITE and isinstance(one, Element) and isinstance(other, Element) and one.array == other.array:
+        if (
+            operator in OPPOSITE
+            and isinstance(one, Element)
+            and isinstance(other, Element)
+            and one.array == other.array
+        ):
             return self.unknown(node)
         raise node.refusal("Pointers into different arrays are compared, and lie elsewhere on the device.")
 

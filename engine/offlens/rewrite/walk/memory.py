@@ -97,7 +97,9 @@ class Memory:
     def load(self, result: Result, node: Node) -> Value | Pointer:
         if not isinstance(result, Location):
             return result
-        if node.type.sort == "array" and not any(isinstance(t.place, Cell) and t.place.is_pointer for t in result.targets):
+        if node.type.sort == "array" and not any(
+            isinstance(t.place, Cell) and t.place.is_pointer for t in result.targets
+        ):
             return self.first_element(result, node)
         loaded: Result | None = None
         for target in reversed(result.targets):

@@ -191,7 +191,10 @@ class Statements(Calls):
         return self.current(cell, node) if cell.is_pointer or (key, cell) in self.known.steps else ZERO
 
     def _runs_once(self, node: Node) -> bool:
-        if node.parts[-1].bare.kind not in ("INTEGER_LITERAL", "CXX_BOOL_LITERAL_EXPR") or self.value(node.parts[-1]) != ZERO:
+        if (
+            node.parts[-1].bare.kind not in ("INTEGER_LITERAL", "CXX_BOOL_LITERAL_EXPR")
+            or self.value(node.parts[-1]) != ZERO
+        ):
             return False
         before, exits, departures = self.state, Exits(node), self.departures
         self.frames[-1].exits.append(exits)
@@ -236,7 +239,9 @@ class Statements(Calls):
         tested = (cell for cell in sorted(steps, key=lambda cell: cell.label) if test and test.names(cell.declaration))
         variable = next(tested, None)
         first, step = (firsts[variable], steps[variable]) if variable else (None, None)
-        is_own = isinstance(first, Value) and step is not None and step.operator == "number" and step.constant in (1, -1)
+        is_own = (
+            isinstance(first, Value) and step is not None and step.operator == "number" and step.constant in (1, -1)
+        )
         wanted = variable.name if variable and is_own else f"{variable.name if variable else 'loop'}_trip"
         taken = {*self.known.names, *(each.index.text for each in self.state.context if isinstance(each, Counter))}
         name = next(name for name in (wanted, *(f"{wanted}_{n}" for n in range(2, 99))) if name not in taken)
@@ -282,7 +287,9 @@ class Statements(Calls):
         for number, access in enumerate(self.trace.accesses[seen:], seen):
             parts = (*access.element.subscripts, *access.context[depth + 1 :])
             if all(isinstance(each, Value) and each.varies <= outer for each in parts):
-                self.trace.accesses[number] = replace(access, context=access.context[:depth] + access.context[depth + 1 :])
+                self.trace.accesses[number] = replace(
+                    access, context=access.context[:depth] + access.context[depth + 1 :]
+                )
         return trip_count(replace(counter, condition=condition), outer, self.algebra)
 
     def _indices(self, context: Sequence[Counter | Value]) -> frozenset[str]:
@@ -296,7 +303,9 @@ class Statements(Calls):
         carried |= {cell for cell in (*started, *steps) if not cell.type.is_integer}
         if carried:
             name = min(cell.label for cell in carried)
-            reason = f"`{name}` goes from one iteration to the next and is no integer counter. Set it in or before the loop."
+            reason = (
+                f"`{name}` goes from one iteration to the next and is no integer counter. Set it in or before the loop."
+            )
             trace.objections.append(dimension.statement.refusal(reason))
         trace.dimensions.append(dimension)
         for cell in sorted({*trace.at_start, *steps, *started}, key=lambda cell: cell.declaration.start):
@@ -329,7 +338,11 @@ class Statements(Calls):
         return exits
 
     def _learn_steps(
-        self, key: tuple[int, ...], firsts: dict[Cell, Value | Pointer], begun: dict[Cell, Value | Pointer], before: State
+        self,
+        key: tuple[int, ...],
+        firsts: dict[Cell, Value | Pointer],
+        begun: dict[Cell, Value | Pointer],
+        before: State,
     ) -> None:
         for cell in firsts:
             first, last = begun[cell], self.state.held.get(cell)
