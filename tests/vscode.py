@@ -20,7 +20,8 @@ EXTENSION = REPOSITORY / "editor-clients/vscode"
 _CLANGD = """
 const { LanguageClient } = require("vscode-languageclient/node");
 exports.activate = () =>
-  new LanguageClient("clangd", { command: "clangd" }, { documentSelector: [{ scheme: "file", language: "c" }] }).start();
+  new LanguageClient("clangd", { command: "clangd" },
+    { documentSelector: [{ scheme: "file", language: "c" }] }).start();
 """
 _SETTINGS = {
     "workbench.startupEditor": "none",

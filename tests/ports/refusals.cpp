@@ -58,6 +58,7 @@ void all(double *a, double *b, int n, Shape *shape, double (*function)(double), 
   std::printf("%g %g\n", slots[3], b[5]);
   Sealed sealed;
   for (int i = 0; i < n; ++i) b[i] = sealed.get(i);
+  for (int i = 0; i < n; ++i) b[i] = 2; // can be ported
 }
 
 int main(int count, char **) {

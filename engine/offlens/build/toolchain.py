@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import platform
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -95,12 +96,16 @@ class FrontEnd:
         """The same headers, for libclang."""
         if self.command[1] == "clang":
             return self.command[2:]
-        return (f"--target={TARGET}", "-nostdinc", *(f"-isystem{each}" for each in _zig_headers(self.command)))
+        return (f"--target={TARGET}", "-nostdinc", *_zig_flags(self.command))
 
 
 @cache
-def _zig_headers(command: tuple[str, ...]) -> list[str]:
-    return _searched(list(command), command[1] == "c++")
+def _zig_flags(command: tuple[str, ...]) -> list[str]:
+    """Zig's driver configures its C and C++ libraries by macros on the command line."""
+    cxx = command[1] == "c++"
+    listing = run_tool([*command, "-E", "-v", "-x", "c++" if cxx else "c", os.devnull])
+    macros = re.findall(r"-D \"?(_LIBCPP\w+(?:=\w+)?|_GNU_SOURCE|__GLIBC_MINOR__=\d+)", listing)
+    return [*(f"-D{each}" for each in macros), *(f"-isystem{each}" for each in _searched(list(command), cxx))]
 
 
 def _searched(command: list[str], cxx: bool) -> list[str]:

@@ -100,8 +100,6 @@ def rewrite(invocation: Invocation) -> tuple[str, OfflensError | None]:
 def _options(arguments: Namespace) -> Options:
     if not arguments.select:
         raise InputError("--rewrite needs --select to say which loops, as in --select=file.cpp:56.")
-    if arguments.format not in ("text", "json"):
-        raise InputError("--rewrite prints a diff, or with --format=json the edits.")
     if arguments.gaps and (arguments.rewrite != "sycl" or arguments.verify):
         raise InputError(
             "--gaps gives an outline in SYCL that does not compile yet. Use --rewrite=sycl, without --verify."

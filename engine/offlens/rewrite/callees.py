@@ -24,11 +24,8 @@ def mark(sources: Sources, kernel: Kernel, back_end: BackEnd, edits: Edits) -> s
             ):
                 raise definition.refusal("nvcc does not let a kernel call a lambda of the host. Make it a function.")
         elif back_end == "openmp" and is_apart:
-            edits.splice(
-                definition.file,
-                *[edits.line_start(definition.file, definition.start)] * 2,
-                "#pragma omp declare target\n",
-            )
+            at = edits.line_start(definition.file, definition.start)
+            edits.splice(definition.file, at, at, "#pragma omp declare target\n")
             edits.splice(definition.file, definition.end, definition.end, "\n#pragma omp end declare target")
             files.add(definition.file)
         elif back_end == "cuda" or (back_end == "sycl" and is_apart):

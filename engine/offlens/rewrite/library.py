@@ -7,8 +7,8 @@ floor fma fmax fmin fmod hypot ilogb ldexp lgamma log log10 log1p log2 logb next
 scalbn sin sinh sqrt tan tanh tgamma trunc isnan isinf isfinite signbit isnormal isinf_sign huge_val inf"""
 _INTEGER = "labs llabs popcount popcountl popcountll clz clzl clzll ctz ctzl ctzll expect"
 _KINDS = {
-    "does input or output": r"v?[fd]?(printf|scanf)(_chk)?|f?(puts|putc|getc|gets)|putchar|getchar|perror|f?(read|write)"
-    r"|f?(open|close|flush|seek)|operator(<<|>>)|endl|print(ln)?|getline",
+    "does input or output": r"v?[fd]?(printf|scanf)(_chk)?|f?(puts|putc|getc|gets)|putchar|getchar|perror"
+    r"|f?(read|write|open|close|flush|seek)|operator(<<|>>)|endl|print(ln)?|getline",
     "allocates or frees memory": r"[mc]alloc|realloc|free|aligned_alloc|posix_memalign|alloca|make_(unique|shared)"
     r"|(push|emplace|pop)_back|resize|reserve|insert|emplace|erase|assign|clear",
     "may throw an exception": "at|__throw.*",

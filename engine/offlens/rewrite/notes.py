@@ -16,6 +16,7 @@ from offlens_devices import Device
 
 FLAGS = {"sycl": "-fsycl -fp-model=precise", "cuda": "--extended-lambda --expt-relaxed-constexpr"}
 _COMPILERS = {"sycl": "icpx", "cuda": "nvcc"}
+_FOR_THE_GPU = "Add your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."
 _MOST_PLACES = 6
 
 
@@ -39,12 +40,12 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
     if lists:
         yield _cmake(program, projection, port, back_end, lists)
     elif back_end == "openmp":
-        yield "Compile and link with -fopenmp, and with your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."
+        yield f"Compile and link with -fopenmp. {_FOR_THE_GPU}"
     else:
-        files = device_units(program, port)
+        files = _names(device_units(program, port), os.getcwd())
         flags = FLAGS[back_end] + " -x cu -rdc=true" * (back_end == "cuda")
         flags += " -std=c++17" * any(is_old(each.site.unit.compilation.flags) for each in port.kernels)
-        yield f"Compile {_names(files, os.getcwd())} with `{_COMPILERS[back_end]} {flags}`, and link with that compiler too."
+        yield f"Compile {files} with `{_COMPILERS[back_end]} {flags}`, and link with that compiler too."
     if port.companions:
         yield f"{_names(port.companions, os.getcwd())} needs the -D and -I options of the C file beside it."
     if port.scopes:
@@ -52,7 +53,8 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
         pauses = [f"{os.path.basename(each.file)}:{each.line}" for each in port.pauses]
         more = f" and {len(pauses) - _MOST_PLACES} more places" * (len(pauses) > _MOST_PLACES)
         back = f" It comes back for the host code at {', '.join(pauses[:_MOST_PLACES])}{more}." * bool(pauses)
-        yield f"Data stays on the device from {places} on.{back} New host code there must be marked as {os.path.basename(port.header)} says."
+        duty = f"New host code there must be marked as {os.path.basename(port.header)} says."
+        yield f"Data stays on the device from {places} on.{back} {duty}"
 
 
 def _cmake(program: Program, projection: Projection, port: Port, back_end: BackEnd, lists: Path) -> str:
@@ -66,7 +68,7 @@ def _cmake(program: Program, projection: Projection, port: Port, back_end: BackE
     if back_end == "openmp":
         language = "CXX" if port.kernels[0].site.cxx else "C"
         lines += ["find_package(OpenMP REQUIRED)", f"target_link_libraries({target} PRIVATE OpenMP::OpenMP_{language})"]
-        configure = " Add your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."
+        configure = f" {_FOR_THE_GPU}"
     elif back_end == "sycl":
         lines += [
             f"target_compile_features({target} PRIVATE cxx_std_17)",
@@ -94,7 +96,7 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
         others = [each for group in projection.reuse_groups if loop.id in group.loops for each in group.loops]
         left = [results[each].loop.position for each in others if each not in ported]
         gains = estimate and estimate.with_reuse and estimate.with_reuse.time_s < 0.9 * estimate.time_s
-        if gains and (left or loop.id not in port.kept):
+        if gains and others and (left or loop.id not in port.kept):
             why = (
                 f"needs {', '.join(left[:_MOST_PLACES])} ported with it" if left else "needs data to stay on the device"
             )

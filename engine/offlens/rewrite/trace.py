@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from offlens.rewrite.refusal import Refusal
 from offlens.rewrite.syntax import Node
 from offlens.rewrite.updates import Update
-from offlens.rewrite.values import FALSE, Cell, Element, Pointer, Value
+from offlens.rewrite.values import FALSE, Cell, Element, Pointer, Value, binary
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class Counter:
     key: tuple[int, ...]
     count: Value | None  # of iterations; zero or less for none
     stop: Value = FALSE
+
+    def trips(self, index: Value, first: Value) -> Value:
+        """That it takes from one value to the other."""
+        return binary("-", index, first) if self.step > 0 else binary("-", first, index)
 
 
 Context = tuple[Counter | Value, ...]  # the loops and conditions around an access, outermost first

@@ -33,14 +33,10 @@ def _quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:
 class Conflicts:
     def __init__(self, polyhedra: Polyhedra, entered: Set, counters: Sequence[Counter]) -> None:
         self._sets, self._algebra, self._entered, self._counters = polyhedra, polyhedra.algebra, entered, counters
-        self._large = entered
-        for count in (polyhedra.affine(each.count) for each in counters if each.count):
-            larger = self._large.intersect(count.ge_set(constant(2)))
-            self._large = self._large if polyhedra.as_built(larger).is_empty() else larger
 
     def of(self, accesses: Sequence[Access], is_reduction: bool) -> Clashes:
         """`is_reduction` says that iterations were seen to accumulate into one element."""
-        found, bad = Clashes(), []
+        found, bad = Clashes(), list[Set]()
         kinds = {(a.element, a.context, a.writes, a.update and a.update.operator): a for a in accesses}
         distinct = [each for each in kinds.values() if each.writes or not each.update]
         for number, one in enumerate(distinct):
@@ -55,7 +51,7 @@ class Conflicts:
                 clash, is_exact = self._clash(one, other, self._counters)
                 if clash.is_empty():
                     continue
-                if not (joins and is_reduction) and self._is_avoidable(any_of([*bad, clash])):
+                if not (joins and is_reduction) and self._is_avoidable(any_of([*bad, clash]), (one, other)):
                     bad.append(clash)
                 elif joins:
                     found.accumulations += (one, other)
@@ -72,8 +68,14 @@ class Conflicts:
         counters = [each for each in access.context if isinstance(each, Counter)]
         return bool(self._clash(access, access, counters)[0].is_empty())
 
-    def _is_avoidable(self, clash: Set) -> bool:
-        return not self._sets.as_built(self._large.subtract(clash)).is_empty()
+    def _is_avoidable(self, clash: Set, accesses: Sequence[Access]) -> bool:
+        """Whether some input escapes it other than by keeping the loops short."""
+        sets, large = self._sets, self._entered
+        counts = (step.count for each in accesses for step in each.context if isinstance(step, Counter))
+        for count in dict.fromkeys(each for each in counts if each and not each.varies):
+            larger = (large.intersect(sets.affine(count).ge_set(constant(least))) for least in (8, 2))
+            large = next((each for each in larger if not sets.as_built(each).is_empty()), large)
+        return not sets.as_built(large.subtract(clash)).is_empty()
 
     def _clash(self, one: Access, other: Access, counters: Sequence[Counter]) -> tuple[Set, bool]:
         """The inputs for which they may meet in two iterations, and whether they then surely do."""

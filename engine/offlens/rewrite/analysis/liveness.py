@@ -64,9 +64,9 @@ def _first(statements: Sequence[Node], variable: Node, site: Site) -> _First:
 
 
 def _in(node: Node, variable: Node, site: Site) -> _First:
-    if node.kind == "BINARY_OPERATOR" and node.operator == "=" and node.parts[0].bare.kind == "DECL_REF_EXPR":
-        if node.parts[0].names(variable) and not node.parts[1].names(variable):
-            return "written"
+    assigns = node.kind == "BINARY_OPERATOR" and node.operator == "=" and node.parts[0].bare.kind == "DECL_REF_EXPR"
+    if assigns and node.parts[0].names(variable) and not node.parts[1].names(variable):
+        return "written"
     if node.kind == "COMPOUND_STMT" or (node.kind == "BINARY_OPERATOR" and node.operator == ","):
         is_switch = node.parent is not None and node.parent.kind == "SWITCH_STMT"
         return ("read" if node.names(variable) else None) if is_switch else _first(node.parts, variable, site)

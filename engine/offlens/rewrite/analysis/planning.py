@@ -158,10 +158,10 @@ class _Planner:
         if not cell.text:
             raise _hidden(cell, self.trace.arrays[cell])
         is_private = bool(writes) and self._resolve(cell, accesses)
-        if is_private and cell.type.is_fixed_array and cell.named == cell and not is_live(cell, self.site):
-            if cell.type.size_bytes <= _MOST_LOCAL_BYTES:
-                self.local_arrays.append(cell)
-                return None
+        is_small = cell.type.is_fixed_array and cell.type.size_bytes <= _MOST_LOCAL_BYTES
+        if is_private and is_small and cell.named == cell and not is_live(cell, self.site):
+            self.local_arrays.append(cell)
+            return None
         extent = self._extent(cell, accesses)
         if not writes:
             return Array(cell, extent, "in")
@@ -216,7 +216,7 @@ class _Planner:
         found = self.conflicts.of(accesses, is_reduction)
         indices = {each.index.text for each in self.counters}
         is_common = not any(indices & subscript.varies for each in accesses for subscript in each.element.subscripts)
-        if found.unproved and is_common and self._is_written_first(accesses):
+        if (found.unproved or found.requires) and is_common and self._is_written_first(accesses):
             is_alike = all(_is_alike(each, len(self.counters), indices) for each in accesses if each.writes)
             if is_alike or not is_live(cell, self.site) and not cell.is_pointer:
                 return True
@@ -232,7 +232,8 @@ class _Planner:
         if found.accumulations or None in followed or any(self.counters[-1] not in a.context for a in found.unproved):
             raise node.refusal(
                 f"Whether two iterations write one element of `{cell.label}` depends on values that the loop works "
-                f"out. If they never do, say so with --set-parallel={os.path.basename(self.site.loop.file)}:{self.site.loop.line}."
+                "out. If they never do, say so with "
+                f"--set-parallel={os.path.basename(self.site.loop.file)}:{self.site.loop.line}."
             )
         self.claimed += dict.fromkeys(found.unproved)
         return False
@@ -245,7 +246,8 @@ class _Planner:
             assert update
             if update.operand is None or update.target.type.size_bytes not in (4, 8) or update.operator in ("&&", "||"):
                 raise access.node.refusal(
-                    f"Iterations share this element of `{access.element.array.label}`, and no atomic operation does this to it."
+                    f"Iterations share this element of `{access.element.array.label}`, "
+                    "and no atomic operation does this to it."
                 )
             is_fixed = all(each.known and not each.varies for each in access.element.subscripts)
             is_own = self.site.statement.holds(update.statement) and access.context == tuple(self.counters)

@@ -185,7 +185,7 @@ class Polyhedra:
             return values.prefix("-", operands[0])
         if operator in ("cond", "select"):
             return values.choice(operands[0], *map(self.algebra.tidy, operands[1:]))
-        return values.binary(_OPERATORS[operator], *operands)
+        return values.binary(_OPERATORS[operator], operands[0], operands[1])
 
     def _comparison(self, operator: str, left: Value, right: Value) -> Value:
         if ("g", left.text, False) in self._names and right.operator == "number":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from offlens.rewrite.kernel import Array, Kernel
 from offlens.rewrite.lines import braced, declarator, wrapped
@@ -28,6 +29,8 @@ def inside(cell: Cell) -> str:
 
 class Bindings(ABC):
     """A back end says how a value or an array gets into the kernel. The rest is declared at its top, in `prologue`."""
+
+    names_types = False  # nvcc cannot take the type of a capture inside a local struct
 
     def __init__(self, kernel: Kernel, names: Names, is_cxx: bool) -> None:
         self.kernel, self.trace, self.site, self.names, self.is_cxx = kernel, kernel.trace, kernel.site, names, is_cxx
@@ -67,7 +70,11 @@ class Bindings(ABC):
                 self.prologue.append(f"{inside(scalar.cell)} = {_STARTS[scalar.operator]};")
         for callee in self.copies:
             if callee.owner is None or callee.owner.key == ("this", "*"):
-                self.prologue += self._lambda(callee)
+                self.prologue += self._lambda(callee, self.lambda_opening(callee))
+
+    def lambda_opening(self, callee: Callee) -> list[str]:
+        """Statements that a back end needs at the top of a copied function."""
+        return []
 
     def _check_names(self, named: list[Cell]) -> None:
         lambdas = (each for each in self.copies if each.owner is None or each.owner.key == ("this", "*"))
@@ -150,6 +157,10 @@ class Bindings(ABC):
             return
         changed = {child.name for child in children if any(map(child.overlaps, (*self.scalars, *self.trace.mutable)))}
         types = {m: f"offlens::Plain<decltype({v})>" if m in changed else f"decltype({v})" for m, v in given.items()}
+        if self.names_types:
+            aliases = {member: self.names.fresh(f"{value}_type") for member, value in given.items()}
+            self.prologue += [f"using {aliases[member]} = {type};" for member, type in types.items()]
+            types = aliases
         fields = [f"{type} {member};" for member, type in types.items()]
         methods = [line for callee in self.trace.methods.get(cell, {}).values() for line in self._method(callee)]
         self.prologue += braced("struct", [*fields, *methods])[:-1] + wrapped(
@@ -182,9 +193,9 @@ class Bindings(ABC):
         is_plain &= not definition.scopes or Type(result).is_number
         return str(result.spelling if is_plain else result.get_canonical().spelling)
 
-    def _body(self, head: list[str], definition: Node, tail: str) -> list[str]:
+    def _body(self, head: list[str], definition: Node, tail: str, opening: Sequence[str] = ()) -> list[str]:
         assert definition.body
-        lines = self.excerpts.inside(definition.body)
+        lines = [*opening, *self.excerpts.inside(definition.body)]
         if len(lines) == 1 and "//" not in lines[0]:
             return [*head[:-1], f"{head[-1]} {{ {lines[0]} }}{tail}"]
         return head[:-1] + braced(head[-1], lines, tail)
@@ -197,7 +208,7 @@ class Bindings(ABC):
         tail = ") const" if definition.cursor.is_const_method() else ")"
         return self._body(wrapped(head, self._parameters(callee), tail), definition, "")
 
-    def _lambda(self, callee: Callee) -> list[str]:
+    def _lambda(self, callee: Callee, opening: list[str]) -> list[str]:
         definition = callee.definition
         name = callee.closure.name if callee.closure else definition.name
         if not self.is_cxx:
@@ -213,8 +224,5 @@ class Bindings(ABC):
             )
         if callee.closure and not all(field.is_reference or field.is_const for _, field in callee.closure.type.fields):
             raise definition.refusal(f"`{name}` holds copies of variables. Capture them by reference.")
-        return self._body(
-            wrapped(f"auto {name} = [&](", self._parameters(callee), f") -> {self._result(definition)}"),
-            definition,
-            ";",
-        )
+        head = wrapped(f"auto {name} = [&](", self._parameters(callee), f") -> {self._result(definition)}")
+        return self._body(head, definition, ";", opening)

@@ -1,4 +1,4 @@
-"""The statement that takes the place of a loop: extents, checks, the kernel, and the loop itself where a check fails."""
+"""The statement that takes the place of a loop: extents, checks, the kernel, and the loop where a check fails."""
 
 from __future__ import annotations
 

@@ -159,6 +159,8 @@ class Sycl(Lambdas):
 
 
 class Cuda(Lambdas):
+    names_types = True
+
     def reduce(self, place: str, operator: str, name: str, value: str, size_bytes: int) -> None:
         if size_bytes < 4:
             raise self.site.statement.refusal(

@@ -9,6 +9,7 @@ from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
 from offlens.rewrite.printing.work_items import WorkItems
 from offlens.rewrite.syntax import LOOPS, Node
+from offlens.rewrite.trace import Callee
 from offlens.rewrite.updates import Update
 from offlens.rewrite.values import Cell, Element, Value
 
@@ -23,6 +24,7 @@ def _combined(target: str, operator: str, value: str) -> str:
 
 class OpenMp(WorkItems):
     leaves_by = "continue"
+    anchor = ""
 
     def launch(self) -> list[str]:
         self.clauses: dict[str, list[str]] = {}
@@ -59,7 +61,8 @@ class OpenMp(WorkItems):
             else bound
         )
         test, advance = ("<", "++") if counter.step > 0 else (">", "--")
-        return f"for ({type} {name} = {first.text}; {name} {test} {bound.text.replace(f'({type})(long)', '')}; {advance}{name})"
+        limit = bound.within("+").replace(f"({type})(long)", "")
+        return f"for ({type} {name} = {first.text}; {name} {test} {limit}; {advance}{name})"
 
     def _span(self, place: Cell | Element) -> str:
         if isinstance(place, Cell) and place in self.arrays:
@@ -112,10 +115,17 @@ class OpenMp(WorkItems):
             count = values.call("offlens_max", (count, values.ZERO))
         self._add(f"map({_MAPS[array.mode]}", f"{own}[{first.within('||')}:{count.within('||')}]")
 
+    def lambda_opening(self, callee: Callee) -> list[str]:
+        if callee.needs_outside:
+            return []
+        if not self.anchor:
+            self.anchor = self.names.fresh("captured")
+            self.prologue.append(f"int {self.anchor} = 0; // GCC 12 crashes here on a lambda that captures nothing")
+        return [f"(void){self.anchor};"]
+
     def position(self, dimension: int) -> Value:
         counter = self.counters[dimension]
-        ends = widened(counter.index), self.portable(counter.first, f"{counter.index.text}_first")
-        return values.binary("-", *ends[:: counter.step])
+        return counter.trips(widened(counter.index), self.portable(counter.first, f"{counter.index.text}_first"))
 
     def index(self, dimension: int) -> Value:
         return self.counters[dimension].index

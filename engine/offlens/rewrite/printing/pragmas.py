@@ -5,8 +5,9 @@ import re
 from offlens.rewrite.syntax import LOOPS, Node
 
 _LOOP_PRAGMA = re.compile(
-    rb"^[ \t]*#[ \t]*pragma[ \t]+(omp[ \t]+(parallel[ \t]+)?(for|simd|loop|taskloop)|acc[ \t]|GCC[ \t]+(ivdep|unroll|novector)"
-    rb"|clang[ \t]+loop|(no)?unroll|ivdep|(no)?vector|simd|loop_count)(.*\\\r?\n)*.*\n(\s*//.*\n)*\s*\Z",
+    rb"^[ \t]*#[ \t]*pragma[ \t]+(omp[ \t]+(parallel[ \t]+)?(for|simd|loop|taskloop)|acc[ \t]"
+    rb"|GCC[ \t]+(ivdep|unroll|novector)|clang[ \t]+loop|(no)?unroll|ivdep|(no)?vector|simd|loop_count)"
+    rb"(.*\\\r?\n)*.*\n(\s*//.*\n)*\s*\Z",
     re.MULTILINE,
 )
 _REACH_BYTES = 2000

@@ -64,10 +64,10 @@ class Keeping:
     def _scopes(self, node: Node) -> Iterator[list[Node]]:
         """The fewest statements that hold all launches."""
         holding = [each for each in node.parts if self._reaches(each) & self._grouped]
-        if node.kind == "COMPOUND_STMT" and holding and not node.starts_in_macro:
-            if len(holding) > 1 or self._repeats(holding[0]):
-                yield node.parts[node.parts.index(holding[0]) : node.parts.index(holding[-1]) + 1]
-                return
+        is_block = node.kind == "COMPOUND_STMT" and not node.starts_in_macro
+        if is_block and holding and (len(holding) > 1 or self._repeats(holding[0])):
+            yield node.parts[node.parts.index(holding[0]) : node.parts.index(holding[-1]) + 1]
+            return
         for each in (each for each in holding if not self._is_ported(each)):
             yield from self._scopes(each)
         callee = self._effects.callee(node)

@@ -19,7 +19,8 @@ _DEVICE = "offlens::queue().get_device()"
 _LAUNCHED: dict[BackEnd, str] = {
     "sycl": f"offlens_probe_launched({_DEVICE}.is_gpu(), {_DEVICE}.get_info<sycl::info::device::name>().c_str());",
     "cuda": "{ cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); offlens_probe_launched(1, card.name); }",
-    "openmp": 'offlens_probe_launched(omp_get_num_devices() > 0, omp_get_num_devices() ? "OpenMP\'s device" : "the host");',
+    "openmp": "offlens_probe_launched(omp_get_num_devices() > 0, "
+    'omp_get_num_devices() ? "OpenMP\'s device" : "the host");',
 }
 
 

@@ -177,6 +177,6 @@ def _outcome(kernel: Kernel, rows: list[list[str]], results: Path, tolerance: fl
             worst = max(worst, difference)
             problem = problem or (text and f"{loop.position}: `{places[position].cell.label}` holds {text}.")
     if not launches:
-        why = f"all {calls:,} calls were empty or took the serial loop" if calls else "the program did not reach it"
+        why = "each call was empty or took the serial loop" if calls else "the program did not reach it"
         problem = f"{loop.position}: The kernel never ran: {why}. Verify with another input."
     return LoopOutcome(loop.id, calls, launches, compared, min(worst, 1.0), float(row[3]), problem)

@@ -235,13 +235,9 @@ class Calls(Expressions):
 
     def _is_stand_in(self, place: Cell | Element, parameter: Type) -> bool:
         if isinstance(place, Cell):
-            return (
-                not parameter.is_number
-                and not place.is_pointer
-                and self.is_mirrored(place)
-                and not place.type.is_number
-            )
-        is_rows = self.copies_all or place.array.type.element.has_variable_size
+            is_object = not parameter.is_number and not place.is_pointer and not place.type.is_number
+            return (self.site.cxx or self.copies_all) and is_object and self.is_mirrored(place)
+        is_rows = self.copies_all or (self.site.cxx and place.array.type.element.has_variable_size)
         return (
             place.array.outer
             and is_rows

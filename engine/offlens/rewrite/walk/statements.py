@@ -162,7 +162,7 @@ class Statements(Calls):
         steps = {cell: self.known.steps[key, cell] for cell in firsts if (key, cell) in self.known.steps}
         before, departures = self.state, self.departures
         counter, variable = self._counter(node, key, test, firsts, steps)
-        trips = self.algebra.tidy(values.binary("-", *(counter.index, counter.first)[:: counter.step]), wide=False)
+        trips = self.algebra.tidy(counter.trips(counter.index, counter.first), wide=False)
         self.state = before.under(TRUE)
         for cell, first in firsts.items():
             self.state.held[cell] = self._in_trip(node, key, cell, first, steps.get(cell), trips)
@@ -239,9 +239,9 @@ class Statements(Calls):
         tested = (cell for cell in sorted(steps, key=lambda cell: cell.label) if test and test.names(cell.declaration))
         variable = next(tested, None)
         first, step = (firsts[variable], steps[variable]) if variable else (None, None)
-        is_own = (
-            isinstance(first, Value) and step is not None and step.operator == "number" and step.constant in (1, -1)
-        )
+        is_own = step is not None and step.operator == "number" and step.constant in (1, -1)
+        is_own &= isinstance(first, Value)
+        is_own &= node.key not in self.nest or (variable is not None and _moves_in_head_alone(node, variable))
         wanted = variable.name if variable and is_own else f"{variable.name if variable else 'loop'}_trip"
         taken = {*self.known.names, *(each.index.text for each in self.state.context if isinstance(each, Counter))}
         name = next(name for name in (wanted, *(f"{wanted}_{n}" for n in range(2, 99))) if name not in taken)
@@ -269,7 +269,7 @@ class Statements(Calls):
             for t in (*first.targets, *later.targets)
         )
         if len(places) == 1 and offset_of(first):
-            return with_offset(first, unknown) if self._keeps_row(first, later) else Pointer((Target(*places),))
+            return with_offset(first, unknown) if self._keeps_row(first, later) else Pointer((Target(next(iter(places))),))
         return Pointer(tuple(Target(place, self.unknown(node, f"{cell.key} {n}")) for n, place in enumerate(places)))
 
     def _keeps_row(self, first: Pointer, later: Pointer) -> bool:
@@ -378,3 +378,14 @@ class Statements(Calls):
             step = steps.get(cell) if count else None
             after = self._in_trip(node.loop_body, counter.key, cell, first, step, count or ONE)
             self.state.held[cell] = after
+
+
+def _moves_in_head_alone(loop: Node, variable: Cell) -> bool:
+    """Only then can a kernel's own index take the variable's place."""
+    _, test, advance = loop.clauses
+    if loop.kind != "FOR_STMT" or not test or not advance or not advance.names(variable.declaration):
+        return False
+    changed = (
+        each.parts[0].bare for part in (test, loop.loop_body) for each in part.walk() if updates.has_effect(each)
+    )
+    return not any(each.kind == "DECL_REF_EXPR" and each.names(variable.declaration) for each in changed)
