@@ -1,10 +1,13 @@
 """The programs in `ports/`, analysed, ported and built. A loop marked `// port` must be ported."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from workspace import Workspace
 
@@ -18,6 +21,7 @@ PROGRAMS = {  # sources, and the inputs: the first is analysed
 }
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough"]
+needs_dpcpp = pytest.mark.skipif(platform.machine() != "x86_64", reason="DPC++ exists for x86-64 only")
 
 
 class Program(Workspace):

@@ -1,16 +1,14 @@
 """Ports are compiled and run, at the analysed size, at others, and on indices that collide."""
 
-import platform
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from porting import PROGRAMS, SEPARATE_MEMORY, WARNINGS, Program
+from porting import PROGRAMS, SEPARATE_MEMORY, WARNINGS, Program, needs_dpcpp
 
 pytestmark = pytest.mark.tools
-needs_dpcpp = pytest.mark.skipif(platform.machine() != "x86_64", reason="DPC++ exists for x86-64 only")
 
 
 def on_separate_memory(program, files):

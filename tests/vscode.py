@@ -56,7 +56,7 @@ def _environment(folder, path):
 
 def install_extensions(folder):
     """Ours, packaged by its one command, and a bare client for clangd. Returns the folder that holds both."""
-    os.environ.get("FAST") or subprocess.run(["npm", "run", "package"], cwd=EXTENSION, check=True)
+    subprocess.run(["npm", "run", "package"], cwd=EXTENSION, check=True)
     bundler = [EXTENSION / "node_modules/.bin/esbuild", "--bundle", "--platform=node", "--external:vscode"]
     manifest = {"name": "clangd", "publisher": "test", "version": "1.0.0", "engines": {"vscode": "^1.91.0"}}
     with zipfile.ZipFile(folder / "clangd.vsix", "w") as package:

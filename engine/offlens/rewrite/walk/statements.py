@@ -269,7 +269,9 @@ class Statements(Calls):
             for t in (*first.targets, *later.targets)
         )
         if len(places) == 1 and offset_of(first):
-            return with_offset(first, unknown) if self._keeps_row(first, later) else Pointer((Target(next(iter(places))),))
+            return (
+                with_offset(first, unknown) if self._keeps_row(first, later) else Pointer((Target(next(iter(places))),))
+            )
         return Pointer(tuple(Target(place, self.unknown(node, f"{cell.key} {n}")) for n, place in enumerate(places)))
 
     def _keeps_row(self, first: Pointer, later: Pointer) -> bool:
