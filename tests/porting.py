@@ -20,7 +20,7 @@ PROGRAMS = {  # sources, and the inputs: the first is analysed
     "steps": (["steps.cpp", "smooth.cpp"], ["30000", "0", "37"]),
 }
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
-WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough"]
+WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough", "-Wno-maybe-uninitialized"]
 needs_dpcpp = pytest.mark.skipif(platform.machine() != "x86_64", reason="DPC++ exists for x86-64 only")
 
 

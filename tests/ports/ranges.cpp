@@ -101,6 +101,17 @@ void reductions(const double *a, const int *bits, int n, double &into, double *c
   for (int i = 0; i < n; ++i) cells[1] += 2 * a[i]; // port
 }
 
+void unset(const double *a, double *b, int n) {
+  double *copy;
+  const bool keeps = n > 30;
+  if (keeps) copy = new double[n];
+  for (int i = 0; i < n; ++i) { // port: but not to openmp
+    if (keeps) copy[i] = a[i];
+    b[i] = a[i] + 1;
+  }
+  if (keeps) b[0] = copy[n - 1], delete[] copy;
+}
+
 int main(int, char **arguments) {
   const int n = atoi(arguments[1]), columns = n / 2;
   std::vector<double> a(n), b(n), wide(n * (columns + 3)), narrow(n * columns), row(columns), cells(2, 1);
@@ -116,6 +127,8 @@ int main(int, char **arguments) {
   scratch(a.data(), b.data(), row.data(), n, columns);
   SHOW(b, n);
   SHOW(row, columns);
+  unset(a.data(), b.data(), n);
+  SHOW(b, n);
   double into = 1;
   reductions(a.data(), bits.data(), n, into, cells.data());
   printf("%.1f %.1f\n", into, cells[1]);

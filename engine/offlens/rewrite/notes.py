@@ -92,15 +92,13 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
         yield from (f"{loop.position}: {text}" for text in kernel.warnings)
         if kernel.trace.has_double and device and not device["FP64_lanes"]:
             yield f"{loop.position}: The kernel computes in double, and {device.label} has no FP64. Use float."
-        estimate = results[loop.id].estimate
-        others = [each for group in projection.reuse_groups if loop.id in group.loops for each in group.loops]
-        left = [results[each].loop.position for each in others if each not in ported]
-        gains = estimate and estimate.with_reuse and estimate.with_reuse.time_s < 0.9 * estimate.time_s
-        if gains and others and (left or loop.id not in port.kept):
-            why = (
-                f"needs {', '.join(left[:_MOST_PLACES])} ported with it" if left else "needs data to stay on the device"
-            )
-            yield f"{loop.position}: The speedup with data reuse {why}. This port copies more."
+    for group in projection.reuse_groups:
+        estimates = ((loop, results[loop].estimate) for loop in group.loops if loop in ported)
+        gaining = [loop for loop, e in estimates if e and e.with_reuse and e.with_reuse.time_s < 0.9 * e.time_s]
+        left = [results[each].loop.position for each in group.loops if each not in ported]
+        if gaining and (left or not port.kept.issuperset(gaining)):
+            why = f"{', '.join(left[:_MOST_PLACES])} ported with it" if left else "data to stay on the device"
+            yield f"{results[gaining[0]].loop.position}: The speedup with data reuse needs {why}. This port copies more."
     units = {each.site.unit for each in port.kernels}
     if back_end == "openmp" and any(
         re.search(rb"#\s*pragma\s+omp", u.data(f)) for u in units for f in u.compilation.reads

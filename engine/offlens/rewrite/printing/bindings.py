@@ -31,6 +31,7 @@ class Bindings(ABC):
     """A back end says how a value or an array gets into the kernel. The rest is declared at its top, in `prologue`."""
 
     names_types = False  # nvcc cannot take the type of a capture inside a local struct
+    method_prefix = ""
 
     def __init__(self, kernel: Kernel, names: Names, is_cxx: bool) -> None:
         self.kernel, self.trace, self.site, self.names, self.is_cxx = kernel, kernel.trace, kernel.site, names, is_cxx
@@ -204,7 +205,7 @@ class Bindings(ABC):
         definition = callee.definition
         if callee.needs_outside or callee.loose:
             raise definition.refusal(f"`{definition.name}` uses data from outside its object, which cannot be ported.")
-        head = f"{declarator(self._result(definition), definition.name)}("
+        head = f"{self.method_prefix}{declarator(self._result(definition), definition.name)}("
         tail = ") const" if definition.cursor.is_const_method() else ")"
         return self._body(wrapped(head, self._parameters(callee), tail), definition, "")
 

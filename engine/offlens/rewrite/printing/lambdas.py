@@ -69,10 +69,26 @@ class Lambdas(WorkItems):
             if cell in self.survey.ranges
             else [e.unconverted.text for e in self.survey.ends(cell)]
         )
+        if self._may_be_unset(array):
+            first, end = self.survey.ends(cell)
+            used = (
+                end.operands[0] if end.operator == "?:" and end.operands[2] == first else values.binary(">", end, first)
+            )
+            host = f"{used.text} ? {host} : nullptr"
         mode = f"offlens::overwrites({array.stores.text})" if array.stores else f"offlens::{array.mode}"
         self.before += wrapped(f"offlens::Buffer {name}(", [host, *ends, mode], ");")
         if array.written and (written := bounds(array.written)):
             self.before.append(f"{name}.writes_only({written[0].text}, {written[1].text});")
+
+    def _may_be_unset(self, array: Array) -> bool:
+        """A pointer that is set only where the loop uses it. To read it otherwise is undefined."""
+        declaration = array.cell.declaration
+        is_bare = declaration.kind == "VAR_DECL" and not declaration.is_global and not declaration.initialiser
+        if not (self.site.cxx and is_bare and array.cell.is_pointer) or array.extent.is_never_empty:
+            return False
+        named = (e for e in self.site.statement.walk() if e.kind == "DECL_REF_EXPR" and e.names(declaration))
+        users = (next(user for user in each.ancestors() if user.bare is not each) for each in named)
+        return all(user.kind == "ARRAY_SUBSCRIPT_EXPR" for user in users)
 
     def _span(self, place: Cell | Element) -> str:
         if isinstance(place, Cell) and place in self.buffers:
@@ -159,7 +175,7 @@ class Sycl(Lambdas):
 
 
 class Cuda(Lambdas):
-    names_types = True
+    names_types, method_prefix = True, "__device__ "
 
     def reduce(self, place: str, operator: str, name: str, value: str, size_bytes: int) -> None:
         if size_bytes < 4:

@@ -49,7 +49,9 @@ static inline struct offlens_span offlens_span_of(const void *begin, const void 
   return span;
 }
 
-#define OFFLENS_SPAN(array, first, end, writes) offlens_span_of(&(array)[first], &(array)[end], writes)
+/* The pointer of an empty span may never have been set, so it is not read. */
+#define OFFLENS_SPAN(array, first, end, writes) \
+  ((long)(end) > (long)(first) ? offlens_span_of(&(array)[first], &(array)[end], writes) : offlens_span_of(0, 0, writes))
 #define OFFLENS_VARIABLE(variable, writes) offlens_span_of(&(variable), &(variable) + 1, writes)
 
 static inline int offlens_meet(struct offlens_span one, struct offlens_span other) {

@@ -9,6 +9,7 @@
 #define OFFLENS_DEVICE
 #else
 #define OFFLENS_DEVICE SYCL_EXTERNAL
+#undef __SYCL_ID_QUERIES_FIT_IN_INT__ // by which DPC++ rejects ranges of more than 2^31 work-items
 #include <sycl/sycl.hpp>
 @views.h
 
