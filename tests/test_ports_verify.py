@@ -64,7 +64,7 @@ def test_ported_mandelbrot_writes_the_same_image(workspace):
         shutil.copy(MANDELBROT / name, workspace.folder)
     workspace.offlens("--collect=offload", "--", "mandelbrot.c", "set.pgm")
     image = (workspace.folder / "set.pgm").read_bytes()
-    check = f"--verify-command=cmp new.pgm set.pgm"
+    check = "--verify-command=cmp new.pgm set.pgm"
     done = workspace.offlens(
         "--rewrite=sycl", "--select=mandelbrot.c:9", "--verify", check, "--", "mandelbrot.c", "new.pgm"
     )

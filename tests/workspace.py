@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -63,10 +64,10 @@ class Workspace:
     def loops(self):
         """The loops whose line ends in `// @name`, by that name."""
         named = {}
-        for loop in sorted(self.report()["loops"], key=lambda loop: -loop["column"]):
+        for loop in sorted(self.report()["loops"], key=lambda loop: (-loop["column"], -loop["id"])):
             line = Path(loop["file"]).read_text(encoding="latin-1").split("\n")[loop["line"] - 1]
-            if "// @" in line:
-                named[line.partition("// @")[2].strip()] = loop
+            if found := re.search(r"(//|!) @(.*)", line):
+                named[found[2].strip()] = loop
         return named
 
     def check(self, *names, options=(), arguments=()):

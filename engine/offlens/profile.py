@@ -36,6 +36,7 @@ class Loop:
     library: bool  # it is in a system header, and this is the user's call
     fingerprint: str = ""  # changes with the code of the loop and of what it calls
     explicit: bool = False  # its author declared it free of dependences
+    threaded: bool = False  # a parallel construct shares it among threads
 
     @property
     def position(self) -> str:
@@ -51,6 +52,7 @@ class Compilation:
     compiler: str
     flags: tuple[str, ...]
     reads: tuple[str, ...]  # the user's files
+    fortran: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,10 @@ class Run:
 
 @dataclass(frozen=True)
 class TimeNode:
-    """A loop or a function in the top-down tree. Code without sources is a function without a file."""
+    """A loop or a function in the top-down tree. Code without sources is a function without a file.
+
+    Only a function of Python has a line: the one that called native code.
+    """
 
     parent: int
     loop: int
@@ -87,10 +92,13 @@ class TimeNode:
 class Survey:
     run: Run
     interval_s: float
-    threads: int
+    threads: int  # that worked side by side, in one process
     host_cores: int
     tree: tuple[TimeNode, ...]  # a node comes after its parent
     host: Host | None = None
+    rank_times_s: tuple[float, ...] = ()  # in each MPI rank's own code. The tree is their mean
+    imbalances: dict[int, float] = field(default_factory=dict)  # by loop id: the slowest rank's time over the mean
+    crowding: int = 1  # the most working threads on one machine
 
 
 @dataclass(frozen=True)
@@ -184,6 +192,8 @@ class Instance:
     spans: tuple[Span, ...]  # inner loops included
     outside_calls: tuple[str, ...]  # functions without sources that ran
     evidence: Evidence
+    threads: int = 1  # of one process that ran it
+    teams: int = 0  # parallel regions and pools of threads that it ran in
 
 
 @dataclass(frozen=True)
@@ -225,6 +235,7 @@ class Counts:
     objects: tuple[MemoryObject, ...]
     flows: tuple[Flow, ...]  # each comes after its parent
     cautions: tuple[Caution, ...] = ()
+    ranks: int = 1  # that these are the sums of
 
 
 @dataclass(frozen=True)

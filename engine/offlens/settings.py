@@ -39,7 +39,9 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_field
     ] = 5.0
     build_command: Annotated[Command, Meta(description="Runs before a collection")] = ()
     reset_command: Annotated[Command, Meta(description="Runs before each run of the program")] = ()
-    launcher: Annotated[Command, Meta(description="Refused: programs run as one process")] = ()
+    launcher: Annotated[Command, Meta(description="Starts each run, as `srun -n 4` does")] = ()
+    start_paused: Annotated[bool, Meta(description="Collect nothing until the program resumes collection")] = False
+    ranks_per_gpu: Annotated[int, Meta(ge=1, description="MPI ranks that share a GPU")] | None = None
     compile_commands: Annotated[str, Meta(description="The compilation database, or its folder")] | None = None
     project_dir: Annotated[str, Meta(description="Where results are kept")] = ".offlens"
     custom_config: Annotated[str | tuple[str, ...], Meta(description="Device files")] = ()

@@ -1,17 +1,23 @@
 """What an executable or shared library says about its own build."""
 
+import contextlib
 import os
 import subprocess
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
+import msgspec
 from elftools.common.exceptions import DWARFError, ELFError
-from elftools.dwarf.compileunit import CompileUnit
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
+from offlens.build.dwarf import UnitParts, compile_units, text_of
+from offlens.build.toolchain import engine_digest
 from offlens.errors import InputError
+from offlens.files import digest_of, file_digest, write_atomically
 
 _C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
 _CXX = {0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B}
@@ -36,35 +42,53 @@ class Binary:
     needed: tuple[str, ...]
     files: tuple[CompiledFile, ...]
     sanitized: bool
+    is_fixed: bool  # not position-independent
 
 
-def text_of(attribute: object) -> str:
-    value = getattr(attribute, "value", b"")
-    return os.fsdecode(value) if isinstance(value, bytes) else ""
+def read_binary(path: str, cache: Path | None = None) -> Binary:
+    if cache is None:
+        return _read(path)
+    file = cache / "binaries" / digest_of(path)
+    stamp = digest_of(file_digest(path), engine_digest())
+    with contextlib.suppress(OSError, msgspec.MsgspecError):
+        known, binary = msgspec.msgpack.decode(file.read_bytes(), type=tuple[str, Binary])
+        if known == stamp:
+            return binary
+    binary = _read(path)
+    write_atomically(file, msgspec.msgpack.encode((stamp, binary)))
+    return binary
 
 
-def read_binary(path: str) -> Binary:
+def _files(elf: ELFFile) -> Iterator[CompiledFile]:
+    return filter(None, map(_compiled_file, compile_units(elf)))
+
+
+def first_source(path: str) -> str | None:
+    with contextlib.suppress(ELFError, DWARFError, OSError), ELFFile.load_from_path(path) as elf:
+        return next((each.file for each in _files(elf)), None)
+    return None
+
+
+def _read(path: str) -> Binary:
     try:
-        with open(path, "rb") as stream:
-            elf = ELFFile(stream)
+        with ELFFile.load_from_path(path) as elf:
             segments = list(elf.iter_segments())
             interpreter = next((s.get_interp_name() for s in segments if isinstance(s, InterpSegment)), "")
             dynamic = [segment for segment in segments if isinstance(segment, DynamicSegment)]
             needed = tuple(str(vars(tag)["needed"]) for s in dynamic for tag in s.iter_tags("DT_NEEDED"))
-            units = elf.get_dwarf_info().iter_CUs() if elf.get_section_by_name(".debug_info") else ()
-            files = tuple(filter(None, map(_compiled_file, units)))
+            files, is_fixed = tuple(_files(elf)), elf["e_type"] == "ET_EXEC"
             names = section.data() if (section := elf.get_section_by_name(".dynstr")) else b""
     except (ELFError, DWARFError) as error:
         raise InputError(
             f"{path} is not a Linux executable that can be read ({error}). "
-            "Name the compiled program, or one C or C++ source file."
+            "Name the compiled program, or one source file."
         ) from error
     sanitized = any(mark in names for mark in (b"__asan_", b"__tsan_", b"__msan_", b"__ubsan_"))
-    return Binary(path, interpreter, needed, files, sanitized)
+    return Binary(path, interpreter, needed, files, sanitized, is_fixed)
 
 
-def _compiled_file(unit: CompileUnit) -> CompiledFile | None:
-    attributes = unit.get_top_DIE().attributes
+def _compiled_file(parts: UnitParts) -> CompiledFile | None:
+    unit, attributes = parts.head, {**parts.head.get_top_DIE().attributes, **parts.body.get_top_DIE().attributes}
     code = getattr(attributes.get("DW_AT_language"), "value", 0)
     language = "c" if code in _C else "c++" if code in _CXX else "fortran" if code in _FORTRAN else ""
     directory, name = text_of(attributes.get("DW_AT_comp_dir")), text_of(attributes.get("DW_AT_name"))
@@ -78,11 +102,16 @@ def _compiled_file(unit: CompileUnit) -> CompiledFile | None:
     return CompiledFile(file, directory, language, text_of(attributes.get("DW_AT_producer")), folders)
 
 
+def _own_loader() -> str:
+    with ELFFile.load_from_path(sys.executable) as elf:
+        return next(each.get_interp_name() for each in elf.iter_segments() if isinstance(each, InterpSegment))
+
+
 def find_libraries(program: Binary, directory: str, environment: Mapping[str, str]) -> dict[str, str]:
     """Where the dynamic loader finds each library of a program, by name."""
-    command = [program.interpreter, "--list", program.path]
+    command = [program.interpreter or _own_loader(), "--list", program.path]
     done = subprocess.run(command, cwd=directory, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
+    if done.returncode and program.interpreter:
         reason = os.fsdecode(done.stderr).strip().removeprefix(f"{program.path}: ")
         raise InputError(f"{program.path} cannot start: {reason}. Set LD_LIBRARY_PATH as you do to run it.")
     found = {}

@@ -19,6 +19,7 @@ class Entry:
     file: str
     arguments: tuple[str, ...] = ()
     command: str = ""
+    output: str = ""
 
 
 def read_database(path: Path) -> list[Entry]:

@@ -4,7 +4,9 @@ Only flags that change what the program means are kept, so one that clang lacks 
 """
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 _WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot=", "-I")
 _WITH_VALUE = ("-D", "-U")
@@ -36,23 +38,65 @@ _SWITCHES = frozenset(
         "wrapv",
     ]
 )
-_SKIPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xclang", "-Xlinker", "-mllvm", "--param", "-include-pch")
+_SKIPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--param", "-include-pch")
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".CC", ".cp")
-SOURCE_SUFFIXES = (".c", *_CXX_SUFFIXES)
+_FORTRAN_SUFFIXES = tuple(
+    case(f".{each}") for each in ("f", "for", "f77", "f90", "f95", "f03", "f08") for case in (str.lower, str.upper)
+)
+_FORTRAN_PREFIXES = ("-fdefault-", "-ffixed-form", "-ffree-form", "-ffixed-line-length", "-fconvert=")
+_FORTRAN_SWITCHES = ("-cpp", "-nocpp", "-fbackslash", "-fno-automatic", "-fno-underscoring", "-ffast-math", "-fopenmp")
+SOURCE_SUFFIXES = (".c", *_CXX_SUFFIXES, *_FORTRAN_SUFFIXES)
 
 
 def is_cxx(file: str) -> bool:
     return file.endswith(_CXX_SUFFIXES)
 
 
+def is_fortran(file: str) -> bool:
+    return file.endswith(_FORTRAN_SUFFIXES)
+
+
+def expanded(arguments: Sequence[str], directory: str) -> tuple[str, ...]:
+    """With the words of each response file in its place."""
+    words: list[str] = []
+    for word in arguments:
+        file = Path(directory, word[1:])
+        is_response = word.startswith("@") and file.is_file()
+        words += shlex.split(file.read_text(encoding="utf-8-sig", errors="replace")) if is_response else [word]
+    return tuple(words)
+
+
+def output_of(arguments: Sequence[str]) -> str:
+    return next((value for option, value in zip(arguments, arguments[1:], strict=False) if option == "-o"), "")
+
+
+def with_absolute_path(word: str, directory: str) -> str:
+    """Of a link line."""
+    option = "-L" * word.startswith("-L")
+    return word if word.startswith("-l") else option + os.path.join(directory, word.removeprefix(option))
+
+
+def for_clang(flags: Sequence[str]) -> list[str]:
+    """Clang's driver would take GCC's precompiled header for its own, so `-include` goes past it."""
+    return [
+        word
+        for flag in flags
+        for word in (("-Xclang", "-include", "-Xclang", flag[8:]) if flag.startswith("-include") else (flag,))
+    ]
+
+
 def compiler_of(arguments: Sequence[str]) -> str:
     return next((word for word in arguments if os.path.basename(word) not in _LAUNCHERS), "")
 
 
-def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str]) -> tuple[str, ...]:
+def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str], fortran: bool = False) -> tuple[str, ...]:
     """`resolve` makes a path of the command absolute."""
-    return tuple(_kept(iter(arguments), resolve))
+    kept = tuple(_kept((word for word in arguments if word != "-Xclang"), resolve))
+    if not fortran:
+        return kept
+    own = (word for word in arguments if word.startswith(_FORTRAN_PREFIXES) or word in _FORTRAN_SWITCHES)
+    return (*(flag for flag in kept if flag.startswith(("-D", "-U", "-I"))), *own)
 
 
 def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:
@@ -65,7 +109,7 @@ def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:
             yield word if len(word) > 2 else word + next(words, "")
         elif word == "-Ofast":
             yield "-ffast-math"
-        elif word.startswith("-fopenmp="):
+        elif word.startswith("-fopenmp=") or word in ("-qopenmp", "-fiopenmp"):
             yield "-fopenmp"
         elif _changes_meaning(word):
             yield word
@@ -86,7 +130,7 @@ def system_folders(flags: Sequence[str]) -> tuple[str, ...]:
 
 
 def header_flags(flags: Sequence[str]) -> tuple[str, ...]:
-    return tuple(flag for flag in flags if flag.startswith(("--sysroot", "-stdlib=")))
+    return tuple(flag for flag in flags if flag.startswith(("--sysroot", "-stdlib=")) or flag == "-fopenmp")
 
 
 def is_unoptimised(arguments: Sequence[str]) -> bool:

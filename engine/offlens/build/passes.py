@@ -1,22 +1,27 @@
 """The steps that turn one translation unit into an object file of the twin. They run in worker processes."""
 
+import contextlib
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import llvmlite.binding as llvm
 import msgspec
 
-from offlens.build import runtime, toolchain
-from offlens.build.program import explain_compile_failure
+from offlens.build import flags, fortran, runtime, toolchain
+from offlens.build.directives import with_whole_loops
+from offlens.build.fortran_text import program_name, scanned_loops, with_true_end
 from offlens.build.units import CachedUnit, Input, Parsed
 from offlens.errors import OfflensError
 from offlens.files import write_atomically
 from offlens.ir.counting import add_counting
 from offlens.ir.debug import DebugInfo
 from offlens.ir.facts import UnitFacts
+from offlens.ir.fortran import prepare_fortran
 from offlens.ir.marking import mark_loops
 from offlens.ir.shadowing import add_shadowing
+from offlens.ir.shape import Marks
 from offlens.ir.syntax import Module
 from offlens.ir.watch import Watched
 
@@ -31,6 +36,7 @@ _SIMPLIFY = (
     "elim-avail-extern,globaldce,function(adce,loop-simplify,lcssa)"
 )
 _INLINE_THRESHOLD = 400
+_SERIAL_ALGORITHMS = "-D_GLIBCXX_USE_TBB_PAR_BACKEND=0"  # `std::execution::par` then runs each loop whole
 
 
 def _read(bitcode: Path) -> Module:
@@ -46,28 +52,85 @@ def _position_independent(cached: CachedUnit) -> str:
 
 
 def parse(cached: CachedUnit) -> None:
-    """Runs the front end and marks the loops."""
+    """Runs the front end and marks the loops. A unit that does not compile is noted as such."""
     unit, folder = cached.unit, cached.folder
     folder.mkdir(parents=True, exist_ok=True)
-    raw = folder / "raw.bc"
-    command = [*cached.front_end.command, *unit.flags, *_RAW_IR, *_LENIENT, _position_independent(cached)]
-    command += [*toolchain.raw_bitcode(raw), "-x", "c++" if unit.cxx else "c", unit.file]
     (folder / "started").touch()
     try:
-        toolchain.run_tool(command, unit.directory)
+        module, paths = _from_fortran(cached) if unit.fortran else _from_c(cached)
+        marks, failure = mark_loops(module, _debug_info(cached, module)), ""
+        marks = replace(marks, loops=tuple(map(with_true_end, marks.loops))) if unit.fortran else marks
+        (folder / "marked.bc").write_bytes(llvm.parse_assembly(module.text(), llvm.create_context()).as_bitcode())
     except toolchain.ToolFailed as error:
-        raise explain_compile_failure(unit, str(error)) from error
-    module = _read(raw)
-    marks = mark_loops(module, _debug_info(cached, module))
-    (folder / "marked.bc").write_bytes(llvm.parse_assembly(module.text(), llvm.create_context()).as_bitcode())
-    paths = {os.path.realpath(os.path.join(unit.directory, path)) for path in _prerequisites(raw.with_suffix(".d"))}
-    parsed = Parsed(tuple(Input.read(path) for path in sorted(paths)), marks)
-    raw.unlink()
+        compiler = "flang" if unit.fortran else "the bundled clang"
+        failure = f"{unit.file} does not compile with {compiler}:\n{error}" if cached.front_end.command else str(error)
+        paths, marks = _read_in_vain(cached), Marks(scanned_loops(unit.file) if unit.fortran else (), (), {}, (), {})
+    parsed = Parsed(tuple(Input.read(path) for path in sorted(paths)), marks, failure)
     (folder / "ended").touch()
     started_ns, ended_ns = ((folder / name).stat().st_mtime_ns for name in ("started", "ended"))
     if any(started_ns <= os.stat(path).st_mtime_ns <= ended_ns for path in paths):
         return parse(cached)  # a file was saved meanwhile, so its digest may not be of the text that was compiled
     return write_atomically(cached.parsed_file, msgspec.msgpack.encode(parsed))
+
+
+def _clang(cached: CachedUnit, *options: str) -> None:
+    unit = cached.unit
+    command = [*cached.front_end.command, *flags.for_clang(unit.flags), *_RAW_IR, *_LENIENT, _SERIAL_ALGORITHMS]
+    language = "-x", "c++" if unit.cxx else "c"
+    toolchain.run_tool([*command, _position_independent(cached), *options, *language, unit.file], unit.directory)
+
+
+def _files_read(cached: CachedUnit, rule: Path) -> set[str]:
+    return {os.path.realpath(os.path.join(cached.unit.directory, path)) for path in _prerequisites(rule)}
+
+
+def _preprocessed_files(cached: CachedUnit) -> set[str]:
+    rule = cached.folder / "read.d"
+    _clang(cached, "-E", "-o", os.devnull, "-MD", "-MT", "unit", "-MF", str(rule))
+    return _files_read(cached, rule)
+
+
+def _read_in_vain(cached: CachedUnit) -> set[str]:
+    """The files in which a failure may be mended."""
+    with contextlib.suppress(toolchain.ToolFailed):
+        return fortran.files_read(cached.unit) if cached.unit.fortran else _preprocessed_files(cached)
+    return {cached.unit.file}
+
+
+def _from_c(cached: CachedUnit) -> tuple[Module, set[str]]:
+    raw, options = cached.folder / "raw.bc", list[str]()
+    read = _preprocessed_files(cached) if "-fopenmp" in cached.unit.flags else set()
+    for number, file in enumerate(sorted(file for file in read if not file.startswith(cached.system_folders))):
+        text = Path(file).read_bytes().decode("latin-1")
+        if (changed := with_whole_loops(text)) != text:
+            (copy := cached.folder / f"{number}.source").write_bytes(changed.encode("latin-1"))
+            options += ["-Xclang", "-remap-file", "-Xclang", f"{file};{copy}"]
+    try:
+        _clang(cached, *options, *toolchain.raw_bitcode(raw))
+    except toolchain.ToolFailed:
+        if not options:
+            raise
+        _clang(cached, *toolchain.raw_bitcode(raw))  # each thread then counts its share of a loop
+    module = _read(raw)
+    raw.unlink()
+    return module, read | _files_read(cached, raw.with_suffix(".d"))
+
+
+def _from_fortran(cached: CachedUnit) -> tuple[Module, set[str]]:
+    raw, context = cached.folder / "raw.bc", llvm.create_context()
+    fortran.compile_raw(cached.unit, raw, cached.modules)
+    module = Module(str(llvm.parse_bitcode(raw.read_bytes(), context)))
+    raw.unlink()
+    if not prepare_fortran(module, program_name(cached.unit.file)):
+        return module, fortran.files_read(cached.unit)
+    linked = llvm.parse_assembly(module.text(), context)
+    intrinsics = llvm.parse_bitcode(runtime.fortran_intrinsics().read_bytes(), context)
+    own = [function.name for function in intrinsics.functions if not function.is_declaration]
+    intrinsics.triple = linked.triple
+    linked.link_in(intrinsics)
+    for name in own:
+        linked.get_function(name).linkage = "internal"
+    return Module(str(linked)), fortran.files_read(cached.unit)
 
 
 def _prerequisites(rule: Path) -> list[str]:

@@ -1,7 +1,7 @@
 """Compiles the C runtimes on first use, into the user's cache, so that the wheel is pure Python."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -12,9 +12,11 @@ from offlens.files import digest_of, file_digest
 
 SOURCES = toolchain.PACKAGE / "runtime"
 LIBRARIES = {
-    "sampler": ("sampler",),
-    "counts": ("allocator", "capture", "contexts", "flows", "frames", "objects", "reuse", "spans", "windows"),
-    "shadow": ("allocator", "shadow_accesses", "shadow_findings", "shadow_loops", "shadow_pages"),
+    "sampler": "sampler sampler_python",
+    "counts": "allocator capture contexts flows fortran_arrays frames objects pausing reuse spans threads windows",
+    "shadow": "allocator fortran_arrays shadow_accesses shadow_findings shadow_loops shadow_pages shadow_sharing",
+    "swap": "swap",
+    "commands": "commands",
 }
 
 
@@ -38,7 +40,7 @@ def _cached(name: str, make: Callable[[Path], None]) -> Path:
 
 def library(analysis: str) -> Path:
     def make(output: Path) -> None:
-        sources = [SOURCES / f"{name}.c" for name in ("support", *LIBRARIES[analysis])]
+        sources = [SOURCES / f"{name}.c" for name in ("support", *LIBRARIES[analysis].split())]
         options = [
             "-O2",
             "-std=gnu11",
@@ -48,10 +50,31 @@ def library(analysis: str) -> Path:
             "-fno-semantic-interposition",
             "-pthread",
         ]
-        libraries = ["-ldl", "-lrt"] if analysis == "sampler" else []
-        toolchain.run_tool([*toolchain.driver(cxx=False), *options, *sources, "-o", output, *libraries])
+        toolchain.run_tool([*toolchain.driver(cxx=False), *options, *sources, "-o", output, "-ldl", "-lrt"])
 
     return _cached(f"libofflens_{analysis}.so", make)
+
+
+def preload(analysis: str, environment: Mapping[str, str]) -> str:
+    """A value for LD_PRELOAD that adds the library."""
+    path = str(library(analysis))
+    if {" ", ":"} & set(path):
+        raise OfflensError(
+            f"The loader cannot preload {path}, whose path has a space or a colon. "
+            "Set XDG_CACHE_HOME to a folder without one."
+        )
+    return ":".join(filter(None, (path, environment.get("LD_PRELOAD"))))
+
+
+def fortran_intrinsics() -> Path:
+    """Bitcode of the array intrinsics that flang leaves to its library, as loops that can be counted."""
+
+    def make(output: Path) -> None:
+        options = ["-O2", "-g", "-fPIC", "-fno-discard-value-names", "-ffp-contract=off", "-fno-strict-aliasing"]
+        command = [*toolchain.front_end("", False).command, *options, *toolchain.raw_bitcode(output)]
+        toolchain.run_tool([*command, SOURCES / "fortran_intrinsics.c"])
+
+    return _cached("fortran_intrinsics.bc", make)
 
 
 def hooks(analysis: str) -> Path:

@@ -49,6 +49,14 @@ def zig_folder() -> Path:
     return Path(spec.origin).parent
 
 
+@cache
+def openmp_folder() -> Path:
+    """Of LLVM's OpenMP runtime. Clang makes no code for GCC's."""
+    spec = importlib.util.find_spec("cmeel")
+    assert spec and spec.origin
+    return Path(spec.origin).resolve().parents[1] / "cmeel.prefix"
+
+
 def zig(*arguments: str) -> list[str]:
     return [str(zig_folder() / "zig"), *arguments]
 
@@ -120,10 +128,12 @@ def front_end(compiler: str, cxx: bool, flags: tuple[str, ...] = ()) -> FrontEnd
     command, own = driver(cxx, compiler), str(zig_folder().resolve())
     if command[0] == zig()[0]:
         return FrontEnd(tuple(command), (own, "/usr/include"))
-    folders = _searched([*command, *flags], cxx)
+    folders = _searched([*command, *(flag for flag in flags if flag != "-fopenmp")], cxx)
     # A compiler's own intrinsics and <stddef.h> suit only that compiler, so clang's take their place.
     private = [folder for folder in folders if os.path.exists(os.path.join(folder, "stdarg.h"))]
     arguments = [*clang(), *(["--driver-mode=g++"] if cxx else []), "-nostdinc"]
+    if "-fopenmp" in flags:
+        folders.insert(0, str(openmp_folder() / "include"))
     for folder in folders:
         arguments += ["-isystem", f"{own}/lib/include" if folder in private else folder]
     arguments += [word for folder in private for word in ("-idirafter", folder)]

@@ -1,15 +1,17 @@
 """The cache of translation units: one folder each, emptied when a file that the unit reads has changed."""
 
+import functools
 import os
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
-from offlens.build import flags, toolchain
+from offlens.build import flags, fortran, toolchain
+from offlens.build.compilations import MAKE_DATABASE
 from offlens.build.program import Build, Unit
 from offlens.errors import InputError
 from offlens.files import digest_of, file_digest, write_atomically
@@ -38,6 +40,7 @@ class Input:
 class Parsed:
     inputs: tuple[Input, ...]
     marks: Marks
+    failure: str = ""  # why it cannot be counted
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class CachedUnit:
     unit: Unit
     front_end: toolchain.FrontEnd
     folder: Path
+    modules: tuple[Path, ...] = ()  # the folders of the units whose Fortran modules it needs, however indirectly
 
     @property
     def key(self) -> int:
@@ -52,7 +56,7 @@ class CachedUnit:
 
     @property
     def system_folders(self) -> tuple[str, ...]:
-        return (*self.front_end.system_folders, *flags.system_folders(self.unit.flags))
+        return (*self.front_end.system_folders, *flags.system_folders(self.unit.flags), str(toolchain.PACKAGE))
 
     @property
     def parsed_file(self) -> Path:
@@ -73,6 +77,11 @@ class Sources:
     marks: dict[Unit, Marks]
     reads: dict[Unit, list[str]]
     digests: dict[str, str]
+    failures: dict[Unit, str]  # those that are linked from the user's objects, and why
+
+    @property
+    def counted(self) -> dict[Unit, CachedUnit]:
+        return {unit: cached for unit, cached in self.units.items() if unit not in self.failures}
 
 
 def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit], verb: str, progress: Progress) -> None:
@@ -92,19 +101,28 @@ def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit],
 
 
 def cached_units(build: Build, cache: Path) -> dict[Unit, CachedUnit]:
-    return {unit: _locate(unit, cache) for unit in build.units}
+    units = {unit: _locate(unit, cache) for unit in build.units}
+    needs = fortran.module_order([unit for unit in units if unit.fortran])
+    return units | {u: replace(units[u], modules=tuple(units[each].folder for each in needs[u])) for u in needs}
 
 
 def parse_changed(units: dict[Unit, CachedUnit], progress: Progress) -> dict[Unit, Parsed]:
     """Brings the cache up to date with the sources, whatever the binary was built from."""
     parsed = {unit: found for unit, cached in units.items() if (found := cached.parsed())}
-    stale = [c for u, c in units.items() if u not in parsed or not all(i.is_current() for i in parsed[u].inputs)]
+    is_current = functools.cache(Input.is_current)  # most headers are read by many units
+    stale = [c for u, c in units.items() if u not in parsed or not all(map(is_current, parsed[u].inputs))]
+    folders = {cached.folder for cached in stale}
+    stale += [c for c in units.values() if c.folder not in folders and not folders.isdisjoint(c.modules)]
     if stale:
         from offlens.build.passes import parse  # LLVM is loaded only when there is something to compile
 
         for cached in stale:
             shutil.rmtree(cached.folder, ignore_errors=True)
-        in_parallel(parse, stale, "reading", progress)
+        waiting = stale
+        while waiting:
+            folders = {cached.folder for cached in waiting}
+            in_parallel(parse, [c for c in waiting if folders.isdisjoint(c.modules)], "reading", progress)
+            waiting = [cached for cached in waiting if not folders.isdisjoint(cached.modules)]
         parsed |= {cached.unit: found for cached in stale if (found := cached.parsed())}
     return parsed
 
@@ -121,11 +139,26 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
     freshness.check(reads)
     digests = {each.path: each.digest for inputs in own.values() for each in inputs}
     freshness.remember(digests)
-    return Sources(units, {unit: parsed[unit].marks for unit in units}, reads, digests)
+    return Sources(units, {unit: parsed[unit].marks for unit in units}, reads, digests, _failures(parsed))
+
+
+def _failures(parsed: dict[Unit, Parsed]) -> dict[Unit, str]:
+    failures = {unit: each.failure for unit, each in parsed.items() if each.failure}
+    if first := next((unit for unit in failures if unit.fortran), None):  # flang's objects do not link with gfortran's
+        failures |= {unit: failures[first] for unit in parsed if unit.fortran}
+    for unit in (unit for unit in failures if not unit.fortran and (unit.guessed or len(failures) == len(parsed))):
+        remedy = "Mend it and rebuild. If your own compiler accepts it, it uses an extension that clang lacks."
+        if unit.guessed:
+            remedy = f"Its flags are not known, since no compile_commands.json lists it. {MAKE_DATABASE}"
+        raise InputError(f"{failures[unit]}\n{remedy}")
+    return failures
 
 
 def _locate(unit: Unit, cache: Path) -> CachedUnit:
-    front_end = toolchain.front_end(unit.compiler, unit.cxx, flags.header_flags(unit.flags))
+    if unit.fortran:
+        front_end = fortran.front_end()
+    else:
+        front_end = toolchain.front_end(unit.compiler, unit.cxx, flags.header_flags(unit.flags))
     name = f"{os.path.basename(unit.file)}-{digest_of(unit, front_end, toolchain.engine_digest())}"
     return CachedUnit(unit, front_end, cache / "units" / name)
 

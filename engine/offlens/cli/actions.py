@@ -1,11 +1,16 @@
 """What each action of the command line does and prints."""
 
+import os
+import shutil
+import subprocess
 from dataclasses import replace
 
+from offlens.build.capture import captured, capturing
+from offlens.build.toolchain import PACKAGE
 from offlens.cli import collecting, projecting, reporting, roofs, snapshots
 from offlens.cli.invocation import Invocation
 from offlens.cli.reporting import write
-from offlens.errors import InputError
+from offlens.errors import InputError, OfflensError
 from offlens.model.model import Model
 from offlens.plan.program import plan_program
 from offlens.report import devices
@@ -35,6 +40,14 @@ def act(invocation: Invocation) -> None:
         reporting.compare(invocation)
     elif arguments.open is not None:
         reporting.open_in_browser(invocation)
+    elif arguments.capture_build:
+        _capture_build(invocation)
+    elif arguments.doctor:
+        from offlens.cli.doctor import examine
+
+        examine(invocation)
+    elif arguments.header:
+        print(PACKAGE / "include" / "offlens.h")
     elif arguments.json_schema:
         write(invocation, json_schema())
     elif arguments.report == "roofs":
@@ -45,6 +58,19 @@ def act(invocation: Invocation) -> None:
         write(invocation, _dry_run(invocation))
     else:
         _collect(invocation)
+
+
+def _capture_build(invocation: Invocation) -> None:
+    command, project = invocation.arguments.program, invocation.project
+    if not command or not shutil.which(command[0]):
+        raise InputError("--capture-build needs a command that exists, as in `offlens --capture-build -- make -B`.")
+    with project.locked(invocation.progress), capturing(project.cache) as variables:
+        status = subprocess.run(command, env=os.environ | variables).returncode
+    known = len(captured(project.cache).compilations)
+    if status or not known:
+        why = f"exited with status {status}" if status else "compiled nothing. Clean the build first"
+        raise OfflensError(f"{command[0]} {why}.")
+    invocation.progress.step(f"the commands of {known} file{'s' * (known > 1)} are known")
 
 
 def _dry_run(invocation: Invocation) -> list[str]:
@@ -63,7 +89,8 @@ def _collect(invocation: Invocation) -> None:
     elif analysis == "projection" and isinstance(invocation.project, Snapshot):
         reporting.report(invocation, snapshots.remodeled(invocation), "projection")
     elif "projection" in collecting.steps(invocation):
-        reporting.report(invocation, collecting.collect(invocation), "projection")
+        results = collecting.collect(invocation)
+        reporting.report(invocation, results, "projection" if results.profile.counts else "survey")
     else:
         reporting.warn(invocation, collecting.collect(invocation).projection)
         invocation.progress.step(f"done; see `offlens --report={analysis}`")

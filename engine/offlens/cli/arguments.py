@@ -18,17 +18,14 @@ _FORMATS = ("text", "json", "csv", "xml", "sarif", "html", "svg")
 _ABSENT_VALUES = ("map", "joined")
 # They would change the result, or do something that this release cannot.
 _ABSENT = [
-    "doctor",
     "profile-gpu",
     "gpu",
     "model-baseline-gpu",
-    "start-paused",
     "resume-after",
     "stop-after",
     "duration",
     "module-filter",
     "module-filter-mode",
-    "trace-mpi",
     "mpi-rank",
     "no-filter-reductions",
     "exclude-files",
@@ -54,6 +51,7 @@ _IDLE_SWITCHES = [
     "show-all-rows",
     "enable-data-transfer-analysis",
     "verbose",
+    "trace-mpi",
     "pack",
 ]
 _IDLE_VALUES = ("stackwalk-mode", "cache-simulation", "data-limit", "stack-unwind-limit", "cache-config", "target-gpu")
@@ -94,7 +92,7 @@ def _parser() -> _Parser:
     parser = _Parser(
         prog="offlens",
         usage="offlens ACTION [OPTIONS] [-- PROGRAM [ARGUMENTS]]",
-        description="Tells whether each loop of a C or C++ program would be faster on a GPU.",
+        description="Tells whether each loop of a C, C++ or Fortran program would be faster on a GPU.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -111,6 +109,9 @@ def _parser() -> _Parser:
     add("--snapshot", action="store_true", help="keep the results in one file, named after `--` or numbered")
     add("--compare", nargs=2, metavar=("BEFORE", "AFTER"), help="compare two projects or snapshots")
     add("--json-schema", action="store_true", help="print the schema of the JSON report")
+    add("--capture-build", action="store_true", help="run the build command after `--`, and note how it compiles")
+    add("--doctor", action="store_true", help="say what this machine and the program lack, and how to mend it")
+    add("--header", action="store_true", help="print the path of offlens.h, which pauses and resumes collection")
     add("-V", "--version", action="version", version=f"offlens {__version__}")
 
     add = parser.add_argument_group("running").add_argument
@@ -122,6 +123,8 @@ def _parser() -> _Parser:
     add("--search-dir", action="append", default=[], metavar="src=DIR", help="where moved sources are")
     add("--interval", type=_number(0.05, True), metavar="MS", help="sampling period (default: 0.5)")
     add("--timeout", type=positive, metavar="S", help="stop a run of the program after this long")
+    add("--launcher", metavar="COMMAND", help="starts each run, as in 'srun -n 4'")
+    add("--start-paused", action="store_true", help="collect nothing until the program resumes collection")
     add("--problem-size", type=positive, metavar="N", help="name this input's size, for --project-to-size")
     add("-q", "--quiet", action="store_true", help="show no progress")
 
@@ -158,6 +161,7 @@ def _parser() -> _Parser:
     add("--hide-data-transfer-tax", action=switch, help="copy for free")
     add("--force-32bit-arithmetics", action=switch, help="take 64-bit data and operations as 32-bit")
     add("--cpu-scale-factor", type=positive, default=1.0, metavar="X", help="take the host as X times faster")
+    add("--ranks-per-gpu", type=_number(1, True), metavar="N", help="MPI ranks that share a GPU (default: all)")
     add("--search-n-dim", action=switch, default=True, help="collapse up to three nested loops")
     add("--thread-mapping", action="append", default=[], metavar="LOOPS", help="a kernel's range, the fastest last")
     add("--use-atomics", action="append", metavar="LOOPS", help="accumulate by atomics, not by reductions")
@@ -212,6 +216,9 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         or arguments.snapshot
         or arguments.compare
         or arguments.json_schema
+        or arguments.capture_build
+        or arguments.doctor
+        or arguments.header
         or arguments.open is not None
         or arguments.devices is not None
     ):

@@ -77,7 +77,7 @@ class Baseline:
 
 
 def _bodies(subject: Subject) -> dict[int, list[Body]]:
-    return loop_bodies(unit_shapes(subject.sources.units.values(), subject.progress), subject.catalogue)
+    return loop_bodies(unit_shapes(subject.sources.counted.values(), subject.progress), subject.catalogue)
 
 
 def run_time_s(profile: Profile) -> float:

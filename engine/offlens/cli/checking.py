@@ -67,7 +67,7 @@ def _undecided(profile: Profile, loops: list[Loop], command: tuple[str, ...]) ->
     return [
         loop
         for loop, found in zip(loops, verdicts, strict=True)
-        if not found.is_parallel or found.basis not in settling
+        if not found.is_parallel or found.basis not in settling  # a threaded loop's is its construct, and it may race
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
+from offlens.build.capture import capturing
 from offlens.cli import projecting
 from offlens.cli.baseline import Baseline
 from offlens.cli.checking import check_loops
@@ -13,7 +14,7 @@ from offlens.cli.invocation import Invocation
 from offlens.collect.dependencies import surviving_checks
 from offlens.collect.launch import run_step
 from offlens.collect.subject import Subject, prepare
-from offlens.collect.survey import DEFAULT_INTERVAL_S, survey
+from offlens.collect.survey import DEFAULT_INTERVAL_S, sample, survey, with_what_it_loaded
 from offlens.collect.tripcounts import count
 from offlens.errors import InputError
 from offlens.profile import Profile, Program
@@ -87,8 +88,8 @@ def build(invocation: Invocation, beside_build: AbstractContextManager[object] =
         shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
     if invocation.settings.build_command:
         invocation.progress.step("building")
-        with beside_build:
-            run_step("build-command", invocation.settings.build_command, str(invocation.root))
+        with beside_build, capturing(project.cache) as variables:
+            run_step("build-command", invocation.settings.build_command, str(invocation.root), variables)
     return prepare(invocation.request(), project.cache, invocation.progress)
 
 
@@ -109,13 +110,19 @@ def collect(
         if request is None:
             results = require_results(invocation)
         else:
-            subject = get_subject(invocation)
+            subject, sampled = get_subject(invocation), None
+            _announce_runs(invocation, wanted)
+            if "survey" in wanted or not subject.build.images:
+                with beside_survey(subject):
+                    sampled = sample(subject, (invocation.arguments.interval or 0) / 1000 or DEFAULT_INTERVAL_S)
+                subject = with_what_it_loaded(subject, sampled)
             baseline.keep_sources(subject.program.sources)
             results = _carry_over(invocation, subject, project.load())
-            if "survey" in wanted:
-                with beside_survey(subject):
-                    results = _survey(invocation, subject, results)
-            results = _count(invocation, subject, results, device)
+            if sampled:
+                results = replace(results, profile=replace(results.profile, survey=survey(subject, sampled)))
+            if not subject.sources.counted:
+                wanted = ["survey"]
+            results = _count(invocation, subject, results, device, wanted)
             if "tripcounts" in wanted:
                 baseline.keep_bodies(subject)
         if "projection" in wanted:
@@ -165,13 +172,16 @@ def _carry_over(invocation: Invocation, subject: Subject, before: Results | None
     )
 
 
-def _survey(invocation: Invocation, subject: Subject, results: Results) -> Results:
-    interval_s = invocation.arguments.interval / 1000 if invocation.arguments.interval else DEFAULT_INTERVAL_S
-    return replace(results, profile=replace(results.profile, survey=survey(subject, interval_s)))
+def _announce_runs(invocation: Invocation, wanted: list[str]) -> None:
+    if (runs := len(set(wanted) - {"projection"})) > 1:
+        advice = "; if a run changes what the next one reads, set reset-command" * (
+            not invocation.settings.reset_command
+        )
+        invocation.progress.step(f"the program will run {'up to ' * (runs > 2)}{runs} times{advice}")
 
 
-def _count(invocation: Invocation, subject: Subject, results: Results, device: Device) -> Results:
-    profile, wanted = results.profile, steps(invocation)
+def _count(invocation: Invocation, subject: Subject, results: Results, device: Device, wanted: list[str]) -> Results:
+    profile = results.profile
     if "tripcounts" in wanted:
         profile = replace(profile, counts=count(subject))
     if "dependencies" in wanted:

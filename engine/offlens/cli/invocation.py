@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from offlens.build.program import Request
+from offlens.cli.launchers import split_launcher
 from offlens.errors import InputError
 from offlens.progress import Progress
 from offlens.settings import FILE_NAME, Settings, find_root, read_settings
@@ -45,15 +46,13 @@ class Invocation:
         command = arguments.program or settings.program
         if not command:
             raise InputError(f"Name the program after `--`, or set `program` in {FILE_NAME}.")
-        if settings.launcher:
-            raise InputError(
-                f"{self.root / FILE_NAME}: launcher is not in this release. Run the program on one process, without it."
-            )
         directory = (
             self.root / settings.working_dir if settings.working_dir else Path.cwd() if arguments.program else self.root
         )
         directory = Path(arguments.app_working_dir or directory).absolute()
-        named = (Path.cwd() if arguments.program else self.root) / command[0]
+        here = Path.cwd() if arguments.program else self.root
+        launcher, command = split_launcher(command, arguments.launcher or settings.launcher, (here, directory))
+        named = here / command[0]
         if named.is_file() and not (directory / command[0]).is_file():  # named from here, but run elsewhere
             command = (str(named), *command[1:])
         database = arguments.compile_commands or (settings.compile_commands and self.root / settings.compile_commands)
@@ -65,6 +64,8 @@ class Invocation:
             database=Path(database).absolute() if database else None,
             timeout_s=arguments.timeout or settings.timeout,
             reset_command=settings.reset_command,
+            launcher=launcher,
+            start_paused=arguments.start_paused or settings.start_paused,
         )
 
     def device(self, name: str | None = None) -> Device:

@@ -21,7 +21,12 @@ def main(words: Sequence[str] | None = None) -> int:
             raise OfflensError("offlens runs on Linux. Use it through WSL, a container or a remote editor.")
         from offlens.cli.actions import act  # after parsing, so that --help answers at once
         from offlens.cli.invocation import Invocation
+        from offlens.cli.ranks import leave_job, own_rank
 
+        if job := own_rank():
+            if job[0]:
+                return 0
+            arguments.launcher = leave_job(job[1])
         act(Invocation.here(arguments))
         sys.stdout.flush()
     except OfflensError as error:

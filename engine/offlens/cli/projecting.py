@@ -55,6 +55,7 @@ def choose(invocation: Invocation, results: Results, device: Device) -> Choices:
         mappings=tuple(select("--thread-mapping", [text]) for text in arguments.thread_mapping),
         use_atomics=frozenset(select("--use-atomics", arguments.use_atomics or ())),
         force_32bit=bool(arguments.force_32bit_arithmetics),
+        ranks_per_gpu=int(arguments.ranks_per_gpu or invocation.settings.ranks_per_gpu or 0),
     )
     modeling = ModelOptions(
         *transfer_modes(invocation, results),

@@ -1,4 +1,4 @@
-"""Reads the lines that the counting and dependence runtimes write when the program ends."""
+"""Reads the lines that the counting and dependence runtimes write when each process ends."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -9,14 +9,24 @@ Records = dict[str, list[list[int]]]
 _VERSION = 1
 
 
-def read_capture(path: Path, what: str) -> Records:
-    """The numbers of each line, by the word that starts it."""
-    if not path.exists():
+def rank_of(capture: Path) -> int:
+    """In its MPI job, or -1."""
+    return int(capture.name.partition("_")[0])
+
+
+def read_captures(folder: Path, what: str) -> list[Records]:
+    """For each process, the numbers of each line, by the word that starts it."""
+    files = sorted((file for file in folder.iterdir() if file.suffix != ".partial"), key=rank_of)
+    if not files or len(files) < len(list(folder.iterdir())):
         raise OfflensError(
-            f"The {what} left no results. Either the disk is full, or the program replaced itself with `exec`: "
-            "name the program that does the work."
+            f"The {what} left no results. Either the disk is full, a process was killed, or the program replaced "
+            "itself with `exec`: name the program that does the work."
         )
-    records: Records = defaultdict(list)
+    return list(map(_read, files))
+
+
+def _read(path: Path) -> Records:
+    records: Records = defaultdict(list, rank=[[rank_of(path)]])
     with path.open() as file:
         for line in file:
             kind, *numbers = line.split()

@@ -12,6 +12,7 @@ from offlens.collect.reuse import reuse_distances
 from offlens.ir.shape import FunctionShape, UnitShape
 
 LoopKey = tuple[int, int]  # a context's id, and the state of one of its loops
+Hulls = dict[tuple[int, int], tuple[int, int]]  # the lowest and highest address, by site and process
 
 
 class LoopTally(NamedTuple):
@@ -34,13 +35,14 @@ class Context:
     parent: Context | None
     call: int  # in the parent
     counters: list[int]
+    threads: list[int] = field(default_factory=list)  # that ran each block, where the function ran on several
     entered: set[int] = field(default_factory=set)  # calls that reached instrumented code
     loops: dict[int, LoopTally] = field(default_factory=dict)
     transfers: dict[int, list[list[int]]] = field(default_factory=lambda: defaultdict(list))
     overlaps: dict[int, set[tuple[int, int]]] = field(default_factory=lambda: defaultdict(set))
     group_bytes: dict[int, int] = field(default_factory=dict)
     reuses: dict[int, tuple[tuple[float, float], ...]] = field(default_factory=dict)
-    hulls: dict[int, dict[int, tuple[int, int]]] = field(default_factory=lambda: defaultdict(dict))
+    hulls: dict[int, Hulls] = field(default_factory=lambda: defaultdict(dict))
     footprints: dict[tuple[int, LoopKey], int] = field(default_factory=dict)
     patterns: dict[tuple[int, LoopKey], list[int]] = field(default_factory=dict)
 
@@ -51,6 +53,8 @@ def read_contexts(records: Records, units: Sequence[UnitShape]) -> dict[int, Con
     contexts: dict[int, Context] = {}
     for number, key, parent, call, *counters in sorted(records["node"]):
         contexts[number] = Context(number, shapes[key], contexts.get(parent), call, counters)
+    for number, *threads in records["threads"]:
+        contexts[number].threads = threads
     for number, call in records["entered"]:
         contexts[number].entered.add(call)
     for number, state, *tally in records["loop"]:
@@ -63,8 +67,8 @@ def read_contexts(records: Records, units: Sequence[UnitShape]) -> dict[int, Con
         contexts[number].group_bytes[group] = total
     for number, group, armed, *bins in records["reuse"]:
         contexts[number].reuses[group] = reuse_distances(armed, bins)
-    for number, group, site, low, high in records["hull"]:
-        contexts[number].hulls[group][site] = low, high
+    for number, group, site, process, low, high in records["hull"]:
+        contexts[number].hulls[group][site, process] = low, high
     for number, group, owner, state, total in records["footprint"]:
         contexts[number].footprints[group, (owner, state)] = total
     for number, trace, owner, state, *pattern in records["pattern"]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from offlens.build.twin import shadow_twin
-from offlens.collect.capture import Records, read_capture
+from offlens.collect.capture import Records, read_captures
 from offlens.collect.subject import Subject
 from offlens.findings import Dependence, Kind, Private, Reduction
 from offlens.ir import library
@@ -39,12 +39,12 @@ def check_dependencies(
     ]
     twin = shadow_twin(subject.build, subject.sources, watched, subject.cache, subject.progress)
     subject.progress.step(f"dependencies: checking {len(watched)} loop{'s' * (len(watched) != 1)}")
-    with subject.capture_file() as capture:
-        variables = {"CAPTURE": capture, "CALL_LIMIT": limits.calls, "SHADOW_BYTES": limits.shadow_bytes}
-        run = subject.launcher.run(
-            twin.executable, {f"OFFLENS_{k}": str(v) for k, v in variables.items()}, "dependencies run"
-        )
-        records = read_capture(capture, "dependencies run")
+    with subject.capture_folder() as folder:
+        variables = {"CAPTURE": folder, "CALL_LIMIT": limits.calls, "SHADOW_BYTES": limits.shadow_bytes}
+        given = twin.start.variables | {f"OFFLENS_{name}": str(value) for name, value in variables.items()}
+        run = subject.launcher.run(twin.start.executable, given, "dependencies run")
+        processes = read_captures(folder, "dependencies run")
+    records: Records = {kind: [row for each in processes for row in each[kind]] for kind in ("loop", "finding", "seen")}
     if run.exit_status:
         subject.progress.warn(f"The program exited with status {run.exit_status} in the dependencies run.")
     reader = _Reader(records, twin.lists, limits)
@@ -56,7 +56,9 @@ class _Reader:
         self._records, self._limits = records, limits
         self._sites = {unit.key * SITES_PER_UNIT + at: site for unit in lists for at, site in enumerate(unit.sites)}
         self._defined = {name for unit in lists for name in unit.defined}
-        self._seen: dict[int, int] = defaultdict(int, {record[0]: record[1] for record in records["seen"]})
+        self._seen: dict[int, int] = defaultdict(int)
+        for key, loops in records["seen"]:
+            self._seen[key] |= loops
 
     def check(self, loop: Loop, command: tuple[str, ...]) -> Check:
         copies = [record[1:] for record in self._records["loop"] if record[0] == loop.id]

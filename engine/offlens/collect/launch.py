@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from offlens.build.program import Request
-from offlens.errors import OfflensError
+from offlens.errors import InputError, OfflensError
 from offlens.profile import Run
 
 _CHUNK_BYTES = 1 << 16
+_LAUNCHER_PATIENCE_S = 5
 
 
 class Launcher:
@@ -39,22 +40,37 @@ class Launcher:
         run_step("reset-command", request.reset_command, request.directory)
         if self._offset is not None:
             os.lseek(0, self._offset, os.SEEK_SET)
+        variables = {**request.environment, **variables, **({"OFFLENS_PAUSED": "1"} if request.start_paused else {})}
+        command = request.command
+        if request.launcher:  # which may neither pass variables on, nor be sampled itself
+            assignments = (f"{name}={value}" for name, value in variables.items())
+            command = (*request.launcher, "env", *assignments, str(executable), *command[1:])
+            executable, variables = command[0], request.environment
         started = time.perf_counter()
-        with subprocess.Popen(
-            request.command,
-            executable=executable,
-            cwd=request.directory,
-            env={**os.environ, **request.environment, **variables},
-            stdin=subprocess.PIPE if self._recording else None,
-            stdout=self.stdout,
-            stderr=self.stderr,
-            bufsize=0,
-        ) as process:
+        with self._start(command, executable, variables) as process:
             status = self._wait(process, what)
         elapsed_s = time.perf_counter() - started
         if status < 0:
-            raise OfflensError(_crash_message(request.command[0], -status, what))
-        return Run(request.command, request.directory, elapsed_s, status)
+            raise OfflensError(_crash_message(command[0], -status, what))
+        return Run((*request.launcher, *request.command), request.directory, elapsed_s, status)
+
+    def _start(
+        self, command: tuple[str, ...], executable: str | Path, variables: Mapping[str, str]
+    ) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                command,
+                executable=executable,
+                cwd=self.request.directory,
+                env={**os.environ, **variables},
+                stdin=subprocess.PIPE if self._recording else None,
+                stdout=self.stdout,
+                stderr=self.stderr,
+                bufsize=0,
+                close_fds=False,  # those that we were given are the program's, such as MPICH's PMI_FD
+            )
+        except FileNotFoundError as error:
+            raise InputError(f"There is no program {command[0]}. Check PATH, or the launcher setting.") from error
 
     def _wait(self, process: subprocess.Popen[bytes], what: str) -> int:
         ended, end = os.pipe()
@@ -69,7 +85,7 @@ class Launcher:
             ) from None
         finally:
             if process.poll() is None:
-                _kill_tree(process.pid)
+                _kill_tree(process.pid, bool(self.request.launcher))
             os.close(end)
             feeder.join()
             os.close(ended)
@@ -93,11 +109,18 @@ class Launcher:
         return chunk
 
 
-def run_step(setting: str, command: str | tuple[str, ...], directory: str) -> None:
+def run_step(
+    setting: str, command: str | tuple[str, ...], directory: str, variables: Mapping[str, str] | None = None
+) -> None:
     """Runs a command of `offlens.toml`. A string goes through the shell."""
     if command:
         done = subprocess.run(
-            command, shell=isinstance(command, str), cwd=directory, stdin=subprocess.DEVNULL, stdout=sys.stderr
+            command,
+            shell=isinstance(command, str),
+            cwd=directory,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+            env={**os.environ, **(variables or {})},
         )
         if done.returncode:
             raise OfflensError(
@@ -105,12 +128,17 @@ def run_step(setting: str, command: str | tuple[str, ...], directory: str) -> No
             )
 
 
-def _kill_tree(pid: int) -> None:
+def _kill_tree(pid: int, asks_first: bool) -> None:
+    """A launcher is asked first, since only it can end what runs on other nodes."""
     import psutil  # slow to load, and seldom needed
 
     with contextlib.suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
-        for process in (*root.children(recursive=True), root):
+        tree = [*root.children(recursive=True), root]
+        if asks_first:
+            root.terminate()
+            psutil.wait_procs([root], _LAUNCHER_PATIENCE_S)
+        for process in tree:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
 

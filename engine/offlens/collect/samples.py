@@ -1,51 +1,88 @@
-"""Reads the file that `runtime/sampler.c` fills."""
+"""Reads the file that the sampler fills in each process. `runtime/sampler.h` describes it."""
 
 import os
 import struct
-from array import array
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from offlens.errors import OfflensError
+import numpy as np
 
-_HEADER = struct.Struct(f"4q{1 << 17}s")
-_VERSION = 1
+from offlens.collect.capture import rank_of
+from offlens.collect.timeline import EVENT, share_time
+from offlens.errors import OfflensError
+from offlens.places import Place
+
+_HEADER = struct.Struct(f"4q64s{1 << 17}s{1 << 17}s")
+_VERSION, _MOST_THREADS, _MOST_EVENTS = 1, 1 << 17, 1 << 21
+_POOLS = ("libgomp", "libomp", "libiomp", "libtbb.")
+Frames = tuple[tuple[str, int], ...]  # binary and address in it, outermost first
 
 
 @dataclass(frozen=True)
 class Stack:
-    frames: tuple[tuple[str, int], ...]  # binary and address in it, outermost first
-    samples: int
-    time_s: float
+    python_line: Place | None
+    origin: Frames  # in another thread: where it was created, or where its pool was given this work
+    in_pool: bool
+    frames: Frames
+    ticks: float  # of elapsed time
 
 
 @dataclass(frozen=True)
 class Samples:
+    rank: int
+    machine: bytes
+    modules: frozenset[str]
     stacks: list[Stack]
     threads: int
 
 
-def read_samples(path: Path) -> Samples:
-    if not path.exists() or path.stat().st_size < _HEADER.size:
+def read_samples(folder: Path) -> list[Samples]:
+    files = [file for file in sorted(folder.iterdir()) if file.stat().st_size >= _HEADER.size]
+    if not files:
         raise OfflensError(
-            "The sampler could not start in the program. It needs free space in the project directory, and "
-            "cannot enter a set-user-id program."
+            "The sampler could not start in the program. It needs free space in the project directory, which every "
+            "node must see, and cannot enter a set-user-id program."
         )
-    with path.open("rb") as file:
-        version, used, _, threads, listing = _HEADER.unpack(file.read(_HEADER.size))
-        assert version == _VERSION
-        words = array("q", file.read(8 * used))
-    lines = (line.split(" ", 3) for line in os.fsdecode(listing.rstrip(b"\0")).splitlines())
-    modules = [(int(bias), int(low), int(high), name) for bias, low, high, name in lines]
+    return list(map(_read, files))
 
+
+def _read(path: Path) -> Samples:
+    with path.open("rb") as file:
+        version, words, count, threads, machine, listing, lines = _HEADER.unpack(file.read(_HEADER.size))
+    assert version in (0, _VERSION)
+    births = np.fromfile(path, np.uint32, min(threads, _MOST_THREADS), offset=_HEADER.size)
+    events = np.fromfile(path, EVENT, count, offset=(start := _HEADER.size + 4 * _MOST_THREADS))
+    table = np.fromfile(path, np.int64, words, offset=start + EVENT.itemsize * _MOST_EVENTS)
+    rows = (line.split(" ", 3) for line in os.fsdecode(listing.rstrip(b"\0")).splitlines())
+    modules = [(int(bias), int(low), int(high), name) for bias, low, high, name in rows]
+
+    @cache
     def locate(address: int) -> tuple[str, int]:
         return next(((name, address - bias) for bias, low, high, name in modules if low <= address < high), ("", 0))
 
-    stacks, at = [], 1
-    while at < used:
-        _, depth, samples, nanoseconds = words[at : at + 4]
-        leaf, *returns = words[at + 4 : at + 4 + depth]
-        frames = (*(locate(address - 1) for address in reversed(returns)), locate(leaf))
-        stacks.append(Stack(frames, samples, nanoseconds / 1e9))
-        at += 4 + depth
-    return Samples(stacks, threads)
+    @cache
+    def frames_at(index: int) -> Frames:
+        if not index:
+            return ()
+        leaf, *returns = table[index + 2 : index + 2 + table[index + 1]].tolist()
+        return (*(locate(address - 1) for address in reversed(returns)), locate(leaf))
+
+    def pool_depth(index: int) -> int:
+        named = (os.path.basename(name) for name, _ in frames_at(index))
+        return next((at for at, name in enumerate(named) if name.startswith(_POOLS)), 0)
+
+    def is_idle(index: int) -> bool:
+        return os.path.basename(frames_at(index)[-1][0]).startswith(_POOLS)
+
+    def python_line(offset: int) -> Place | None:
+        line, function, file = os.fsdecode(lines[offset:].partition(b"\n")[0]).split(" ", 2) if offset else ("", "", "")
+        return Place(file, int(line), 0, function) if offset else None
+
+    shares, working = share_time(events, births, pool_depth, is_idle)
+    stacks = [
+        Stack(python_line(line), frames_at(origin)[: depth or None], bool(depth), frames_at(stack), ticks)
+        for (line, origin, stack), ticks in shares.items()
+        for depth in [pool_depth(origin)]
+    ]
+    return Samples(rank_of(path), machine, frozenset(module[3] for module in modules), stacks, working)

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from offlens.build.program import Build, Request, discover
+from offlens.build.discovery import discover, listed
+from offlens.build.program import Build, Request
 from offlens.build.units import Sources, parse_sources
 from offlens.collect.launch import Launcher
 from offlens.files import digest_of, file_digest
-from offlens.profile import Compilation, Program
+from offlens.profile import Caution, Compilation, Program
 from offlens.progress import Progress
 from offlens.source.catalogue import Catalogue, number_loops
 from offlens.source.pragmas import with_pragmas
@@ -27,13 +28,13 @@ class Subject:
     progress: Progress
 
     @contextmanager
-    def capture_file(self) -> Iterator[Path]:
-        """Where a runtime may write during one run."""
+    def capture_folder(self) -> Iterator[Path]:
+        """Where each process may write during one run."""
         with tempfile.TemporaryDirectory(dir=self.cache, prefix="run-") as folder:
-            yield Path(folder, "capture")
+            yield Path(folder)
 
 
-def prepare(request: Request, cache: Path, progress: Progress) -> Subject:
+def prepare(request: Request, cache: Path, progress: Progress, launcher: Launcher | None = None) -> Subject:
     build = discover(request, cache)
     sources = parse_sources(build, cache, progress)
     marks = list(sources.marks.values())
@@ -42,9 +43,17 @@ def prepare(request: Request, cache: Path, progress: Progress) -> Subject:
         binary_digest=digest_of(list(binaries.values())),
         binaries=binaries,
         sources=sources.digests,
-        loops=with_pragmas(number_loops(marks)),
+        loops=with_pragmas(number_loops(marks), {unit.file for unit in build.units if "-fopenmp" in unit.flags}),
         functions=tuple(sorted({function for unit in marks for function in unit.functions})),
-        cautions=build.cautions,
-        units=tuple(Compilation(u.file, u.cxx, u.compiler, u.flags, tuple(sources.reads[u])) for u in build.units),
+        cautions=(*build.cautions, *_uncounted(sources)),
+        units=tuple(
+            Compilation(u.file, u.cxx, u.compiler, u.flags, tuple(sources.reads[u]), u.fortran) for u in build.units
+        ),
     )
-    return Subject(build, sources, program, Catalogue(program.loops), Launcher(request), cache, progress)
+    return Subject(build, sources, program, Catalogue(program.loops), launcher or Launcher(request), cache, progress)
+
+
+def _uncounted(sources: Sources) -> Iterator[Caution]:
+    if sources.failures:
+        files, why = listed([unit.file for unit in sources.failures]), next(iter(sources.failures.values()))
+        yield Caution("counts", "partly counted", f"The code of {files} is timed but not counted. {why}")

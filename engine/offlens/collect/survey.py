@@ -1,81 +1,139 @@
 """The survey: where the user's own binary spends its time, by source loop and function."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from offlens.build import runtime
+from offlens.build import flags, runtime
+from offlens.build.discovery import note_modules
 from offlens.collect.host import this_host
-from offlens.collect.samples import Samples, Stack, read_samples
-from offlens.collect.subject import Subject
+from offlens.collect.samples import Frames, Samples, Stack, read_samples
+from offlens.collect.subject import Subject, prepare
 from offlens.collect.symbols import symbolise
-from offlens.errors import OfflensError
+from offlens.errors import InputError
 from offlens.places import Place
-from offlens.profile import NO_LOOP, NO_PARENT, Survey, TimeNode
+from offlens.profile import NO_LOOP, NO_PARENT, Run, Survey, TimeNode
 
 DEFAULT_INTERVAL_S = 0.0005
 Step = int | Place  # a loop's id, or a function
+Ticks = dict[tuple[Step, ...], float]
+_MPI = "MPI"
 
 
-def survey(subject: Subject, interval_s: float) -> Survey:
-    sampler, request = runtime.library("sampler"), subject.build.request
-    if {" ", ":"} & set(str(sampler)):
-        raise OfflensError(
-            f"The loader cannot preload {sampler}, whose path has a space or a colon. "
-            "Set XDG_CACHE_HOME to a folder without one."
-        )
-    variables = {"LD_PRELOAD": str(sampler), "OFFLENS_INTERVAL_NS": str(round(interval_s * 1e9))}
-    if (preloaded := {**os.environ, **request.environment}.get("LD_PRELOAD")) is not None:
-        variables |= {"LD_PRELOAD": f"{sampler}:{preloaded}", "OFFLENS_PRELOAD": preloaded}
+@dataclass(frozen=True)
+class Sampled:
+    run: Run
+    interval_s: float
+    processes: list[Samples]
+
+
+def sample(subject: Subject, interval_s: float) -> Sampled:
+    build, environment = subject.build, {**os.environ, **subject.build.request.environment}
     # AddressSanitizer refuses to start unless it is the first library.
-    first = [path for path in subject.build.other_libraries if os.path.basename(path).startswith("libasan")]
-    variables["LD_PRELOAD"] = ":".join([*first, variables["LD_PRELOAD"]])
-    subject.progress.step(f"survey: sampling {request.command[0]}")
-    with subject.capture_file() as capture:
-        run = subject.launcher.run(
-            subject.build.images[0].path, variables | {"OFFLENS_CAPTURE": str(capture)}, "survey"
+    first = [path for path in build.other_libraries if os.path.basename(path).startswith("libasan")]
+    variables = {
+        "LD_PRELOAD": ":".join([*first, runtime.preload("sampler", environment)]),
+        "OFFLENS_INTERVAL_NS": str(round(interval_s * 1e9)),
+    }
+    variables |= {"OFFLENS_PRELOAD": environment["LD_PRELOAD"]} if "LD_PRELOAD" in environment else {}
+    variables |= {} if build.is_direct else {"OFFLENS_INHERIT": "1"}
+    subject.progress.step(f"survey: sampling {build.request.command[0]}")
+    with subject.capture_folder() as folder:
+        run = subject.launcher.run(build.executable, variables | {"OFFLENS_CAPTURE": str(folder)}, "survey")
+        return Sampled(run, interval_s, read_samples(folder))
+
+
+def with_what_it_loaded(subject: Subject, sampled: Sampled) -> Subject:
+    """Only a run shows which programs a script starts, and which libraries are opened."""
+    build = subject.build
+    if note_modules(build, {module for each in sampled.processes for module in each.modules}, subject.cache):
+        subject = prepare(build.request, subject.cache, subject.progress, subject.launcher)
+    if not subject.build.images:
+        raise InputError(
+            f"{build.request.command[0]} ran no compiled code that has debug information and its sources. Build that "
+            "code with -O2 -g and keep its build folder, or say where its sources are with --search-dir src=FOLDER."
         )
-        samples = read_samples(capture)
-    host = this_host()
-    return Survey(run, interval_s, samples.threads, host.cpus, _top_down(subject, samples), host)
+    return subject
 
 
-def _top_down(subject: Subject, samples: Samples) -> tuple[TimeNode, ...]:
-    paths = _Paths(subject, samples)
-    nodes: list[TimeNode] = []
+def survey(subject: Subject, sampled: Sampled) -> Survey:
+    own = {image.path for image in subject.build.images}
+    processes = [each for each in sampled.processes if own & each.modules]
+    paths, ranks = _Paths(subject, processes), sorted({each.rank for each in processes})
+    ticks = {rank: defaultdict[tuple[Step, ...], float](float) for rank in ranks}
+    for process in processes:
+        for stack in process.stacks:
+            ticks[process.rank][paths.of(stack)] += stack.ticks
+    threads, host = max(each.threads for each in processes), this_host()
+    machines = Counter(machine for machine, _ in {(each.machine, each.rank) for each in processes})
+    tree = _top_down(list(ticks.values()), sampled.interval_s)
+    found = Survey(
+        sampled.run, sampled.interval_s, threads, host.cpus, tree, host, crowding=threads * max(machines.values())
+    )
+    return _with_imbalance(found, list(ticks.values())) if len(ranks) > 1 else found
+
+
+def _top_down(ranks: Sequence[Ticks], interval_s: float) -> tuple[TimeNode, ...]:
     index: dict[tuple[int, Step], int] = {}
-    for stack in samples.stacks:
+    totals = defaultdict[int, float](float)
+    for path, ticks in (each for rank in ranks for each in rank.items()):
         at = NO_PARENT
-        for step in paths.of(stack):
-            if (at, step) not in index:
-                index[at, step] = len(nodes)
-                loop, function = (step, None) if isinstance(step, int) else (NO_LOOP, step)
-                nodes.append(TimeNode(at, loop, function, 0.0, 0))
-            at = index[at, step]
-        node = nodes[at]
-        nodes[at] = replace(node, self_s=node.self_s + stack.time_s, samples=node.samples + stack.samples)
-    return tuple(nodes)
+        for step in path:
+            at = index.setdefault((at, step), len(index))
+        totals[at] += ticks
+    return tuple(
+        TimeNode(
+            parent,
+            step if isinstance(step, int) else NO_LOOP,
+            None if isinstance(step, int) else step,
+            totals[at] * interval_s / len(ranks),
+            round(totals[at]),
+        )
+        for (parent, step), at in index.items()
+    )
+
+
+def _with_imbalance(found: Survey, ranks: Sequence[Ticks]) -> Survey:
+    """Time in a library of MPI is waiting for the others."""
+    loops = defaultdict[int, list[float]](lambda: [0.0] * len(ranks))
+    working = [0.0] * len(ranks)
+    for at, rank in enumerate(ranks):
+        for path, ticks in rank.items():
+            if isinstance(path[-1], int) or path[-1].function != _MPI:
+                working[at] += ticks * found.interval_s
+                for loop in (step for step in path if isinstance(step, int)):
+                    loops[loop][at] += ticks
+    imbalances = {loop: max(each) * len(each) / sum(each) for loop, each in loops.items()}
+    return replace(found, rank_times_s=tuple(working), imbalances=imbalances)
 
 
 class _Paths:
-    def __init__(self, subject: Subject, samples: Samples) -> None:
+    def __init__(self, subject: Subject, processes: Sequence[Samples]) -> None:
         self._subject = subject
         self._frames: dict[tuple[str, int], tuple[Place, ...]] = {}
+        seen = {frame for each in processes for stack in each.stacks for frame in (*stack.origin, *stack.frames)}
         for image in subject.build.images:
-            addresses = {address for stack in samples.stacks for path, address in stack.frames if path == image.path}
+            addresses = {address for path, address in seen if path == image.path}
             for address, frames in symbolise(image.path, addresses, subject.cache).items():
                 moved = (replace(frame, file=subject.build.relocation.apply(frame.file)) for frame in frames)
                 self._frames[image.path, address] = tuple(moved)
 
-    def of(self, stack: Stack) -> list[Step]:
+    def _places(self, frames: Frames) -> list[Place]:
+        unknown = {frame: (Place("", 0, 0, os.path.basename(frame[0]) or "unknown"),) for frame in frames}
+        return [place for frame in frames for place in self._frames.get(frame) or unknown[frame]]
+
+    def of(self, stack: Stack) -> tuple[Step, ...]:
         """Functions and loops from `main` inwards. A recursive call folds onto the first."""
-        frames: list[Place] = []
-        for path, address in stack.frames:
-            frames += self._frames.get((path, address)) or [Place("", 0, 0, os.path.basename(path) or "unknown")]
-        steps: list[Step] = list(dict.fromkeys(self._steps(frames)))
-        if not steps or not frames[-1].file and not self._is_library_loop(steps[-1]):
+        origin, frames = self._places(stack.origin), self._places(stack.frames)
+        while origin and not stack.in_pool and origin[-1].file not in self._subject.program.sources:
+            origin.pop()
+        steps: list[Step] = list(dict.fromkeys(self._steps(origin + frames)))
+        if not frames[-1].file and any(each.function.startswith("libmpi") for each in frames):
+            steps.append(Place("", 0, 0, _MPI))
+        elif not steps or not frames[-1].file and not self._is_library_loop(steps[-1]):
             steps.append(frames[-1] if not frames[-1].file else Place("", 0, 0, "system headers"))
-        return steps
+        return (*filter(None, [stack.python_line]), *steps)
 
     def _is_library_loop(self, step: Step) -> bool:
         return isinstance(step, int) and self._subject.program.loops[step - 1].library
@@ -89,5 +147,9 @@ class _Paths:
                 yield from (
                     loop.id for loop in around if loop.function == frame.function or "lambda" not in frame.function
                 )
-                if callee and callee.file and callee.file not in own and (call := catalogue.call_at(frame)):
+                if flags.is_fortran(frame.file):  # GCC writes an intrinsic out in place
+                    in_library = not (callee and callee.file) and not (around and around[-1].line == frame.line)
+                else:
+                    in_library = bool(callee and callee.file and callee.file not in own)
+                if in_library and (call := catalogue.call_at(frame)):
                     yield call.id

@@ -12,7 +12,7 @@ from elftools.dwarf.die import DIE
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
-from offlens.build.binary import text_of
+from offlens.build.dwarf import UnitParts, compile_units, text_of
 from offlens.files import file_digest, write_atomically
 from offlens.places import Place, function_label
 
@@ -58,21 +58,21 @@ class _UnitIndex:
 def symbolise(path: str, addresses: Iterable[int], cache: Path) -> dict[int, tuple[Place, ...]]:
     """The frames at each address, outermost first. Only units that hold one are read, and each only once."""
     folder, pending, found = cache / "symbols" / file_digest(path), set(addresses), dict[int, tuple[Place, ...]]()
-    with open(path, "rb") as stream:
-        for unit in ELFFile(stream).get_dwarf_info().iter_CUs():
-            ranges = _ranges(unit.get_top_DIE())
+    with ELFFile.load_from_path(path) as elf:
+        for unit in compile_units(elf):
+            ranges = _ranges(unit.head.get_top_DIE())
             if inside := {address for address in pending if any(low <= address < high for low, high in ranges)}:
-                index = _cached_index(unit, folder / str(unit.cu_offset))
+                index = _cached_index(unit, folder / str(unit.head.cu_offset))
                 found |= {address: frames for address in inside if (frames := index.frames(address))}
                 pending -= found.keys()
     return found
 
 
-def _cached_index(unit: CompileUnit, file: Path) -> _UnitIndex:
+def _cached_index(unit: UnitParts, file: Path) -> _UnitIndex:
     try:
         return msgspec.msgpack.decode(file.read_bytes(), type=_UnitIndex)
     except (OSError, msgspec.MsgspecError):
-        index = _UnitIndex(*_line_table(unit), list(_bodies(unit.get_top_DIE(), False, {})))
+        index = _UnitIndex(*_line_table(unit.head), list(_bodies(unit.body.get_top_DIE(), False, {})))
         write_atomically(file, msgspec.msgpack.encode(index))
         return index
 
@@ -131,7 +131,9 @@ def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iter
                     [b for b in inner if b.call[1]],
                 )
             yield from (body for body in inner if not body.call[1])  # lambdas and local classes
-        elif die.tag in ("DW_TAG_namespace", "DW_TAG_lexical_block") or (in_function and die.tag in _TYPES):
+        elif die.tag in ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_lexical_block") or (
+            in_function and die.tag in _TYPES
+        ):
             yield from _bodies(die, in_function, names)
 
 
@@ -160,6 +162,10 @@ def _scopes(die: DIE, known: dict[int, list[str]]) -> list[str]:
         elif parent is None:
             known[die.offset] = []
         else:
-            own = [] if die.tag == "DW_TAG_lexical_block" else [text_of(die.attributes.get("DW_AT_name"))]
+            own = (
+                []
+                if die.tag in ("DW_TAG_lexical_block", "DW_TAG_module")
+                else [text_of(die.attributes.get("DW_AT_name"))]
+            )
             known[die.offset] = [*_scopes(parent, known), *own]
     return known[die.offset]

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 
 from offlens import profile
 from offlens.build.twin import counting_twin
-from offlens.collect.capture import Records, read_capture
+from offlens.collect.capture import Records, read_captures
 from offlens.collect.contexts import Context, LoopKey, LoopTally, read_contexts
 from offlens.collect.evidence import conditions_of, weigh
+from offlens.collect.merging import merge
 from offlens.collect.objects import SMALL, Objects
 from offlens.collect.subject import Subject
 from offlens.ir import library
@@ -23,10 +24,12 @@ from offlens.source.catalogue import Catalogue
 def count(subject: Subject) -> Counts:
     twin = counting_twin(subject.build, subject.sources, subject.cache, subject.progress)
     subject.progress.step("trip counts: running the instrumented copy")
-    with subject.capture_file() as capture:
-        run = subject.launcher.run(twin.executable, {"OFFLENS_CAPTURE": str(capture)}, "counting run")
-        records = read_capture(capture, "counting run")
-    return _Assembler(records, twin.shapes, subject.catalogue).counts(run)
+    with subject.capture_folder() as folder:
+        variables = twin.start.variables | {"OFFLENS_CAPTURE": str(folder)}
+        run = subject.launcher.run(twin.start.executable, variables, "counting run")
+        processes = read_captures(folder, "counting run")
+    ranks = len({each["rank"][0][0] for each in processes if each["node"]}) or 1
+    return replace(_Assembler(merge(processes), twin.shapes, subject.catalogue).counts(run), ranks=ranks)
 
 
 @dataclass(eq=False)
@@ -60,7 +63,8 @@ class _Draft:
 
     @property
     def tally(self) -> LoopTally:
-        return self.context.loops.get(self.scope.state, LoopTally())
+        tally = self.context.loops.get(self.scope.state, LoopTally())
+        return tally if tally.trips <= self.iterations else tally._replace(finished=0, trips=0, lockstep=0)  # a pause
 
     @property
     def scale(self) -> float:
@@ -78,6 +82,7 @@ class _Position:
     around: _Draft | None = None
     functions: tuple[Place, ...] = ()
     user_call: Place | None = None
+    teams: int = 0
 
 
 class _Assembler:
@@ -120,7 +125,7 @@ class _Assembler:
         around = self._scopes[context.parent][call.scope]
         functions = (*before.functions, *(replace(frame, line=0, column=0) for frame in call.frames))
         user_call = call.frames[-1] if call.frames else before.user_call
-        return _Position(around, functions, user_call)
+        return _Position(around, functions, user_call, before.teams + call.callee.startswith(library.FORKS))
 
     def _add_loops(self, context: Context) -> None:
         position = self._positions[context] = self._position(context)
@@ -130,7 +135,7 @@ class _Assembler:
             calls, iterations = (
                 sum(context.counters[b] for b in each) for each in (scope.enter_blocks, scope.body_blocks)
             )
-            if calls:
+            if calls := calls or int(iterations > 0):  # it may have begun while collection was paused
                 loop = self._loop_id(scope, position, parent)
                 functions = (*position.functions, *scope.functions)
                 draft = _Draft(len(self._drafts), parent, loop, context, scope, functions, calls, iterations)
@@ -202,7 +207,7 @@ class _Assembler:
                 operator=family.operator,
                 indirect=family.indirect,
                 group=self._groups + family.group,
-                object=SMALL if site is None else self._objects.of_site(site, group.variable),
+                object=SMALL if site is None else self._objects.of_site(site[0], group.variable),
                 patterns=self._patterns(context, family.trace, draft),
                 footprints_bytes=tuple(total * outer.scale / outer.calls for total, outer in spans),
                 reuses=context.reuses.get(family.group, ()),
@@ -235,8 +240,8 @@ class _Assembler:
     def _instance(self, draft: _Draft) -> profile.Instance:
         tally = draft.tally
         trips = [tally.least, tally.most] if tally.finished else []
-        if unfinished := draft.calls - tally.finished:  # only their mean is known
-            remaining = draft.iterations - tally.trips
+        if (unfinished := draft.calls - tally.finished) > 0:  # only their mean is known
+            remaining = max(draft.iterations - tally.trips, 0)
             trips += [remaining // unfinished, -(-remaining // unfinished)]
         evidence = weigh(draft.context, draft.scope, max(trips), draft.foreign_calls)
         if not evidence.conditions:  # a proof for this copy need not hold for the loop's other callers
@@ -263,6 +268,10 @@ class _Assembler:
             spans=tuple(self._spans(draft)),
             outside_calls=tuple(sorted(draft.outside_calls)),
             evidence=evidence,
+            threads=max(
+                (draft.context.threads[at] for at in draft.scope.body_blocks if draft.context.threads), default=1
+            ),
+            teams=self._positions[draft.context].teams,
         )
 
     def _flows(self) -> tuple[profile.Flow, ...]:

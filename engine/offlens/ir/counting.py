@@ -6,6 +6,7 @@ accesses all have fixed strides too, the body gains nothing that would keep it f
 
 from collections import defaultdict
 
+from offlens.ir import library
 from offlens.ir.editing import Editor
 from offlens.ir.effects import EffectSummaries
 from offlens.ir.facts import UnitFacts
@@ -213,12 +214,18 @@ class _Counter:
 
     def _switch_contexts(self, caller: str) -> None:
         """Names the call site before each call. Code that we cannot see may call this function again
-        without doing so, so the caller's is put back, except after a tail call."""
+        without doing so, so the caller's is put back. Only a function that is always called by name
+        keeps its tail calls."""
         for at, call in enumerate(self._outline.calls):
             if call.opcode != "alloca":
                 self._call(call, "ol_call", self._words, self._slots_at + SLOT_WORDS * at)
+            if library.plain_name(call.callee).startswith(library.FORKS):
+                self._call(call, "ol_fork")
+        is_callback = self._facts.function.name in self._facts.unit.escaping
         for block in self._facts.flow.order if self._outline.calls else ():
-            if block.terminator.opcode == "ret" and self._editor.end_of(block) is block.terminator:
+            last = self._editor.end_of(block)
+            restores = last is block.terminator or (is_callback and "musttail" not in last.text)
+            if block.terminator.opcode == "ret" and restores:
                 self._call(block.terminator, "ol_return", caller)
 
     def _catch_unwinding(self, entry: Instruction) -> None:

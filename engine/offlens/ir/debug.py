@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
-from offlens.ir.syntax import Function, Instruction, Module, split, unquote
+from offlens.ir.syntax import Function, Instruction, Module, split, symbols, unquote
 from offlens.places import Place, function_label
 
-_LOCAL_SCOPES = ("!DILexicalBlock", "!DILexicalBlockFile")
+_LOCAL_SCOPES = ("!DILexicalBlock", "!DILexicalBlockFile", "!DIModule")
 
 
 class DebugInfo:
@@ -44,9 +44,36 @@ class DebugInfo:
     def is_user_function(self, function: Function) -> bool:
         return self.is_user(self.file(function.subprogram))
 
+    def rename_outlined(self) -> None:
+        """Gives each outlined function the name of the one around it for good, since inlining loses the link."""
+        for subprogram, name in [(each, self.function_name(each)) for each in self._outlined_from]:
+            self._module.rename_subprogram(subprogram, f"{name}.omp_outlined")
+
+    def is_fortran(self, function: Function) -> bool:
+        return "Fortran" in self.node(self.node(function.subprogram).get("unit", "")).get("language", "")
+
+    def is_outlined(self, subprogram: str) -> bool:
+        """Whether the compiler made the function, out of an OpenMP construct."""
+        node = self.node(subprogram)
+        return ".omp" in node.get("name", "") + node.get("linkageName", "")
+
+    @cached_property
+    def _outlined_from(self) -> dict[str, str]:
+        """The subprogram that each outlined one is a part of: the first to name it."""
+        made = {f.name: f.subprogram for f in self._module.functions if self.is_outlined(f.subprogram)}
+        around: dict[str, str] = {}
+        for function in self._module.functions if made else ():
+            named = (name for i in function.instructions() if ".omp" in i.text for name in symbols(i.text))
+            around |= {
+                made[n]: function.subprogram for n in named if made.get(n, function.subprogram) != function.subprogram
+            }
+        return around
+
     def _function_name(self, scope: str) -> str:
         names = []
         while (node := self.node(scope))[""] not in ("", "!DIFile", "!DICompileUnit"):
+            if node[""] == "!DISubprogram" and (around := self._outlined_from.get(scope)):
+                return self.function_name(around)
             if node[""] not in _LOCAL_SCOPES:
                 names.append(unquote(node.get("name", "")))
             scope = node.get("scope", "")
@@ -76,13 +103,18 @@ class DebugInfo:
         node = self.node(variable)
         return unquote(self.node(node.get("var", variable)).get("name", ""))
 
+    def _home(self, variable: str) -> str:
+        """OpenMP's private copies have no file of their own."""
+        is_copy = "file" not in self.node(variable) and self.variable_name(variable) != "this"
+        return self.file(self.node(variable).get("scope", "") if is_copy else variable)
+
     def variable_names(self, function: Function) -> dict[str, str]:
         """The source variable that each value holds or points to, where the user declared it."""
         names: dict[str, str] = {}
         for block in function.blocks:
             for value, variable in block.debug_records():
                 name = self.variable_name(variable)
-                if name and not name.startswith("__") and self.is_user(self.file(variable)):
+                if name and not name.startswith(("__", ".")) and self.is_user(self._home(variable)):
                     names.setdefault(value, name)
         return names
 

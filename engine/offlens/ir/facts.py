@@ -13,7 +13,7 @@ from offlens.ir.flow import Flow, NaturalLoop
 from offlens.ir.layout import Layout
 from offlens.ir.naming import access_key
 from offlens.ir.shape import Marks
-from offlens.ir.syntax import Block, Function, Instruction, Module, Operand, integer
+from offlens.ir.syntax import Block, Function, Instruction, Module, Operand, integer, pointed_to
 from offlens.places import Place
 
 SMALL_LOCAL_BYTES = 1024
@@ -37,6 +37,13 @@ class UnitFacts:
             for function in module.functions
             if "available_externally" not in function.flags and "naked" not in module.attributes(function.flags)
         }
+
+    @cached_property
+    def escaping(self) -> set[str]:
+        """The functions whose address is taken."""
+        tables = (line for line in self.module.lines if line.startswith("@") and "ptr @" in line)
+        uses = (i.text for function in self.module.functions for i in function.instructions() if "@" in i.text)
+        return {name for text in (*tables, *uses) for name in pointed_to(text)} & self.functions.keys()
 
     def is_real_call(self, instruction: Instruction) -> bool:
         """Whether control really goes to other code, as opposed to math, copies and annotations."""
@@ -100,6 +107,11 @@ class FunctionFacts:
                 Access(instruction, at, 4 if "frexp" in instruction.callee else size(operands[0].type), True)
                 for at in results
             ]
+        if role == "outside":  # how much of the buffer is not known, but whose turn it is with the object is
+            places = zip(library.buffers(instruction.callee), (False, True), strict=True)
+            pointers = [o.value if o.type == "ptr" else "" for o in instruction.parts.operands]
+            given = ((pointers[at], writes) for at, writes in places if at is not None and at < len(pointers))
+            return [Access(instruction, pointer, 1, writes) for pointer, writes in given if pointer]
         if role not in ("copy", "fill") or instruction.callee in self.unit.functions:
             return []
         target, source, length, *_ = instruction.parts.operands

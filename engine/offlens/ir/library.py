@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from offlens.places import unmangled
+
 Role = Literal["math", "copy", "fill", "ignored", "outside"]
 
 # Operation class of each function of <math.h> and of the intrinsics that stand for them.
@@ -27,7 +29,22 @@ _NEW = ("_Znwm", "_Znam", "_ZnwmSt11align_val_t", "_ZnamSt11align_val_t")
 ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc", "memalign", "valloc", *_NEW})
 # Generators with hidden state: each call reads and writes it.
 STATEFUL = frozenset({"rand", "random", "drand48", "lrand48", "mrand48", "srand", "srandom", "srand48"})
-_SPOKEN = {"_Znw": "operator new", "_Zna": "operator new[]", "_Zdl": "operator delete"}
+# Each hands work to a pool of threads.
+FORKS = ("__kmpc_fork_", "_ZN3tbb6detail2r116execute_and_wait", "_ZN3tbb6detail2r15spawn")
+# By how much each changes the number of locks that a thread holds.
+LOCKS = dict.fromkeys(("__kmpc_critical", "__kmpc_critical_with_hint", "__kmpc_ordered", "pthread_mutex_lock"), 1)
+LOCKS |= dict.fromkeys(("__kmpc_end_critical", "__kmpc_end_ordered", "pthread_mutex_unlock"), -1)
+LOCKS |= {"omp_set_lock": 1, "omp_set_nest_lock": 1, "omp_unset_lock": -1, "omp_unset_nest_lock": -1}
+THREAD_NUMBERS = ("omp_get_thread_num", "llvm.threadlocal.address.p0")
+_QUERIES = ("omp_get_thread_num", "omp_get_num_threads", "omp_get_max_threads", "__kmpc_global_thread_num")
+# The positions of the buffer that each reads, and of the one that it writes.
+_BUFFERS = {"send isend ssend issend bsend rsend": (0, None), "recv irecv": (None, 0), "bcast ibcast": (0, 0)}
+_BUFFERS |= {"reduce allreduce iallreduce scan exscan": (0, 1), "sendrecv": (0, 5), "sendrecv_replace": (0, 0)}
+_BUFFERS |= {"gather gatherv allgather allgatherv scatter alltoall": (0, 3), "scatterv alltoallv": (0, 4)}
+_MPI_BUFFERS = {f"mpi_{name}": places for names, places in _BUFFERS.items() for name in names.split()}
+_SPOKEN = {"__kmpc_crit": "omp critical", "__kmpc_end_crit": "omp critical", "__kmpc_": "OpenMP's runtime"}
+_SPOKEN |= {"_ZN3tbb": "oneTBB", "_FortranAio": "input or output", "_FortranAAllocatable": "allocate"}
+_SPOKEN |= {"_Znw": "operator new", "_Zna": "operator new[]", "_Zdl": "operator delete"}
 _SPOKEN |= {"_Zda": "operator delete[]", "_ZNSo": "std::ostream", "_ZStls": "std::ostream"}
 _SPOKEN |= {"_ZSt16__ostream": "std::ostream", "_ZNSi": "std::istream", "__cxa_": "throw or catch"}
 _SPOKEN |= {"puts": "printf", "putchar": "printf", "llvm.va_": "va_arg", "asm": "inline assembly"}
@@ -51,12 +68,17 @@ def role(callee: str) -> Role:
         return "copy"
     if name.startswith("llvm.memset") or name == "memset":
         return "fill"
-    if name.startswith("offlens.") or name.removeprefix("llvm.").startswith(_SILENT):
+    if name.startswith("offlens.") or name in _QUERIES or name.removeprefix("llvm.").startswith(_SILENT):
         return "ignored"
     if name.startswith("llvm."):
         unseen = name[5:].startswith(_UNSEEN) or any(w in name for w in ("gather", "scatter", "load", "store"))
         return "outside" if unseen else "math"
     return "math" if callee.startswith("@") and math_class(callee) else "outside"
+
+
+def buffers(callee: str) -> tuple[int | None, int | None]:
+    """Which argument of an MPI call is read on the host, and which is written. Fortran's names end in `_`."""
+    return _MPI_BUFFERS.get(plain_name(callee).lower().removesuffix("_"), (None, None))
 
 
 def is_release(name: str) -> bool:
@@ -65,18 +87,4 @@ def is_release(name: str) -> bool:
 
 def spoken_name(name: str) -> str:
     """A callee as the user would call it."""
-    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), _unmangled(name))
-
-
-def _unmangled(name: str) -> str:
-    """The scopes and name at the start of a C++ symbol."""
-    scopes, rest = list[str](), name[2:].lstrip("NKL") if name.startswith("_Z") else ""
-    if rest.startswith("St"):
-        scopes, rest = ["std"], rest[2:]
-    while (digits := len(rest) - len(rest.lstrip("0123456789"))) and (
-        scopes in ([], ["std"]) or name.startswith("_ZN")
-    ):
-        end = digits + int(rest[:digits])
-        scopes.append(rest[digits:end])
-        rest = rest[end:]
-    return "::".join(scopes) or name
+    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), unmangled(name))

@@ -6,20 +6,22 @@ that the loop never repeats and removes it.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from offlens.files import digest_of
+from offlens.ir import constructs
 from offlens.ir.debug import DebugInfo
 from offlens.ir.flow import Flow, NaturalLoop
 from offlens.ir.naming import name_accesses
 from offlens.ir.shape import THROUGH_POINTER, Code, Marks, SourceLoop
 from offlens.ir.syntax import Block, Function, Instruction, Module, symbols
-from offlens.places import Place
+from offlens.places import END_OF_LINE, Place
 
 ENTER, BODY, LATCH = "@offlens.enter", "@offlens.body", "@offlens.latch"
 MARKERS = (ENTER, BODY, LATCH)
-_TESTS = ("%for.cond", "%while.cond")
-_BODIES = ("%for.body", "%while.body")
+_TESTS = ("%for.cond", "%while.cond", "%omp.inner.for.cond")
+_BODIES = ("%for.body", "%while.body", "%omp.inner.for.body")
 
 
 @dataclass(frozen=True)
@@ -33,29 +35,34 @@ class _Found:
 
 
 def mark_loops(module: Module, debug: DebugInfo) -> Marks:
+    constructs.keep_ranges_whole(module)
+    debug.rename_outlined()
     names = name_accesses(module, debug)
     loops: list[SourceLoop] = []
     looping = set()
     own = [function for function in module.functions if debug.is_user_function(function)]
     code = {function.name: _code(function.blocks, function in own) for function in module.functions}
     for function in module.functions:
-        if len(function.blocks) == 1:
+        if len(function.blocks) == 1 or constructs.is_scheduler(debug.file(function.subprogram)):
             continue
         flow, ordinals = Flow(function), Counter[Place]()
         every = _source_loops(function, flow, debug)
         bodies = {loop.header: _code(flow.inside(loop), function in own) for loop in flow.loops}
+        kinds = {loop.header: constructs.construct_of(loop, flow, function) for loop in flow.loops if function in own}
         for found in every:
             _insert_markers(function, flow, found, len(loops))
             user = debug.is_user(found.start.file)
             end = found.end.line, found.end.column
             body = bodies.get(found.header, code[function.name])
-            loops.append(SourceLoop(found.start, *end, ordinals[found.start], user, body))
+            loops.append(SourceLoop(found.start, *end, ordinals[found.start], user, body, kinds.get(found.header, "")))
             ordinals[found.start] += 1
             looping.add(function.name)
     attributes = "nounwind willreturn nomerge nocallback memory(inaccessiblemem: readwrite)"
     module.lines += [f"declare void {marker}(i32) {attributes}" for marker in MARKERS]
-    functions = tuple(debug.declaration(function.subprogram) for function in own)
-    return Marks(tuple(loops), _library_calls(module, debug, looping), names, functions, code)
+    functions = tuple(debug.declaration(f.subprogram) for f in own if not debug.is_outlined(f.subprogram))
+    parallel = _calls(own, debug, constructs.is_parallel_call)
+    calls = sorted({*_calls(own, debug, _reaching(module, debug, looping).__contains__), *parallel})
+    return Marks(tuple(loops), tuple(calls), names, functions, code, parallel)
 
 
 def _code(blocks: list[Block], is_user: bool) -> Code:
@@ -78,7 +85,11 @@ def _source_loops(function: Function, flow: Flow, debug: DebugInfo) -> list[_Fou
     for at, block in enumerate(function.blocks):
         if any(p.terminator.opcode in ("indirectbr", "callbr") for p in flow.predecessors.get(block, ())):
             continue  # a computed `goto` cannot be led through a marker
-        if block in headers and not block.phis:  # only loops that the compiler made up have phis this early
+        if block in headers and constructs.is_scaffolding(headers[block], flow):
+            continue
+        if block in headers and debug.is_fortran(function):
+            found.append(_describe_fortran(headers[block], flow, debug))
+        elif block in headers and not block.phis:  # only loops that the compiler made up have phis this early
             found.append(_describe(headers[block], function, flow, debug))
         elif block in flow.position and block not in headers and _is_named(block, _TESTS):
             found.append(_describe_unrepeated(function.blocks[at:], flow, debug))
@@ -99,6 +110,8 @@ def _describe(loop: NaturalLoop, function: Function, flow: Flow, debug: DebugInf
     ends = [node for node in properties if debug.frames(node)]
     if ends:
         start, end = debug.frames(ends[0])[-1], debug.frames(ends[-1])[-1]
+        if loop.header.name.startswith("%omp."):  # these are the directive's
+            end = _last_line(start, loop, flow, debug)
         return _Found(loop.header, body, loop.latches, ends[0], start, end)
     places = _located(flow.inside(loop), debug)  # a loop made of `goto`
     if not places:
@@ -106,6 +119,24 @@ def _describe(loop: NaturalLoop, function: Function, flow: Flow, debug: DebugInf
     start, location = min(places)
     end = max(place for place, _ in places if place.file == start.file)
     return _Found(loop.header, body, loop.latches, location, start, end)
+
+
+def _last_line(start: Place, loop: NaturalLoop, flow: Flow, debug: DebugInfo) -> Place:
+    places = (place for place, _ in _located(flow.inside(loop), debug) if place.file == start.file)
+    return replace(max([start, *places]), column=END_OF_LINE)
+
+
+def _describe_fortran(loop: NaturalLoop, flow: Flow, debug: DebugInfo) -> _Found | None:
+    """Flang names no block, and tests at the top of every loop that has a test."""
+    inside = [block for block in flow.successors[loop.header] if block in loop.blocks]
+    is_tested = len(inside) == 1 < len(flow.successors[loop.header]) and len(flow.predecessors[inside[0]]) == 1
+    places = _located([loop.header] if is_tested else flow.inside(loop), debug)
+    entries = [block for block in flow.predecessors[loop.header] if block not in loop.latches]
+    if not places or (loop.header.phis and len(entries) + len(loop.latches) > 2):
+        return None
+    start, location = min(places)
+    body = inside[0] if is_tested else loop.header
+    return _Found(loop.header, body, loop.latches, location, start, _last_line(start, loop, flow, debug))
 
 
 def _describe_unrepeated(blocks: list[Block], flow: Flow, debug: DebugInfo) -> _Found | None:
@@ -135,11 +166,15 @@ def _insert_markers(function: Function, flow: Flow, found: _Found, number: int) 
             function.blocks.append(block)
             for source in sources:
                 source.terminator.retarget(header.name, block.name)
+            renamed = {source.name: block.name for source in sources}
+            header.instructions = [
+                i.with_predecessors(renamed) if i.opcode == "phi" else i for i in header.instructions
+            ]
     found.body.insert(found.body.first_position, call(BODY))
 
 
-def _library_calls(module: Module, debug: DebugInfo, looping: set[str]) -> tuple[Place, ...]:
-    """The user's calls of functions in system headers that reach a loop."""
+def _reaching(module: Module, debug: DebugInfo, looping: set[str]) -> set[str]:
+    """The functions in system headers that reach a loop."""
     library = {
         function.name: {i.callee for i in function.instructions() if i.callee}
         for function in module.functions
@@ -148,6 +183,9 @@ def _library_calls(module: Module, debug: DebugInfo, looping: set[str]) -> tuple
     reaching = looping & library.keys()
     while more := {name for name, callees in library.items() if name not in reaching and callees & reaching}:
         reaching |= more
-    calls = (i for f in module.functions if f.name not in library for i in f.instructions())
-    frames = (debug.user_frames(call) for call in calls if call.callee in reaching)
+    return reaching
+
+
+def _calls(functions: list[Function], debug: DebugInfo, is_wanted: Callable[[str], bool]) -> tuple[Place, ...]:
+    frames = (debug.user_frames(i) for f in functions for i in f.instructions() if i.callee and is_wanted(i.callee))
     return tuple(sorted({places[-1] for places in frames if places and places[-1].line}))

@@ -99,17 +99,19 @@ class Outline:
             rectangular=bool(loop and is_rectangular(facts, loop)),
             recurrences=recurrences(facts, loop) if loop else (),
             load_depth=load_depth(facts, loop) if loop else 0,
-            proof=self._prove(loop, here, summaries) if loop else shape.Proof(),
+            proof=self._prove(loop, here, summaries, copy.source.construct) if loop else shape.Proof(),
         )
 
-    def _prove(self, loop: NaturalLoop, start: Place, summaries: EffectSummaries) -> shape.Proof:
+    def _prove(
+        self, loop: NaturalLoop, start: Place, summaries: EffectSummaries, construct: shape.Construct
+    ) -> shape.Proof:
         """`a[i][j]` with `j < n` is independent only while `n` fits a row, which the counting run can confirm."""
-        prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, {})
+        prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, {}, construct)
         proof = prover.prove(summaries, self.block_numbers)
         rows = prover.row_lengths() if proof.open_questions and not proof.dependences and not proof.carried else {}
         for margin in _ROW_MARGINS if rows and all(inner in self.scopes.of_loop for inner in rows) else ():
             limits = {inner: length - margin for inner, length in rows.items()}
-            prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, limits)
+            prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, limits, construct)
             if not (limited := prover.prove(summaries, self.block_numbers)).open_questions:
                 trip_limits = tuple((self.scopes.of_loop[inner].index, most) for inner, most in limits.items())
                 return replace(limited, trip_limits=trip_limits)

@@ -16,7 +16,8 @@ from offlens.ir.facts import Access, FunctionFacts
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.references import IterationSpace, Reference
 from offlens.ir.scalars import examine_scalars
-from offlens.ir.shape import Proof, ProvedDependence
+from offlens.ir.shape import Construct, Proof, ProvedDependence
+from offlens.ir.sharing import surely_shared
 from offlens.ir.syntax import Block, Instruction
 from offlens.places import Place
 
@@ -34,7 +35,10 @@ class Prover:
         updates: Mapping[Instruction, str],
         groups: Mapping[Access, int],
         limits: Mapping[NaturalLoop, int],
+        construct: Construct = "",
     ) -> None:
+        self._construct = construct
+        self._racing = surely_shared(facts, loop) if construct == "openmp" else None
         self._facts, self._loop, self._start = facts, loop, start
         self._updates, self._groups = updates, groups
         self._space = IterationSpace(facts, loop, limits)
@@ -62,7 +66,7 @@ class Prover:
         apart = self._must_be_apart()
         bound = counted_bound(facts, loop)
         return Proof(
-            carried=tuple(scalars.carried),
+            carried=() if self._construct else tuple(scalars.carried),  # what is in a register is a thread's own
             reductions=tuple(scalars.reductions),
             private=(*scalars.private, *self._private),
             dependences=tuple(self._dependences.values()),
@@ -123,7 +127,7 @@ class Prover:
         self._prove_dependences([r for r in tangle if space.is_certain(r)], all_writes, len(writes) == len(tangle))
 
     def _prove_dependences(self, certain: list[Reference], all_writes: list[Reference], only_writes: bool) -> None:
-        space = self._space
+        space, certain = self._space, [r for r in certain if self._racing is None or r.access in self._racing]
         writes = [reference for reference in certain if reference.access.writes]
         reads = (r for r in certain if not r.access.writes and writes)
         exposed = [read for read in reads if not any(space.may_precede(write, read) for write in all_writes)]

@@ -11,6 +11,7 @@ from offlens.ir.facts import Access, FunctionFacts, UnitFacts
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.scopes import LoopCopy, Scopes
 from offlens.ir.shape import NOWHERE
+from offlens.ir.sharing import SHARED, sharing_of
 from offlens.ir.syntax import Instruction, Operand
 from offlens.ir.watch import LOOP_BITS, SITES_PER_UNIT, Watched, WatchedSite, WatchList
 
@@ -25,12 +26,13 @@ class _Tables:
         self._variables: dict[str, str] = {}
         self._loops = 0
 
-    def site(self, site: WatchedSite, writes: bool = False) -> str:
+    def site(self, site: WatchedSite, writes: bool = False, sharing: int = SHARED) -> str:
         name, variable = f"@offlens.site.{len(self.sites)}", self._variable(site.name) if writes else "null"
         key = self._key * SITES_PER_UNIT + len(self.sites)
-        head = f"i64 {key}, i64 {_OPERATORS.index(site.operator)}, i64 {int(site.used_after is False)}, ptr {variable}"
+        words = key, _OPERATORS.index(site.operator), int(site.used_after is False), sharing
+        head = f"{', '.join(f'i64 {word}' for word in words)}, ptr {variable}"
         self._lines.append(
-            f"{name} = private global {{ i64, i64, i64, ptr, [6 x i64] }} {{ {head}, [6 x i64] zeroinitializer }}"
+            f"{name} = private global {{ i64, i64, i64, i64, ptr, [6 x i64] }} {{ {head}, [6 x i64] zeroinitializer }}"
         )
         self.sites.append(site)
         return f"ptr {name}"
@@ -43,10 +45,11 @@ class _Tables:
             )
         return self._variables[name]
 
-    def loop(self, watched: Watched, unlimited: bool) -> str:
+    def loop(self, watched: Watched, unlimited: bool, is_openmp: bool) -> str:
         self._loops += 1
-        words = ", ".join(f"i64 {word}" for word in (watched.id, watched.id % LOOP_BITS, int(unlimited), *[0] * 7))
-        self._lines.append(f"@offlens.loop.{self._loops} = private global [10 x i64] [{words}], align 8")
+        head = watched.id, watched.id % LOOP_BITS, int(unlimited), int(is_openmp)
+        words = ", ".join(f"i64 {word}" for word in (*head, *[0] * 7))
+        self._lines.append(f"@offlens.loop.{self._loops} = private global [11 x i64] [{words}], align 8")
         return f"ptr @offlens.loop.{self._loops}"
 
 
@@ -77,6 +80,7 @@ class _Shadower:
 
     def instrument(self) -> dict[str, str]:
         self._call(self._entry, "ol_entered", f"ptr {self._facts.function.name}")
+        self._bracket_region()
         calls = {loop: self._editor.variable(2) for loop in self._marked}
         for loop in reversed(self._marked):
             for outside in dict.fromkeys(outside for _, outside in self._facts.flow.exits(loop)):
@@ -94,6 +98,13 @@ class _Shadower:
             self._begin(loop, own)
         self._editor.apply(set(self._scopes.markers))
         return self._editor.called
+
+    def _bracket_region(self) -> None:
+        function = self._facts.function
+        if ".omp_outlined" in function.name and function.name in self._facts.unit.escaping:
+            outer = self._call(self._entry, "ol_enter_region", returns="i64")
+            for end in (block.terminator for block in function.blocks if block.terminator.opcode == "ret"):
+                self._call(end, "ol_leave_region", outer)
 
     def _marked_around(self, instruction: Instruction) -> list[NaturalLoop]:
         loop = self._facts.flow.loop_of.get(instruction.block)
@@ -170,7 +181,8 @@ class _Shadower:
                 continue
             hook = "ol_update" if operator else "ol_write" if access.writes else "ol_read"
             hook = "ol_reread" if hook == "ol_read" and self._stands_still(access) else hook
-            self._call(at, hook, self._tables.site(site, access.writes), f"ptr {access.pointer}", size)
+            table = self._tables.site(site, access.writes, sharing_of(facts, access))
+            self._call(at, hook, table, f"ptr {access.pointer}", size)
 
     def _watch_calls(self) -> None:
         unit = self._facts.unit
@@ -186,6 +198,8 @@ class _Shadower:
                 self._call(call, "ol_indirect", self._tables.site(WatchedSite("call", "", place)), f"ptr {call.callee}")
             elif call.callee in unit.functions or name in library.ALLOCATORS or library.is_release(name):
                 continue
+            elif name in library.LOCKS:
+                self._call(call, "ol_lock", library.LOCKS[name])
             elif name in library.STATEFUL:
                 self._call(
                     call, "ol_random", self._tables.site(WatchedSite("access", f"the state of {name}", place), True)
@@ -225,7 +239,8 @@ class _Shadower:
             else:
                 value = self._editor.word(at, operand)
             signature = self._call(at, "ol_mix", signature, value, returns="i64")
-        self._call(at, "ol_begin", self._tables.loop(watched, watched.unlimited or not complete), own, signature)
+        table = self._tables.loop(watched, watched.unlimited or not complete, copy.source.construct == "openmp")
+        self._call(at, "ol_begin", table, own, signature)
         for marker in copy.bodies:
             self._call(marker, "ol_body", own)
 

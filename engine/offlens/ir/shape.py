@@ -4,12 +4,14 @@ Blocks, scopes, calls, groups and families refer to each other by position withi
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 from offlens.findings import Dependence, Private, Reduction
 from offlens.places import Place
 
 NOWHERE = -1
 THROUGH_POINTER = "*"
+Construct = Literal["", "openmp", "library"]  # that runs a loop on several threads
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class SourceLoop:
     ordinal: int  # tells apart the loops of one macro
     user: bool
     code: Code
+    construct: Construct = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Marks:
     names: dict[str, str]
     functions: tuple[Place, ...]
     code: dict[str, Code]  # of each function, by symbol
+    parallel_calls: tuple[Place, ...] = ()  # among the library calls
 
 
 @dataclass(frozen=True)

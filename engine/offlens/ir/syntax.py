@@ -22,8 +22,11 @@ _INCOMING = re.compile(rf", ({_NAME}) \]")
 _INCIDENTAL = re.compile(r'%(?:"[^"]*"|[-\w$.]+)|[#!]\d+|@\.str[.\d]*')
 _CALLEE = re.compile(rf"({_NAME})\(")
 _BLOCK = re.compile(r'("[^"]*"|[-\w$.]+):')
+_POINTER = re.compile(r'(@(?:"[^"]*"|[-\w$.]+))(?![-\w$.(])')
 _SYMBOL = re.compile(_NAME)
 _DEBUG_VERSION = re.compile(r'!"Debug Info Version", i32 \d+')
+_NAME_FIELD = re.compile(r'(?<=\()name: "[^"]*", ')
+_FILE_FIELD = re.compile(r"\bfile: !\d+")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _TYPE_START = re.compile(r"(i\d+|ptr|void|half|bfloat|float|double|x86_fp80|fp128|metadata|token)$|[%[{<]")
 _CONSTANT_EXPRESSIONS = ("getelementptr", "inttoptr", "ptrtoint", "bitcast", "splat", "add", "sub", "trunc")
@@ -55,6 +58,11 @@ def unquote(text: str) -> str:
 def symbols(text: str) -> list[str]:
     """The local and global names that occur in a piece of IR."""
     return _SYMBOL.findall(text)
+
+
+def pointed_to(text: str) -> list[str]:
+    """The globals that a piece of IR uses as values, and does not just call."""
+    return _POINTER.findall(text)
 
 
 class Operand(NamedTuple):
@@ -320,6 +328,21 @@ class Module:
     def attributes(self, flags: tuple[str, ...]) -> list[str]:
         """The attributes of the groups (`#3`) among a function's or a call's flags."""
         return [word for flag in flags for word in self._attribute_groups.get(flag, ())]
+
+    def rename_subprogram(self, node: str, name: str) -> None:
+        head, _, fields = _NAME_FIELD.sub("", self.metadata[node], count=1).partition("(")
+        self.metadata[node] = f'{head}(name: "{name}", {fields}'
+
+    def move_to_file(self, function: Function, file: str) -> None:
+        """Places all of a function on the first line of a file."""
+        last = max(int(name[1:]) for name in self.metadata if name[1:].isdigit())
+        node, own, location = function.subprogram, f"!{last + 1}", f"!{last + 2}"
+        self.metadata[own] = f'!DIFile(filename: "{file}", directory: "")'
+        self.metadata[location] = f"!DILocation(line: 1, column: 1, scope: {node})"
+        self.metadata[node] = _FILE_FIELD.sub(f"file: {own}", self.metadata[node])
+        for block in function.blocks:
+            texts = (i.text if i.attachment("dbg") else f"{i.text}, !dbg {location}" for i in block.instructions)
+            block.instructions = [Instruction(text, block) for text in texts]
 
     def add_constructor(self, function: str) -> None:
         """Run `function` before the unit's own static initialisers."""

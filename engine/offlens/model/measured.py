@@ -13,7 +13,6 @@ from offlens.profile import Caution, Loop, Profile
 
 FEW_SAMPLES = 20
 TOO_SHORT_SAMPLES = 4
-BASELINE = "1 core"
 
 
 def measured(plan: ProgramPlan) -> Projection:
@@ -45,10 +44,22 @@ def measured(plan: ProgramPlan) -> Projection:
         warnings.append("The program ran no loops of its own, so there is nothing to offload.")
     if run and run.exit_status:
         warnings.append(f"The program exited with status {run.exit_status}. It was analysed as far as it ran.")
-    program = ProgramResult(run.command if run else (), run.directory if run else "", BASELINE, total_s, samples)
+    program = ProgramResult(run.command if run else (), run.directory if run else "", _baseline(plan), total_s, samples)
+    if profile.survey:
+        program = replace(program, threads=profile.survey.threads, rank_times_s=profile.survey.rank_times_s)
     return Projection(
         None, program, loops, _functions(profile, times), (), cautions, tuple(warnings), profile.program.sources
     )
+
+
+def _baseline(plan: ProgramPlan) -> str:
+    """What one GPU takes the place of."""
+    survey = plan.profile.survey
+    threads, ranks = (survey.threads, len(survey.rank_times_s)) if survey else (1, 0)
+    ranks = min(ranks, plan.options.ranks_per_gpu or ranks)
+    if ranks > 1:
+        return f"{ranks} ranks" + f" of {threads} threads" * (threads > 1)
+    return f"{threads} threads" if threads > 1 else "1 core"
 
 
 Times = dict[int | Place, tuple[float, float, int]]
@@ -68,15 +79,16 @@ def measured_times(profile: Profile) -> Times:
 def _cautions(plan: ProgramPlan, times: Times) -> tuple[Caution, ...]:
     survey, counts = plan.profile.survey, plan.profile.counts
     found = [*plan.profile.program.cautions, *(counts.cautions if counts else ())]
-    if survey and survey.threads > 1:
+    if survey and survey.crowding > survey.host_cores:
         text = (
-            f"The program ran {survey.threads} threads. Their times are summed, so speedups are against one core "
-            "and flatter the GPU."
+            f"The program ran {survey.crowding} threads or ranks on {survey.host_cores} CPUs, which flatters the GPU. "
+            "Run it with no more than there are."
         )
-        found.append(Caution("baseline", "threads summed", text))
+        found.append(Caution("baseline", "oversubscribed baseline", text))
     if not survey or not counts:
         return tuple(found)
     uncounted = [loop for loop in plan.profile.program.loops if not loop.library and loop.id not in plan.verdicts]
+    uncounted = [] if any(each.label == "partly counted" for each in found) else uncounted
     missed = [loop for loop in uncounted if times.get(loop.id, (0, 0, 0))[2] >= FEW_SAMPLES]
     if survey.run.command != counts.run.command:
         text = (
@@ -114,6 +126,7 @@ def _loop(plan: ProgramPlan, loop: Loop, time: tuple[float, float, int] | None, 
         private=verdict.private,
         checkable=verdict.checkable,
         checked_calls=check.checked_calls if (check := plan.profile.checks.get(loop.id)) else None,
+        imbalance=plan.profile.survey.imbalances.get(loop.id) if plan.profile.survey else None,
         cautions=(*labels, *(["few samples"] if time and time[2] < FEW_SAMPLES else [])),
     )
 
@@ -163,7 +176,7 @@ def _functions(profile: Profile, times: Times) -> tuple[FunctionResult, ...]:
             FunctionResult(
                 name=place.function,
                 file=place.file or None,
-                line=lines.get(place),
+                line=place.line or lines.get(place),
                 total_time_s=time[0] if time else None,
                 self_time_s=own_s[place] if time else None,
                 flop=flop_of(done.operations) if done else None,

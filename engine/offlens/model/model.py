@@ -61,7 +61,8 @@ class _Assembly:
         self._model, self._device, self._options, self._costs = model, device, options, costs
         self._plan, self._tree = model.plan, model.plan.tree
         survey = self._plan.profile.survey
-        self._estimator = Estimator(costs, device, options, survey.host_cores if survey else 1, model.extrapolated)
+        spare_cores = max(survey.host_cores // survey.crowding, 1) if survey else 1
+        self._estimator = Estimator(costs, device, options, spare_cores, model.extrapolated)
         self._heads = {self._loop_of(region) for region in costs.regions}
         self._holders: dict[int, int] = {}  # an offloaded loop inside each loop that has one
         for region in costs.regions:

@@ -123,6 +123,7 @@ class LoopResult:
     estimate: Estimate | None = None
     recommendations: tuple[Recommendation, ...] = ()
     cautions: tuple[str, ...] = ()
+    imbalance: float | None = None  # the slowest MPI rank's time over the mean
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,8 @@ class ProgramResult:
     extrapolated_from: tuple[float, ...] = ()
     break_even_size: float | None = None
     time_by_limiter: tuple[LimiterTime, ...] = ()
+    threads: int = 1
+    rank_times_s: tuple[float, ...] = ()  # of each MPI rank, without its time in MPI
 
 
 @dataclass(frozen=True)

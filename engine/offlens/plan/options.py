@@ -12,3 +12,4 @@ class PlanOptions:
     mappings: tuple[tuple[int, ...], ...] = ()  # loops that form a range, the fastest last
     use_atomics: frozenset[int] = frozenset()
     force_32bit: bool = False
+    ranks_per_gpu: int = 0  # all of them

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from offlens.plan.kernel import KernelPlan, coalesced, plan_kernel
 from offlens.plan.options import PlanOptions
+from offlens.plan.ranks import for_one_gpu
 from offlens.plan.tree import LoopTree
 from offlens.plan.verdicts import Verdict, judge
 from offlens.profile import Profile
@@ -24,6 +25,7 @@ class ProgramPlan:
 
 
 def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
+    profile = replace(profile, counts=for_one_gpu(profile.counts, options.ranks_per_gpu)) if profile.counts else profile
     tree = LoopTree(profile)
     verdicts = {
         loop.id: judge(

@@ -52,8 +52,14 @@ def judge(loop: Loop, instances: list[Instance], check: Check | None, options: P
         return replace(
             found, type="Parallel: User", basis="user", checkable=False, warning=_contradiction(found, "--set-parallel")
         )
+    if loop.threaded and found.dependences:
+        race = f"its threads race: it has a {found.dependences[0].kind} dependence on `{found.dependences[0].variable}`"
+        return replace(found, warning=race)
     if loop.explicit and found.dependences:
         return replace(found, warning=_contradiction(found, "its pragma"))
+    if loop.threaded:
+        notes = found.notes if found.basis == "dependencies run" else ()
+        return replace(found, type="Parallel: Programming Model", basis="construct", notes=notes, checkable=False)
     if loop.explicit:
         return replace(found, type="Parallel: Explicit", basis="construct", checkable=False)
     return found

@@ -78,6 +78,7 @@ class LoopRecord:
     estimate: Estimate | None
     recommendations: tuple[Recommendation, ...]
     cautions: tuple[str, ...]
+    imbalance: float | None
 
 
 class TopDownNode(TypedDict):
@@ -85,6 +86,7 @@ class TopDownNode(TypedDict):
 
     function: NotRequired[str]
     file: NotRequired[str | None]
+    line: NotRequired[int]  # of Python, that called native code
     loop: NotRequired[int]
     total_time_s: float
     self_time_s: float
@@ -172,6 +174,7 @@ def top_down(survey: Survey) -> list[TopDownNode]:
         nodes.append(TopDownNode(total_time_s=total_s, self_time_s=node.self_s, samples=samples, children=[]))
         if node.function:
             nodes[-1].update({"function": node.function.function, "file": node.function.file or None})
+            nodes[-1].update({"line": node.function.line} if node.function.line else {})
         else:
             nodes[-1]["loop"] = node.loop
         (roots if node.parent == NO_PARENT else nodes[node.parent]["children"]).append(nodes[-1])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from offlens.model.projection import LoopResult, Projection
+from offlens.places import Place
 from offlens.plan.tree import total_times
 from offlens.profile import NO_PARENT, Profile
 from offlens.report import dependences
@@ -18,6 +19,11 @@ def by_time(projection: Projection) -> list[LoopResult]:
 
 def where(result: LoopResult) -> str:
     return f"{result.loop.position} in {result.loop.function}"
+
+
+def function_text(function: Place) -> str:
+    """A function of Python comes with the line that called native code."""
+    return function.function + f" at {function.file.rpartition('/')[2]}:{function.line}" * bool(function.line)
 
 
 def share(time_s: float | None, total_s: float | None) -> str:
@@ -60,7 +66,7 @@ def top_down_text(projection: Projection, profile: Profile) -> list[str]:
         node = survey.tree[at]
         if totals[at] >= _QUIET_SHARE * total_s:
             name = (
-                node.function.function
+                function_text(node.function)
                 if node.function
                 else f"loop {node.loop} at {profile.program.loops[node.loop - 1].position}"
             )

@@ -53,6 +53,11 @@ def _summary(projection: Projection) -> list[str]:
             if program.measured_time_s
             else "not timed"
         )
+    if times_s := program.rank_times_s:
+        facts["Ranks"] = (
+            f"{len(times_s)}, outside MPI for {time_text(min(times_s))} to {time_text(max(times_s))}; the slowest "
+            f"takes {max(times_s) * len(times_s) / (sum(times_s) or 1):.2f} times the mean"
+        )
     if program.break_even_size:
         facts["Break-even"] = f"at about size {program.break_even_size:g}"
     if assumed := sum(

@@ -98,7 +98,8 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
         left = [results[each].loop.position for each in group.loops if each not in ported]
         if gaining and (left or not port.kept.issuperset(gaining)):
             why = f"{', '.join(left[:_MOST_PLACES])} ported with it" if left else "data to stay on the device"
-            yield f"{results[gaining[0]].loop.position}: The speedup with data reuse needs {why}. This port copies more."
+            position = results[gaining[0]].loop.position
+            yield f"{position}: The speedup with data reuse needs {why}. This port copies more."
     units = {each.site.unit for each in port.kernels}
     if back_end == "openmp" and any(
         re.search(rb"#\s*pragma\s+omp", u.data(f)) for u in units for f in u.compilation.reads

@@ -35,7 +35,7 @@ static void write_group(FILE *file, Node *node, Word index) {
 
 static void write_node(FILE *file, Node *node) {
   const Shape *shape = node->shape;
-  fprintf(file, "node %ld %ld %ld %ld", node->id, shape->key, node->parent ? node->parent->id : 0, node->call);
+  fprintf(file, "node %ld %ld %ld %ld %ld", node->id, node->thread->number, shape->key, node->parent ? node->parent->id : 0, node->call);
   for (Word i = 0; i < shape->blocks; i++) fprintf(file, " %ld", node->words[i]);
   fputc('\n', file);
   for (Word i = 0; i < shape->calls; i++)
@@ -53,6 +53,7 @@ void on_exit_of_program(void) {
   busy++;
   FILE *file = capture_begin();
   if (file) {
+    offlens_set_paused(0);
     if (self) close_frames(0), harvest();
     fprintf(file, "folded %ld\n", folded_contexts);
     for (Thread *thread = threads; thread; thread = thread->next)
@@ -69,6 +70,7 @@ static void after_fork(void) { unlock(&objects_lock); }
 
 __attribute__((constructor)) static void start(void) {
   capture_prepare();
+  paused = take_variable("OFFLENS_PAUSED") != 0;
   pthread_atfork(0, 0, after_fork);
 }
 

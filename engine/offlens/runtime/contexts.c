@@ -1,4 +1,4 @@
-/* The tree of calling contexts, one per thread. */
+/* The tree of calling contexts. Each thread has records of its own, below the call that set it to work. */
 #include "counts_private.h"
 
 #include <pthread.h>
@@ -8,6 +8,7 @@ enum { CONTEXT_BYTES = 256 << 20 }; /* beyond this, a function's new callers sha
 typedef struct Callee {
   struct Callee *next;
   Node *node;
+  Slot *origin;
 } Callee;
 
 static Node nobody;
@@ -17,11 +18,12 @@ THREAD_LOCAL Thread *self;
 THREAD_LOCAL int busy;
 Thread *threads;
 Word folded_contexts;
-static Word last_id, context_bytes;
+static Word last_id, context_bytes, thread_count;
 
 static void start_thread(void) {
   Thread *thread = NEW(Thread);
   thread->root.last = &nobody;
+  thread->number = __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED);
   thread->last_dirty = &thread->first_dirty;
   thread->random = 0x2545F4914F6CDD1Du;
   pthread_attr_t attributes;
@@ -54,7 +56,7 @@ static Node *make_node(const Shape *shape, Node *parent, Word call, Word loops_a
   size_t bytes = sizeof(Node) + (shape->blocks + shape->families) * sizeof(Word) + shape->calls * sizeof(Slot) +
                  shape->loops * sizeof(Loop) + shape->groups * sizeof(Group);
   Node *node = reserve(bytes);
-  *node = (Node){shape, parent, self->nodes, __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED), call, loops_around};
+  *node = (Node){shape, parent, self->nodes, __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED), call, loops_around, self};
   for (Word i = 0; i < shape->calls; i++) slots_of(node)[i] = (Slot){&nobody, node, 0, 0};
   for (Word i = 0; i < shape->loops; i++) loops_of(node)[i].least = NEVER;
   __atomic_add_fetch(&context_bytes, bytes, __ATOMIC_RELAXED);
@@ -66,7 +68,7 @@ static Node *make_node(const Shape *shape, Node *parent, Word call, Word loops_a
 static Node *choose_node(const Shape *shape, Slot *slot) {
   Node *caller = slot->owner;
   Word call = caller ? slot - slots_of(caller) : 0, loops_around = count_loops_around(caller, call);
-  for (Node *node = caller; node && node->loops_around == loops_around; node = node->parent)
+  for (Node *node = caller; node && node->thread == self && node->loops_around == loops_around; node = node->parent)
     if (node->shape == shape) return node;
   if (__atomic_load_n(&context_bytes, __ATOMIC_RELAXED) > CONTEXT_BYTES)
     for (Node *node = self->nodes; node; node = node->next)
@@ -77,12 +79,12 @@ static Node *choose_node(const Shape *shape, Slot *slot) {
 Node *offlens_context(const Shape *shape) {
   busy++;
   if (!self) start_thread();
-  Slot *slot = offlens_slot == &unstarted ? &self->root : offlens_slot;
+  Slot *slot = offlens_slot == &unstarted ? &self->root : offlens_slot, *from = slot->owner ? 0 : origin();
   Callee *callee = slot->callees;
-  while (callee && callee->node->shape != shape) callee = callee->next;
+  while (callee && (callee->node->shape != shape || callee->origin != from)) callee = callee->next;
   if (!callee) {
     callee = NEW(Callee);
-    *callee = (Callee){slot->callees, choose_node(shape, slot)};
+    *callee = (Callee){slot->callees, choose_node(shape, from ? from : slot), from};
     slot->callees = callee;
   }
   busy--;

@@ -42,6 +42,8 @@ struct Node {
   const Shape *shape;
   Node *parent, *next;
   Word id, call, loops_around;
+  struct Thread *thread;
+  Word *saved; /* during a pause */
   Word words[];
 };
 
@@ -57,6 +59,7 @@ extern EXPORT THREAD_LOCAL volatile char offlens_tracing;
 
 /* Addresses are passed as integers to the calls that the twin declares as not touching its memory. */
 EXPORT Node *offlens_context(const Shape *shape);
+EXPORT void offlens_fork(void);
 EXPORT Word offlens_open(Word *words, Word loop);
 EXPORT Word offlens_iterate(Word loop, Word iteration);
 EXPORT void offlens_close(Loop *loop, Word trips);

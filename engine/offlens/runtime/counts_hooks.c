@@ -22,6 +22,8 @@ HOOK void ol_call(Word *words, Word slot) {
   __asm__ volatile("" ::: "memory");
 }
 
+HOOK void ol_fork(void) { offlens_fork(); }
+
 HOOK Word *ol_enter(Slot *caller, const Shape *shape) {
   Node *node = caller->last;
   if (RARELY(node->shape != shape)) node = offlens_context(shape);

@@ -105,6 +105,7 @@ enum { DEEPEST_FRAME = 256 };
 typedef struct Thread {
   struct Thread *next;
   Slot root;
+  Word number;
   Node *nodes;
   Word order;
   uint64_t random;
@@ -124,6 +125,13 @@ static inline Slot *slots_of(Node *node) { return (Slot *)(node->words + node->s
 static inline Loop *loops_of(Node *node) { return (Loop *)(slots_of(node) + node->shape->calls); }
 static inline Group *groups_of(Node *node) { return (Group *)(loops_of(node) + node->shape->loops); }
 static inline Pattern **patterns_of(Node *node) { return (Pattern **)(groups_of(node) + node->shape->groups); }
+
+/* threads.c: the call that this thread's outermost functions count as made from, or null. */
+Slot *origin(void);
+
+/* pausing.c */
+extern int paused;
+EXPORT void offlens_set_paused(int wanted);
 
 /* objects.c */
 extern atomic_flag objects_lock;

@@ -31,7 +31,7 @@ static int is_running(Loop *loop) {
 
 /* Returns the iteration at which the loop should call `offlens_iterate`. */
 Word offlens_open(Word *words, Word at) {
-  if (busy || offlens_frames == DEEPEST_FRAME) return NEVER;
+  if (busy || paused || offlens_frames == DEEPEST_FRAME) return NEVER;
   busy++;
   Loop *loop = (Loop *)(words + at);
   LoopRecord *record = loop->record ? loop->record : (loop->record = make_record(node_of(words), loop));

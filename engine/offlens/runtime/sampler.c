@@ -1,8 +1,8 @@
 /* Preloaded into the user's own binary: samples each thread's call stack on a wall-clock timer.
 
-   CPU-time clocks fire only on the kernel's tick, which is too coarse. Samples are summed by stack in a
-   mapped file, so they survive `_exit` and a crash. `collect/samples.py` reads that file. */
-#include "support.h"
+   CPU-time clocks fire only on the kernel's tick, which is too coarse. All threads tick at the same instants, so
+   that it can be told afterwards how many worked at each. */
+#include "sampler.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -23,69 +23,87 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { VERSION = 1, DEEPEST = 256, OWN_FRAMES = 2, BUCKETS = 1 << 16, WORDS = 1 << 23, MODULE_BYTES = 1 << 17 };
+enum { VERSION = 1, DEEPEST = 256, OWN_FRAMES = 2, BUCKETS = 1 << 16 };
 #define TICK (SIGRTMAX - 3)
 
-/* A stack is: the index of the next in its bucket, depth, samples, nanoseconds, then its addresses. */
-enum { NEXT, DEPTH, SAMPLES, NANOSECONDS, ADDRESSES };
-static struct {
-  Word version, used, lost, threads;
-  char modules[MODULE_BYTES]; /* lines of "load bias, lowest address, highest address, path" */
-  Word words[WORDS];
-} *out;
-
-static Word buckets[BUCKETS], interval_ns;
+Samples *out;
+static Word buckets[BUCKETS], interval_ns, started_ns, paused;
+static Word resumed; /* the tick */
 static atomic_flag writing = ATOMIC_FLAG_INIT;
 static pid_t owner;
 static pthread_key_t timer_key;
 static THREAD_LOCAL timer_t timer;
-static THREAD_LOCAL Word previous_ns;
+static THREAD_LOCAL Word thread, previous;
+static THREAD_LOCAL Event *latest;
 
-static Word now_ns(clockid_t clock) {
+static Word now_ns(void) {
   struct timespec now;
-  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-static void add(void **frames, int depth, Word nanoseconds) {
+static Word current_tick(void) { return (now_ns() - started_ns) / interval_ns; }
+
+/* Returns 0 if there is no room. The caller holds the lock. */
+static Word intern(void **frames, int depth) {
   uint64_t hash = 0;
   for (int i = 0; i < depth; i++) hash = (hash ^ (uintptr_t)frames[i]) * 0x9E3779B97F4A7C15u;
   Word *link = &buckets[hash >> 48], *stack;
   for (; *link; link = &stack[NEXT]) {
-    stack = &out->words[*link];
-    if (stack[DEPTH] == depth && !memcmp(&stack[ADDRESSES], frames, depth * sizeof(Word))) break;
+    stack = &out->stacks[*link];
+    if (stack[DEPTH] == depth && !memcmp(&stack[ADDRESSES], frames, depth * sizeof(Word))) return *link;
   }
-  if (!*link) {
-    if (out->used + ADDRESSES + depth > WORDS) {
-      out->lost++;
-      return;
-    }
-    out->words[out->used + DEPTH] = depth;
-    memcpy(&out->words[out->used + ADDRESSES], frames, depth * sizeof(Word));
-    *link = out->used;
-    out->used += ADDRESSES + depth;
-  }
-  out->words[*link + SAMPLES]++;
-  out->words[*link + NANOSECONDS] += nanoseconds;
+  if (out->stack_words + ADDRESSES + depth > STACK_WORDS) return 0;
+  stack = &out->stacks[*link = out->stack_words];
+  stack[DEPTH] = depth;
+  memcpy(&stack[ADDRESSES], frames, depth * sizeof(Word));
+  out->stack_words += ADDRESSES + depth;
+  return *link;
 }
 
-/* A sample stands for the time since the previous one. For the first thread that is elapsed time; the
-   others count processor time, so that a pool of idle workers adds nothing. */
-static THREAD_LOCAL clockid_t weight_clock;
+/* Whether the signal came during a system call, which is then either repeated or over. */
+static int is_system_call(const unsigned char *next) {
+#if defined(__x86_64__)
+  static const unsigned char code[] = {0x0F, 0x05};
+#else
+  static const unsigned char code[] = {0x01, 0x00, 0x00, 0xD4};
+#endif
+  size_t offset = (uintptr_t)next % 4096; /* the pages on either side may not be mapped */
+  return (offset + sizeof code <= 4096 && !memcmp(next, code, sizeof code)) ||
+         (offset >= sizeof code && !memcmp(next - sizeof code, code, sizeof code));
+}
+
+static void record(void **frames, int depth, Word now) {
+  Event event = {MAX(previous, resumed), now, intern(frames, depth), thread, is_system_call(frames[0]), 0};
+  if (!thread) python_ask((uintptr_t)frames[0]);
+  int goes_on = latest && latest->stack == event.stack && latest->until == event.since && !latest->python_line;
+  if (goes_on && (thread || latest - out->events >= first_asked_event)) latest->until = now;
+  else if (event.stack && out->event_count < MOST_EVENTS) *(latest = &out->events[out->event_count]) = event, out->event_count++;
+}
+
+/* Each time that half of the room is used up, only every second of the remaining ticks is looked at. */
+static Word ticks_per_sample(void) { return (Word)1 << (63 - __builtin_clzl(MOST_EVENTS / (MOST_EVENTS + 1 - out->event_count) | 1)); }
 
 static void on_tick(int signal) {
   (void)signal;
   int saved = errno;
-  void *frames[DEEPEST];
-  int depth = backtrace(frames, DEEPEST);
-  Word now = now_ns(weight_clock);
-  if (depth > OWN_FRAMES) {
+  Word now = current_tick() & -ticks_per_sample();
+  if (now > MAX(previous, resumed) && !__atomic_load_n(&paused, __ATOMIC_RELAXED)) {
+    void *frames[DEEPEST];
+    int depth = backtrace(frames, DEEPEST);
     lock(&writing);
-    add(frames + OWN_FRAMES, depth - OWN_FRAMES, now - previous_ns);
+    if (depth > OWN_FRAMES) record(frames + OWN_FRAMES, depth - OWN_FRAMES, now);
     unlock(&writing);
+    previous = now;
   }
-  previous_ns = now;
   errno = saved;
+}
+
+static void block_tick(int how) {
+  sigset_t tick;
+  sigemptyset(&tick);
+  sigaddset(&tick, TICK);
+  pthread_sigmask(how, &tick, 0);
 }
 
 static void stop_timer(void *started) {
@@ -93,15 +111,16 @@ static void stop_timer(void *started) {
   timer_delete(timer);
 }
 
-static void start_timer(clockid_t clock) {
+static struct timespec as_time(Word nanoseconds) { return (struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}; }
+
+static void start_timer(Word number) {
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK};
   event._sigev_un._tid = syscall(SYS_gettid);
   if (timer_create(CLOCK_MONOTONIC, &event, &timer)) return;
-  struct timespec period = {interval_ns / 1000000000, interval_ns % 1000000000};
-  previous_ns = now_ns(weight_clock = clock);
-  timer_settime(timer, 0, &(struct itimerspec){period, period}, 0);
+  thread = number, previous = current_tick();
+  timer_settime(timer, TIMER_ABSTIME, &(struct itimerspec){as_time(interval_ns), as_time(started_ns + (previous + 1) * interval_ns)}, 0);
   pthread_setspecific(timer_key, &timer);
-  __atomic_add_fetch(&out->threads, 1, __ATOMIC_RELAXED);
+  block_tick(SIG_UNBLOCK); /* thread pools often start with all signals blocked */
 }
 
 static int note_module(struct dl_phdr_info *module, size_t size, void *unused) {
@@ -115,17 +134,18 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *unused) {
   char path[PATH_MAX], line[PATH_MAX + 64];
   if (!realpath(*module->dlpi_name ? module->dlpi_name : "/proc/self/exe", path)) return 0;
   snprintf(line, sizeof line, "%lu %lu %lu %s\n", (unsigned long)module->dlpi_addr, low, high, path);
-  if (!strstr(out->modules, line) && strlen(out->modules) + strlen(line) < MODULE_BYTES) strcat(out->modules, line);
+  if (!strstr(out->modules, line) && strlen(out->modules) + strlen(line) < TEXT_BYTES) strcat(out->modules, line);
   return 0;
 }
 
 static int is_sampled(void) { return out && owner == getpid(); }
 
 __attribute__((constructor)) static void start(void) {
-  const char *path = take_variable("OFFLENS_CAPTURE"), *interval = take_variable("OFFLENS_INTERVAL_NS");
+  const char *path = capture_prepare(), *interval = take_variable("OFFLENS_INTERVAL_NS");
   const char *preload = take_variable("OFFLENS_PRELOAD");
   if (!path || !interval) return;
-  preload ? setenv("LD_PRELOAD", preload, 1) : unsetenv("LD_PRELOAD");
+  if (!getenv("OFFLENS_INHERIT")) preload ? setenv("LD_PRELOAD", preload, 1) : unsetenv("LD_PRELOAD");
+  paused = take_variable("OFFLENS_PAUSED") != 0;
   int file = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
   if (file < 0) return;
   void *mapped = ftruncate(file, sizeof *out) ? MAP_FAILED : mmap(0, sizeof *out, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -133,24 +153,28 @@ __attribute__((constructor)) static void start(void) {
   if (mapped == MAP_FAILED) return;
   out = mapped;
   out->version = VERSION;
-  out->used = 1;
+  out->stack_words = out->thread_count = 1;
+  gethostname(out->machine, sizeof out->machine - 1);
   owner = getpid();
-  interval_ns = atol(interval);
+  interval_ns = atol(interval), started_ns = now_ns();
   void *frame;
   backtrace(&frame, 1); /* loads the unwinder, which a signal handler must not do */
   dl_iterate_phdr(note_module, 0);
+  python_prepare();
   pthread_key_create(&timer_key, stop_timer);
   sigaction(TICK, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, 0);
-  start_timer(CLOCK_MONOTONIC);
+  start_timer(0);
 }
 
 __attribute__((destructor)) static void finish(void) {
   if (is_sampled()) dl_iterate_phdr(note_module, 0);
 }
 
-#define NEXT_DEFINITION(name) \
-  static __typeof__(name) *real; \
-  if (!real) real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
+/* `offlens.h` calls it. */
+EXPORT void offlens_set_paused(int wanted) {
+  if (out && paused && !wanted) resumed = current_tick();
+  __atomic_store_n(&paused, wanted, __ATOMIC_RELEASE);
+}
 
 EXPORT int dlclose(void *library) {
   NEXT_DEFINITION(dlclose);
@@ -158,33 +182,43 @@ EXPORT int dlclose(void *library) {
   return real(library);
 }
 
+EXPORT void _exit(int status) {
+  finish();
+  for (;;) syscall(SYS_exit_group, status);
+}
+
 typedef struct {
   void *(*body)(void *), *argument;
+  Word number;
 } Start;
 
 static void *run_thread(void *start) {
-  start_timer(CLOCK_THREAD_CPUTIME_ID);
+  start_timer(((Start *)start)->number);
   return ((Start *)start)->body(((Start *)start)->argument);
 }
 
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument) {
+EXPORT int pthread_create(pthread_t *created, const pthread_attr_t *attributes, void *(*body)(void *), void *argument) {
   NEXT_DEFINITION(pthread_create);
-  if (!is_sampled()) return real(thread, attributes, body, argument);
+  if (!is_sampled()) return real(created, attributes, body, argument);
   Start *start = NEW(Start);
-  *start = (Start){body, argument};
-  return real(thread, attributes, run_thread, start);
+  void *frames[DEEPEST];
+  block_tick(SIG_BLOCK);
+  int depth = backtrace(frames, DEEPEST);
+  lock(&writing);
+  *start = (Start){body, argument, 1 + (out->thread_count++ - 1) % (MOST_THREADS - 1)};
+  out->births[start->number] = intern(frames, depth);
+  unlock(&writing);
+  block_tick(SIG_UNBLOCK);
+  return real(created, attributes, run_thread, start);
 }
 
 /* A signal cuts these calls short even with SA_RESTART, so the tick waits until they return. */
 #define UNDISTURBED(type, name, parameters, arguments) \
   EXPORT type name parameters { \
     NEXT_DEFINITION(name); \
-    sigset_t tick; \
-    sigemptyset(&tick); \
-    sigaddset(&tick, TICK); \
-    pthread_sigmask(SIG_BLOCK, &tick, 0); \
+    block_tick(SIG_BLOCK); \
     type result = real arguments; \
-    pthread_sigmask(SIG_UNBLOCK, &tick, 0); \
+    block_tick(SIG_UNBLOCK); \
     return result; \
   }
 

@@ -19,9 +19,12 @@ typedef struct {
   Writes levels[LEVELS];
 } Variable;
 
+enum Sharing { SHARED, GUARDED, OWN }; /* between the threads of an OpenMP loop */
+
 /* An access, a call of other code, or a branch. */
 struct Site {
   Word key, operator, is_scratch; /* scratch: nothing reads it after the loop */
+  Word sharing;                   /* an enum Sharing */
   Variable *variable;
   Word id;
   uint64_t seen; /* a bit for each marked loop that was being checked when this ran */
@@ -32,22 +35,25 @@ struct Site {
 };
 
 typedef struct Marked {
-  Word key, bit, unlimited;
+  Word key, bit, unlimited, is_openmp;
   Word calls, checked, too_large, conflicts, retired;
   uint64_t *signatures;
   struct Marked *next;
 } Marked;
 
 _Static_assert(sizeof(Variable) == 80 * sizeof(Word), "VARIABLE_WORDS");
-_Static_assert(sizeof(Site) == 10 * sizeof(Word), "SITE_WORDS");
-_Static_assert(sizeof(Marked) == 10 * sizeof(Word), "MARKED_WORDS");
+_Static_assert(sizeof(Site) == 11 * sizeof(Word), "SITE_WORDS");
+_Static_assert(sizeof(Marked) == 11 * sizeof(Word), "MARKED_WORDS");
 
 extern EXPORT THREAD_LOCAL Word offlens_levels; /* marked loops that this thread is checking */
 extern EXPORT THREAD_LOCAL void *offlens_target; /* of a call through a pointer, until counted code is entered */
 extern EXPORT Word offlens_random_state;
 extern EXPORT Word offlens_tick; /* changes with every iteration of a checked loop, and is never reset */
 
-EXPORT Word offlens_begin(Marked *loop, uint64_t signature);
+extern EXPORT THREAD_LOCAL Word offlens_locks; /* that this thread holds */
+
+EXPORT uintptr_t offlens_region(uintptr_t frame);
+EXPORT Word offlens_begin(Marked *loop, uint64_t signature, uintptr_t frame);
 EXPORT Word offlens_next(Word level); /* 0 once the call is no longer checked */
 EXPORT void offlens_end(Word level, Word trips);
 EXPORT void offlens_read(Site *site, uintptr_t address, size_t bytes);

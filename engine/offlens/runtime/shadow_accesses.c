@@ -19,20 +19,26 @@ INLINE unsigned carrier(Stamp stamp, int depth) {
   return 0;
 }
 
-static void report_all(unsigned mask, enum Kind kind, uint16_t source, Site *sink, Stamp stamp, int depth) {
-  for (int level = 0; mask >> level; level++)
-    if (mask >> level & 1) report(level, kind, sites[source], sink, carrier(stamp, depth) >> level & 1 ? stamp : 0, UNKNOWN_DISTANCE);
+static void report_all(unsigned mask, enum Kind kind, uint16_t source, Site *sink, Stamp stamp, int depth, uintptr_t at) {
+  for (int level = 0; mask >> level; level++) {
+    if (!(mask >> level & 1)) continue;
+    int is_openmp = levels[level].loop->is_openmp;
+    enum Sharing sharing = is_openmp ? sharing_of(level, sink, at) : SHARED;
+    if (sharing == OWN || (sharing == GUARDED && kind != REDUCTION)) continue;
+    enum Kind found = is_openmp && sharing == SHARED && kind == REDUCTION ? RAW : kind;
+    report(level, found, sites[source], sink, carrier(stamp, depth) >> level & 1 ? stamp : 0, UNKNOWN_DISTANCE);
+  }
 }
 
 INLINE unsigned earlier_readers(const Cell *cell, int depth) {
   return carrier(cell->read, depth) | (cell->read_earlier ? cell->read_earlier & calls_holding(cell->read, depth) : 0);
 }
 
-INLINE void read_cell(Cell *cell, Site *site, int depth) {
+INLINE void read_cell(Cell *cell, Site *site, int depth, uintptr_t at) {
   if (cell->written >= call_start[0]) {
     unsigned carried = carrier(cell->written, depth);
     if (RARELY(cell->carries)) carried |= cell->carries & calls_holding(cell->written, depth);
-    if (RARELY(carried)) report_all(carried, RAW, cell->writer, site, cell->written, depth);
+    if (RARELY(carried)) report_all(carried, RAW, cell->writer, site, cell->written, depth, at);
   }
   if (cell->read == ticks) return;
   cell->read_earlier = earlier_readers(cell, depth);
@@ -42,7 +48,7 @@ INLINE void read_cell(Cell *cell, Site *site, int depth) {
 
 /* A variable is private if every iteration writes the same bytes of it, before reading any. Counting
    first writes per iteration shows that: none is new after the first iteration, and none is missing. */
-INLINE void count_write(int level, const Cell *cell, Site *site, int fresh) {
+INLINE void count_write(int level, const Cell *cell, Site *site, int fresh, uintptr_t at) {
   Level *running = &levels[level];
   Writes *writes = &site->variable->levels[level];
   if (RARELY(writes->call != running->call)) {
@@ -57,37 +63,37 @@ INLINE void count_write(int level, const Cell *cell, Site *site, int fresh) {
   }
   writes->count++;
   writes->uneven |= fresh && writes->iterations > 1;
-  if (RARELY(!fresh && !writes->sink)) {
+  if (RARELY(!fresh && !writes->sink) && (!running->loop->is_openmp || sharing_of(level, site, at) == SHARED)) {
     writes->source = sites[cell->writer], writes->sink = site;
     writes->distance = distance_to(level, cell->written);
   }
 }
 
-INLINE void write_cell(Cell *cell, Site *site, int depth) {
+INLINE void write_cell(Cell *cell, Site *site, int depth, uintptr_t at) {
   if (cell->written >= innermost_iteration && !cell->carries) { /* this iteration has written it before */
     *cell = (Cell){.written = ticks, .writer = site->id, .exposed = cell->exposed};
     return;
   }
   unsigned all = (1u << depth) - 1, held = calls_holding(cell->written, depth), carried = carrier(cell->written, depth);
   unsigned readers = earlier_readers(cell, depth), read = calls_holding(cell->read, depth);
-  if (RARELY(readers & ~held)) report_all(readers & ~held, WAR, cell->reader, site, cell->read, depth);
+  if (RARELY(readers & ~held)) report_all(readers & ~held, WAR, cell->reader, site, cell->read, depth, at);
   unsigned lost = (carried & cell->exposed) | (held & cell->carries);
-  if (RARELY(lost)) report_all(lost, WAW, cell->writer, site, cell->written, depth);
+  if (RARELY(lost)) report_all(lost, WAW, cell->writer, site, cell->written, depth, at);
   for (unsigned first = (all & ~held) | carried; first; first &= first - 1)
-    count_write(__builtin_ctz(first), cell, site, !(carried & first & -first));
+    count_write(__builtin_ctz(first), cell, site, !(carried & first & -first), at);
   *cell = (Cell){.written = ticks, .writer = site->id, .exposed = (cell->exposed & held) | (read & ~held)};
 }
 
-INLINE void update_cell(Cell *cell, Site *site, int depth) {
+INLINE void update_cell(Cell *cell, Site *site, int depth, uintptr_t at) {
   unsigned all = (1u << depth) - 1, held = calls_holding(cell->written, depth), carried = carrier(cell->written, depth);
   unsigned pure = held && sites[cell->writer]->operator == site->operator ? cell->pure & held : 0;
   unsigned readers = earlier_readers(cell, depth), shared = carried | (cell->carries & held);
-  if (RARELY(readers)) report_all(readers, WAR, cell->reader, site, cell->read, depth);
-  if (shared & ~pure) report_all(shared & ~pure, RAW, cell->writer, site, cell->written, depth);
+  if (RARELY(readers)) report_all(readers, WAR, cell->reader, site, cell->read, depth, at);
+  if (shared & ~pure) report_all(shared & ~pure, RAW, cell->writer, site, cell->written, depth, at);
   Level *sharing = carried & pure ? &levels[__builtin_ctz(carried)] : 0;
   if (sharing && site->reduced_in != sharing->call) {
     site->reduced_in = sharing->call;
-    report_all(carried, REDUCTION, cell->writer, site, 0, depth);
+    report_all(carried, REDUCTION, cell->writer, site, 0, depth, at);
   }
   cell->carries = shared;
   cell->exposed = (cell->exposed & held) | (all & ~held);
@@ -96,7 +102,7 @@ INLINE void update_cell(Cell *cell, Site *site, int depth) {
   cell->writer = site->id;
 }
 
-typedef void Visit(Cell *, Site *, int);
+typedef void Visit(Cell *, Site *, int, uintptr_t);
 
 static void visit_slowly(Visit *visit, Site *site, uintptr_t address, size_t bytes) {
   if (!site->id && !number_site(site)) return give_up();
@@ -106,7 +112,7 @@ static void visit_slowly(Visit *visit, Site *site, uintptr_t address, size_t byt
     uintptr_t page = page_for(address, __builtin_ctzl(address | stop | 8));
     if (!page) return give_up();
     Cell *cell = (Cell *)(page & ~(uintptr_t)3) + ((address & (PAGE_BYTES - 1)) >> (page & 3));
-    for (size_t left = (stop - address) >> (page & 3); left--;) visit(cell++, site, offlens_levels);
+    for (size_t left = (stop - address) >> (page & 3); left--;) visit(cell++, site, offlens_levels, address);
   }
 }
 
@@ -119,13 +125,13 @@ INLINE Cell *single_cell(Site *site, uintptr_t address, size_t bytes) {
 
 /* A copy of each for one level lets the compiler drop the loops over levels. */
 #define ENTRY(name, body) \
-  static void name##_any(Cell *cell, Site *site, int depth) { body(cell, site, depth); } \
+  static void name##_any(Cell *cell, Site *site, int depth, uintptr_t at) { body(cell, site, depth, at); } \
   __attribute__((noinline)) void name(Site *site, uintptr_t address, size_t bytes) { \
     Cell *cell = single_cell(site, address, bytes); \
     if (RARELY(!cell)) visit_slowly(name##_any, site, address, bytes); \
-    else if (offlens_levels == 1) body(cell, site, 1); \
-    else if (offlens_levels == 2) body(cell, site, 2); \
-    else name##_any(cell, site, offlens_levels); \
+    else if (offlens_levels == 1) body(cell, site, 1, address); \
+    else if (offlens_levels == 2) body(cell, site, 2, address); \
+    else name##_any(cell, site, offlens_levels, address); \
   }
 
 ENTRY(offlens_read, read_cell)

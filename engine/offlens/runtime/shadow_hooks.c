@@ -7,7 +7,12 @@ typedef struct {
   Word level, trips; /* level counts from 1, and is 0 for a call that is not checked */
 } Call;
 
-HOOK void ol_begin(Marked *loop, Call *own, Word signature) { *own = (Call){offlens_begin(loop, signature), 0}; }
+#define FRAME ((uintptr_t)__builtin_frame_address(0))
+
+HOOK void ol_begin(Marked *loop, Call *own, Word signature) { *own = (Call){offlens_begin(loop, signature, FRAME), 0}; }
+HOOK Word ol_enter_region(void) { return offlens_region(FRAME); }
+HOOK void ol_leave_region(Word outer) { offlens_region(outer); }
+HOOK void ol_lock(Word change) { offlens_locks += change; }
 HOOK Word ol_mix(Word hash, Word value) { return (Word)(((uint64_t)hash ^ value) * 0x9E3779B97F4A7C15u + 1); }
 HOOK void ol_body(Call *own) { own->trips++; }
 HOOK Word ol_depth(void) { return offlens_levels; }

@@ -17,14 +17,18 @@ Word offlens_tick;
 static THREAD_LOCAL Site *indirect_call;
 static THREAD_LOCAL Word abandoned; /* levels that are still running after the runtime gave up on them */
 static atomic_flag checking = ATOMIC_FLAG_INIT;
-static Word call_limit, last_call;
+static Word call_limit, last_call, paused;
 
 __attribute__((constructor)) static void start(void) {
   const char *calls = take_variable("OFFLENS_CALL_LIMIT"), *bytes = take_variable("OFFLENS_SHADOW_BYTES");
   call_limit = calls ? atol(calls) : 0;
   shadow_limit = bytes ? (size_t)atol(bytes) : 0;
+  paused = take_variable("OFFLENS_PAUSED") != 0;
   capture_prepare();
 }
+
+/* `offlens.h` calls it. A call that is being checked is checked to its end. */
+EXPORT void offlens_set_paused(int wanted) { paused = wanted; }
 
 static void enter_level(Word level) {
   innermost_call = call_start[level], innermost_iteration = iteration_start[level], innermost_bit = 1 << level;
@@ -42,7 +46,8 @@ static int is_new(Marked *loop, uint64_t signature) {
   return 1;
 }
 
-Word offlens_begin(Marked *loop, uint64_t signature) {
+Word offlens_begin(Marked *loop, uint64_t signature, uintptr_t frame) {
+  if (paused) return 0;
   if (!__atomic_fetch_add(&loop->calls, 1, __ATOMIC_RELAXED)) register_loop(loop);
   Word level = offlens_levels;
   if (level == LEVELS || abandoned || loop->too_large || loop->retired || (!level && atomic_flag_test_and_set(&checking))) return 0;
@@ -53,6 +58,7 @@ Word offlens_begin(Marked *loop, uint64_t signature) {
   if (!level && ticks > UINT32_MAX / 2) wipe_shadow(), ticks = 1;
   Level *running = &levels[level];
   running->loop = loop, running->call = ++last_call, running->iteration = -1, running->steady = 0, running->writes = 0;
+  running->frame = frame;
   call_start[level] = iteration_start[level] = ticks + 1;
   checked_bits |= (uint64_t)1 << loop->bit;
   loop->checked++;
@@ -126,7 +132,8 @@ static void judge_rewrites(int level, Word trips) {
   for (Writes *writes = levels[level].writes; writes; writes = writes->next) {
     if (!writes->sink) continue;
     int even = !writes->uneven && writes->count == writes->first_count && writes->iterations >= trips && trips >= 0;
-    report(level, even || writes->sink->is_scratch ? PRIVATE : WAW, writes->source, writes->sink, 0, writes->distance);
+    int is_private = (even || writes->sink->is_scratch) && !levels[level].loop->is_openmp;
+    report(level, is_private ? PRIVATE : WAW, writes->source, writes->sink, 0, writes->distance);
   }
 }
 

@@ -75,11 +75,13 @@ void offlens_forget(uintptr_t address, size_t bytes) {
 }
 
 void on_allocation(uintptr_t base, size_t bytes) {
+  note_block(base, bytes);
   if (offlens_levels) offlens_forget(base, bytes);
 }
 
 /* Only whole pages are dropped, to save memory: the next owner forgets the rest. */
 void on_release(uintptr_t base, size_t bytes) {
   uintptr_t first = (base + PAGE_BYTES - 1) & -(uintptr_t)PAGE_BYTES, end = (base + bytes) & -(uintptr_t)PAGE_BYTES;
+  drop_block(base);
   if (offlens_levels && first < end) offlens_forget(first, end - first);
 }

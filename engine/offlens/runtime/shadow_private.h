@@ -23,6 +23,7 @@ typedef struct {
   Stamp *starts;                /* of the later ones */
   size_t capacity;
   Writes *writes;
+  uintptr_t frame;
 } Level;
 
 enum Kind { RAW, WAR, WAW, REDUCTION, PRIVATE, OUTSIDE };
@@ -44,6 +45,11 @@ void wipe_shadow(void);
 /* shadow_loops.c */
 void give_up(void);
 Word distance_to(int level, Stamp stamp);
+
+/* shadow_sharing.c */
+enum Sharing sharing_of(int level, const Site *site, uintptr_t address);
+void note_block(uintptr_t base, size_t bytes);
+void drop_block(uintptr_t base);
 
 /* shadow_findings.c */
 void report(int level, enum Kind kind, Site *source, Site *sink, Stamp stamp, Word distance);

@@ -61,7 +61,7 @@ static void widen_hull(GroupRecord *record, uintptr_t low, uintptr_t high) {
 
 static void flush(GroupRecord *record, Frame *frame) {
   Group *group = record->group;
-  if (group->bytes) {
+  if (group->bytes && !paused) {
     note(frame, &(Entry){record, record->serial, self->order++, group->bytes, record->site, group->low, group->high});
     widen_hull(record, group->low, group->high);
     record->total_bytes += group->bytes;
@@ -103,7 +103,7 @@ void offlens_bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word byte
   }
   lock(&objects_lock);
   locate(record, low);
-  if (record->object) follow(record);
+  if (record->object && !paused) follow(record);
   unlock(&objects_lock);
   group->low = low;
   group->high = record->object ? MIN(high, group->to) : high;

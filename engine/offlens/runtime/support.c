@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { ARENA_BYTES = 1 << 20, CAPTURE_VERSION = 1 };
@@ -34,21 +35,31 @@ const char *take_variable(const char *name) {
   const char *value = getenv(name);
   if (!value) return 0;
   char *copy = strcpy(reserve(strlen(value) + 1), value);
-  unsetenv(name);
+  if (!getenv("OFFLENS_INHERIT")) unsetenv(name);
   return copy;
 }
 
-static const char *capture_path;
-static char partial_path[PATH_MAX];
+Word rank_of_process(void) {
+  static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (getenv(names[i])) return atol(getenv(names[i]));
+  return -1;
+}
+
+static char capture_path[PATH_MAX - 16], partial_path[PATH_MAX];
 static pid_t owner;
 
-void capture_prepare(void) {
-  capture_path = take_variable("OFFLENS_CAPTURE");
-  owner = getpid();
+const char *capture_prepare(void) {
+  const char *folder = take_variable("OFFLENS_CAPTURE");
+  if (!folder) return 0;
+  struct timespec now; /* a process keeps its id through `exec` */
+  clock_gettime(CLOCK_REALTIME, &now);
+  snprintf(capture_path, sizeof capture_path, "%s/%ld_%d_%ld", folder, rank_of_process(), owner = getpid(), now.tv_nsec);
+  return capture_path;
 }
 
 FILE *capture_begin(void) {
-  if (!capture_path || owner != getpid()) return 0;
+  if (owner != getpid()) return 0;
   owner = 0;
   snprintf(partial_path, sizeof partial_path, "%s.partial", capture_path);
   FILE *file = fopen(partial_path, "w");

@@ -22,11 +22,21 @@ void *reserve(size_t bytes);
 /* Zeroed, growable memory. `block` may be null. */
 void *resize(void *block, size_t old_bytes, size_t new_bytes);
 
-/* Copies a variable's value and removes it, so that the program sees the environment it was given. */
+/* Copies a variable's value and removes it, so that the program sees the environment it was given.
+   With OFFLENS_INHERIT it stays, for the processes that a script starts. */
 const char *take_variable(const char *name);
 
-/* A capture appears under its name only once it is whole. Only the process that was started writes one. */
-void capture_prepare(void);
+/* The process's number in an MPI job, or -1. */
+Word rank_of_process(void);
+
+#define NEXT_DEFINITION(name) \
+  static __typeof__(name) *real; \
+  if (!real) real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
+
+/* Each process has a file of its own in the folder OFFLENS_CAPTURE. This returns its name, or null. */
+const char *capture_prepare(void);
+
+/* A capture appears under that name only once it is whole. A forked child writes none. */
 FILE *capture_begin(void);
 void capture_end(FILE *file);
 

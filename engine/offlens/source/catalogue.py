@@ -1,7 +1,8 @@
 """Numbers the program's loops, and finds those around a position."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from offlens.files import digest_of
 from offlens.ir.shape import THROUGH_POINTER, Code, Marks, SourceLoop
@@ -20,11 +21,14 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
     loops = []
     for number, (key, copies) in enumerate(sorted(written.items()), 1):
         each, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions)
-        loops.append(Loop(number, *key, each.end_line, each.end_column, each.start.function, False, fingerprint))
+        loop = Loop(number, *key, each.end_line, each.end_column, each.start.function, False, fingerprint)
+        loops.append(replace(loop, threaded=any(copy.construct for copy in copies)))
+    starting = Counter(key[:3] for key in written)
+    parallel = {(call.file, call.line, call.column) for marks in units for call in marks.parallel_calls}
     calls = {(call.file, call.line, call.column): call.function for marks in units for call in marks.library_calls}
     for (file, line, column), function in sorted(calls.items()):
-        shared = sum(key[:3] == (file, line, column) for key in written)
-        loops.append(Loop(len(loops) + 1, file, line, column, shared, line, column, function, True))
+        loop = Loop(len(loops) + 1, file, line, column, starting[file, line, column], line, column, function, True)
+        loops.append(replace(loop, threaded=(file, line, column) in parallel))
     return tuple(loops)
 
 

@@ -1,17 +1,23 @@
 """Pragmas by which an author declares a loop free of dependences. Clang keeps no trace of most of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 
+from offlens.build.flags import is_fortran
 from offlens.profile import Loop
 
 _INDEPENDENT = re.compile(r"\s*#\s*pragma\s+(omp\s+simd\b(?!.*safelen)|(GCC\s+)?ivdep\b|clang\s+loop\b.*assume_safety)")
+_FORTRAN_INDEPENDENT = re.compile(r"(?i)\s*[!c*](\$omp\s+simd\b(?!.*safelen)|(dir|gcc|dec)\$\s+ivdep\b)")
+_FORTRAN_SHARED = re.compile(r"(?i)\s*[!c*]\$omp\s+(?!end)[a-z ]*\b(do|loop|taskloop|distribute)\b")
+_FORTRAN_CONCURRENT = re.compile(r"(?i)(\w+\s*:\s*)?(do\s+concurrent|forall)\b")
 
 
-def with_pragmas(loops: Iterable[Loop]) -> tuple[Loop, ...]:
+def with_pragmas(loops: Iterable[Loop], threaded_fortran: Collection[str] = ()) -> tuple[Loop, ...]:
+    """`threaded_fortran` are the files that are compiled with OpenMP."""
+
     @cache
     def lines_of(file: str) -> list[str]:
         try:
@@ -20,11 +26,19 @@ def with_pragmas(loops: Iterable[Loop]) -> tuple[Loop, ...]:
         except OSError:  # a name given by #line
             return []
 
-    def is_declared(loop: Loop) -> bool:
+    def follows(loop: Loop, directive: re.Pattern[str], opening: str) -> bool:
         lines = lines_of(loop.file)[: loop.line]
-        if loop.ordinal or len(lines) < loop.line or lines[-1][: loop.column - 1].strip():
+        if loop.library or loop.ordinal or len(lines) < loop.line or lines[-1][: loop.column - 1].strip():
             return False
-        above = takewhile(lambda line: line.lstrip().startswith("#") or not line.strip(), reversed(lines[:-1]))
-        return any(map(_INDEPENDENT.match, above))
+        above = takewhile(lambda line: re.match(opening, line) or not line.strip(), reversed(lines[:-1]))
+        return any(map(directive.match, above))
 
-    return tuple(replace(loop, explicit=not loop.library and is_declared(loop)) for loop in loops)
+    def completed(loop: Loop) -> Loop:
+        if not is_fortran(loop.file):
+            return replace(loop, explicit=follows(loop, _INDEPENDENT, r"\s*#"))
+        own, comment = "".join(lines_of(loop.file)[loop.line - 1 : loop.line])[loop.column - 1 :], r"\s*[!#]|[cC*]\$"
+        explicit = bool(_FORTRAN_CONCURRENT.match(own)) or follows(loop, _FORTRAN_INDEPENDENT, comment)
+        threaded = loop.file in threaded_fortran and follows(loop, _FORTRAN_SHARED, comment)
+        return replace(loop, explicit=explicit and not loop.library, threaded=threaded)
+
+    return tuple(map(completed, loops))

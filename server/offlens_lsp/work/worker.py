@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 import msgspec
 
+from offlens.build.discovery import discover
 from offlens.build.flags import SOURCE_SUFFIXES
-from offlens.build.program import discover
 from offlens.build.twin import counting_twin
 from offlens.build.units import cached_units, parse_changed
 from offlens.cli import collecting
@@ -118,9 +118,9 @@ def _beside_survey(invocation: _Invocation, subject: Subject) -> contextlib.Abst
             _foresee(invocation, before, subject)
         counting_twin(subject.build, subject.sources, subject.cache, subject.progress)
 
-    if before is None or before.profile.survey is None:
+    if before is None or before.profile.survey is None or not subject.sources.counted:
         return contextlib.nullcontext()
-    return meanwhile(work, quiet=before.profile.survey.threads > 1)
+    return meanwhile(work, quiet=before.profile.survey.crowding > 1)
 
 
 def _check(task: orders.Check, invocation: _Invocation) -> None:

@@ -68,6 +68,7 @@ def _plan_words(options: PlanOptions) -> Iterator[str]:
     for mapping in options.mappings:
         yield from _loops("thread-mapping", mapping)
     yield from ["--no-search-n-dim"] * (not options.collapse)
+    yield from [f"--ranks-per-gpu={options.ranks_per_gpu}"] * bool(options.ranks_per_gpu)
     yield from ["--force-32bit-arithmetics"] * options.force_32bit
 
 

@@ -7,6 +7,7 @@ from offlens.model.projection import Projection
 from offlens.plan.tree import total_times
 from offlens.profile import NO_PARENT, Survey
 from offlens.report.lens import shown_speedup
+from offlens.report.measurements import function_text
 from offlens.report.page.columns import state_of
 from offlens.report.page.content import loop_link
 
@@ -19,6 +20,7 @@ class Node:
     link: str
     total_s: float
     self_s: float
+    suffix: str  # the line of Python that called native code
 
 
 def nodes_of(survey: Survey, projection: Projection) -> list[Node]:
@@ -28,7 +30,8 @@ def nodes_of(survey: Survey, projection: Projection) -> list[Node]:
     for node, (total_s, _) in zip(survey.tree, total_times(survey), strict=True):
         number = numbers.get((node.function.file, node.function.function)) if node.function else None
         link = f"loop:{node.loop}" if node.loop in known else f"function:{number}" * (number is not None)
-        nodes.append(Node(node.parent, link, total_s, node.self_s))
+        suffix = function_text(node.function).removeprefix(node.function.function) if node.function else ""
+        nodes.append(Node(node.parent, link, total_s, node.self_s, suffix))
     return nodes
 
 
@@ -50,7 +53,7 @@ def top_down(nodes: Sequence[Node], projection: Projection, link: str) -> list[d
             "node": at,
             "parent": node.parent,
             "link": node.link,
-            "name": names.get(node.link, "code without figures"),
+            "name": names.get(node.link, "code without figures") + node.suffix,
             "state": "function",
             "total_s": node.total_s,
             "self_s": node.self_s,

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from offlens.build.program import Request, discover
+from offlens.build.discovery import discover
+from offlens.build.program import Request
 from offlens.collect.launch import Launcher
 from offlens.errors import OfflensError
 from offlens.progress import Progress
@@ -64,6 +65,11 @@ def verify(
     port = porter.port(loops, keeps, probes.probe(back_end), checks=False)
     compiler = building.find_compiler(back_end, check.compiler, port.kernels[0].site.unit.compilation)
     build = discover(check.request, cache)
+    if not build.is_direct or build.request.launcher or any(image.is_found for image in build.images):
+        raise OfflensError(
+            "--verify needs an executable that it can start itself and link anew. Name one that runs the loop after "
+            "`--`, without a launcher, or port without --verify."
+        )
     with tempfile.TemporaryDirectory(prefix="offlens-verify-") as name:
         folder = Path(name)
         progress.step(f"verify: building the port with {compiler}")
@@ -71,7 +77,7 @@ def verify(
         directory = Path(check.request.directory)
         launcher = Launcher(replace(check.request, directory=str(_place(folder, directory))))
         progress.step("verify: running the original")
-        expected = _run(launcher, Path(build.images[0].path), directory, folder, check, "run of the original")
+        expected = _run(launcher, Path(build.executable), directory, folder, check, "run of the original")
         progress.step("verify: running the port")
         found = _run(launcher, executable, directory, folder, check, "run of the port")
         rows = [line.split(" ", 5) for line in _read(folder / "tallies").decode(errors="replace").splitlines()]

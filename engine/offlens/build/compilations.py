@@ -1,0 +1,115 @@
+"""How each file of a binary was compiled: by a recorded command, or else as its debug information suggests."""
+
+import os
+import shlex
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from offlens.build import flags, fortran_text
+from offlens.build.binary import Binary, CompiledFile
+from offlens.build.capture import captured
+from offlens.build.database import Entry, find_databases, read_database
+from offlens.build.program import Request, Unit
+from offlens.build.relocation import Relocation
+from offlens.errors import InputError
+
+MAKE_DATABASE = (
+    "With CMake, add -DCMAKE_EXPORT_COMPILE_COMMANDS=ON. Otherwise build it anew under offlens, as with "
+    "`offlens --capture-build -- make -B`."
+)
+
+
+class Compilations:
+    def __init__(self, request: Request, relocation: Relocation, cache: Path) -> None:
+        self._request, self._relocation = request, relocation
+        self._captured = captured(cache)
+        self._databases: set[Path] = set()
+        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self._captured.compilations:
+            self._entries[entry.file].append(entry)
+
+    def units(self, binary: Binary) -> tuple[Unit, ...]:
+        request, named = self._request, self._request.database
+        folders = [Path(binary.path).parent, *(Path(each.directory) for each in binary.files)]
+        found = find_databases(dict.fromkeys([*folders, Path(request.directory), *request.search_folders]))
+        for database in [named / "compile_commands.json" if named.is_dir() else named] if named else found:
+            for entry in read_database(database) if database not in self._databases else ():
+                self._entries[entry.file].append(entry)
+            self._databases.add(database)
+        units = list(dict.fromkeys(self._unit(binary, each) for each in binary.files))
+        return (*units, *self._modules_without_code(binary, units))
+
+    def _modules_without_code(self, binary: Binary, units: list[Unit]) -> list[Unit]:
+        """A module of constants or interfaces leaves no trace in the binary, but its users cannot do without it."""
+        own = [unit for unit in units if unit.fortran]
+        nearby = (str(file) for folder in {Path(unit.file).parent for unit in own} for file in sorted(folder.iterdir()))
+        files = filter(flags.is_fortran, (*(unit.file for unit in own), *self._entries, *nearby) if own else ())
+        definers: dict[str, str] = {}
+        for file in filter(os.path.isfile, files):
+            definers = dict.fromkeys(fortran_text.modules(file)[0], file) | definers
+        count, known = len(own), {unit.file for unit in own}
+        for unit in own:
+            for file in sorted({definers[name] for name in fortran_text.modules(unit.file)[1] & definers.keys()} - known):
+                compiled = CompiledFile(file, unit.directory, "fortran", "", ())
+                own.append(self._unit(binary, compiled) if self._entries[file] else replace(unit, file=file, object=""))
+                known.add(file)
+        return own[count:]
+
+    def archives(self, binary: Binary) -> tuple[str, ...]:
+        """The static libraries on its link line, which a capture or CMake's Makefiles have kept."""
+        link = next((each for each in self._captured.links if each.output == binary.path), None)
+        for folder in dict.fromkeys(each.directory for each in binary.files if link is None):
+            if (text := Path(folder, "CMakeFiles", f"{_target(binary)}.dir", "link.txt")).is_file():
+                link = Entry(folder, "", tuple(shlex.split(text.read_text(errors="replace"))))
+        if link is None:
+            return ()
+        words = (word for word in link.arguments if word.startswith(("-l", "-L")) or word.endswith(".a"))
+        return tuple(flags.with_absolute_path(word, link.directory) for word in words)
+
+    def _unit(self, binary: Binary, compiled: CompiledFile) -> Unit:
+        file = self._relocation.find(compiled.file)
+        if file is None:
+            raise InputError(
+                f"{binary.path} was built from {compiled.file}, which is no longer there. "
+                "Rebuild the program, or say where the sources are now with --search-dir src=FOLDER."
+            )
+        entry = self._entry(binary, compiled, file)
+        recorded = compiled.producer.split() if " -" in compiled.producer else []
+        folders = (f for f in compiled.include_folders if not f.startswith("/usr/") and "/lib/clang/" not in f)
+        old_directory = entry.directory if entry else compiled.directory
+        given = entry.arguments if entry else ("", *recorded, *(f"-I{folder}" for folder in folders))
+        arguments, is_fortran = flags.expanded(given, old_directory), compiled.language == "fortran"
+
+        def resolve(path: str) -> str:
+            return self._relocation.apply(os.path.realpath(os.path.join(old_directory, path)))
+
+        compiler, output = flags.compiler_of(arguments), flags.output_of(arguments) or f"{Path(file).stem}.o"
+        return Unit(
+            file=file,
+            directory=resolve(".") if os.path.isdir(resolve(".")) else os.path.dirname(file),
+            cxx=compiled.language == "c++",
+            compiler=os.path.join(old_directory, compiler) if "/" in compiler else compiler,
+            flags=flags.twin_flags(arguments, resolve, is_fortran),
+            in_library=not binary.interpreter,
+            guessed=entry is None,
+            unoptimised=bool(recorded or entry) and flags.is_unoptimised(recorded or arguments),
+            fortran=is_fortran,
+            object=resolve(output) if output.endswith((".o", ".obj")) else "",
+        )
+
+    def _entry(self, binary: Binary, compiled: CompiledFile, file: str) -> Entry | None:
+        """Where several targets compile one file, the command that names this binary or ran in its folder."""
+        target = _target(binary)
+
+        def fit(entry: Entry) -> tuple[bool, bool, bool]:
+            named = any(f"{target}.dir/" in word or f"{target}.p/" in word for word in entry.arguments)
+            as_needed = ("-fPIC" in entry.arguments) == (not binary.interpreter)  # libtool compiles both ways
+            return os.path.realpath(entry.directory) == os.path.realpath(compiled.directory), named, as_needed
+
+        return max((*self._entries[compiled.file], *self._entries[file]), key=fit, default=None)
+
+
+def _target(binary: Binary) -> str:
+    name = os.path.basename(binary.path)
+    return name if binary.interpreter else name.removeprefix("lib").partition(".so")[0]

@@ -1,0 +1,81 @@
+"""The system's flang, which builds the twin of Fortran, and the order that modules need."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from offlens.build import fortran_text, toolchain
+from offlens.build.program import Unit
+from offlens.errors import InputError
+
+_VERSIONS = range(22, 18, -1)  # our LLVM reads no newer bitcode, and older ones name no variables
+_NAMES = (*(f"flang{infix}-{each}" for each in _VERSIONS for infix in ("", "-new")), "flang", "flang-new")
+MISSING = "Fortran is counted with flang 19 to 22, which is not on PATH. Install it, as with `apt install flang-19`."
+# -O2 expands array statements into loops. The limit keeps LLVM's own passes from running.
+_RAW_IR = ("-O2", "-g", "-w", "-c", "-emit-llvm", "-fPIC", "-mllvm", "-opt-bisect-limit=0")
+
+
+@cache
+def front_end() -> toolchain.FrontEnd:
+    """Without a command if there is no flang."""
+    for path in filter(None, map(shutil.which, _NAMES)):
+        version = re.search(r"flang(?:-new)? version (\d+)", toolchain.run_tool([path, "-v"]))
+        if version and int(version[1]) in _VERSIONS:
+            return toolchain.FrontEnd((path,), ("/usr/",))
+    return toolchain.FrontEnd((), ("/usr/",))
+
+
+def own_compiler() -> str:
+    """For a single source file."""
+    found = shutil.which("gfortran") or next(iter(front_end().command), None)
+    if found is None:
+        raise InputError("There is no Fortran compiler on PATH. Install one, as with `apt install gfortran flang-19`.")
+    return found
+
+
+def compile_raw(unit: Unit, output: Path, modules: Sequence[Path]) -> None:
+    """Its modules are written beside the output. OpenMP's directives are left out, so one thread does all the work."""
+    if not front_end().command:
+        raise toolchain.ToolFailed(MISSING)
+    options = [
+        *(f"-I{folder}" for folder in modules),
+        *(flag for flag in unit.flags if flag not in ("-fopenmp", "-pthread")),
+    ]
+    options += [f"-I{folder}" for folder in _wrapper_folders(unit.compiler)]
+    toolchain.run_tool([*front_end().command, *_RAW_IR, *options, unit.file, "-o", output], str(output.parent))
+
+
+@cache
+def _wrapper_folders(compiler: str) -> list[str]:
+    """Where `mpif90` finds `mpif.h`."""
+    if not os.path.basename(compiler).startswith("mpi") or not shutil.which(compiler):
+        return []
+    return re.findall(r"(?<=\s-I)\S+", toolchain.run_tool(["sh", "-c", '"$0" -show >&2', compiler]))
+
+
+def files_read(unit: Unit) -> set[str]:
+    folders = [os.path.dirname(unit.file), *(flag[2:] for flag in unit.flags if flag.startswith("-I"))]
+    files = [unit.file]
+    for name in (name for file in files for name in fortran_text.included(file)):
+        paths = (os.path.realpath(os.path.join(folder, name)) for folder in folders)
+        files += [path for path in paths if os.path.isfile(path) and path not in files][:1]
+    return set(files)
+
+
+def module_order(units: Sequence[Unit]) -> dict[Unit, list[Unit]]:
+    """For each unit, all that must be compiled before it."""
+    found = {unit: [fortran_text.modules(file) for file in files_read(unit)] for unit in units}
+    definers = {name: unit for unit, each in found.items() for defined, _ in each for name in defined}
+    direct = {u: {definers[n] for _, used in found[u] for n in used if definers.get(n, u) != u} for u in units}
+    needs: dict[Unit, list[Unit]] = {}
+    try:
+        for unit in TopologicalSorter(direct).static_order():
+            needs[unit] = list(dict.fromkeys(each for first in direct[unit] for each in (first, *needs[first])))
+    except CycleError as error:
+        files = " and ".join(unit.file for unit in error.args[1][:2])
+        raise InputError(f"{files} seem to use each other's modules. Remove the `use` that is not compiled.") from error
+    return needs

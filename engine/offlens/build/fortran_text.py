@@ -1,0 +1,98 @@
+"""What the statements of a Fortran file say without a compiler: its modules, includes and `do` loops."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from offlens.files import digest_of
+from offlens.ir.shape import Code, SourceLoop
+from offlens.places import END_OF_LINE, Place
+
+_FIXED_SUFFIXES = (".f", ".for", ".f77")
+_DO = re.compile(r"(?:\w+\s*:\s*)?do\b\s*(\d*)\s*,?\s*(?:$|while\b|concurrent\b|\w+\s*=)")
+_PROCEDURE = re.compile(r"(?!end)[\w\s()*=,]*?\b(?:program|subroutine|function)\s+(\w+)")
+
+
+def is_fixed_form(file: str) -> bool:
+    return file.lower().endswith(_FIXED_SUFFIXES)
+
+
+def _lines(file: str) -> list[str]:
+    return Path(file).read_text(encoding="utf-8-sig", errors="replace").split("\n")
+
+
+def _statements(file: str) -> Iterator[tuple[int, int, str, str]]:
+    """The line, column, label and first line of each, in lower case."""
+    is_fixed, goes_on = is_fixed_form(file), False
+    for number, line in enumerate(_lines(file), 1):
+        code = re.sub(r"""'[^']*'|"[^"]*"|!.*""", "", line).rstrip().lower()
+        if not code.strip() or code[0] == "#" or (is_fixed and code[0] in "c*"):
+            continue
+        if not (goes_on or (is_fixed and re.match(r" {5}[^ 0]", code))):
+            for found in re.finditer(r"(?:^|;)\s*(\d*)\s*([^;]*)", code):
+                yield number, found.start(2) + 1, found[1].lstrip("0"), found[2].strip()
+        goes_on = code.endswith("&") and not is_fixed
+
+
+def modules(file: str) -> tuple[set[str], set[str]]:
+    """Those that it defines, and those that it uses."""
+    return _modules(file, Path(file).stat().st_mtime_ns)
+
+
+@cache
+def _modules(file: str, modified_ns: int) -> tuple[set[str], set[str]]:
+    defined, used = set(), set()
+    for *_, text in _statements(file):
+        if found := re.fullmatch(r"module\s+(\w+)", text):
+            defined.add(found[1])
+        elif found := re.match(r"submodule\s*\(\s*(\w+)\s*(?::\s*(\w+))?\s*\)\s*(\w+)", text):
+            defined.add(f"{found[1]}:{found[3]}")
+            used.add(f"{found[1]}:{found[2]}" if found[2] else found[1])
+        elif found := re.match(r"use\b\s*(?:,\s*\w+\s*)?(?:::)?\s*(\w+)", text):
+            used.add(found[1])
+    return defined, used
+
+
+def included(file: str) -> list[str]:
+    found = (re.match(r"""\s*#?\s*include\s*['"<]([^'">]+)""", line, re.IGNORECASE) for line in _lines(file))
+    return [each[1] for each in found if each]
+
+
+def program_name(file: str) -> str:
+    return next((found[1] for *_, text in _statements(file) if (found := re.match(r"program\s+(\w+)", text))), "MAIN__")
+
+
+def scanned_loops(file: str) -> tuple[SourceLoop, ...]:
+    """For the survey of a file that cannot be compiled."""
+    loops, running, function = [], list[tuple[Place, str]](), ""
+    for line, column, label, text in _statements(file):
+        if found := _DO.match(text):
+            running.append((Place(file, line, column, function), found[1].lstrip("0")))
+        elif found := _PROCEDURE.match(text):
+            function = found[1]
+        ended = sum(own == label for _, own in running) if label else 0
+        for _ in range(min(ended or bool(re.match(r"end\s*do\b", text)), len(running))):
+            loops.append(SourceLoop(running.pop()[0], line, END_OF_LINE, 0, True, Code(digest_of(file, line), ())))
+    return tuple(loops)
+
+
+def with_true_end(loop: SourceLoop) -> SourceLoop:
+    """Flang places all of a statement on its first line, and nothing on `end do`. GCC places code on the others."""
+    if not loop.user:
+        return loop
+    starts, blocks = _extents(loop.start.file)
+    following = starts[at] if (at := bisect_right(starts, loop.end_line)) < len(starts) else loop.end_line + 1
+    return replace(loop, end_line=blocks.get((loop.start.line, loop.start.column), following - 1))
+
+
+@cache
+def _extents_of(file: str, modified_ns: int) -> tuple[list[int], dict[tuple[int, int], int]]:
+    blocks = {(each.start.line, each.start.column): each.end_line for each in scanned_loops(file)}
+    return [line for line, *_ in _statements(file)], blocks
+
+
+def _extents(file: str) -> tuple[list[int], dict[tuple[int, int], int]]:
+    return _extents_of(file, Path(file).stat().st_mtime_ns)

@@ -1,0 +1,97 @@
+"""Links the twin's executables and libraries, and says how to start them in the place of the user's."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from offlens.build import fortran, runtime, toolchain
+from offlens.build.program import Build, Image, Unit
+from offlens.errors import OfflensError
+from offlens.files import digest_of
+
+_SUPPLIED = ("libc.so", "libc-2", "ld-", "libm.so", "libm-2", "libgcc_s", "libasan", "libubsan", "libtsan")
+_OPENMP = ("libgomp", "libomp", "libiomp")
+
+
+@dataclass(frozen=True)
+class Start:
+    executable: str
+    variables: dict[str, str]
+
+
+def link_twin(build: Build, objects: Mapping[Unit, Path], analysis: str, home: Path) -> Start:
+    """A unit without an object is linked from the user's."""
+    library = str(runtime.library(analysis))
+    files = (*objects.values(), *(Path(each.path) for each in build.images if not objects.keys() >= set(each.units)))
+    folder = home / digest_of([(str(file), file.stat().st_mtime_ns) for file in files], library, build.images)
+    twins = {image.path: folder / str(number) / image.name for number, image in enumerate(build.images)}
+    if not (folder / "complete").exists():
+        shutil.rmtree(home, ignore_errors=True)
+        for image in sorted(build.images, key=lambda image: not image.is_library):
+            needed = [path if image.is_library else str(twins.get(path, path)) for path in image.libraries]
+            twins[image.path].parent.mkdir(parents=True)
+            _link(image, objects, twins[image.path], [library, *needed])
+        (folder / "complete").touch()
+    environment = {**os.environ, **build.request.environment}
+    variables = {} if "OMP_STACKSIZE" in environment or not _has_openmp(build.units) else {"OMP_STACKSIZE": "64M"}
+    if any(unit.fortran and "-fopenmp" in unit.flags for unit in objects):
+        variables["OMP_NUM_THREADS"] = "1"  # its directives were left out
+    if not build.is_direct or any(image.is_found for image in build.images):
+        variables |= {"OFFLENS_INHERIT": "1", "LD_PRELOAD": runtime.preload(analysis, environment)}
+        variables["LD_AUDIT"] = runtime.preload("swap", {})
+        variables["OFFLENS_SWAP"] = "".join(f"{path}\n{twin}\n" for path, twin in twins.items())
+    return Start(str(twins[build.executable]) if build.is_direct else build.executable, variables)
+
+
+def _has_openmp(units: list[Unit] | tuple[Unit, ...]) -> bool:
+    return any("-fopenmp" in unit.flags for unit in units)
+
+
+def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: list[str]) -> None:
+    leader = max(image.units, key=lambda unit: (unit.fortran and unit in objects, unit.cxx, not unit.fortran))
+    own = (str(objects[unit]) if unit in objects else unit.object for unit in image.units)
+    dropped = (*_SUPPLIED, *_OPENMP * _has_openmp(image.units))
+    libraries = [path for path in libraries if not os.path.basename(path).startswith(dropped)]
+    libraries[1:1] = [str(toolchain.openmp_folder() / "lib" / "libomp.so")] * _has_openmp(image.units)
+    if is_flang := leader.fortran and leader in objects:
+        command = [*fortran.front_end().command, *["-lstdc++"] * any(unit.cxx for unit in image.units)]
+    else:
+        command = toolchain.driver(leader.cxx, "" if leader.fortran else leader.compiler)
+        command += [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
+    command += ["-shared"] if image.is_library else ["-rdynamic", *["-no-pie"] * (image.is_fixed and not is_flang)]
+    command += [*filter(os.path.isfile, own), "-o", str(output), "-Wl,--disable-new-dtags"]
+    searched = ":".join(dict.fromkeys(map(os.path.dirname, libraries)))
+    ending = [f"-Wl,-rpath={searched}"] if is_flang else ["-Xlinker", f"-rpath={searched}"]
+    ending += ["-Wl,--no-as-needed", *libraries, "-Wl,--as-needed"]
+    ending += ["-Wl,--start-group", *image.archives]
+    closing = ["-Wl,--end-group", "-lm", "-lpthread"]
+    try:
+        toolchain.run_tool([*command, *ending, *closing])
+    except toolchain.ToolFailed:
+        try:
+            toolchain.run_tool([*command, *ending, *_spare_archives(image, output.parent), *closing])
+        except toolchain.ToolFailed as error:
+            raise OfflensError(
+                f"The instrumented copy of {image.path} does not link:\n{error}\n"
+                "Compile what defines these symbols with -g, or let offlens see the link line: build anew with "
+                "`offlens --capture-build -- COMMAND`."
+            ) from error
+
+
+def _spare_archives(image: Image, scratch: Path) -> list[str]:
+    """What else lies in the build's folders, such as assembled code. The linker takes only what it lacks."""
+    folders = {Path(image.path).parent, *(Path(unit.directory) for unit in image.units)}
+    files = sorted({file for folder in folders for file in _built_files(folder)})
+    loose, archive = [file for file in files if file.endswith(".o")], scratch / "spare.a"
+    if loose:
+        toolchain.run_tool(toolchain.zig("ar", "qcsT", str(archive), *loose))
+    return [*[str(archive)] * bool(loose), *(file for file in files if file.endswith(".a"))]
+
+
+def _built_files(folder: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        is_ours = "results.json" in names or "lock" in names
+        folders[:] = [name for name in folders if not is_ours and (name == ".libs" or not name.startswith("."))]
+        yield from (os.path.join(parent, name) for name in names if name.endswith((".o", ".a")))

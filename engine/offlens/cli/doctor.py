@@ -1,0 +1,78 @@
+"""`--doctor`: what this machine and the program lack, and how to mend it. It does not run the program."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from offlens.build import fortran, runtime, toolchain
+from offlens.build.program import Request
+from offlens.cli.invocation import Invocation
+from offlens.cli.reporting import write
+from offlens.collect.subject import prepare
+from offlens.collect.survey import DEFAULT_INTERVAL_S, sample
+from offlens.collect.tripcounts import count
+from offlens.errors import OfflensError
+from offlens.progress import Progress
+from offlens.report.layout import paragraph
+
+_PROBE = "int main(void) { static volatile int a[9]; for (int i = 0; i < 9; ++i) a[i] = i; return 0; }\n"
+_PORTS = {"icpx": "SYCL", "nvcc": "CUDA"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: str  # ok, note or FAULT
+    text: str
+
+
+def examine(invocation: Invocation) -> None:
+    findings = [*_tried(_machine), *_optional(), *_tried(lambda: _program(invocation))]
+    write(invocation, [line for each in findings for line in paragraph(f"{each.state:<7}{each.text}", hanging=7)])
+    if any(each.state == "FAULT" for each in findings):
+        raise OfflensError("The program cannot be analysed until the faults above are mended.")
+
+
+def _tried(check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+    try:
+        yield from check()
+    except (OfflensError, OSError) as error:
+        yield Finding("FAULT", str(error))
+
+
+def _machine() -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "probe.c").write_text(_PROBE)
+        subject = prepare(Request(("probe.c",), folder), Path(folder), Progress(quiet=True))
+        sample(subject, DEFAULT_INTERVAL_S)
+        runtime.library("shadow")
+        if [each.iterations for each in count(subject).instances] != [9]:
+            raise OfflensError("A small test program was miscounted. Install offlens again.")
+    yield Finding("ok", f"A small program was built with {toolchain.driver(False)[0]}, sampled and counted.")
+
+
+def _optional() -> Iterator[Finding]:
+    command = fortran.front_end().command
+    yield Finding("ok", f"Fortran is counted with {command[0]}.") if command else Finding("note", fortran.MISSING)
+    for compiler, title in _PORTS.items():
+        if path := shutil.which(compiler):
+            yield Finding("ok", f"{title} ports are verified with {path}.")
+        else:
+            yield Finding("note", f"{compiler} is not on PATH. Only --verify of a {title} port needs it.")
+
+
+def _program(invocation: Invocation) -> Iterator[Finding]:
+    if not invocation.arguments.program and not invocation.settings.program:
+        yield Finding("note", "To have a program examined too, name it after `--`.")
+        return
+    with invocation.project.locked(invocation.progress):
+        subject = prepare(invocation.request(), invocation.project.cache, invocation.progress)
+    name, units = subject.build.request.command[0], len(subject.sources.counted)
+    if not subject.build.images:
+        yield Finding("note", f"{name} starts other code, which only a survey can find.")
+    else:
+        yield Finding(
+            "ok" if units else "FAULT", f"{units} of the {len(subject.build.units)} files of {name} can be counted."
+        )
+    yield from (Finding("note", each.text) for each in subject.program.cautions)

@@ -1,0 +1,31 @@
+/* The file that the sampler fills, and `collect/samples.py` reads. It is mapped, and so survives a crash. */
+#pragma once
+#include "support.h"
+
+enum { STACK_WORDS = 1 << 23, MOST_EVENTS = 1 << 21, MOST_THREADS = 1 << 17, TEXT_BYTES = 1 << 17 };
+
+/* A stack is: the index of the next in its bucket, its depth, then its addresses. */
+enum { NEXT, DEPTH, ADDRESSES };
+
+/* A thread had one stack from after the tick `since` up to the tick `until`. */
+typedef struct {
+  uint32_t since, until, stack, thread;
+  uint32_t in_kernel, python_line; /* the latter is one more than an offset in `python_lines` */
+} Event;
+
+typedef struct {
+  Word version, stack_words, event_count, thread_count;
+  char machine[64];
+  char modules[TEXT_BYTES];      /* lines of "load bias, lowest address, highest address, path" */
+  char python_lines[TEXT_BYTES]; /* lines of "line, function, file" */
+  uint32_t births[MOST_THREADS]; /* the stack on which each thread was created */
+  Event events[MOST_EVENTS];
+  Word stacks[STACK_WORDS];
+} Samples;
+
+extern Samples *out;
+
+/* sampler_python.c. The first thread's event is about to be recorded at `leaf`. */
+void python_prepare(void);
+void python_ask(uintptr_t leaf);
+extern Word first_asked_event; /* the answer that is awaited holds from this one on */

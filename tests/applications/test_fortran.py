@@ -1,0 +1,142 @@
+"""Fortran that gfortran or flang built, counted with flang."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from workspace import kinds, reductions
+
+pytestmark = pytest.mark.tools
+
+FILES = {
+    "sizes.f90": """
+        module sizes
+          integer, parameter :: n = 400
+        end module
+    """,
+    "grid.F90": """
+        module grid
+          use sizes
+          implicit none
+        contains
+          subroutine relax(u, v)
+            real(8), intent(in) :: u(:, :)
+            real(8), intent(inout) :: v(:, :)
+            integer :: i, j
+            do j = 2, n - 1 ! @columns
+              do i = 2, n - 1 ! @rows
+                v(i, j) = WEIGHT * (u(i - 1, j) + u(i + 1, j) &
+                                  + u(i, j - 1) + u(i, j + 1))
+              end do
+            end do
+          end subroutine
+        end module
+    """,
+    "old.f": """
+        C     FIXED FORM
+              SUBROUTINE SCAN(A, N, S)
+              REAL*8 A(N), S
+              DO 10 I = 2, N ! @scan
+                A(I) = A(I) / 2 +
+             &    A(I - 1) / 2
+           10 CONTINUE
+              DO 20 I = 1, N ! @total
+           20   S = S + A(I)
+              END
+    """,
+    "twice.c": """
+        void twice(double *a, int n) {
+          for (int i = 0; i < n; ++i) a[i] *= 2; // @twice
+        }
+    """,
+    "main.f90": """
+        program heat
+          use grid
+          interface
+            subroutine twice(a, n) bind(c)
+              real(8) :: a(*)
+              integer, value :: n
+            end subroutine
+          end interface
+          real(8), allocatable :: u(:, :), v(:, :), w(:)
+          real(8) :: s = 0
+          integer :: order(n)
+          allocate (u(n, n), w(n))
+          u = 1 ! @fill
+          v = u
+          do step = 1, 300 ! @steps
+            call relax(u, v)
+            u = v ! @copy
+          end do
+          do concurrent (i = 1:n) ! @concurrent
+            w(i) = sqrt(u(i, 2)) + i
+            order(i) = mod(7 * i, n) + 1
+          end do
+          do i = 1, n ! @scatter
+            u(order(i), 3) = w(i)
+          end do
+          call scan(w, n, s)
+          call twice(w, n)
+          s = s + sum(u) ! @sum
+          s = s + dot_product(w, w)
+          v = matmul(u, u) ! @matmul
+          do while (s > 1d5) ! @while
+            s = s / 2
+          end do
+          print '(2f16.2)', s, v(3, 3)
+        end program
+    """.replace("do step", "do istep"),
+}
+
+
+def built(workspace, tool, compiler):
+    entries = []
+    for name, text in FILES.items():
+        workspace.write(name, text)
+        command = ["gcc" if name.endswith(".c") else compiler, "-O2", "-g", "-DWEIGHT=0.25d0", "-c", name, "-o", f"{name}.o"]
+        tool(*command, cwd=workspace.folder)
+        entries.append({"directory": str(workspace.folder), "file": name, "arguments": command})
+    workspace.write("compile_commands.json", json.dumps(entries))
+    tool(compiler, *(f"{name}.o" for name in reversed(FILES)), "-o", "app", cwd=workspace.folder)
+    return workspace
+
+
+@pytest.mark.parametrize("compiler", ["gfortran", "flang-new-19"])
+def test_counts_times_and_verdicts(workspace, tool, compiler):
+    first, second, *_ = built(workspace, tool, compiler).offlens("--collect=offload", "--", "./app").stdout.split("\n")
+    assert first == second
+    loops = workspace.check("steps", "scatter")
+    counted = {name: (loop["calls"], loop["iterations"], loop["flop"]) for name, loop in loops.items()}
+    assert counted["columns"] == (300, 300 * 398, 300 * 398**2 * 4) and counted["rows"][:2] == (300 * 398, 300 * 398**2)
+    assert counted["copy"] == (300, 300 * 160000, 0) and counted["twice"] == (1, 400, 400)
+    assert (counted["sum"][2], counted["matmul"][2], counted["while"][1]) == (160000, 2 * 400**3, 10)
+    verdicts = {name: loop["dependency_type"] for name, loop in loops.items()}
+    assert all(verdicts[name].startswith("Parallel") for name in ("columns", "rows", "copy", "fill", "scatter", "sum"))
+    assert verdicts["concurrent"] == "Parallel: Explicit" and "Assumed" not in verdicts["columns"]
+    assert kinds(loops["scan"]) == {("RAW", "a")} and reductions(loops["total"]) == {("s", "+")}
+    assert ("RAW", "u") in kinds(loops["steps"]) and loops["columns"]["function"] == "relax"
+    assert loops["steps"]["function"] == "heat" and loops["columns"]["estimate"]["plan"]["work_items"] == 398**2
+    assert loops["steps"]["total_time_s"] > loops["columns"]["total_time_s"] > 0.2 * loops["steps"]["total_time_s"]
+    assert loops["copy"]["total_time_s"]
+
+
+def test_a_changed_module_is_followed_by_those_that_use_it(workspace, tool):
+    built(workspace, tool, "gfortran").offlens("--collect=offload", "--", "./app")
+    FILES["sizes.f90"], before = FILES["sizes.f90"].replace("400", "100"), FILES["sizes.f90"]
+    try:
+        built(workspace, tool, "gfortran").offlens("--collect=offload", "--", "./app")
+    finally:
+        FILES["sizes.f90"] = before
+    assert workspace.loops()["columns"]["iterations"] == 300 * 98
+
+
+def test_without_flang_there_is_a_survey_and_the_c_part_is_counted(workspace, tool, tmp_path_factory):
+    tools = tmp_path_factory.mktemp("bin")
+    for name in ("gcc", "cc", "as", "ld"):
+        os.symlink(shutil.which(name), tools / name)
+    done = built(workspace, tool, "gfortran").offlens("--collect=offload", "--", "./app", environment={"PATH": str(tools)})
+    loops = workspace.loops()
+    assert "apt install flang-19" in done.stderr and loops["twice"]["flop"] == 400
+    assert loops["steps"]["total_time_s"] > loops["columns"]["total_time_s"] > 0 and loops["columns"]["flop"] is None
