@@ -45,7 +45,6 @@ def assert_is_analysed(workspace, program="./app", cautions=()):
 @pytest.mark.parametrize(
     "flags", ["-flto", "-gsplit-dwarf", "-gz", "-no-pie -fno-pie", "-march=native -fipa-pta -fno-tree-pre"]
 )
-
 def test_flags(sources, flags):
     sources.build("main.c", "kernel.c", flags=("-O2", "-g", "-DSIZE=100000", *flags.split()), compiler="gcc")
     assert_is_analysed(sources)
@@ -95,7 +94,11 @@ def test_cmake_with_a_precompiled_header_a_generated_source_and_two_programs(sou
         endforeach()
     """
     sources.write("CMakeLists.txt", lists)
-    options = ["-DCMAKE_BUILD_TYPE=RelWithDebInfo", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", f"-DCMAKE_C_COMPILER={compiler}"]
+    options = [
+        "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        f"-DCMAKE_C_COMPILER={compiler}",
+    ]
     tool("cmake", "-B", "build", *options, cwd=sources.folder)
     tool("cmake", "--build", "build", cwd=sources.folder)
     assert_is_analysed(sources, "build/app1")
@@ -138,7 +141,9 @@ def test_units_that_clang_lacks_or_that_have_no_debug_information(sources, tool)
     sources.write("bare.c", "double bare(double x) { return x / 2; }")
     sources.write("main.c", "double nested(double), bare(double);" + MAIN.replace("last);", "bare(nested(last)));"))
     tool("gcc", "-O2", "-c", "bare.c", cwd=sources.folder)
-    sources.build("main.c", "kernel.c", "nested.c", flags=("-O2", "-g", "-DSIZE=100000"), compiler="gcc", link=["bare.o"])
+    sources.build(
+        "main.c", "kernel.c", "nested.c", flags=("-O2", "-g", "-DSIZE=100000"), compiler="gcc", link=["bare.o"]
+    )
     assert_is_analysed(sources, cautions=["partly counted"])
     assert "nested.c is timed but not counted" in json.dumps(sources.report()["cautions"])
     assert "2 of the 3 files" in sources.offlens("--doctor", "--", "./app").stdout

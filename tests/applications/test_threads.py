@@ -75,7 +75,9 @@ OPENMP = """
 
 
 def on_threads(workspace, threads, *options):
-    done = workspace.offlens("--collect=offload", *options, "--", "./app", environment={"OMP_NUM_THREADS": str(threads)})
+    done = workspace.offlens(
+        "--collect=offload", *options, "--", "./app", environment={"OMP_NUM_THREADS": str(threads)}
+    )
     return done, workspace.loops()
 
 

@@ -50,7 +50,9 @@ class Compilations:
             definers = dict.fromkeys(fortran_text.modules(file)[0], file) | definers
         count, known = len(own), {unit.file for unit in own}
         for unit in own:
-            for file in sorted({definers[name] for name in fortran_text.modules(unit.file)[1] & definers.keys()} - known):
+            for file in sorted(
+                {definers[name] for name in fortran_text.modules(unit.file)[1] & definers.keys()} - known
+            ):
                 compiled = CompiledFile(file, unit.directory, "fortran", "", ())
                 own.append(self._unit(binary, compiled) if self._entries[file] else replace(unit, file=file, object=""))
                 known.add(file)

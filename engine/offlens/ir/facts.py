@@ -17,6 +17,7 @@ from offlens.ir.syntax import Block, Function, Instruction, Module, Operand, int
 from offlens.places import Place
 
 SMALL_LOCAL_BYTES = 1024
+_DESCRIPTOR = "{ ptr, i64, i32, i8, i8, i8, i8"
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +178,9 @@ class FunctionFacts:
 
     def is_used_outside(self, base: str, loop: NaturalLoop) -> bool | None:
         """Whether code outside a loop may read a local variable. None for any other object."""
+        definition = self.definitions.get(base)
+        if definition and definition.opcode == "alloca" and definition.parts.type.startswith(_DESCRIPTOR):
+            return None if base in self.variables else False  # flang makes one anew for each call
         if base not in self.confined:
             return None
         pointers = [base]

@@ -17,6 +17,7 @@ def prepare_fortran(module: Module, program: str) -> bool:
         if function.name.startswith("@_FortranA") and function.subprogram:  # an intrinsic that flang wrote out
             module.move_to_file(function, "/usr/lib/flang/intrinsics")
         _forbid_overflow(function)
+        module.spread_locations(function, ("load", "store"))  # so that each keeps its variable's name
         used |= _replace_intrinsics(function)
     declared = (line for line in module.lines if line.startswith("declare") and Function(line).name in used)
     module.lines += [_renamed(_without_debug(line)) for line in declared]
@@ -48,8 +49,13 @@ def _forbid_overflow(function: Function) -> None:
     """In counters and subscripts. Other arithmetic is left alone: random generators count on it wrapping around."""
     definitions = function.definitions()
     pending = [value for i in function.instructions() if i.opcode in ("sext", "phi") for value in i.values]
+    counters = {name for name, each in definitions.items() if each.opcode == "phi"}
+    pending += [name for name, each in definitions.items() if each.opcode == "trunc" and each.values[0] in counters]
     for each in (definitions.pop(value, None) for value in pending):
-        if each and each.opcode in ("add", "sub", "mul") and not each.parts.flags:
+        is_arithmetic = each and (
+            each.opcode in ("add", "sub", "mul") or each.opcode == "trunc" and each.values[0] in counters
+        )
+        if each and is_arithmetic and not each.parts.flags:
             changed = Instruction(each.text.replace(f"= {each.opcode} ", f"= {each.opcode} nsw ", 1), each.block)
             each.block.instructions[each.block.instructions.index(each)] = changed
             pending += each.values

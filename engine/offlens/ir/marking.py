@@ -134,7 +134,7 @@ def _describe_fortran(loop: NaturalLoop, flow: Flow, debug: DebugInfo) -> _Found
     entries = [block for block in flow.predecessors[loop.header] if block not in loop.latches]
     if not places or (loop.header.phis and len(entries) + len(loop.latches) > 2):
         return None
-    start, location = min(places)
+    start, location = places[-1] if is_tested else min(places)
     body = inside[0] if is_tested else loop.header
     return _Found(loop.header, body, loop.latches, location, start, _last_line(start, loop, flow, debug))
 

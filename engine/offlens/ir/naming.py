@@ -69,7 +69,8 @@ class _Namer:
         self._definitions = function.definitions()
         self._variables = debug.variable_names(function)
         stores = (i.values for i in function.instructions() if i.opcode == "store")
-        self._stored = {value: address for value, address, *_ in stores}
+        pairs = [(value, address) for value, address, *_ in stores]
+        self._stored, self._sources = dict(pairs), {address: value for value, address in reversed(pairs)}
 
     def subjects(self, instruction: Instruction) -> list[tuple[str, str]]:
         """The values that an instruction gives a name to, with the kind of each."""
@@ -110,7 +111,9 @@ class _Namer:
                 return exposed
             pointers = [operand.value for operand in definition.parts.operands if operand.type == "ptr"]
             if definition.opcode == "alloca":  # a temporary, such as an iterator: name what it was set to
-                pointers = [source for source, address in self._stored.items() if address == value]
+                pointers = [self._sources[value]] if value in self._sources else []
+            if not pointers and definition.opcode in ("insertvalue", "extractvalue"):  # a descriptor of Fortran
+                pointers = definition.values[:1]
             if not pointers:
                 return ""
             value = pointers[0]

@@ -6,6 +6,7 @@ from functools import cache
 
 from offlens.ir import inequalities
 from offlens.ir.bounds import Bound, find_bound, leaves_early
+from offlens.ir.descriptors import by_dimension, shape_symbols
 from offlens.ir.evolution import Polynomial, counter
 from offlens.ir.facts import Access, FunctionFacts
 from offlens.ir.flow import NaturalLoop
@@ -97,7 +98,12 @@ class IterationSpace:
         """Whether `second` may touch, in a later iteration, a byte that `first` touched."""
         if first.offset is None or second.offset is None:
             return True
-        return may_lie(*self._pair(first, second), [*self._both(first, second), self._later - self._now - ONE])
+        system = [*self._both(first, second), self._later - self._now - ONE]
+        distance, least, most = self._pair(first, second)
+        if shape := shape_symbols(self._facts, self.evolution, first.base, first.offset == second.offset):
+            distance, *others = by_dimension(distance, shape)
+            system += (each for other in others for each in equal(other, Polynomial()))
+        return may_lie(distance, least, most, system)
 
     def may_precede(self, write: Reference, read: Reference) -> bool:
         """Whether the write may supply a byte of the read within one iteration."""

@@ -7,6 +7,7 @@ instruction keeps its text and is taken apart only when asked, since most are ne
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,6 +28,7 @@ _SYMBOL = re.compile(_NAME)
 _DEBUG_VERSION = re.compile(r'!"Debug Info Version", i32 \d+')
 _NAME_FIELD = re.compile(r'(?<=\()name: "[^"]*", ')
 _FILE_FIELD = re.compile(r"\bfile: !\d+")
+_COLUMN_FIELD = re.compile(r"\bcolumn: (\d+)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _TYPE_START = re.compile(r"(i\d+|ptr|void|half|bfloat|float|double|x86_fp80|fp128|metadata|token)$|[%[{<]")
 _CONSTANT_EXPRESSIONS = ("getelementptr", "inttoptr", "ptrtoint", "bitcast", "splat", "add", "sub", "trunc")
@@ -335,14 +337,30 @@ class Module:
 
     def move_to_file(self, function: Function, file: str) -> None:
         """Places all of a function on the first line of a file."""
-        last = max(int(name[1:]) for name in self.metadata if name[1:].isdigit())
-        node, own, location = function.subprogram, f"!{last + 1}", f"!{last + 2}"
-        self.metadata[own] = f'!DIFile(filename: "{file}", directory: "")'
-        self.metadata[location] = f"!DILocation(line: 1, column: 1, scope: {node})"
+        node, own = function.subprogram, self._add_node(f'!DIFile(filename: "{file}", directory: "")')
+        location = self._add_node(f"!DILocation(line: 1, column: 1, scope: {node})")
         self.metadata[node] = _FILE_FIELD.sub(f"file: {own}", self.metadata[node])
         for block in function.blocks:
             texts = (i.text if i.attachment("dbg") else f"{i.text}, !dbg {location}" for i in block.instructions)
             block.instructions = [Instruction(text, block) for text in texts]
+
+    def spread_locations(self, function: Function, opcodes: tuple[str, ...]) -> None:
+        """Gives these instructions a column each, to the right of the one that they share."""
+        seen = Counter[str]()
+        for block in function.blocks:
+            for at, each in enumerate(block.instructions):
+                old = each.attachment("dbg") if each.opcode in opcodes else ""
+                if column := _COLUMN_FIELD.search(self.metadata.get(old, "")):
+                    seen[old] += 1
+                    new = self._add_node(self.metadata[old].replace(column[0], f"column: {int(column[1]) + seen[old]}"))
+                    block.instructions[at] = Instruction(each.text.replace(f"!dbg {old}", f"!dbg {new}"), block)
+
+    def _add_node(self, text: str) -> str:
+        number = len(self.metadata)
+        while f"!{number}" in self.metadata:
+            number += 1
+        self.metadata[f"!{number}"] = text
+        return f"!{number}"
 
     def add_constructor(self, function: str) -> None:
         """Run `function` before the unit's own static initialisers."""
