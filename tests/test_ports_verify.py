@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +85,7 @@ def test_cmake_builds_the_port_with_the_lines_that_it_is_given(workspace, tool, 
     said, *lines = json.loads(done.stdout)["notes"][0].split("\n")
     workspace.write("CMakeLists.txt", lists + "\n".join(lines))
     options = [word.rstrip(".") for word in said.split() if word.startswith("-D")]
+    options += [f"-DCMAKE_BUILD_RPATH={Path(shutil.which('icpx')).parents[1] / 'lib'}"] if back_end == "sycl" else []
     tool("cmake", *configure, "-B", workspace.folder / "ported", *options)
     tool("cmake", "--build", workspace.folder / "ported")
     if back_end != "cuda":

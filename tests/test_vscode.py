@@ -88,9 +88,7 @@ def test_from_a_project_without_settings_to_a_port(open_window, project):
     window.action(7, "Port to SYCL")
     expect(window.line(r"x \* x \* 0.25")).to_have_count(0)
     window.photograph("ported")
-    window.command("File: Save All")
-    expect(page.locator(".tab.dirty")).to_have_count(0)
-    assert_is_ported(project)
+    window.save_all(lambda: assert_is_ported(project))
 
 
 def test_regions_devices_details_and_the_report(open_window, tmp_path):

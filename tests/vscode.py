@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 import subprocess
+import threading
+import time
 import zipfile
 from pathlib import Path
 from urllib.parse import quote
 
 import psutil
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from editor import PATIENCE_S, installed
 from workspace import REPOSITORY
@@ -23,6 +25,7 @@ exports.activate = () =>
   new LanguageClient("clangd", { command: "clangd" },
     { documentSelector: [{ scheme: "file", language: "c" }] }).start();
 """
+_ATTEMPT_S = 15
 _SETTINGS = {
     "workbench.startupEditor": "none",
     "workbench.colorTheme": "Default Dark Modern",
@@ -79,7 +82,9 @@ def serving(folder, extensions, path, settings, asks_for_trust):
     log = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     server = psutil.Popen(_code_server(folder, *words), env=_environment(folder, path), **log)
     try:
-        yield next(found[1] for line in server.stdout if (found := re.search(r"listening on http://([\d.:]+)", line)))
+        address = next(found[1] for line in server.stdout if (found := re.search(r"on http://([\d.:]+)", line)))
+        threading.Thread(target=server.stdout.read, daemon=True).start()  # a full pipe would stop it
+        yield address
     finally:
         for process in (*server.children(recursive=True), server):
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -121,27 +126,66 @@ class Window:
     def choose(self, label):
         self.page.locator(".quick-input-list .monaco-list-row").filter(has_text=label).first.click()
 
-    def command(self, title):
-        self.page.keyboard.press("F1")
+    def until_it_works(self, attempt):
+        """A window that is busy drops keys and clicks, and closes its menus. `attempt` must be safe to repeat."""
+        deadline = time.monotonic() + PATIENCE_S
+        self._be_patient(_ATTEMPT_S)
+        try:
+            while True:
+                try:
+                    return attempt()
+                except (AssertionError, Error):
+                    if time.monotonic() > deadline:
+                        raise
+        finally:
+            self._be_patient(PATIENCE_S)
+
+    def _be_patient(self, time_s):
+        self.page.set_default_timeout(time_s * 1000)
+        expect.set_options(timeout=time_s * 1000)
+
+    def _quick_open(self, text, label):
         box = self.page.locator(".quick-input-box input")
-        expect(box).to_have_value(">")
-        box.fill(f">{title}")
-        self.choose(title)
+        if not box.is_visible():
+            self.page.keyboard.press("F1")
+        box.fill(text)
+        self.choose(label)
+
+    def command(self, title):
+        self.until_it_works(lambda: self._quick_open(f">{title}", title))
 
     def go_to(self, place):
-        self.page.keyboard.press("Control+g")
-        box = self.page.locator(".quick-input-box input")
-        expect(box).to_have_value(":")
-        box.fill(f":{place}")
-        self.choose(re.compile(f"line {place.partition(':')[0]}\\b"))
+        self.until_it_works(lambda: self._quick_open(f":{place}", re.compile(f"line {place.partition(':')[0]}\\b")))
+
+    def save_all(self, check):
+        """Until `check` finds the files as they should be."""
+
+        def attempt():
+            self._quick_open(">File: Save All", "File: Save All")
+            expect(self.page.locator(".tab.dirty")).to_have_count(0)
+            check()
+
+        self.until_it_works(attempt)
 
     def notifications(self):
         """Opens their list, since a toast goes away by itself."""
         self.command("Notifications: Show Notifications")
         return self.page.locator(".notifications-center")
 
-    def answer(self, button):
-        self.notifications().get_by_role("button", name=button, exact=True).click()
+    def answer(self, label):
+        button = self.page.locator(".notifications-center").get_by_role("button", name=label, exact=True)
+
+        def ask():
+            self._quick_open(">Notifications: Show Notifications", "Notifications: Show Notifications")
+            expect(button).to_be_visible()
+
+        def press():
+            if button.is_visible():
+                button.press("Enter")
+            expect(button).to_have_count(0)
+
+        self.until_it_works(ask)
+        self.until_it_works(press)
         self.command("View: Focus Active Editor Group")
 
     def button(self, name):
@@ -152,9 +196,14 @@ class Window:
 
     def action(self, line, title):
         """Chooses from the code actions of a line."""
-        self.go_to(f"{line}:3")
-        self.page.keyboard.press("Control+Period")
         row = self.page.locator(".action-widget .monaco-list-row").filter(has_text=title).first
-        row.hover(force=True)  # the menu ignores a pointer that has not moved yet
-        self.photograph("actions")
-        row.click()
+
+        def attempt():
+            self.page.keyboard.press("Escape")
+            self._quick_open(f":{line}:3", re.compile(f"line {line}\\b"))
+            self.page.keyboard.press("Control+Period")
+            row.hover(force=True)  # the menu ignores a pointer that has not moved yet
+            self.photograph("actions")
+            row.click()
+
+        self.until_it_works(attempt)

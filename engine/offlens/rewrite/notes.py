@@ -81,6 +81,7 @@ def _cmake(program: Program, projection: Projection, port: Port, back_end: BackE
         lines += [
             f'set_source_files_properties({files} PROPERTIES LANGUAGE CUDA COMPILE_OPTIONS "{options}")',
             f"set_target_properties({target} PROPERTIES CUDA_STANDARD 17 CUDA_SEPARABLE_COMPILATION ON)",
+            f"set_target_properties({target} PROPERTIES CUDA_ARCHITECTURES OFF)  # or your GPU's, such as 80",
         ]
     return "\n".join([f"Add these lines to {os.path.relpath(lists)}.{configure}", *(f"  {line}" for line in lines)])
 

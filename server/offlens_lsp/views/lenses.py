@@ -82,6 +82,7 @@ def provisional_text(page: Page, before: LoopResult, now: LoopResult) -> str:
 
 def hints(page: Page, within: types.Range) -> list[types.InlayHint]:
     loops = [loop for loop in page.hot_loops if within.start.line <= loop.anchor.row <= within.end.line]
+    loops = list({(loop.anchor.row, loop.anchor.stale or loop.result.loop.id): loop for loop in loops}.values())
     return [
         types.InlayHint(page.document.position(loop.anchor.row), label, tooltip=line_of(page, loop), padding_left=True)
         for loop in loops
