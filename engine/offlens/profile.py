@@ -192,7 +192,7 @@ class Instance:
     spans: tuple[Span, ...]  # inner loops included
     outside_calls: tuple[str, ...]  # functions without sources that ran
     evidence: Evidence
-    threads: int = 1  # of one process that ran it
+    threads: int = 0  # of one process that ran it; 0 if only the thread that reached it from `main` did
     teams: int = 0  # parallel regions and pools of threads that it ran in
 
 

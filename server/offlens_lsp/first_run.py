@@ -1,5 +1,6 @@
 """Finds what a project without settings could analyse, and what its build lacks. It only reads files."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -8,12 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from offlens.build.binary import Binary, read_binary
+from offlens.build.capture import captured
 from offlens.build.database import find_databases
 from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.errors import InputError
+from offlens.settings import read_settings
+from offlens.store.project import Project
 from offlens_lsp.documents import Document
 
-_MAIN = re.compile(r"(?:(?:int|auto)\s+)?main\s*\(")
+_MAIN = re.compile(r"(?:(?:int|auto)\s+)?main\s*\(|(?i:program)\s+\w+$")
 _BUILD_FOLDERS = re.compile(r"_?(cmake-)?build.*|out|bin")
 _MARKERS = ("CMakeCache.txt", "meson-private", "build.ninja", "Makefile", "makefile", "GNUmakefile")
 _DEEPEST, _MOST = 4, 30
@@ -30,7 +34,7 @@ class Candidate:
 def main_row(document: Document) -> int | None:
     if not document.path.endswith(SOURCE_SUFFIXES):
         return None
-    return next((row for row, line in enumerate(document.text.code) if "main" in line and _MAIN.match(line)), None)
+    return next((row for row, line in enumerate(document.text.code) if _MAIN.match(line)), None)
 
 
 def candidates(root: Path, document: Document | None) -> list[Candidate]:
@@ -94,15 +98,21 @@ def _commands(root: Path, executable: Path) -> tuple[str, str]:
     there = f" -C {where}" * (folder != root)
     if marker == "build.ninja":
         return f"ninja{there}", ""
-    return f"make{there}", f"bear -- make{there} -B CC='cc -g' CXX='c++ -g'"
+    return f"make{there}", f"offlens --capture-build -- make{there} -B CC='cc -g' CXX='c++ -g'"
+
+
+def _is_captured(root: Path) -> bool:
+    with contextlib.suppress(InputError):
+        return bool(captured(Project(root / read_settings(root).project_dir).cache).compilations)
+    return False
 
 
 def _lack(root: Path, binary: Binary) -> str:
     path = Path(binary.path)
     lacks = ["debug information"] * (not binary.files)
-    lacks += ["compile_commands.json"] * (not find_databases([path.parent, root]))
+    lacks += ["compile_commands.json"] * (not find_databases([path.parent, root]) and not _is_captured(root))
     if not lacks:
         return ""
     command = _commands(root, path)[1]
-    remedy = f"In {root}, run: {command}" if command else "Compile it with -O2 -g, under `bear --`."
+    remedy = f"In {root}, run: {command}" if command else "Compile it with -O2 -g, under `offlens --capture-build --`."
     return f"{path.name} has no {' and no '.join(lacks)}. {remedy}"

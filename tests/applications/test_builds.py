@@ -117,8 +117,8 @@ def test_meson_with_a_shared_library(sources, tool):
 
 
 def test_autotools_with_libtools_wrapper_script(sources, tool):
-    text = "AC_INIT([two], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nLT_INIT\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
-    sources.write("configure.ac", text)
+    text = "AC_INIT([two], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nLT_INIT\n"
+    sources.write("configure.ac", text + "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n")
     text = """
         lib_LTLIBRARIES = libkernel.la
         libkernel_la_SOURCES = kernel.c

@@ -12,11 +12,11 @@ from offlens.build import fortran_text, toolchain
 from offlens.build.program import Unit
 from offlens.errors import InputError
 
-_VERSIONS = range(22, 18, -1)  # our LLVM reads no newer bitcode, and older ones name no variables
+_VERSIONS = range(22, 18, -1)  # our LLVM reads no newer IR, and older ones name no variables
 _NAMES = (*(f"flang{infix}-{each}" for each in _VERSIONS for infix in ("", "-new")), "flang", "flang-new")
 MISSING = "Fortran is counted with flang 19 to 22, which is not on PATH. Install it, as with `apt install flang-19`."
 # -O2 expands array statements into loops. The limit keeps LLVM's own passes from running.
-_RAW_IR = ("-O2", "-g", "-w", "-c", "-emit-llvm", "-fPIC", "-mllvm", "-opt-bisect-limit=0")
+_RAW_IR = ("-O2", "-g", "-w", "-S", "-emit-llvm", "-fPIC", "-mllvm", "-opt-bisect-limit=0")
 
 
 @cache

@@ -19,10 +19,11 @@ from offlens.ir.counting import add_counting
 from offlens.ir.debug import DebugInfo
 from offlens.ir.facts import UnitFacts
 from offlens.ir.fortran import prepare_fortran
+from offlens.ir.layout import Layout
 from offlens.ir.marking import mark_loops
 from offlens.ir.shadowing import add_shadowing
 from offlens.ir.shape import Marks
-from offlens.ir.syntax import Module
+from offlens.ir.syntax import Module, with_sizes_folded
 from offlens.ir.watch import Watched
 
 # -O2 because -O0 adds `optnone`, with the passes off so that loops stay as they were written.
@@ -117,9 +118,10 @@ def _from_c(cached: CachedUnit) -> tuple[Module, set[str]]:
 
 
 def _from_fortran(cached: CachedUnit) -> tuple[Module, set[str]]:
-    raw, context = cached.folder / "raw.bc", llvm.create_context()
+    raw, context = cached.folder / "raw.ll", llvm.create_context()
     fortran.compile_raw(cached.unit, raw, cached.modules)
-    module = Module(str(llvm.parse_bitcode(raw.read_bytes(), context)))
+    text = raw.read_text()
+    module = Module(str(llvm.parse_assembly(with_sizes_folded(text, Layout(Module(text)).size), context)))
     raw.unlink()
     if not prepare_fortran(module, program_name(cached.unit.file)):
         return module, fortran.files_read(cached.unit)

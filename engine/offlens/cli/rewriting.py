@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from offlens.build.flags import is_fortran
 from offlens.build.program import Request
 from offlens.cli import collecting, projecting
 from offlens.cli.checking import check_loops
@@ -17,31 +18,43 @@ from offlens.files import write_atomically
 from offlens.report import ports
 from offlens.rewrite import notes
 from offlens.rewrite.edits import Change
+from offlens.rewrite.fortran.port import FortranPort, port_fortran
 from offlens.rewrite.kernel import Options
-from offlens.rewrite.port import Porter
+from offlens.rewrite.port import Port, Porter
 from offlens.rewrite.refusal import Refusal
 from offlens.rewrite.sources import Sources
-from offlens.rewrite.verify.verification import Check, verify
+from offlens.rewrite.verify.verification import Check, Verification, verify, verify_fortran
 from offlens.store.project import Results
 
 
 def port_previews(results: Results, loops: Iterable[int]) -> dict[int, str]:
-    """For each loop, the diff of its SYCL port without the support header, or why there is none. Runs nothing."""
-    porter, previews = Porter(Sources(results.profile.program), results.projection, Options()), {}
+    """For each loop, the diff of its port without the support header, or why there is none. Runs nothing."""
+    sources, previews = Sources(results.profile.program), {}
+    sycl, openmp = (Porter(sources, results.projection, each) for each in (Options("sycl"), Options("openmp")))
     for loop in loops:
+        file = sources.program.loops[loop - 1].file
         try:
-            port = porter.port([loop], keeps=False)
-            folder = os.path.dirname(port.header)
-            previews[loop] = "".join(each.diff(folder) for each in port.changes if each.path != port.header)
+            port = _port(openmp if is_fortran(file) else sycl, [loop], keeps=False)
+            shown = (each for each in port.changes if not isinstance(port, Port) or each.path != port.header)
+            previews[loop] = "".join(each.diff(os.path.dirname(file)) for each in shown)
         except (OfflensError, OSError) as refusal:
             previews[loop] = f"Not ported: {refusal}"
     return previews
 
 
+def _port(porter: Porter, loops: Sequence[int], keeps: bool, checks: bool = True) -> Port | FortranPort:
+    program = porter.sources.program
+    in_fortran = [program.loops[loop - 1] for loop in loops if is_fortran(program.loops[loop - 1].file)]
+    if not in_fortran:
+        return porter.port(loops, keeps, checks=checks)
+    if len(in_fortran) < len(loops):
+        raise Refusal(in_fortran[0].file, in_fortran[0].line, "Port the loops in Fortran apart from the others.", False)
+    return port_fortran(porter.sources.fortran, program, [porter.result(loop) for loop in loops], porter.options)
+
+
 def rewrite(invocation: Invocation) -> tuple[str, OfflensError | None]:
     """What to print, and then the failure if there is one."""
-    arguments, progress = invocation.arguments, invocation.progress
-    options = _options(arguments)
+    arguments, options = invocation.arguments, _options(invocation.arguments)
     results = collecting.require_results(invocation)
     loops = projecting.selector(results.profile, invocation.device()).select("--select", arguments.select)
     if not loops:
@@ -49,52 +62,59 @@ def rewrite(invocation: Invocation) -> tuple[str, OfflensError | None]:
     sources = Sources(results.profile.program)
     results = _decided(invocation, results, loops, sources)
     porter, keeps = Porter(sources, results.projection, options), arguments.data_reuse_analysis is not False
-    outcome = ports.Outcome(options.back_end, loops)
     try:
         refusals = _refusals(porter, loops, fully=arguments.dry_run)
-        port = None if refusals or arguments.dry_run else porter.port(loops, keeps)
+        if not refusals and not arguments.dry_run:
+            return _deliver(invocation, results, porter, loops, _port(porter, loops, keeps))
     except Refusal as refusal:
-        refusals, port = _refusals(porter, loops, fully=True) or {loops[0]: refusal}, None
-    if port is None:
-        outcome = replace(outcome, refusals=refusals)
-        failure = OfflensError("\n".join(["Nothing was ported.", *map(str, refusals.values())]))
-        printed = ports.port_json(outcome) if arguments.format == "json" else ""
-        return (
-            (printed or ports.judgement_text(outcome, results.profile.program), None)
-            if arguments.dry_run
-            else (printed, failure)
-        )
-    device = results.choices.device if results.choices else None
-    outcome = replace(
-        outcome,
-        changes=port.changes,
-        notes=tuple(notes.build_notes(sources.program, results.projection, port, options.back_end)),
-        warnings=tuple(notes.warnings(results.projection, port, options.back_end, device)),
-    )
-    for text in outcome.warnings:
+        refusals = _refusals(porter, loops, fully=True) or {loops[0]: refusal}
+    outcome = ports.Outcome(options.back_end, loops, refusals=refusals)
+    printed = ports.port_json(outcome) if arguments.format == "json" else ""
+    if arguments.dry_run:
+        return printed or ports.judgement_text(outcome, sources.program), None
+    return printed, OfflensError("\n".join(["Nothing was ported.", *map(str, refusals.values())]))
+
+
+def _deliver(
+    invocation: Invocation, results: Results, porter: Porter, loops: tuple[int, ...], port: Port | FortranPort
+) -> tuple[str, OfflensError | None]:
+    arguments, back_end, progress = invocation.arguments, porter.options.back_end, invocation.progress
+    if isinstance(port, Port):
+        device = results.choices.device if results.choices else None
+        said = tuple(notes.build_notes(porter.sources.program, results.projection, port, back_end))
+        warnings = tuple(notes.warnings(results.projection, port, back_end, device))
+    else:
+        said, warnings = (f"Compile and link with -fopenmp. {notes.FOR_THE_GPU}",), port.warnings
+    outcome, say = ports.Outcome(back_end, loops, port.changes, said, warnings), replace(progress, quiet=False).step
+    for text in warnings:
         progress.warn(text)
     if arguments.verify:
-        check = Check(
-            _request(invocation, results), arguments.port_compiler, arguments.verify_command, arguments.tolerance
-        )
-        with invocation.project.locked(progress):
-            verification = verify(porter, loops, keeps, check, invocation.project.cache, progress)
-        outcome = replace(outcome, verification=verification)
+        outcome = replace(outcome, verification=(verification := _verified(invocation, results, porter, loops, port)))
         for line in ports.verification_lines(verification, results.projection):
-            replace(progress, quiet=False).step(line)
+            say(line)
         if verification.problems:
-            failure = OfflensError(
-                "\n".join(["The port is not verified, and nothing was changed.", *verification.problems])
-            )
-            return ports.port_json(replace(outcome, changes=())) * (arguments.format == "json"), failure
+            lines = ["The port is not verified, and nothing was changed.", *verification.problems]
+            printed = ports.port_json(replace(outcome, changes=())) * (arguments.format == "json")
+            return printed, OfflensError("\n".join(lines))
     if arguments.in_place:
         _apply(port.changes)
         progress.step(f"wrote {', '.join(os.path.relpath(each.path) for each in port.changes)}")
-    for text in outcome.notes:
-        replace(progress, quiet=False).step(text)
+    for text in said:
+        say(text)
     if arguments.format == "json":
         return ports.port_json(outcome), None
     return "".join(each.diff(os.getcwd()) for each in port.changes if not arguments.in_place), None
+
+
+def _verified(
+    invocation: Invocation, results: Results, porter: Porter, loops: Sequence[int], port: Port | FortranPort
+) -> Verification:
+    arguments, project, progress = invocation.arguments, invocation.project, invocation.progress
+    check = Check(_request(invocation, results), arguments.port_compiler, arguments.verify_command, arguments.tolerance)
+    with project.locked(progress):
+        if isinstance(port, FortranPort):
+            return verify_fortran(port, check, project.cache, progress)
+        return verify(porter, loops, arguments.data_reuse_analysis is not False, check, project.cache, progress)
 
 
 def _options(arguments: Namespace) -> Options:
@@ -116,7 +136,7 @@ def _refusals(porter: Porter, loops: Sequence[int], fully: bool) -> dict[int, Re
     found = {}
     for loop in loops:
         try:
-            porter.port([loop], keeps=False, checks=fully)
+            _port(porter, [loop], keeps=False, checks=fully)
         except Refusal as refusal:
             found[loop] = refusal
     return found

@@ -83,6 +83,7 @@ class _Position:
     functions: tuple[Place, ...] = ()
     user_call: Place | None = None
     teams: int = 0
+    is_spawned: bool = False
 
 
 class _Assembler:
@@ -125,7 +126,10 @@ class _Assembler:
         around = self._scopes[context.parent][call.scope]
         functions = (*before.functions, *(replace(frame, line=0, column=0) for frame in call.frames))
         user_call = call.frames[-1] if call.frames else before.user_call
-        return _Position(around, functions, user_call, before.teams + call.callee.startswith(library.FORKS))
+        teams = before.teams + call.callee.startswith(library.FORKS)
+        return _Position(
+            around, functions, user_call, teams, before.is_spawned or call.callee.startswith(library.SPAWNS)
+        )
 
     def _add_loops(self, context: Context) -> None:
         position = self._positions[context] = self._position(context)
@@ -246,6 +250,8 @@ class _Assembler:
         evidence = weigh(draft.context, draft.scope, max(trips), draft.foreign_calls)
         if not evidence.conditions:  # a proof for this copy need not hold for the loop's other callers
             evidence = replace(evidence, conditions=tuple(self._reservations[draft.loop]))
+        position, running = self._positions[draft.context], draft.context.threads
+        threads = max((running[block] for block in draft.scope.body_blocks if running), default=1)
         return profile.Instance(
             parent=draft.parent.index if draft.parent else NO_PARENT,
             loop=draft.loop,
@@ -268,10 +274,8 @@ class _Assembler:
             spans=tuple(self._spans(draft)),
             outside_calls=tuple(sorted(draft.outside_calls)),
             evidence=evidence,
-            threads=max(
-                (draft.context.threads[at] for at in draft.scope.body_blocks if draft.context.threads), default=1
-            ),
-            teams=self._positions[draft.context].teams,
+            threads=threads if threads > 1 else int(position.is_spawned),
+            teams=position.teams,
         )
 
     def _flows(self) -> tuple[profile.Flow, ...]:

@@ -31,6 +31,7 @@ ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc", "memalign", "valloc
 STATEFUL = frozenset({"rand", "random", "drand48", "lrand48", "mrand48", "srand", "srandom", "srand48"})
 # Each hands work to a pool of threads.
 FORKS = ("__kmpc_fork_", "_ZN3tbb6detail2r116execute_and_wait", "_ZN3tbb6detail2r15spawn")
+SPAWNS = ("pthread_create", "thrd_create", "_ZNSt6thread15_M_start_thread")
 # By how much each changes the number of locks that a thread holds.
 LOCKS = dict.fromkeys(("__kmpc_critical", "__kmpc_critical_with_hint", "__kmpc_ordered", "pthread_mutex_lock"), 1)
 LOCKS |= dict.fromkeys(("__kmpc_end_critical", "__kmpc_end_ordered", "pthread_mutex_unlock"), -1)

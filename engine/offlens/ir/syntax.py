@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -29,6 +29,8 @@ _DEBUG_VERSION = re.compile(r'!"Debug Info Version", i32 \d+')
 _NAME_FIELD = re.compile(r'(?<=\()name: "[^"]*", ')
 _FILE_FIELD = re.compile(r"\bfile: !\d+")
 _COLUMN_FIELD = re.compile(r"\bcolumn: (\d+)")
+_SIZE = re.compile(r"ptrtoint \(ptr getelementptr \(((?:(?!getelementptr).)*?), ptr null, i32 1\) to i64\)")
+_PRODUCT = re.compile(r"mul (?:n[us]w )*\(i64 (-?\d+), i64 (-?\d+)\)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _TYPE_START = re.compile(r"(i\d+|ptr|void|half|bfloat|float|double|x86_fp80|fp128|metadata|token)$|[%[{<]")
 _CONSTANT_EXPRESSIONS = ("getelementptr", "inttoptr", "ptrtoint", "bitcast", "splat", "add", "sub", "trunc")
@@ -65,6 +67,14 @@ def symbols(text: str) -> list[str]:
 def pointed_to(text: str) -> list[str]:
     """The globals that a piece of IR uses as values, and does not just call."""
     return _POINTER.findall(text)
+
+
+def with_sizes_folded(text: str, size_of: Callable[[str], int]) -> str:
+    """Older releases write sizes and their products as constant expressions, which ours cannot read."""
+    text = _SIZE.sub(lambda found: str(size_of(found[1])), text)
+    while (folded := _PRODUCT.sub(lambda found: str(int(found[1]) * int(found[2])), text)) != text:
+        text = folded
+    return text
 
 
 class Operand(NamedTuple):

@@ -100,6 +100,8 @@ class LoopCounts:
     loaded_bytes: int
     stored_bytes: int
     strides: tuple[Stride, ...]
+    threads: int = 1  # that ran it
+    teams: int = 0  # parallel regions around it, at most
 
 
 @dataclass(frozen=True)

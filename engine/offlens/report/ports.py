@@ -73,6 +73,8 @@ def verification_lines(verification: Verification, projection: Projection) -> It
             predicted = time_text((result.estimate.with_reuse or result.estimate).time_s)
             line += f"; measured {time_text(each.time_s)}, predicted {predicted} for {projection.device.label}"
         yield line
-    if not verification.problems:
+    if not verification.problems and not verification.loops:
+        yield f"verified by the output alone, which agrees within {verification.tolerance:g}"
+    elif not verification.problems:
         kind = "" if verification.is_gpu else ", which is no GPU"
         yield f"verified on {verification.device}{kind}: the output agrees within {verification.tolerance:g}"

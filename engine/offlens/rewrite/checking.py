@@ -44,7 +44,10 @@ def check(sources: Sources, port: Port, back_end: BackEnd, macros: Collection[st
     compilations = [as_cxx17(each) if each.cxx and back_end != "openmp" else each for each in units]
     compilations += [replace(as_cxx17(site.unit.compilation), file=path) for path, site in port.companions.items()]
     for compilation in compilations:
-        more = ["-fopenmp", "-U_OPENMP"] * (back_end == "openmp") + ["-Wno-vla", "-Wno-narrowing"]
+        more = ["-fopenmp", "-U_OPENMP"] * (back_end == "openmp" and "-fopenmp" not in compilation.flags) + [
+            "-Wno-vla",
+            "-Wno-narrowing",
+        ]
         if error := Unit(compilation, more, texts).first_error():
             file, line, message = error
             text = decoded(texts.get(file, b"")).split("\n")[line - 1 : line]

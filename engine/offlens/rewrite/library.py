@@ -11,6 +11,7 @@ _KINDS = {
     r"|f?(read|write|open|close|flush|seek)|operator(<<|>>)|endl|print(ln)?|getline",
     "allocates or frees memory": r"[mc]alloc|realloc|free|aligned_alloc|posix_memalign|alloca|make_(unique|shared)"
     r"|(push|emplace|pop)_back|resize|reserve|insert|emplace|erase|assign|clear",
+    "tells the threads apart": "omp_get_thread_num",
     "may throw an exception": "at|__throw.*",
 }
 ENDINGS = ("exit", "_exit", "_Exit", "abort", "terminate")

@@ -16,7 +16,7 @@ from offlens_devices import Device
 
 FLAGS = {"sycl": "-fsycl -fp-model=precise", "cuda": "--extended-lambda --expt-relaxed-constexpr"}
 _COMPILERS = {"sycl": "icpx", "cuda": "nvcc"}
-_FOR_THE_GPU = "Add your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."
+FOR_THE_GPU = "Add your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."
 _MOST_PLACES = 6
 
 
@@ -40,7 +40,7 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
     if lists:
         yield _cmake(program, projection, port, back_end, lists)
     elif back_end == "openmp":
-        yield f"Compile and link with -fopenmp. {_FOR_THE_GPU}"
+        yield f"Compile and link with -fopenmp. {FOR_THE_GPU}"
     else:
         files = _names(device_units(program, port), os.getcwd())
         flags = FLAGS[back_end] + " -x cu -rdc=true" * (back_end == "cuda")
@@ -68,7 +68,7 @@ def _cmake(program: Program, projection: Projection, port: Port, back_end: BackE
     if back_end == "openmp":
         language = "CXX" if port.kernels[0].site.cxx else "C"
         lines += ["find_package(OpenMP REQUIRED)", f"target_link_libraries({target} PRIVATE OpenMP::OpenMP_{language})"]
-        configure = f" {_FOR_THE_GPU}"
+        configure = f" {FOR_THE_GPU}"
     elif back_end == "sycl":
         lines += [
             f"target_compile_features({target} PRIVATE cxx_std_17)",
@@ -103,6 +103,8 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
             yield f"{position}: The speedup with data reuse needs {why}. This port copies more."
     units = {each.site.unit for each in port.kernels}
     if back_end == "openmp" and any(
-        re.search(rb"#\s*pragma\s+omp", u.data(f)) for u in units for f in u.compilation.reads
+        re.search(rb"#\s*pragma\s+omp", unit.data(file)) and "-fopenmp" not in unit.compilation.flags
+        for unit in units
+        for file in unit.compilation.reads
     ):
         yield "The program has OpenMP directives of its own, which -fopenmp turns on too."

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from offlens.files import file_digest
 from offlens.profile import Compilation, Loop, Program
+from offlens.rewrite.fortran.reading import Reader
 from offlens.rewrite.refusal import Refusal
 from offlens.rewrite.syntax import FUNCTIONS, LOOPS, Node, Unit, decoded
 
@@ -63,6 +64,10 @@ class Sources:
         digests = self.program.sources
         return next((file for file in digests if not os.path.isfile(file) or file_digest(file) != digests[file]), None)
 
+    @cached_property
+    def fortran(self) -> Reader:
+        return Reader(self.program)
+
     def unit(self, compilation: Compilation) -> Unit:
         if compilation not in self._units:
             unit = Unit(compilation)
@@ -72,7 +77,10 @@ class Sources:
         return self._units[compilation]
 
     def reading(self, file: str) -> list[Compilation]:
-        return sorted((each for each in self.program.units if file in each.reads), key=lambda each: each.file != file)
+        return sorted(
+            (each for each in self.program.units if file in each.reads and not each.fortran),
+            key=lambda each: each.file != file,
+        )
 
     def names(self, unit: Unit) -> Names:
         if unit not in self._names:

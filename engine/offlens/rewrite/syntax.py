@@ -239,9 +239,11 @@ class Unit:
         self._paths: dict[str, str] = {}
         front = toolchain.front_end(compilation.compiler, compilation.cxx, flags.header_flags(compilation.flags))
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-w", "-Wno-register"]
+        # libclang shows nothing of what stands under a directive of OpenMP.
+        own = ["-D_OPENMP=201511" if each == "-fopenmp" and texts is None else each for each in compilation.flags]
         self.tree = cindex.Index.create().parse(
             compilation.file,
-            [*front.parser_flags, *language, *compilation.flags, *more],
+            [*front.parser_flags, *language, *flags.for_clang(own), *more],
             list(self._data.items()),
             cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
         )

@@ -73,7 +73,7 @@ class Conflicts:
         sets, large = self._sets, self._entered
         counts = (step.count for each in accesses for step in each.context if isinstance(step, Counter))
         for count in dict.fromkeys(each for each in counts if each and not each.varies):
-            larger = (large.intersect(sets.affine(count).ge_set(constant(least))) for least in (8, 2))
+            larger = (large.intersect(sets.affine(count).ge_set(constant(least))) for least in (4096, 8, 2))
             large = next((each for each in larger if not sets.as_built(each).is_empty()), large)
         return not sets.as_built(large.subtract(clash)).is_empty()
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from offlens.rewrite.printing.pragmas import privatised
 from offlens.rewrite.sources import Site
 from offlens.rewrite.syntax import LOOPS, Node
 from offlens.rewrite.values import Cell
@@ -13,6 +14,8 @@ _JUMPS = ("BREAK_STMT", "CONTINUE_STMT")
 
 def is_live(cell: Cell, site: Site) -> bool:
     variable = cell.lineage[0].declaration
+    if cell.parent is None and cell.name in privatised(site.statement) and not cell.is_pointer:
+        return False
     if any(each.type.is_reference or each.name == "*" for each in cell.lineage) or variable.is_global:
         return True
     if cell.is_pointer and not cell.type.is_plain and cell.type.sort == "array":

@@ -35,7 +35,7 @@ class Bindings(ABC):
 
     def __init__(self, kernel: Kernel, names: Names, is_cxx: bool) -> None:
         self.kernel, self.trace, self.site, self.names, self.is_cxx = kernel, kernel.trace, kernel.site, names, is_cxx
-        self.excerpts = Excerpts()
+        self.excerpts = Excerpts(for_kernel=True)
         self.prologue: list[str] = []
         self.arrays = {each.cell: each for each in kernel.arrays}
         self.scalars = {each.cell: each for each in kernel.scalars}

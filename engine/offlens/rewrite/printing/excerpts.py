@@ -5,9 +5,12 @@ import re
 from offlens.rewrite.lines import STEP
 from offlens.rewrite.syntax import Node, Unit
 
+_ATOMIC = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+atomic\b.*\n", re.MULTILINE)
+
 
 class Excerpts:
-    def __init__(self) -> None:
+    def __init__(self, for_kernel: bool = False) -> None:
+        self._for_kernel = for_kernel  # which gets atomic operations of its own
         self._changes: dict[tuple[str, int, int], str] = {}
 
     def change(self, node: Node, text: str, whole_statement: bool = False) -> None:
@@ -25,7 +28,10 @@ class Excerpts:
             if own == file and start <= first and last <= end:
                 pieces += [unit.text(file, start, first), text]
                 start = last
-        return "".join([*pieces, unit.text(file, start, end)])
+        pieces.append(unit.text(file, start, end))
+        return "".join(
+            _ATOMIC.sub("", each) if self._for_kernel and not at % 2 else each for at, each in enumerate(pieces)
+        )
 
     def lines(self, node: Node, start: int, end: int) -> list[str]:
         """Without the indentation that they have in common."""

@@ -24,7 +24,22 @@ _HOW_TO_GET = {
     "cuda": "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`",
     "openmp": "Install GCC or Clang, as with `apt install g++`",
 }
-_SYSTEM_LIBRARIES = ("libc.so", "libc-2", "ld-", "libm.so", "libm-2", "libgcc_s", "libstdc++", "libasan", "libubsan")
+_SYSTEM_LIBRARIES = (
+    "libc.so",
+    "libc-2",
+    "ld-",
+    "libm.so",
+    "libm-2",
+    "libgcc_s",
+    "libstdc++",
+    "libasan",
+    "libubsan",
+    "libgomp",
+    "libomp",
+    "libiomp",
+    "libgfortran",
+    "libquadmath",
+)
 
 
 def find_compiler(back_end: BackEnd, named: str | None, own: Compilation) -> str:
@@ -64,7 +79,10 @@ class ScratchBuild:
         try:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 list(pool.map(toolchain.run_tool, ([*c, "-o", str(o)] for c, o in zip(commands, objects, strict=True))))
-            toolchain.run_tool([*self._link(), *objects, "-o", executable, *self._libraries(build), "-lm", "-lpthread"])
+            libraries = [*library_options(build), *["-lstdc++"] * any(unit.cxx for unit in units), "-lm", "-lpthread"]
+            if any("-fopenmp" in unit.flags for unit in units):
+                libraries.append("-Xcompiler=-fopenmp" if self._back_end == "cuda" else "-fopenmp")
+            toolchain.run_tool([*self._link(), *objects, "-o", executable, *libraries])
         except toolchain.ToolFailed as error:
             shown = str(error).replace(str(self._folder / "sources"), "")
             raise OfflensError(
@@ -95,7 +113,8 @@ class ScratchBuild:
             for flag in flags
             if not flag.startswith(("-f", "-m", "-pthread", "-stdlib", "-isys", "-iq"))
         )
-        return [self._compiler, *notes.FLAGS["cuda"].split(), "-x", "cu", "-rdc=true", *plain]
+        threads = ["-Xcompiler=-fopenmp"] * ("-fopenmp" in flags)
+        return [self._compiler, *notes.FLAGS["cuda"].split(), "-x", "cu", "-rdc=true", *threads, *plain]
 
     def _sycl(self) -> list[str]:
         name = os.path.basename(self._compiler)
@@ -109,9 +128,8 @@ class ScratchBuild:
             return [self._compiler, "-rdc=true"]
         return [self._compiler, "-fopenmp"]
 
-    def _libraries(self, build: Build) -> list[str]:
-        others = [path for path in build.other_libraries if not os.path.basename(path).startswith(_SYSTEM_LIBRARIES)]
-        searched = [
-            word for path in others for word in ("-Xlinker", f"-rpath={os.path.dirname(path)}", "-Xlinker", path)
-        ]
-        return searched + ["-lstdc++"] * any(unit.cxx for unit in self._program.units)
+
+def library_options(build: Build) -> list[str]:
+    others = [path for path in build.other_libraries if not os.path.basename(path).startswith(_SYSTEM_LIBRARIES)]
+    options = (("-Xlinker", f"-rpath={os.path.dirname(path)}", "-Xlinker", path) for path in others)
+    return [word for each in options for word in each]

@@ -8,12 +8,12 @@ from offlens.rewrite import values
 from offlens.rewrite.analysis.liveness import is_live
 from offlens.rewrite.kernel import BackEnd, Kernel
 from offlens.rewrite.lines import braced
-from offlens.rewrite.port import Probe
 from offlens.rewrite.printing.block import entered
 from offlens.rewrite.printing.survey import Survey
 from offlens.rewrite.sources import Names
 from offlens.rewrite.types import Type
 from offlens.rewrite.values import Cell
+from offlens.rewrite.writing import Probe
 
 _DEVICE = "offlens::queue().get_device()"
 _LAUNCHED: dict[BackEnd, str] = {

@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from offlens.build.discovery import discover
-from offlens.build.program import Request
+from offlens.build.program import Build, Request
 from offlens.collect.launch import Launcher
 from offlens.errors import OfflensError
 from offlens.progress import Progress
+from offlens.rewrite.fortran.port import FortranPort
+from offlens.rewrite.fortran.verifying import build_port
 from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.port import Porter
 from offlens.rewrite.verify import building, comparing, probes
@@ -64,22 +66,12 @@ def verify(
     back_end, program = porter.options.back_end, porter.sources.program
     port = porter.port(loops, keeps, probes.probe(back_end), checks=False)
     compiler = building.find_compiler(back_end, check.compiler, port.kernels[0].site.unit.compilation)
-    build = discover(check.request, cache)
-    if not build.is_direct or build.request.launcher or any(image.is_found for image in build.images):
-        raise OfflensError(
-            "--verify needs an executable that it can start itself and link anew. Name one that runs the loop after "
-            "`--`, without a launcher, or port without --verify."
-        )
+    build = _discover(check, cache)
     with tempfile.TemporaryDirectory(prefix="offlens-verify-") as name:
         folder = Path(name)
         progress.step(f"verify: building the port with {compiler}")
         executable = building.ScratchBuild(program, port, back_end, compiler, folder).make(build)
-        directory = Path(check.request.directory)
-        launcher = Launcher(replace(check.request, directory=str(_place(folder, directory))))
-        progress.step("verify: running the original")
-        expected = _run(launcher, Path(build.executable), directory, folder, check, "run of the original")
-        progress.step("verify: running the port")
-        found = _run(launcher, executable, directory, folder, check, "run of the port")
+        expected, found = _run_both(build, executable, folder, check, progress)
         rows = [line.split(" ", 5) for line in _read(folder / "tallies").decode(errors="replace").splitlines()]
         outcomes = tuple(_outcome(each, rows, folder / "results", check.tolerance) for each in port.kernels)
     is_single = any(each.type.scalar.kind == "FLOAT" for kernel in port.kernels for each in probes.written(kernel))
@@ -89,6 +81,35 @@ def verify(
     )
     device = rows[0][5] if rows and rows[0][5] else None
     return Verification(device, bool(rows) and rows[0][4] == "1", tolerance, outcomes, tuple(problems))
+
+
+def verify_fortran(port: FortranPort, check: Check, cache: Path, progress: Progress) -> Verification:
+    build = _discover(check, cache)
+    with tempfile.TemporaryDirectory(prefix="offlens-verify-") as name:
+        progress.step("verify: building the port")
+        executable = build_port(build, port, check.compiler, Path(name))
+        expected, found = _run_both(build, executable, Path(name), check, progress)
+    tolerance = comparing.TOLERANCES[8] if check.tolerance is None else check.tolerance
+    return Verification(None, False, tolerance, (), tuple(_differences(expected, found, tolerance, check)))
+
+
+def _discover(check: Check, cache: Path) -> Build:
+    build = discover(check.request, cache)
+    if not build.is_direct or build.request.launcher or any(image.is_found for image in build.images):
+        raise OfflensError(
+            "--verify needs an executable that it can start itself and link anew. Name one that runs the loop after "
+            "`--`, without a launcher, or port without --verify."
+        )
+    return build
+
+
+def _run_both(build: Build, executable: Path, folder: Path, check: Check, progress: Progress) -> tuple[_Run, _Run]:
+    directory = Path(check.request.directory)
+    launcher = Launcher(replace(check.request, directory=str(_place(folder, directory))))
+    progress.step("verify: running the original")
+    expected = _run(launcher, Path(build.executable), directory, folder, check, "run of the original")
+    progress.step("verify: running the port")
+    return expected, _run(launcher, executable, directory, folder, check, "run of the port")
 
 
 def _read(path: Path) -> bytes:

@@ -1,0 +1,1 @@
+"""Ports of Fortran: directives of OpenMP target on loops that stay as they are."""

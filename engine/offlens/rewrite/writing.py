@@ -1,0 +1,160 @@
+"""Puts each kernel in the place of its loop, or for C into a companion file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from offlens.rewrite import callees, threads
+from offlens.rewrite.edits import Edits
+from offlens.rewrite.kernel import Kernel, Options
+from offlens.rewrite.lines import braced
+from offlens.rewrite.printing import companion
+from offlens.rewrite.printing.block import Block, Setting
+from offlens.rewrite.printing.excerpts import Excerpts, indentation_step, laid_out
+from offlens.rewrite.printing.pragmas import pragma_start
+from offlens.rewrite.reuse.keeping import Keeping
+from offlens.rewrite.sources import Names, Site, Sources
+from offlens.rewrite.syntax import Node, decoded
+from offlens.rewrite.trace import Callee
+
+Wrapper = Callable[[Kernel, Names, list[str], list[str]], list[str]]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What verification adds: a statement after each kernel, and code around each port."""
+
+    closing: str
+    wrap: Wrapper
+
+
+class Writer:
+    def __init__(
+        self,
+        sources: Sources,
+        edits: Edits,
+        options: Options,
+        header: str,
+        keeping: Keeping | None,
+        probe: Probe | None,
+        ported: Sequence[Node],
+    ) -> None:
+        self._ported = ported
+        self._sources, self._edits, self._back_end = sources, edits, options.back_end
+        self._options, self._header, self._keeping, self._probe = options, header, keeping, probe
+        self.including: set[str] = set()
+        self.device_files: set[str] = set()
+        self.companions: dict[str, Site] = {}
+        self._functions: set[str] = set()
+
+    def write(self, instances: Sequence[Kernel]) -> None:
+        kernel, site = instances[0], instances[0].site
+        node, start = site.statement, pragma_start(site.statement)
+        setting = self._keeping.setting(kernel) if self._keeping else Setting()
+        setting = replace(setting, closing=(*setting.closing, self._probe.closing)) if self._probe else setting
+        pragmas = (
+            decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
+        )
+        in_team = threads.is_shared_by_team(site)
+        loop = [*(line.strip() for line in pragmas if not in_team), *Excerpts().statement(node)]
+        if site.cxx or self._back_end == "openmp":
+            blocks = [Block(each, self._back_end, self._sources.names(each.site.unit), setting) for each in instances]
+            lines, *others = (each.statement(loop) for each in blocks)
+            if any(each != lines for each in others):
+                raise node.refusal("The instantiations of this template need different kernels. Port a specialisation.")
+            may_decline, copies = blocks[0].may_decline, blocks[0].copies
+            self.including.add(node.file)
+            self.device_files.add(node.file)
+            for each in instances:
+                marked = callees.mark(self._sources, each, self._back_end, self._edits)
+                self.device_files |= marked
+                self.including |= marked if self._back_end != "openmp" else set()
+        else:
+            names = self._sources.names(site.unit)
+            block = Block(kernel, self._back_end, names, setting)
+            lines = self._companion(kernel, block, names, setting, loop)
+            may_decline, copies = block.may_decline, block.copies
+        if not may_decline and (unused := _unused(kernel, copies, self._ported)):
+            mark = f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */"
+            lines = (
+                [*lines, mark] if node.parent and node.parent.kind == "COMPOUND_STMT" else braced("", [*lines, mark])
+            )
+        if self._probe:
+            lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
+            self.including.add(node.file)
+        lines = threads.by_one_thread(lines) if in_team else lines
+        is_bare = node.parent is not None and node.parent.kind == "IF_STMT" and lines[0].startswith("if")
+        self._edits.replace(node, ["{", *lines, "}"] if is_bare else lines, start)
+
+    def _companion(self, kernel: Kernel, block: Block, names: Names, setting: Setting, loop: list[str]) -> list[str]:
+        site, edits = kernel.site, self._edits
+        path = companion.companion_path(site.loop.file, self._back_end)
+        existing = decoded(edits.original(path))
+        everywhere = {place.function for place in self._sources.program.functions} | self._functions
+        stem = f"{site.function.name}_{self._back_end}"
+        name = Names({*names.taken, *everywhere, *re.findall(r"\w+", existing)}).fresh(stem)
+        self._functions.add(name)
+        made = companion.Companion(kernel, block, name, names, self._options.extents.values())
+        if not existing:
+            edits.append(path, self._opening(site, path))
+        for line in self._includes(made, path):
+            if line not in existing:
+                edits.append(path, [line])
+        edits.append(path, laid_out(made.section(), "", indentation_step(site.statement)))
+        self.companions[path] = site
+        prototype = laid_out(made.prototype(), "", indentation_step(site.statement))
+        at = _above_comment(site.function, edits)
+        edits.splice(site.function.file, at, at, "".join(f"{line}\n" for line in (*prototype, "")))
+        self.including |= (
+            {site.loop.file} if setting.keeps or any("OFFLENS_" in e for e in made.call([], False)) else set()
+        )
+        return made.call(loop, setting.keeps)
+
+    def _opening(self, site: Site, path: str) -> list[str]:
+        header = os.path.relpath(self._header, os.path.dirname(path))
+        return [f"// Kernels for {os.path.basename(site.loop.file)}.", f'#include "{header}"', "", *companion.PREAMBLE]
+
+    def _includes(self, made: companion.Companion, path: str) -> Iterator[str]:
+        for macro in made.definitions.settings:
+            yield f"#ifndef {macro.name}\n#define {macro.text}\n#endif"
+        for file in made.definitions.includes:
+            yield f'extern "C" {{\n#include "{os.path.relpath(file, os.path.dirname(path))}"\n}}'
+
+
+def _unused(kernel: Kernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:
+    """What a compiler would warn of once the serial loops are gone."""
+    site = kernel.site
+    cells = (*(each.cell for each in kernel.scalars if not each.is_live), *kernel.local_arrays)
+    functions = (
+        e for e in copies if e.closure or e.definition.cursor.storage_class.name == "STATIC" and not e.definition.scopes
+    )
+    called = [each.closure or each.definition for each in functions if each.definition.unit is site.unit]
+    found = []
+    for declaration in dict.fromkeys(
+        [*(cell.lineage[0].declaration for cell in cells), *filter(site.statement.names, called)]
+    ):
+        code = site.unit.declarations if declaration.kind == "FUNCTION_DECL" else [site.function]
+        named = (
+            node
+            for each in code
+            for node in each.walk()
+            if node.kind == "DECL_REF_EXPR" and node.name == declaration.name
+        )
+        users = [next((loop for loop in ported if loop.holds(node)), None) for node in named]
+        is_alone = (
+            sum(each.name == declaration.name and each.key != declaration.key for each in site.unit.declarations) == 0
+        )
+        if all(users) and is_alone and declaration.cursor.specialized_template is None:
+            found.append(declaration.name)
+    return found
+
+
+def _above_comment(function: Node, edits: Edits) -> int:
+    start = edits.line_start(function.file, function.start)
+    above = re.search(
+        rb"(^[ \t]*(//.*|/\*((?!\*/)[\s\S])*\*/[ \t\r]*)\n)+\Z", edits.original(function.file)[:start], re.MULTILINE
+    )
+    return above.start() if above else start

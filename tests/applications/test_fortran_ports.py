@@ -1,0 +1,142 @@
+"""Fortran to OpenMP target."""
+
+import re
+
+import pytest
+
+from workspace import Workspace
+
+pytestmark = pytest.mark.tools
+
+FREE = """
+    module fields
+      real(8), allocatable :: u(:, :), v(:, :)
+      type point
+        real(8) :: x
+      end type
+    contains
+      subroutine fill(w, n)
+        real(8) :: w(*)
+        do i = 1, n ! @assumed size
+          w(i) = i
+        end do
+      end subroutine
+      real(8) function half(x)
+        real(8) :: x
+        half = x / 2
+      end function
+    end module
+    program ports
+      use fields, only: u, new => v, fill, half, point
+      implicit none
+      integer :: i, j, k, n, bins(8), order(400)
+      real(8) :: t, last, total, most, row(3), w(400)
+      type(point) :: points(400)
+      character(8) :: word
+      call get_command_argument(1, word)
+      read (word, *) n
+      allocate (u(n, n), new(n, n))
+      new = 0
+      bins = 0
+      total = 1
+      most = 0
+      last = 0
+      call fill(w, n)
+      do j = 1, n ! port
+        do i = 1, n
+          t = mod(i * j, 7)
+          u(i, j) = t + 1
+        end do
+      end do
+      do j = 2, n - 1 ! port
+        do i = 2, n - 1
+          do k = 1, 3
+            row(k) = u(i + k - 2, j)
+          end do
+          new(i, j) = row(1) + row(2) + row(3) + u(i, j - 1) + u(i, j + 1) + abs(u(i, j)) + sqrt(4d0) + min(w(i), 2d0)
+        end do
+      end do
+      do i = 1, n ! port
+        last = new(i, 2) + i
+        total = total + last
+        most = max(most, last)
+        order(i) = mod(7 * i, n) + 1
+      end do
+      do i = 1, n ! port
+        bins(mod(order(i), 8) + 1) = bins(mod(order(i), 8) + 1) + 1
+      end do
+      do i = 1, n ! @--set-parallel
+        w(order(i)) = i
+      end do
+      do i = 1, n ! @function `half`
+        w(i) = half(w(i))
+      end do
+      do i = 1, n ! @component
+        points(i)%x = w(i)
+      end do
+      do i = 2, n ! @RAW dependence
+        w(i) = w(i - 1)
+      end do
+      do concurrent (i = 1:n) ! @counted `do`
+        w(i) = 2 * w(i)
+      end do
+      print *, total, most, last, sum(new), bins, points(3)%x, w(2)
+    end program
+"""
+FIXED = """
+    C     A LONG LIST OF CLAUSES
+          PROGRAM OLD
+          REAL*8 FIRSTARRAY(90,90), SECONDARRAY(90,90), TOTAL
+          SECONDARRAY = 2
+          TOTAL = 0
+    C$OMP PARALLEL DO REDUCTION(+:TOTAL)
+          DO 20 J = 1, 90 ! port
+            DO 10 I = 1, 90
+              FIRSTARRAY(I,J) = SECONDARRAY(I,J) * I
+              TOTAL = TOTAL + FIRSTARRAY(I,J)
+       10   CONTINUE
+       20 CONTINUE
+    C$OMP END PARALLEL DO
+          PRINT *, TOTAL, FIRSTARRAY(3,4)
+          END
+"""
+
+
+def analysed(folder, name, source):
+    workspace = Workspace(folder)
+    lines = workspace.write(name, source).read_text().split("\n")
+    workspace.offlens("--collect=offload", "--accuracy=high", "--", name, "60")
+    return workspace, ",".join(f"{name}:{at}" for at, line in enumerate(lines, 1) if line.endswith("! port"))
+
+
+@pytest.fixture(scope="module")
+def free(tmp_path_factory):
+    return analysed(tmp_path_factory.mktemp("free"), "ports.f90", FREE)
+
+
+@pytest.mark.parametrize("size", ["60", "7", "3"])
+def test_ports_give_the_same_output_at_any_size(free, size):
+    workspace, select = free
+    done = workspace.offlens("--rewrite=openmp", f"--select={select}", "--verify", "--", "ports.f90", size)
+    added = " ".join(re.findall(r"^\+ *!\$omp&? (.*?)(?: &)?$", done.stdout, re.MULTILINE))
+    assert added.count("target teams") == 4 and not re.search(r"^-(?!--)", done.stdout, re.MULTILINE)
+    for clause in ("collapse(2) private(t) map(tofrom: u)", "private(k, row)", "map(to: u, w)", "lastprivate(last)"):
+        assert clause in added
+    assert "reduction(+: total)" in added and "reduction(max: most)" in added and "atomic" in added
+
+
+def test_refusals(free):
+    workspace, select = free
+    for words, loop in workspace.loops().items():
+        assert words in workspace.offlens("--rewrite=openmp", f"--select={loop['id']}", status=1).stderr
+    assert "OpenMP target only" in workspace.offlens("--rewrite=sycl", f"--select={select}", status=1).stderr
+    given = f"--select={workspace.loops()['assumed size']['id']}"
+    assert "map(tofrom: w(:n))" in workspace.offlens("--rewrite=openmp", given, "--extent=w=n", "--verify").stdout
+
+
+def test_fixed_form_with_a_directive_of_its_own(tmp_path):
+    workspace, select = analysed(tmp_path, "old.f", FIXED)
+    assert {loop["line"]: loop["dependency_type"] for loop in workspace.report()["loops"]}[7].endswith("Model")
+    workspace.offlens("--rewrite=openmp", f"--select={select}", "--verify", "--in-place")
+    text = (tmp_path / "old.f").read_text()
+    assert "C$OMP" not in text and "\n!$omp& " in text and max(map(len, text.split("\n"))) <= 72
