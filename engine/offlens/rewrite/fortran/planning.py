@@ -167,7 +167,11 @@ class Planner:
             return any(each.variable == name and each.used_after is not False for each in self._result.private)
         if not self._symbol(name).is_local:
             return True
-        heads = {e.line for e in others if name == (_counter(e) or [""])[0]}
+        heads = {
+            e.line
+            for e in others
+            if kind(e.node) in _LOOPS and names(e.node)[:1] == [name] and "WHILE" not in str(e.node)
+        }
         counting = [loop for loop in self._loops if loop.file == self._loop.file and loop.line in heads]
         return any(not any(loop.line <= each.line <= loop.end_line for loop in counting) for each in others)
 
