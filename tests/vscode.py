@@ -31,7 +31,6 @@ _SETTINGS = {
     "workbench.colorTheme": "Default Dark Modern",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.welcomePage.walkthroughs.openOnInstall": False,
-    "workbench.editor.useModal": "off",
     "chat.disableAIFeatures": True,
     "files.autoSave": "off",
     "editor.minimap.enabled": False,
@@ -156,6 +155,16 @@ class Window:
 
     def go_to(self, place):
         self.until_it_works(lambda: self._quick_open(f":{place}", re.compile(f"line {place.partition(':')[0]}\\b")))
+
+    def close_modal(self):
+        modal = self.page.locator(".monaco-modal-editor-block")
+
+        def attempt():
+            if modal.count():
+                modal.get_by_role("button", name=re.compile("^Close")).first.click()
+            expect(modal).to_have_count(0)
+
+        self.until_it_works(attempt)
 
     def save_all(self, check):
         """Until `check` finds the files as they should be."""

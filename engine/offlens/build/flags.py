@@ -10,7 +10,7 @@ from pathlib import Path
 
 _WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot=", "-I")
 _WITH_VALUE = ("-D", "-U")
-_PREFIXES = ("-std=", "-stdlib=", "-march=", "-mcpu=", "-ffp-contract=", "-fpack-struct", "-fvisibility")
+_PREFIXES = ("-std=", "-stdlib=", "-march=", "-mcpu=", "-mcmodel=", "-ffp-contract=", "-fpack-struct", "-fvisibility")
 _INSTRUCTION_SETS = ("sse", "ssse", "avx", "fma", "bmi", "popcnt", "lzcnt", "f16c", "aes", "pclmul")
 _SWITCHES = frozenset(
     [
@@ -96,7 +96,7 @@ def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str], fortran:
     if not fortran:
         return kept
     own = (word for word in arguments if word.startswith(_FORTRAN_PREFIXES) or word in _FORTRAN_SWITCHES)
-    return (*(flag for flag in kept if flag.startswith(("-D", "-U", "-I"))), *own)
+    return (*(flag for flag in kept if flag.startswith(("-D", "-U", "-I", "-mcmodel="))), *own)
 
 
 def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:

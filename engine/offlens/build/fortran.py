@@ -43,7 +43,7 @@ def compile_raw(unit: Unit, output: Path, modules: Sequence[Path]) -> None:
         raise toolchain.ToolFailed(MISSING)
     options = [
         *(f"-I{folder}" for folder in modules),
-        *(flag for flag in unit.flags if flag not in ("-fopenmp", "-pthread")),
+        *(flag for flag in unit.flags if not flag.startswith(("-fopenmp", "-pthread", "-mcmodel"))),
     ]
     options += [f"-I{folder}" for folder in _wrapper_folders(unit.compiler)]
     toolchain.run_tool([*front_end().command, *_RAW_IR, *options, unit.file, "-o", output], str(output.parent))

@@ -163,8 +163,9 @@ def _write_variant(cached: CachedUnit, name: str, module: Module, description: o
 def _compile_variant(cached: CachedUnit, name: str, analysis: str) -> None:
     """Writes `name.o`, then makes `name.pending` into `name.msgpack`, which says that the variant is complete."""
     text = cached.folder / f"{name}.ll"
+    model = [flag for flag in cached.unit.flags if flag.startswith("-mcmodel=")]
     hooks = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(runtime.hooks(analysis))]
-    command = [*toolchain.clang(), "-O2", "-w", _position_independent(cached), *hooks, "-c", str(text)]
+    command = [*toolchain.clang(), "-O2", "-w", _position_independent(cached), *model, *hooks, "-c", str(text)]
     try:
         toolchain.run_tool([*command, "-o", text.with_suffix(".o")])
     except toolchain.ToolFailed as error:
