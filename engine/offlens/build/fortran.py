@@ -45,8 +45,13 @@ def compile_raw(unit: Unit, output: Path, modules: Sequence[Path]) -> None:
         *(f"-I{folder}" for folder in modules),
         *(flag for flag in unit.flags if not flag.startswith(("-fopenmp", "-pthread", "-mcmodel"))),
     ]
-    options += [f"-I{folder}" for folder in _wrapper_folders(unit.compiler)]
+    options += [f"-I{folder}" for folder in (*_wrapper_folders(unit.compiler), _own_headers())]
     toolchain.run_tool([*front_end().command, *_RAW_IR, *options, unit.file, "-o", output], str(output.parent))
+
+
+def _own_headers() -> Path:
+    """flang looks for modules there, but not for `omp_lib.h`."""
+    return Path(front_end().command[0]).resolve().parent.parent / "include" / "flang"
 
 
 @cache

@@ -139,11 +139,12 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
     freshness.check(reads)
     digests = {each.path: each.digest for inputs in own.values() for each in inputs}
     freshness.remember(digests)
-    return Sources(units, {unit: parsed[unit].marks for unit in units}, reads, digests, _failures(parsed))
+    return Sources(units, {unit: parsed[unit].marks for unit in units}, reads, digests, _failures(units, parsed))
 
 
-def _failures(parsed: dict[Unit, Parsed]) -> dict[Unit, str]:
-    failures = {unit: each.failure for unit, each in parsed.items() if each.failure}
+def _failures(units: dict[Unit, CachedUnit], parsed: dict[Unit, Parsed]) -> dict[Unit, str]:
+    in_order = sorted(units, key=lambda unit: len(units[unit].modules))  # a cause comes before what follows from it
+    failures = {unit: parsed[unit].failure for unit in in_order if parsed[unit].failure}
     if first := next((unit for unit in failures if unit.fortran), None):  # flang's objects do not link with gfortran's
         failures |= {unit: failures[first] for unit in parsed if unit.fortran}
     for unit in (unit for unit in failures if not unit.fortran and (unit.guessed or len(failures) == len(parsed))):

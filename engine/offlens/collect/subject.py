@@ -56,4 +56,7 @@ def prepare(request: Request, cache: Path, progress: Progress, launcher: Launche
 def _uncounted(sources: Sources) -> Iterator[Caution]:
     if sources.failures:
         files, why = listed([unit.file for unit in sources.failures]), next(iter(sources.failures.values()))
-        yield Caution("counts", "partly counted", f"The code of {files} is timed but not counted. {why}")
+        why = next(
+            (line for line in why.splitlines() if ": error" in line or "fatal error" in line), why.splitlines()[0]
+        )
+        yield Caution("counts", "partly counted", f"The code of {files} is timed but not counted. {why.strip()}")

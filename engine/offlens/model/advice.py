@@ -85,7 +85,7 @@ def _changes(
         text = f"Do the work of its {count_text(launches)} calls in one launch, if they are independent of each other."
         snippet = f"for (call = 0; call < calls; call++)  // make this part of the range\n  ... {names[0]}[call][i] ..."
         yield "combine launches", text, best_s - estimate.launch_tax_s * (1 - 1 / launches), snippet
-    if COALESCED in alternatives_s:
+    if COALESCED in alternatives_s and kernel.traffic.scattered:
         name = max(kernel.traffic.scattered, key=kernel.traffic.scattered.__getitem__)
         text = (
             f"Neighbouring work-items touch `{name}` far apart. Transpose it, split its structures, or swap the loops."
