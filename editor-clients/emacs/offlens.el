@@ -1,2 +1,2 @@
 (with-eval-after-load 'eglot
-  (add-to-list 'eglot-server-programs '((c-mode c++-mode c-ts-mode c++-ts-mode) "offlens-lsp")))
+  (add-to-list 'eglot-server-programs '((c-mode c++-mode c-ts-mode c++-ts-mode f90-mode fortran-mode) "offlens-lsp")))

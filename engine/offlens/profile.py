@@ -67,11 +67,22 @@ class Program:
 
 
 @dataclass(frozen=True)
+class Bounds:
+    """The landmarks between which one process was collected. 0 is its start, or its end."""
+
+    first: int
+    last: int
+    from_s: float
+    until_s: float
+
+
+@dataclass(frozen=True)
 class Run:
     command: tuple[str, ...]
     directory: str
     elapsed_s: float
     exit_status: int
+    part: dict[str, Bounds] = field(default_factory=dict)  # by rank and name of the process; empty for a whole run
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_field
     reset_command: Annotated[Command, Meta(description="Runs before each run of the program")] = ()
     launcher: Annotated[Command, Meta(description="Starts each run, as `srun -n 4` does")] = ()
     start_paused: Annotated[bool, Meta(description="Collect nothing until the program resumes collection")] = False
+    resume_after: Annotated[float, Meta(ge=0, description="Milliseconds of a run that are not collected")] = 0
+    duration: Annotated[float, Meta(gt=0, description="Seconds of a run that are collected")] | None = None
     ranks_per_gpu: Annotated[int, Meta(ge=1, description="MPI ranks that share a GPU")] | None = None
     compile_commands: Annotated[str, Meta(description="The compilation database, or its folder")] | None = None
     project_dir: Annotated[str, Meta(description="Where results are kept")] = ".offlens"

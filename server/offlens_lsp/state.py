@@ -51,7 +51,7 @@ class State:
 
     @property
     def project(self) -> Project:
-        return Project(self.root / self.settings.project_dir)
+        return Project(self.root / self.settings.project_dir, (self.root,))
 
     @property
     def run_settings(self) -> Settings:

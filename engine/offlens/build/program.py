@@ -21,6 +21,8 @@ class Request:
     reset_command: str | tuple[str, ...] = ()  # restores the program's input files before each run
     launcher: tuple[str, ...] = ()  # such as `mpirun -n 4`
     start_paused: bool = False
+    resume_after_s: float = 0.0
+    stop_after_s: float | None = None
 
 
 @dataclass(frozen=True)

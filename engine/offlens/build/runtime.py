@@ -16,6 +16,7 @@ LIBRARIES = {
     "counts": "allocator capture contexts flows fortran_arrays frames objects pausing reuse spans threads windows",
     "shadow": "allocator fortran_arrays shadow_accesses shadow_findings shadow_loops shadow_pages shadow_sharing",
     "swap": "swap",
+    "landmarks": "landmarks",
     "commands": "commands",
 }
 

@@ -21,9 +21,6 @@ _ABSENT = [
     "profile-gpu",
     "gpu",
     "model-baseline-gpu",
-    "resume-after",
-    "stop-after",
-    "duration",
     "module-filter",
     "module-filter-mode",
     "mpi-rank",
@@ -125,6 +122,9 @@ def _parser() -> _Parser:
     add("--timeout", type=positive, metavar="S", help="stop a run of the program after this long")
     add("--launcher", metavar="COMMAND", help="starts each run, as in 'srun -n 4'")
     add("--start-paused", action="store_true", help="collect nothing until the program resumes collection")
+    add("--resume-after", type=natural, metavar="MS", help="begin to collect at the first line printed after this")
+    add("--duration", type=positive, metavar="S", help="end at the first line printed this much later")
+    add("--stop-after", type=positive, metavar="S", help="the same, counted from the program's start")
     add("--problem-size", type=positive, metavar="N", help="name this input's size, for --project-to-size")
     add("-q", "--quiet", action="store_true", help="show no progress")
 

@@ -120,6 +120,12 @@ def collect(
             results = _carry_over(invocation, subject, project.load())
             if sampled:
                 results = replace(results, profile=replace(results.profile, survey=survey(subject, sampled)))
+            if results.profile.survey:
+                subject = replace(subject, part=results.profile.survey.run.part)
+            elif request.resume_after_s or request.stop_after_s:
+                raise InputError(
+                    "Only a survey can find a part by time. Run --collect=survey with these options first."
+                )
             if not subject.sources.counted:
                 wanted = ["survey"]
             results = _count(invocation, subject, results, device, wanted)

@@ -33,7 +33,8 @@ class Invocation:
     @property
     def project(self) -> Project:
         named = self.arguments.project_dir
-        return open_project(Path(named).absolute() if named else self.root / self.settings.project_dir)
+        path = Path(named).absolute() if named else self.root / self.settings.project_dir
+        return open_project(path, (*map(_search_folder, self.arguments.search_dir), self.root))
 
     @property
     def accuracy(self) -> str | None:
@@ -56,6 +57,10 @@ class Invocation:
         if named.is_file() and not (directory / command[0]).is_file():  # named from here, but run elsewhere
             command = (str(named), *command[1:])
         database = arguments.compile_commands or (settings.compile_commands and self.root / settings.compile_commands)
+        delay_s = (settings.resume_after if arguments.resume_after is None else arguments.resume_after) / 1000
+        duration_s = arguments.duration or settings.duration
+        if arguments.stop_after and arguments.stop_after <= delay_s:
+            raise InputError("--stop-after, in seconds, must be later than --resume-after, in milliseconds.")
         return Request(
             command=command,
             directory=str(directory),
@@ -66,6 +71,8 @@ class Invocation:
             reset_command=settings.reset_command,
             launcher=launcher,
             start_paused=arguments.start_paused or settings.start_paused,
+            resume_after_s=delay_s,
+            stop_after_s=arguments.stop_after or (delay_s + duration_s if duration_s else None),
         )
 
     def device(self, name: str | None = None) -> Device:

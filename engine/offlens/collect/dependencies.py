@@ -42,7 +42,7 @@ def check_dependencies(
     with subject.capture_folder() as folder:
         variables = {"CAPTURE": folder, "CALL_LIMIT": limits.calls, "SHADOW_BYTES": limits.shadow_bytes}
         given = twin.start.variables | {f"OFFLENS_{name}": str(value) for name, value in variables.items()}
-        run = subject.launcher.run(twin.start.executable, given, "dependencies run")
+        run = subject.run(twin.start.executable, given, "dependencies run")
         processes = read_captures(folder, "dependencies run")
     records: Records = {kind: [row for each in processes for row in each[kind]] for kind in ("loop", "finding", "seen")}
     if run.exit_status:

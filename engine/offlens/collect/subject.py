@@ -1,17 +1,19 @@
 """The program under analysis, found and parsed once for all the analyses of one command."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from offlens.build.discovery import discover, listed
 from offlens.build.program import Build, Request
 from offlens.build.units import Sources, parse_sources
 from offlens.collect.launch import Launcher
+from offlens.collect.part import described, run_part
 from offlens.files import digest_of, file_digest
-from offlens.profile import Caution, Compilation, Program
+from offlens.profile import Bounds, Caution, Compilation, Program, Run
 from offlens.progress import Progress
 from offlens.source.catalogue import Catalogue, number_loops
 from offlens.source.pragmas import with_pragmas
@@ -26,6 +28,19 @@ class Subject:
     launcher: Launcher
     cache: Path
     progress: Progress
+    part: Mapping[str, Bounds] = field(default_factory=dict)  # what the survey covered, and the twin must
+
+    def run(self, executable: str, variables: Mapping[str, str], what: str) -> Run:
+        request = self.build.request
+        is_timed = what == "survey" and (request.resume_after_s or request.stop_after_s)
+        if not is_timed and not self.part:
+            return self.launcher.run(executable, variables, what)
+        if any(unit.fortran for unit in self.build.units):
+            variables = {**variables, "OFFLENS_PART_FORTRAN": "1"}
+        done = run_part(request, self.part, variables, self.cache, partial(self.launcher.run, executable, what=what))
+        if is_timed:
+            self.progress.step(f"survey: {described(done)}")
+        return done
 
     @contextmanager
     def capture_folder(self) -> Iterator[Path]:

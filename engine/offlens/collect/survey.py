@@ -40,7 +40,7 @@ def sample(subject: Subject, interval_s: float) -> Sampled:
     variables |= {} if build.is_direct else {"OFFLENS_INHERIT": "1"}
     subject.progress.step(f"survey: sampling {build.request.command[0]}")
     with subject.capture_folder() as folder:
-        run = subject.launcher.run(build.executable, variables | {"OFFLENS_CAPTURE": str(folder)}, "survey")
+        run = subject.run(build.executable, variables | {"OFFLENS_CAPTURE": str(folder)}, "survey")
         return Sampled(run, interval_s, read_samples(folder))
 
 

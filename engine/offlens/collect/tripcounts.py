@@ -26,7 +26,7 @@ def count(subject: Subject) -> Counts:
     subject.progress.step("trip counts: running the instrumented copy")
     with subject.capture_folder() as folder:
         variables = twin.start.variables | {"OFFLENS_CAPTURE": str(folder)}
-        run = subject.launcher.run(twin.start.executable, variables, "counting run")
+        run = subject.run(twin.start.executable, variables, "counting run")
         processes = read_captures(folder, "counting run")
     ranks = len({each["rank"][0][0] for each in processes if each["node"]}) or 1
     return replace(_Assembler(merge(processes), twin.shapes, subject.catalogue).counts(run), ranks=ranks)

@@ -17,11 +17,11 @@ from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
 from offlens.profile import Profile
 from offlens.progress import Progress
+from offlens.store.moves import find_moves, with_moves
 from offlens_devices import Device
 
 FORMAT = 1
 RESULTS = "results.json"
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,9 @@ class _Projected:
     projection: Projection
 
 
+T = TypeVar("T", Results, _Projected)
+
+
 def _unchanged(digests: Mapping[str, str]) -> dict[str, bytes]:
     present = (file for file in digests if Path(file).is_file())
     return {file: Path(file).read_bytes() for file in present if file_digest(file) == digests[file]}
@@ -81,6 +84,7 @@ def _unchanged(digests: Mapping[str, str]) -> dict[str, bytes]:
 @dataclass(frozen=True)
 class Project:
     path: Path
+    search_folders: tuple[Path, ...] = ()  # where sources may have moved to, besides the folder around `path`
 
     @property
     def cache(self) -> Path:
@@ -111,6 +115,9 @@ class Project:
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"{self.file} is damaged ({error}). Delete it and collect again.")
 
+    def _moves(self, projection: Projection) -> dict[str, str]:
+        return find_moves(projection.sources, (*self.search_folders, self.path.absolute().parent))
+
     def _read(self, kind: type[T]) -> T | None:
         if (content := self._content()) is None:
             return None
@@ -121,7 +128,10 @@ class Project:
                     f"{self.file} has format {stored.format}, from offlens {stored.written_by}; this release reads "
                     f"up to {FORMAT}. Upgrade offlens, or use another --project-dir."
                 )
-            return msgspec.json.decode(stored.results, type=kind)
+            found = msgspec.json.decode(stored.results, type=kind)
+            if moves := self._moves(found.projection):
+                return msgspec.json.decode(with_moves(bytes(stored.results), moves), type=kind)
+            return found
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise self._damaged(error) from error
 

@@ -15,6 +15,7 @@ import msgspec
 from offlens import __version__
 from offlens.errors import InputError
 from offlens.files import write_atomically
+from offlens.model.projection import Projection
 from offlens.progress import Progress
 from offlens.store.project import RESULTS, Project, Results
 
@@ -74,9 +75,9 @@ def _folders(attached: Attachments) -> list[tuple[str, Mapping[str, bytes]]]:
     return [("sources", attached.sources), ("binaries", attached.binaries)]
 
 
-def open_project(path: Path) -> Project:
+def open_project(path: Path, search_folders: tuple[Path, ...] = ()) -> Project:
     """A file is a snapshot, and anything else a project directory."""
-    return Snapshot(path) if path.is_file() else Project(path)
+    return Snapshot(path) if path.is_file() else Project(path, search_folders)
 
 
 class Snapshot(Project):
@@ -115,6 +116,9 @@ class Snapshot(Project):
 
     def _foreign(self) -> InputError:
         return InputError(f"{self.path} is not an offlens snapshot. Name a file from --snapshot, or a folder.")
+
+    def _moves(self, projection: Projection) -> dict[str, str]:
+        return {}
 
     def _content(self) -> bytes:
         with self._opened() as (archive, _):
