@@ -75,6 +75,7 @@ def test_the_first_format_stays_readable(heat):
     loops = {loop["line"]: loop for loop in result.report()["loops"]}
     assert [line for line, loop in loops.items() if loop["offloaded"]] == [9, 21, 30, 35]
     assert (loops[22]["iterations"], loops[40]["dependency_type"]) == (40 * 1598**2, "Dependency: RAW")
+    assert (result.report()["program"]["threads"], loops[22]["imbalance"]) == (1, None)  # keys that it does not hold
     assert "heat.c:21" in heat.offlens("--collect=projection", "--config=mi210", "--project-dir=heat.offlens").stdout
     assert "mi300x" in heat.offlens("--rank-devices", "--project-dir=heat.offlens").stdout
 

@@ -17,6 +17,7 @@ from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
 from offlens.profile import Profile
 from offlens.progress import Progress
+from offlens.store.defaults import decode_defaults
 from offlens.store.moves import find_moves, with_moves
 from offlens_devices import Device
 
@@ -128,6 +129,7 @@ class Project:
                     f"{self.file} has format {stored.format}, from offlens {stored.written_by}; this release reads "
                     f"up to {FORMAT}. Upgrade offlens, or use another --project-dir."
                 )
+            decode_defaults(kind)
             found = msgspec.json.decode(stored.results, type=kind)
             if moves := self._moves(found.projection):
                 return msgspec.json.decode(with_moves(bytes(stored.results), moves), type=kind)
