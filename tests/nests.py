@@ -34,6 +34,7 @@ class Loop:
     end: str
     step: int
     body: tuple
+    test: str  # as C spells `counter < end`; optimisers order the blocks by it
 
 
 def random_input(rng):
@@ -91,7 +92,9 @@ def random_loop(rng, outer=()):
         for _ in range(rng.choice((1, 1, 1, 2))):
             body.insert(rng.randint(0, len(body)), random_loop(rng, counters))
     end = rng.choice(("m", "m", "n", "4", "i", "index[i + 1] % 5") if outer else ("n", "n", "7"))
-    return Loop(counters[-1], rng.choice(("0", "0", "1")), end, rng.choice((1, 1, 1, 2, -1)), tuple(body))
+    step = rng.choice((1, 1, 1, 2, -1))
+    tests = ("<", "<", "<= -1 +", *["!="] * (step == 1 and end in ("m", "n", "4", "7")))
+    return Loop(counters[-1], rng.choice(("0", "0", "1")), end, step, tuple(body), rng.choice(tests))
 
 
 def loops_of(loop, label):
@@ -103,7 +106,7 @@ def loops_of(loop, label):
 def _print(loop, label, inner, lines):
     name, (first, end) = loop.name, (loop.first, loop.end)
     head = (
-        f"{name} = {first}; {name} < {end}; {name} += {loop.step}"
+        f"{name} = {first}; {name} {loop.test} {end}; {name} += {loop.step}"
         if loop.step > 0
         else f"{name} = {end} - 1; {name} >= {first}; {name}--"
     )

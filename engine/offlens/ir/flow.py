@@ -39,6 +39,13 @@ class Flow:
         self.loop_of: dict[Block, NaturalLoop] = {}
         self.irreducible: set[Block] = set()  # targets of jumps into the middle of a cycle
         self._find_loops()
+        self.order.sort(key=self._with_its_loops)
+        self.position = {block: at for at, block in enumerate(self.order)}
+
+    def _with_its_loops(self, block: Block) -> list[int]:
+        """A reverse postorder may put what follows a loop before the loop's body. This order never does."""
+        around = self.loop_of[block].enclosing() if block in self.loop_of else []
+        return [self.position[each] for each in (*(loop.header for loop in around), block)]
 
     def _reverse_postorder(self, entry: Block) -> list[Block]:
         seen, done, stack = {entry}, [], [(entry, reversed(self.successors[entry]))]
