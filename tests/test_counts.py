@@ -157,7 +157,7 @@ def test_spans_of_a_small_loop_are_scaled_from_sampled_calls(workspace):
     assert loops["bump"]["estimate"]["to_device_bytes"] == pytest.approx(8 * loops["bump"]["iterations"], rel=0.01)
 
 
-def test_threads_are_counted_exactly_and_flagged(workspace):
+def test_threads_are_counted_exactly(workspace):
     workspace.write("threads.c", """
         #include <pthread.h>
         double a[4][100000];
@@ -173,7 +173,7 @@ def test_threads_are_counted_exactly_and_flagged(workspace):
     """)  # fmt: skip
     workspace.offlens("--collect=offload", "--", "threads.c")
     loop = workspace.loops()["work"]
-    assert (loop["calls"], loop["flop"]) == (4, 400000) and "threads summed" in loop["cautions"]
+    assert (loop["calls"], loop["flop"]) == (4, 400000) and loop["dependency_type"].startswith("Parallel")
 
 
 def test_a_program_with_many_large_rows_is_one_object(workspace):

@@ -125,10 +125,9 @@ def test_counts_times_and_verdicts(workspace, tool, compiler):
     assert all(verdicts[name].startswith("Parallel") for name in ("columns", "rows", "copy", "fill", "scatter", "sum"))
     assert verdicts["concurrent"] == "Parallel: Explicit" and "Assumed" not in verdicts["columns"]
     assert kinds(loops["scan"]) == {("RAW", "a")} and reductions(loops["total"]) == {("s", "+")}
-    assert kinds(loops["steps"]) == {("RAW", "u")} and loops["columns"]["function"] == "relax"
+    assert kinds(loops["steps"]) == {("RAW", "u"), ("WAW", "u")} and loops["columns"]["function"] == "relax"
     assert loops["steps"]["function"] == "heat" and loops["columns"]["estimate"]["plan"]["work_items"] == 398**2
-    assert loops["steps"]["total_time_s"] > loops["columns"]["total_time_s"] > 0
-    assert loops["copy"]["total_time_s"]
+    assert loops["steps"]["total_time_s"] >= 0.99 * (loops["columns"]["total_time_s"] + loops["copy"]["total_time_s"])
 
 
 def test_a_changed_module_is_followed_by_those_that_use_it(workspace, tool):

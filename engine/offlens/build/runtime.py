@@ -12,7 +12,7 @@ from offlens.files import digest_of, file_digest
 
 SOURCES = toolchain.PACKAGE / "runtime"
 LIBRARIES = {
-    "sampler": "sampler sampler_python",
+    "sampler": "sampler sampler_frames sampler_python",
     "counts": "allocator capture contexts flows fortran_arrays frames objects pausing reuse spans threads windows",
     "shadow": "allocator fortran_arrays shadow_accesses shadow_findings shadow_loops shadow_pages shadow_sharing",
     "swap": "swap",

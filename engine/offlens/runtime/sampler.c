@@ -157,6 +157,7 @@ __attribute__((constructor)) static void start(void) {
   gethostname(out->machine, sizeof out->machine - 1);
   owner = getpid();
   interval_ns = atol(interval), started_ns = now_ns();
+  frames_prepare();
   void *frame;
   backtrace(&frame, 1); /* loads the unwinder, which a signal handler must not do */
   dl_iterate_phdr(note_module, 0);

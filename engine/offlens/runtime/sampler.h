@@ -25,6 +25,9 @@ typedef struct {
 
 extern Samples *out;
 
+/* sampler_frames.c. It reads the modules that are loaded by now. */
+void frames_prepare(void);
+
 /* sampler_python.c. The first thread's event is about to be recorded at `leaf`. */
 void python_prepare(void);
 void python_ask(uintptr_t leaf);

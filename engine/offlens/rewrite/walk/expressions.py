@@ -34,7 +34,10 @@ class Expressions(Memory, ABC):
     def value(self, node: Node) -> Value:
         """Of a pointer, whether it is not null."""
         found = self.load(self.evaluate(node), node)
-        return self._is_set(found, node) if isinstance(found, Pointer) else found
+        if isinstance(found, Pointer):
+            return self._is_set(found, node)
+        is_flag = node.type.kind == "BOOL" and found.operator == "name"  # `!= 0` would be split into two ranges
+        return values.binary(">", found, ZERO) if is_flag else found
 
     def pointer(self, node: Node) -> Pointer:
         found = self.load(self.evaluate(node), node)
