@@ -153,3 +153,16 @@ def test_the_doctor_names_a_fault_and_its_remedy(sources):
     sources.build("main.c", "kernel.c", flags=("-O2", "-DSIZE=1"))
     said = sources.offlens("--doctor", "--", "./app", status=1).stdout
     assert "sampled and counted" in said and "FAULT  ./app has no debug information" in said
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_a_generated_source_is_timed_at_the_lines_of_its_template(workspace, is_kept):
+    text = "double a[1 << 20];\nint main(void) {\n  for (int i = 0; i < 1 << 27; i++) a[i % (1 << 20)] += i;\n}\n"
+    workspace.write("made.c", f'#line 1 "template.c"\n{text}')
+    if is_kept:
+        workspace.write("template.c", text)
+    workspace.build("made.c")
+    workspace.offlens("--collect=offload", "--", "./app")
+    (loop,) = workspace.report()["loops"]
+    assert (loop["file"], loop["line"]) == (str(workspace.folder / "template.c"), 3) and loop["total_time_s"]
+    assert "#line" in workspace.offlens("--rewrite=sycl", "--select=1", status=1).stderr

@@ -139,6 +139,8 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
     freshness.check(reads)
     digests = {each.path: each.digest for inputs in own.values() for each in inputs}
     freshness.remember(digests)
+    named = {place.file for unit in units for place in parsed[unit].marks.functions} - digests.keys()  # by `#line`
+    digests |= {file: file_digest(file) for file in sorted(named) if os.path.isfile(file)}
     return Sources(units, {unit: parsed[unit].marks for unit in units}, reads, digests, _failures(units, parsed))
 
 

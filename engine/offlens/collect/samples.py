@@ -16,6 +16,7 @@ from offlens.places import Place
 _HEADER = struct.Struct(f"4q64s{1 << 17}s{1 << 17}s")
 _VERSION, _MOST_THREADS, _MOST_EVENTS = 1, 1 << 17, 1 << 21
 _POOLS = ("libgomp", "libomp", "libiomp", "libtbb.")
+_STARTING_FRAMES = 4  # libc's two, the sampler's, and the thread's own function
 Frames = tuple[tuple[str, int], ...]  # binary and address in it, outermost first
 
 
@@ -73,7 +74,9 @@ def _read(path: Path) -> Samples:
         return next((at for at, name in enumerate(named) if name.startswith(_POOLS)), 0)
 
     def is_idle(index: int) -> bool:
-        return os.path.basename(frames_at(index)[-1][0]).startswith(_POOLS)
+        names = [os.path.basename(name) for name, _ in frames_at(index)]
+        # OpenBLAS's own threads spin from the start. Its time is that of the thread that calls it.
+        return names[-1].startswith(_POOLS) or any("openblas" in name for name in names[:_STARTING_FRAMES])
 
     def python_line(offset: int) -> Place | None:
         line, function, file = os.fsdecode(lines[offset:].partition(b"\n")[0]).split(" ", 2) if offset else ("", "", "")

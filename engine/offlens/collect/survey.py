@@ -111,6 +111,7 @@ def _with_imbalance(found: Survey, ranks: Sequence[Ticks]) -> Survey:
 class _Paths:
     def __init__(self, subject: Subject, processes: Sequence[Samples]) -> None:
         self._subject = subject
+        self._own = {*subject.program.sources, *(each.file for each in subject.program.functions)}  # `#line` too
         self._frames: dict[tuple[str, int], tuple[Place, ...]] = {}
         seen = {frame for each in processes for stack in each.stacks for frame in (*stack.origin, *stack.frames)}
         for image in subject.build.images:
@@ -126,7 +127,7 @@ class _Paths:
     def of(self, stack: Stack) -> tuple[Step, ...]:
         """Functions and loops from `main` inwards. A recursive call folds onto the first."""
         origin, frames = self._places(stack.origin), self._places(stack.frames)
-        while origin and not stack.in_pool and origin[-1].file not in self._subject.program.sources:
+        while origin and not stack.in_pool and origin[-1].file not in self._own:
             origin.pop()
         steps: list[Step] = list(dict.fromkeys(self._steps(origin + frames)))
         if not frames[-1].file and any(each.function.startswith("libmpi") for each in frames):
@@ -139,7 +140,7 @@ class _Paths:
         return isinstance(step, int) and self._subject.program.loops[step - 1].library
 
     def _steps(self, frames: list[Place]) -> Iterator[Step]:
-        own, catalogue = self._subject.program.sources, self._subject.catalogue
+        own, catalogue = self._own, self._subject.catalogue
         for frame, callee in zip(frames, [*frames[1:], None], strict=True):
             if frame.file in own:
                 yield replace(frame, line=0, column=0)

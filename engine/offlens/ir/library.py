@@ -1,5 +1,6 @@
 """What offlens knows, by name, about functions whose code it cannot see."""
 
+import re
 from typing import Literal
 
 from offlens.places import unmangled
@@ -37,7 +38,13 @@ LOCKS = dict.fromkeys(("__kmpc_critical", "__kmpc_critical_with_hint", "__kmpc_o
 LOCKS |= dict.fromkeys(("__kmpc_end_critical", "__kmpc_end_ordered", "pthread_mutex_unlock"), -1)
 LOCKS |= {"omp_set_lock": 1, "omp_set_nest_lock": 1, "omp_unset_lock": -1, "omp_unset_nest_lock": -1}
 THREAD_NUMBERS = ("omp_get_thread_num", "llvm.threadlocal.address.p0")
-_QUERIES = ("omp_get_thread_num", "omp_get_num_threads", "omp_get_max_threads", "__kmpc_global_thread_num")
+_QUERIES: tuple[str, ...] = (
+    "omp_get_thread_num",
+    "omp_get_num_threads",
+    "omp_get_max_threads",
+    "__kmpc_global_thread_num",
+)
+_QUERIES += ("_FortranAIsContiguous",)
 # The positions of the buffer that each reads, and of the one that it writes.
 _BUFFERS = {"send isend ssend issend bsend rsend": (0, None), "recv irecv": (None, 0), "bcast ibcast": (0, 0)}
 _BUFFERS |= {"reduce allreduce iallreduce scan exscan": (0, 1), "sendrecv": (0, 5), "sendrecv_replace": (0, 0)}
@@ -45,6 +52,7 @@ _BUFFERS |= {"gather gatherv allgather allgatherv scatter alltoall": (0, 3), "sc
 _MPI_BUFFERS = {f"mpi_{name}": places for names, places in _BUFFERS.items() for name in names.split()}
 _SPOKEN = {"__kmpc_crit": "omp critical", "__kmpc_end_crit": "omp critical", "__kmpc_": "OpenMP's runtime"}
 _SPOKEN |= {"_ZN3tbb": "oneTBB", "_FortranAio": "input or output", "_FortranAAllocatable": "allocate"}
+_SPOKEN |= {"_FortranAPointer": "allocate", "_FortranACopy": "a copy of an array section"}
 _SPOKEN |= {"_Znw": "operator new", "_Zna": "operator new[]", "_Zdl": "operator delete"}
 _SPOKEN |= {"_Zda": "operator delete[]", "_ZNSo": "std::ostream", "_ZStls": "std::ostream"}
 _SPOKEN |= {"_ZSt16__ostream": "std::ostream", "_ZNSi": "std::istream", "__cxa_": "throw or catch"}
@@ -88,4 +96,5 @@ def is_release(name: str) -> bool:
 
 def spoken_name(name: str) -> str:
     """A callee as the user would call it."""
-    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), unmangled(name))
+    plain = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[9:]).lower() if name.startswith("_FortranA") else unmangled(name)
+    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), plain)

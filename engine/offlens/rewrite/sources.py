@@ -90,6 +90,9 @@ class Sources:
 
     def sites(self, loop: Loop) -> list[Site]:
         """One for an ordinary function, and one for each instantiation of a template."""
+        if not self.reading(loop.file):
+            reason = "The compiler read a generated file, whose `#line` names this one. Generate it without `#line`."
+            raise Refusal(loop.file, loop.line, reason, outline=False)
         found: list[Site] = []
         for unit in map(self.unit, self.reading(loop.file)):
             offset = unit.offset(loop)
