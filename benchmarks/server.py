@@ -182,7 +182,9 @@ def main() -> None:
         parser.error(f"{options.file} does not hold {old}")
     timed([sys.executable, "-m", "offlens", "--collect=offload"])
     with tempfile.TemporaryDirectory() as state:
-        editor = Editor(file, state)
+        started, editor = time.perf_counter(), Editor(file, state)
+        editor.until_lenses(lambda titles: " on " in titles)
+        print(f"From the server's start to lenses: {time.perf_counter() - started:.2f} s")
         editor.until_idle()
         answers(editor, old)
         switches(editor)

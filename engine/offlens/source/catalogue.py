@@ -18,9 +18,9 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
     functions: dict[str, list[Code]] = defaultdict(list)
     for symbol, code in (each for marks in units for each in marks.code.items()):
         functions[symbol].append(code)
-    loops = []
+    loops, everything = [], digest_of(sorted({code.digest for codes in functions.values() for code in codes}))
     for number, (key, copies) in enumerate(sorted(written.items()), 1):
-        each, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions)
+        each, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions, everything)
         loop = Loop(number, *key, each.end_line, each.end_column, each.start.function, False, fingerprint)
         loops.append(replace(loop, threaded=any(copy.construct for copy in copies)))
     starting = Counter(key[:3] for key in written)
@@ -32,12 +32,14 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
     return tuple(loops)
 
 
-def _fingerprint(codes: list[Code], functions: dict[str, list[Code]]) -> str:
+def _fingerprint(codes: list[Code], functions: dict[str, list[Code]], everything: str) -> str:
     """A digest of some code and of every function that it may reach."""
     reached, seen = list(codes), set[str]()
     for code in reached:
-        named = functions.keys() if THROUGH_POINTER in code.symbols else functions.keys() & code.symbols
-        reached += [callee for symbol in named - seen for callee in functions[symbol]]
+        if THROUGH_POINTER in code.symbols:
+            return digest_of(sorted({each.digest for each in codes}), everything)
+        named = set(code.symbols) - seen
+        reached += [callee for symbol in named for callee in functions.get(symbol, ())]
         seen |= named
     return digest_of(sorted({code.digest for code in reached}))
 
