@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from porting import SEPARATE_MEMORY, Program
+from porting import SEPARATE_MEMORY, Program, needs_dpcpp
 from workspace import Workspace
 
 pytestmark = pytest.mark.tools
@@ -92,3 +92,10 @@ def test_one_thread_launches_each_kernel(tmp_path, monkeypatch):
     for size in ("0", "37", "400"):
         assert Program.call(workspace, "./ported", size).stdout == Program.call(workspace, "./app", size).stdout
     assert (tmp_path / "device.log").read_text().split()[0] == "3"
+
+
+@needs_dpcpp
+def test_dpcpp_verifies_a_program_with_openmp(tmp_path):
+    workspace, select = analysed(tmp_path)
+    done = workspace.offlens("--rewrite=sycl", f"--select={select}", "--verify", environment={"OMP_NUM_THREADS": "3"})
+    assert done.stderr.count("calls ran the kernel") == len(select.split(","))

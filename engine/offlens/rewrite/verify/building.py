@@ -81,7 +81,7 @@ class ScratchBuild:
                 list(pool.map(toolchain.run_tool, ([*c, "-o", str(o)] for c, o in zip(commands, objects, strict=True))))
             libraries = [*library_options(build), *["-lstdc++"] * any(unit.cxx for unit in units), "-lm", "-lpthread"]
             if any("-fopenmp" in unit.flags for unit in units):
-                libraries.append("-Xcompiler=-fopenmp" if self._back_end == "cuda" else "-fopenmp")
+                libraries += self._openmp()
             toolchain.run_tool([*self._link(), *objects, "-o", executable, *libraries])
         except toolchain.ToolFailed as error:
             shown = str(error).replace(str(self._folder / "sources"), "")
@@ -107,7 +107,13 @@ class ScratchBuild:
             return [*toolchain.driver(unit.cxx, unit.compiler), "-fPIC", *self._flags(unit)]
         flags = list(self._flags(as_cxx17(replace(unit, cxx=unit.cxx and unit.file not in self._port.companions))))
         if self._back_end == "sycl":
-            return [self._compiler, *self._sycl(), "-Wno-register", *flags]
+            return [
+                self._compiler,
+                *self._sycl(),
+                "-Wno-register",
+                *flags,
+                f"-idirafter{toolchain.openmp_folder()}/include",
+            ]
         plain = (
             flag.replace("gnu++", "c++")
             for flag in flags
@@ -115,6 +121,13 @@ class ScratchBuild:
         )
         threads = ["-Xcompiler=-fopenmp"] * ("-fopenmp" in flags)
         return [self._compiler, *notes.FLAGS["cuda"].split(), "-x", "cu", "-rdc=true", *threads, *plain]
+
+    def _openmp(self) -> list[str]:
+        """Not every DPC++ comes with a runtime. LLVM's also serves the units that GCC compiled."""
+        if self._back_end == "sycl":
+            folder = toolchain.openmp_folder() / "lib"
+            return [f"{folder}/libomp.so", f"-Wl,-rpath,{folder}"]
+        return ["-Xcompiler=-fopenmp" if self._back_end == "cuda" else "-fopenmp"]
 
     def _sycl(self) -> list[str]:
         name = os.path.basename(self._compiler)

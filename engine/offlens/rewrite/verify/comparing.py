@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offlens.rewrite.types import Type
 
@@ -29,20 +31,34 @@ def _numbers(type: Type, offset: int = 0) -> Iterator[tuple[int, str]]:
             yield from _numbers(member, offset + field.get_field_offsetof() // 8)
 
 
-def data_difference(type: Type, expected: bytes, found: bytes, tolerance: float | None) -> tuple[float, str | None]:
-    """The largest difference, relative to the largest number in its array, and what exceeds the tolerance."""
-    worst, element = 0.0, type.scalar
-    for offset, format in _numbers(element) if expected != found else ():
-        shape, strides = (len(expected) // element.size_bytes,), (element.size_bytes,)
-        one, other = (np.ndarray(shape, format, data, offset, strides) for data in (expected, found))
+def _column(element: Type, data: bytes, offset: int, format: str) -> NDArray[Any]:
+    return np.ndarray((len(data) // element.size_bytes,), format, data, offset, (element.size_bytes,))
+
+
+def raise_scales(scales: dict[int, float], type: Type, data: bytes) -> None:
+    """Keeps the largest number at each offset of an element. In one call, all of an array may cancel to zero."""
+    for offset, format in _numbers(type.scalar) if data else ():
+        if format[0] == "f":
+            numbers = _column(type.scalar, data, offset, format)
+            so_far = scales.get(offset, np.finfo(format).tiny)
+            scales[offset] = np.abs(numbers[np.isfinite(numbers)]).max(initial=so_far)
+
+
+def data_difference(
+    type: Type, expected: bytes, found: bytes, scales: Mapping[int, float], tolerance: float | None
+) -> tuple[float, str | None]:
+    """The largest difference, relative to its scale, and what exceeds the tolerance."""
+    worst = 0.0
+    for offset, format in _numbers(type.scalar) if expected != found else ():
+        one, other = (_column(type.scalar, data, offset, format) for data in (expected, found))
         differing = np.flatnonzero((one != other) & ((one == one) | (other == other)))
         if not differing.size:
             continue
         errors = np.full(differing.size, np.inf)
         if format[0] == "f":
             with np.errstate(all="ignore"):
-                scale = np.abs(one[np.isfinite(one)]).max(initial=np.finfo(format).tiny)
-                errors = np.nan_to_num(np.abs(one[differing] - other[differing].astype(float)) / scale, nan=np.inf)
+                errors = np.abs(one[differing] - other[differing].astype(float)) / scales[offset]
+                errors = np.nan_to_num(errors, nan=np.inf)
         worst, at = max(worst, float(errors.max())), differing[errors.argmax()]
         if errors.max() > (TOLERANCES.get(int(format[1:]), 0) if tolerance is None else tolerance):
             return worst, f"{other[at]} where the serial loop gave {one[at]}"

@@ -194,13 +194,18 @@ def _outcome(kernel: Kernel, rows: list[list[str]], results: Path, tolerance: fl
     loop, places = kernel.site.loop, probes.written(kernel)
     row = next((row for row in rows if int(row[0]) == loop.id), ["", "0", "0", "0"])
     calls, launches, expected = int(row[1]), int(row[2]), dict[int, bytes]()
-    compared, worst, problem = 0, 0.0, None
+    compared, worst, problem, scales = 0, 0.0, None, [dict[int, float]() for _ in places]
+    for position, is_port, data in _records(results, loop.id):
+        if not is_port:
+            comparing.raise_scales(scales[position], places[position].type, data)
     for position, is_port, data in _records(results, loop.id):
         compared += is_port and not position
         if not is_port:
             expected[position] = data
         elif places[position].matters:
-            difference, text = comparing.data_difference(places[position].type, expected[position], data, tolerance)
+            difference, text = comparing.data_difference(
+                places[position].type, expected[position], data, scales[position], tolerance
+            )
             worst = max(worst, difference)
             problem = problem or (text and f"{loop.position}: `{places[position].cell.label}` holds {text}.")
     if not launches:
