@@ -32,6 +32,7 @@ int main(int argc, char **argv) {
   for (int i = 0; i < N; i++) a[i] = locals(i) + on_heap(i); // @reused_memory
   for (int i = 0; i < N; i++) { fill(shared, 4, i); a[i] = shared[i % 4]; } // @private_global
   for (int i = 0; i < N; i++) if (b[i] > 3) { fill(shared, 4, i); a[i] = shared[1]; } // @sometimes_written
+  for (int i = 0; i < 9; i++) { a[order[i] / 7] = 1; fill(a + argc + i, 1, 2); } // @written_ahead
   for (int i = 0; i < N; i++) accumulate(&mesh, b[i]); // @member_sum
   for (int i = 0; i < N; i++) { accumulate(&mesh, b[i]); if (i == N - argc) a[0] = mesh.total; } // @sum_read_once
   for (int i = 0; i < N; i++) if (b[i] > top[order[i] % 8]) top[order[i] % 8] = b[i]; // @maxima
@@ -105,7 +106,7 @@ def checked(tmp_path_factory):
         ("Parallel: Reduction", "member_sum maxima loads_limit"),
         ("Dependency: RAW", "sum_read_once mixed memcpy rows changes_limit"),
         ("Dependency: WAR", "part_of_word"),
-        ("Dependency: WAW", "last_iteration sometimes_written"),
+        ("Dependency: WAW", "last_iteration sometimes_written written_ahead"),
         ("Dependency: Assumed", "unknown_pointer unseen"),
     ],
 )

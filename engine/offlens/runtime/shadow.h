@@ -10,7 +10,8 @@ typedef struct Site Site;
 /* The writes to one variable during one call of the loop at one level. */
 typedef struct Writes {
   struct Writes *next;
-  Word call, iteration, count, first_count, iterations, uneven;
+  Word call, iteration, iterations, uneven;
+  uint64_t digest, first_digest; /* of the addresses written by this iteration, and by the first */
   Site *source, *sink; /* of the first write over an earlier iteration's */
   Word distance;
 } Writes;

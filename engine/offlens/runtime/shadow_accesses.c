@@ -46,9 +46,9 @@ INLINE void read_cell(Cell *cell, Site *site, int depth, uintptr_t at) {
   cell->read = ticks;
 }
 
-/* A variable is private if every iteration writes the same bytes of it, before reading any. Counting
-   first writes per iteration shows that: none is new after the first iteration, and none is missing. */
-INLINE void count_write(int level, const Cell *cell, Site *site, int fresh, uintptr_t at) {
+/* A variable is private if every iteration writes the same bytes of it, before reading any. A digest
+   of each iteration's first writes shows that, even where another pointer reaches the same array. */
+INLINE void note_first_write(int level, const Cell *cell, Site *site, int fresh, uintptr_t at) {
   Level *running = &levels[level];
   Writes *writes = &site->variable->levels[level];
   if (RARELY(writes->call != running->call)) {
@@ -56,12 +56,13 @@ INLINE void count_write(int level, const Cell *cell, Site *site, int fresh, uint
     running->writes = writes;
   }
   if (writes->iteration != running->iteration) {
-    if (writes->iterations++ == 1) writes->first_count = writes->count;
-    writes->uneven |= writes->count != writes->first_count;
+    if (writes->iterations++ == 1) writes->first_digest = writes->digest;
+    writes->uneven |= writes->digest != writes->first_digest;
     writes->iteration = running->iteration;
-    writes->count = 0;
+    writes->digest = 0;
   }
-  writes->count++;
+  uint64_t mixed = at * 0x9E3779B97F4A7C15u;
+  writes->digest += (mixed ^ mixed >> 32) * mixed;
   writes->uneven |= fresh && writes->iterations > 1;
   if (RARELY(!fresh && !writes->sink) && (!running->loop->is_openmp || sharing_of(level, site, at) == SHARED)) {
     writes->source = sites[cell->writer], writes->sink = site;
@@ -80,7 +81,7 @@ INLINE void write_cell(Cell *cell, Site *site, int depth, uintptr_t at) {
   unsigned lost = (carried & cell->exposed) | (held & cell->carries);
   if (RARELY(lost)) report_all(lost, WAW, cell->writer, site, cell->written, depth, at);
   for (unsigned first = (all & ~held) | carried; first; first &= first - 1)
-    count_write(__builtin_ctz(first), cell, site, !(carried & first & -first), at);
+    note_first_write(__builtin_ctz(first), cell, site, !(carried & first & -first), at);
   *cell = (Cell){.written = ticks, .writer = site->id, .exposed = (cell->exposed & held) | (read & ~held)};
 }
 

@@ -131,7 +131,7 @@ Word distance_to(int level, Stamp stamp) {
 static void judge_rewrites(int level, Word trips) {
   for (Writes *writes = levels[level].writes; writes; writes = writes->next) {
     if (!writes->sink) continue;
-    int even = !writes->uneven && writes->count == writes->first_count && writes->iterations >= trips && trips >= 0;
+    int even = !writes->uneven && writes->digest == writes->first_digest && writes->iterations >= trips && trips >= 0;
     int is_private = (even || writes->sink->is_scratch) && !levels[level].loop->is_openmp;
     report(level, is_private ? PRIVATE : WAW, writes->source, writes->sink, 0, writes->distance);
   }
