@@ -1,9 +1,9 @@
 """Prints how long the language server takes to answer, to switch the GPU, and to follow a save.
 
-    python benchmarks/server.py FILE OLD NEW
+    python benchmarks/server.py FILE EXPRESSION
 
 Run it in a scratch copy of a project whose offlens.toml has a `program`, a `build-command` and `on-save = "analyze"`.
-FILE is one of its sources. The text OLD is in one of its hot loops, and each save swaps it for NEW, or back.
+FILE is one of its sources. EXPRESSION is a floating-point one in a hot loop there; each save scales it a little.
 """
 
 import argparse
@@ -153,13 +153,20 @@ def switches(editor: Editor) -> None:
     print(f"\n{len(times)} switches of the GPU: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
 
 
-def save(file: Path, state: str, old: str, new: str) -> tuple[float, ...]:
+def collect() -> float:
+    return timed([sys.executable, "-m", "offlens", "--collect=offload"])
+
+
+def save(file: Path, state: str, edited: str) -> tuple[float, ...]:
     file.touch()
     rebuild_s = timed(read_settings(Path.cwd()).build_command)
-    warm_s = timed([sys.executable, "-m", "offlens", "--collect=offload"])
+    collect()
+    warm_s = collect()
     editor = Editor(file, state)
     editor.until_idle()
-    editor.type(editor.text.replace(old, new))
+    editor.type(edited)
+    if not any("Stale" in lens["command"]["title"] for lens in editor.lenses()):
+        sys.exit("The edit is in no loop that has a lens. Choose an EXPRESSION in a hot one.")
     started = time.perf_counter()
     file.write_text(editor.text)
     editor.send(method="textDocument/didSave", params={"textDocument": editor.document})
@@ -173,14 +180,14 @@ def save(file: Path, state: str, old: str, new: str) -> tuple[float, ...]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("file", "old", "new"):
+    for name in ("file", "expression"):
         parser.add_argument(name, metavar=name.upper())
     parser.add_argument("--rounds", type=int, default=5, metavar="N", help="how many saves are timed")
     options = parser.parse_args()
-    file, old, new = Path(options.file).absolute(), options.old, options.new
+    file, old = Path(options.file).absolute(), options.expression
     if old not in (original := file.read_text()):
         parser.error(f"{options.file} does not hold {old}")
-    timed([sys.executable, "-m", "offlens", "--collect=offload"])
+    collect()
     with tempfile.TemporaryDirectory() as state:
         started, editor = time.perf_counter(), Editor(file, state)
         editor.until_lenses(lambda titles: " on " in titles)
@@ -191,9 +198,9 @@ def main() -> None:
         editor.stop()
         print("\n| Own rebuild | Warm collection | 2 s + 2 rebuilds + collection | Save to provisional | To fresh |")
         print("|---|---|---|---|---|")
-        for _ in range(options.rounds):
-            print(f"| {' | '.join(f'{each:.1f} s' for each in save(file, state, old, new))} |", flush=True)
-            old, new = new, old
+        for number in range(1, options.rounds + 1):  # a new text each time, which no cache holds
+            edited = original.replace(old, f"({old}) * (1 + {number}e-15)")
+            print(f"| {' | '.join(f'{each:.1f} s' for each in save(file, state, edited))} |", flush=True)
     file.write_text(original)
 
 
