@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 
@@ -129,7 +129,7 @@ class Project:
                     f"{self.file} has format {stored.format}, from offlens {stored.written_by}; this release reads "
                     f"up to {FORMAT}. Upgrade offlens, or use another --project-dir."
                 )
-            decode_defaults(kind)
+            decode_defaults(cast(type, kind))
             found = msgspec.json.decode(stored.results, type=kind)
             if moves := self._moves(found.projection):
                 return msgspec.json.decode(with_moves(bytes(stored.results), moves), type=kind)
