@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,7 +100,13 @@ def _commands(root: Path, executable: Path) -> tuple[str, str]:
     there = f" -C {where}" * (folder != root)
     if marker == "build.ninja":
         return f"ninja{there}", ""
-    return f"make{there}", f"offlens --capture-build -- make{there} -B CC='cc -g' CXX='c++ -g'"
+    return f"make{there}", f"{_capture_command()} make{there} -B CC='cc -g' CXX='c++ -g'"
+
+
+def _capture_command() -> str:
+    # An editor may have installed the server in an environment of its own.
+    program = ["offlens"] if shutil.which("offlens") else [sys.executable, "-P", "-m", "offlens"]
+    return shlex.join([*program, "--capture-build", "--"])
 
 
 def _is_captured(root: Path) -> bool:
@@ -114,5 +122,5 @@ def _lack(root: Path, binary: Binary) -> str:
     if not lacks:
         return ""
     command = _commands(root, path)[1]
-    remedy = f"In {root}, run: {command}" if command else "Compile it with -O2 -g, under `offlens --capture-build --`."
+    remedy = f"In {root}, run: {command}" if command else f"Compile it with -O2 -g, under `{_capture_command()}`."
     return f"{path.name} has no {' and no '.join(lacks)}. {remedy}"
