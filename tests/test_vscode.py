@@ -145,10 +145,7 @@ def test_each_root_has_its_results_and_nothing_runs_until_trusted(open_window, p
     window.photograph("restricted")
     assert (other.folder / "runs").read_text().count("ran") == 2
 
-    page.keyboard.press("Escape")
-    window.command("Manage Workspace Trust")
-    page.locator(".workspace-trust-editor").get_by_role("button", name=re.compile("^Trust")).first.click()
-    expect(page.locator(".workspace-trust-editor")).to_contain_text("You trust this workspace")
+    window.trust()
     window.close_modal()
     window.command("offlens: Show the Output")
     expect(page.locator(".output-view .view-line").filter(has_text=vscode.spaced("loops judged"))).to_have_count(2)

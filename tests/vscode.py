@@ -145,8 +145,9 @@ class Window:
 
     def _quick_open(self, text, label):
         box = self.page.locator(".quick-input-box input")
-        if not box.is_visible():
-            self.page.keyboard.press("F1")
+        if box.is_visible():  # left by a failed attempt, with a list that may never fill
+            box.press("Escape")
+        self.page.keyboard.press("F1")
         box.fill(text)
         self.choose(label)
 
@@ -155,6 +156,20 @@ class Window:
 
     def go_to(self, place):
         self.until_it_works(lambda: self._quick_open(f":{place}", re.compile(f"line {place.partition(':')[0]}\\b")))
+
+    def trust(self):
+        editor = self.page.locator(".workspace-trust-editor")
+        button = editor.get_by_role("button", name=re.compile("^Trust")).first
+
+        def attempt():
+            if not editor.is_visible():
+                self.page.keyboard.press("Escape")
+                self.page.locator('[id="status.workspaceTrust"]').click()
+            if "You trust this workspace" not in editor.inner_text():
+                button.click()
+            expect(editor).to_contain_text("You trust this workspace")
+
+        self.until_it_works(attempt)
 
     def close_modal(self):
         modal = self.page.locator(".monaco-modal-editor-block")

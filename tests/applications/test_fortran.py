@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
+from offlens.build.toolchain import PACKAGE
 from workspace import kinds, reductions
 
 pytestmark = pytest.mark.tools
@@ -128,6 +130,15 @@ def test_counts_times_and_verdicts(workspace, tool, compiler):
     assert kinds(loops["steps"]) == {("RAW", "u"), ("WAW", "u")} and loops["columns"]["function"] == "relax"
     assert loops["steps"]["function"] == "heat" and loops["columns"]["estimate"]["plan"]["work_items"] == 398**2
     assert loops["steps"]["total_time_s"] >= 0.99 * (loops["columns"]["total_time_s"] + loops["copy"]["total_time_s"])
+
+
+def test_another_installation_may_have_filled_the_cache(workspace, tool, tmp_path_factory):
+    other, cache = tmp_path_factory.mktemp("other"), {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+    shutil.copytree(PACKAGE, other / "offlens")
+    filling = "from offlens.build.runtime import fortran_intrinsics; fortran_intrinsics()"
+    tool(sys.executable, "-c", filling, cwd=other, env=os.environ | cache)
+    built(workspace, tool, "gfortran").offlens("--collect=offload", "--", "./app", environment=cache)
+    assert workspace.loops()["copy"]["calls"] == 300
 
 
 def test_a_changed_module_is_followed_by_those_that_use_it(workspace, tool):

@@ -72,6 +72,7 @@ def fortran_intrinsics() -> Path:
 
     def make(output: Path) -> None:
         options = ["-O2", "-g", "-fPIC", "-fno-discard-value-names", "-ffp-contract=off", "-fno-strict-aliasing"]
+        options.append(f"-ffile-prefix-map={SOURCES}=/usr/lib/flang")  # other installations share the cache
         command = [*toolchain.front_end("", False).command, *options, *toolchain.raw_bitcode(output)]
         toolchain.run_tool([*command, SOURCES / "fortran_intrinsics.c"])
 

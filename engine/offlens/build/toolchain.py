@@ -15,7 +15,7 @@ from offlens import __version__
 from offlens.errors import OfflensError
 from offlens.files import digest_of, file_digest
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 TARGET = f"{platform.machine()}-linux-gnu"
 _MOST_LINES = 12
 
