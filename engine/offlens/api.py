@@ -13,6 +13,7 @@ from offlens.errors import InputError, OfflensError
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
+from offlens.profile import can_be_projected
 from offlens.report.document import document
 from offlens.store.project import Choices
 from offlens.store.snapshot import open_project
@@ -38,7 +39,7 @@ class Result:
     def project(self, device: str, parameters: Mapping[str, float | str] | None = None) -> dict[str, Any]:
         """The JSON report for a device, with `parameters` as in `--set-parameter`. Other options stay as stored."""
         results = self._results
-        if results.profile.counts is None:
+        if not can_be_projected(results.profile):
             raise InputError(f"{self._path} has no trip counts. Run `offlens --collect=tripcounts -- PROGRAM` first.")
         try:
             target = load_device(device).with_values(parameters or {}, "parameters")

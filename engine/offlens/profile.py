@@ -6,6 +6,7 @@ Times are seconds and sizes bytes. Unless a field says otherwise, counts are sum
 from dataclasses import dataclass, field
 from typing import Literal
 
+from offlens.accelerator import KernelRun, Prediction
 from offlens.findings import Dependence, Private, Reduction
 from offlens.machine import Host
 from offlens.places import Place
@@ -64,6 +65,9 @@ class Program:
     cautions: tuple[Caution, ...]
     units: tuple[Compilation, ...] = ()
     binaries: dict[str, str] = field(default_factory=dict)  # the digest of the executable and of the user's libraries
+
+
+NO_PROGRAM = Program("", {}, (), (), ())  # of results that hold only kernels
 
 
 @dataclass(frozen=True)
@@ -271,3 +275,9 @@ class Profile:
     survey: Survey | None = None
     counts: Counts | None = None
     checks: dict[int, Check] = field(default_factory=dict)  # by loop id
+    kernels: KernelRun | None = None
+    predictions: dict[str, Prediction] = field(default_factory=dict)  # by the key in the comment of the port
+
+
+def can_be_projected(profile: Profile) -> bool:
+    return bool(profile.counts or profile.kernels)

@@ -10,7 +10,7 @@ from offlens.model.callers import Caller, disagreeing_callers
 from offlens.model.model import Model
 from offlens.model.projection import LoopResult, Projection
 from offlens.plan.program import plan_program
-from offlens.profile import Loop
+from offlens.profile import Loop, can_be_projected
 from offlens.report.lens import shown_time
 from offlens.source.identity import successors
 from offlens.store.project import Choices, Results
@@ -33,7 +33,7 @@ class Analysis:
     def of(results: Results, earlier: "Analysis | None", choices: Choices | None = None) -> "Analysis":
         """With `choices`, the profile is projected anew. The earlier model is kept if it still holds."""
         wanted = choices or results.choices
-        if wanted is None or results.profile.counts is None:
+        if wanted is None or not can_be_projected(results.profile):
             return Analysis(results, None, {})
         model = earlier.model if earlier else None
         if model is None or (model.plan.options, model.plan.profile) != (wanted.plan, results.profile):

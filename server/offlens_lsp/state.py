@@ -14,6 +14,7 @@ from offlens.cli.invocation import Invocation
 from offlens.errors import InputError, OfflensError
 from offlens.files import file_digest
 from offlens.model.projection import LoopResult
+from offlens.profile import can_be_projected
 from offlens.settings import FILE_NAME, Settings, read_settings
 from offlens.store.project import Project, Results
 from offlens_devices import Device
@@ -130,7 +131,7 @@ class State:
         stored, shown, choices = self._stored, self.analysis, None
         if stored is None:
             return None
-        if self.remodels and self.device and stored.profile.counts:
+        if self.remodels and self.device and can_be_projected(stored.profile):
             choices = projecting.choose(Invocation(_ANALYSIS, self.settings, self.root), stored, self.device)
         if choices is None or choices == stored.choices:
             return shown if shown and shown.results is stored else Analysis.of(stored, shown)

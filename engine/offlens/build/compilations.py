@@ -81,6 +81,8 @@ class Compilations:
         folders = (f for f in compiled.include_folders if not f.startswith("/usr/") and "/lib/clang/" not in f)
         old_directory = entry.directory if entry else compiled.directory
         given = entry.arguments if entry else ("", *recorded, *(f"-I{folder}" for folder in folders))
+        if not entry and compiled.language == "c++" and any("/include/sycl" in f for f in compiled.include_folders):
+            given = ("icpx", "-fsycl", *(word for word in given[1:] if "/include/sycl" not in word))
         arguments, is_fortran = flags.expanded(given, old_directory), compiled.language == "fortran"
 
         def resolve(path: str) -> str:

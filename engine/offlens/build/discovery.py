@@ -33,13 +33,10 @@ class _Loaded:
 
 def discover(request: Request, cache: Path) -> Build:
     name = request.command[0]
-    if not os.path.isdir(request.directory):
-        raise InputError(f"The working directory {request.directory} does not exist. Correct working-dir.")
     path = os.path.join(request.directory, name)
     if name.endswith(flags.SOURCE_SUFFIXES) and os.path.isfile(path):
         return _build_one_file(request, os.path.realpath(path), cache)
-    executable = _executable(name, path if "/" in name else shutil.which(name, path=_variables(request)["PATH"]), path)
-    finder = _Finder(request, cache)
+    executable, finder = find_executable(request), _Finder(request, cache)
     if not _is_starter(executable):
         finder.add(_read_program(name, executable := os.path.realpath(executable), cache))
     for module in finder.loaded.own:
@@ -83,7 +80,12 @@ def note_modules(build: Build, loaded: set[str], cache: Path) -> bool:
     return is_news
 
 
-def _executable(name: str, path: str | None, local_path: str) -> str:
+def find_executable(request: Request) -> str:
+    if not os.path.isdir(request.directory):
+        raise InputError(f"The working directory {request.directory} does not exist. Correct working-dir.")
+    name = request.command[0]
+    local_path = os.path.join(request.directory, name)
+    path = local_path if "/" in name else shutil.which(name, path=_variables(request)["PATH"])
     if path is None or not os.path.isfile(path):
         in_folder = f"Write ./{name} for the one in this folder."
         hint = in_folder if os.path.isfile(local_path) else "Check the path, and build it first."

@@ -38,6 +38,7 @@ _SWITCHES = frozenset(
         "wrapv",
     ]
 )
+_FOR_DPCPP = ("-fsycl", "-fp-model=")
 _SKIPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--param", "-include-pch")
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".CC", ".cp")
@@ -82,6 +83,7 @@ def for_clang(flags: Sequence[str]) -> list[str]:
     return [
         word
         for flag in flags
+        if not flag.startswith(_FOR_DPCPP)
         for word in (("-Xclang", "-include", "-Xclang", flag[8:]) if flag.startswith("-include") else (flag,))
     ]
 
@@ -111,7 +113,7 @@ def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:
             yield "-ffast-math"
         elif word.startswith("-fopenmp=") or word in ("-qopenmp", "-fiopenmp"):
             yield "-fopenmp"
-        elif _changes_meaning(word):
+        elif _changes_meaning(word) or word.startswith(_FOR_DPCPP):
             yield word
 
 
@@ -130,7 +132,7 @@ def system_folders(flags: Sequence[str]) -> tuple[str, ...]:
 
 
 def header_flags(flags: Sequence[str]) -> tuple[str, ...]:
-    return tuple(flag for flag in flags if flag.startswith(("--sysroot", "-stdlib=")) or flag == "-fopenmp")
+    return tuple(flag for flag in flags if flag.startswith(("--sysroot", "-stdlib=")) or flag in ("-fopenmp", "-fsycl"))
 
 
 def is_unoptimised(arguments: Sequence[str]) -> bool:

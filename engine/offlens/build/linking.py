@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from offlens.build import fortran, runtime, toolchain
+from offlens.build import fortran, runtime, sycl, toolchain
 from offlens.build.program import Build, Image, Unit
 from offlens.errors import OfflensError
 from offlens.files import digest_of
@@ -51,7 +51,10 @@ def _has_openmp(units: list[Unit] | tuple[Unit, ...]) -> bool:
 
 def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: list[str]) -> None:
     leader = max(image.units, key=lambda unit: (unit.fortran and unit in objects, unit.cxx, not unit.fortran))
-    own = (str(objects[unit]) if unit in objects else unit.object for unit in image.units)
+    own = [str(objects[unit]) if unit in objects else unit.object for unit in image.units]
+    if with_kernels := [unit for unit in image.units if sycl.FLAG in unit.flags]:
+        beside = [objects.get(unit, output) for unit in with_kernels]
+        own.append(str(sycl.kernels_object(with_kernels, beside, output.with_name("kernels-of-all.o"))))
     dropped = (*_SUPPLIED, *_OPENMP * _has_openmp(image.units))
     libraries = [path for path in libraries if not os.path.basename(path).startswith(dropped)]
     libraries[1:1] = [str(toolchain.openmp_folder() / "lib" / "libomp.so")] * _has_openmp(image.units)

@@ -9,7 +9,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import msgspec
 
-from offlens.build import flags, fortran, runtime, toolchain
+from offlens.build import flags, fortran, runtime, sycl, toolchain
 from offlens.build.directives import with_whole_loops
 from offlens.build.fortran_text import program_name, scanned_loops, with_true_end
 from offlens.build.units import CachedUnit, Input, Parsed
@@ -106,15 +106,18 @@ def _from_c(cached: CachedUnit) -> tuple[Module, set[str]]:
         if (changed := with_whole_loops(text)) != text:
             (copy := cached.folder / f"{number}.source").write_bytes(changed.encode("latin-1"))
             options += ["-Xclang", "-remap-file", "-Xclang", f"{file};{copy}"]
+    host = sycl.host_options(cached.unit, cached.folder) if sycl.FLAG in cached.unit.flags else []
     try:
-        _clang(cached, *options, *toolchain.raw_bitcode(raw))
+        _clang(cached, *host, *options, *toolchain.raw_bitcode(raw))
     except toolchain.ToolFailed:
         if not options:
             raise
-        _clang(cached, *toolchain.raw_bitcode(raw))  # each thread then counts its share of a loop
+        _clang(cached, *host, *toolchain.raw_bitcode(raw))  # each thread then counts its share of a loop
     module = _read(raw)
     raw.unlink()
-    return module, read | _files_read(cached, raw.with_suffix(".d"))
+    return module, read | {
+        f for f in _files_read(cached, raw.with_suffix(".d")) if Path(f).parent != raw.resolve().parent
+    }
 
 
 def _from_fortran(cached: CachedUnit) -> tuple[Module, set[str]]:

@@ -74,3 +74,14 @@ class Build:
     @property
     def units(self) -> list[Unit]:
         return list(dict.fromkeys(unit for image in self.images for unit in image.units))
+
+
+@dataclass(frozen=True)
+class ProgramPart:
+    """What one call of OpenCL compiled."""
+
+    kind: str  # source, spirv or binary
+    file: Path
+    options: str
+    directory: str
+    constants: tuple[tuple[int, int], ...] = ()  # SPIR-V's specialisations: id and bits

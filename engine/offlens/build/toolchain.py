@@ -66,13 +66,18 @@ def clang() -> list[str]:
     return zig("clang", f"--target={TARGET}", "-resource-dir", str(zig_folder() / "lib"))
 
 
-def raw_bitcode(output: Path) -> list[str]:
-    """Options that write the front end's IR, and beside it a `.d` file of what was read.
+def bitcode(output: Path) -> list[str]:
+    """Options that write IR, and beside it a `.d` file of what was read.
 
     Zig's driver takes -emit-llvm for itself, and passes this spelling on only together with -MF.
     """
     written = ["-MD", "-MT", "unit", "-MF", str(output.with_suffix(".d")), "-o", str(output)]
-    return ["-c", "-Xclang", "-emit-llvm-bc", "-Xclang", "-disable-llvm-passes", *written]
+    return ["-c", "-Xclang", "-emit-llvm-bc", *written]
+
+
+def raw_bitcode(output: Path) -> list[str]:
+    """The same for the front end's IR, before any pass."""
+    return [*bitcode(output), "-Xclang", "-disable-llvm-passes"]
 
 
 def system_compiler(cxx: bool) -> str | None:
@@ -128,7 +133,8 @@ def front_end(compiler: str, cxx: bool, flags: tuple[str, ...] = ()) -> FrontEnd
     command, own = driver(cxx, compiler), str(zig_folder().resolve())
     if command[0] == zig()[0]:
         return FrontEnd(tuple(command), (own, "/usr/include"))
-    folders = _searched([*command, *(flag for flag in flags if flag != "-fopenmp")], cxx)
+    kept = (flag for flag in flags if flag != "-fopenmp" and (flag != "-fsycl" or shutil.which(compiler)))
+    folders = list(dict.fromkeys(_searched([*command, *kept], cxx)))
     # A compiler's own intrinsics and <stddef.h> suit only that compiler, so clang's take their place.
     private = [folder for folder in folders if os.path.exists(os.path.join(folder, "stdarg.h"))]
     arguments = [*clang(), *(["--driver-mode=g++"] if cxx else []), "-nostdinc"]

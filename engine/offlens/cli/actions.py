@@ -13,6 +13,7 @@ from offlens.cli.reporting import write
 from offlens.errors import InputError, OfflensError
 from offlens.model.model import Model
 from offlens.plan.program import plan_program
+from offlens.profile import can_be_projected
 from offlens.report import devices
 from offlens.report.document import json_schema
 from offlens.store.snapshot import Snapshot
@@ -42,6 +43,16 @@ def act(invocation: Invocation) -> None:
         reporting.open_in_browser(invocation)
     elif arguments.capture_build:
         _capture_build(invocation)
+    elif arguments.import_kernels:
+        reporting.report(invocation, collecting.import_kernels(invocation), "kernels")
+    elif arguments.measure_device is not None:
+        from offlens.cli.kernels import measure_device
+
+        measured = measure_device(invocation)
+        write(
+            invocation,
+            devices.devices_json([measured]) if arguments.format == "json" else devices.device_file(measured),
+        )
     elif arguments.doctor:
         from offlens.cli.doctor import examine
 
@@ -90,10 +101,12 @@ def _collect(invocation: Invocation) -> None:
         reporting.report(invocation, snapshots.remodeled(invocation), "projection")
     elif "projection" in collecting.steps(invocation):
         results = collecting.collect(invocation)
-        reporting.report(invocation, results, "projection" if results.profile.counts else "survey")
+        reporting.report(invocation, results, "projection" if can_be_projected(results.profile) else "survey")
     else:
         reporting.warn(invocation, collecting.collect(invocation).projection)
-        invocation.progress.step(f"done; see `offlens --report={analysis}`")
+        invocation.progress.step(
+            f"done; see `offlens --report={'kernels' if invocation.arguments.profile_gpu else analysis}`"
+        )
 
 
 def _list_devices(invocation: Invocation) -> None:
@@ -107,7 +120,7 @@ def _list_devices(invocation: Invocation) -> None:
 
 def _rank_devices(invocation: Invocation) -> None:
     results, own = collecting.require_results(invocation), invocation.device()
-    if results.profile.counts is None:
+    if not can_be_projected(results.profile):
         raise InputError("Ranking needs trip counts. Run `offlens --collect=offload -- PROGRAM` first.")
     choices = projecting.choose(invocation, results, own)
     if results.choices and invocation.arguments.assume_dependencies is None:

@@ -12,15 +12,23 @@ from offlens.errors import InputError
 from offlens_devices.schema import suggestion
 
 COLLECTIONS = ("offload", "survey", "tripcounts", "dependencies", "projection", "roofline", "roofs")
-REPORTS = ("all", "projection", "summary", "survey", "top-down", "tripcounts", "dependencies", "roofline", "roofs")
+REPORTS = (
+    "all",
+    "projection",
+    "summary",
+    "survey",
+    "top-down",
+    "tripcounts",
+    "dependencies",
+    "roofline",
+    "roofs",
+    "kernels",
+)
 BACK_ENDS = ("sycl", "openmp", "cuda")
 _FORMATS = ("text", "json", "csv", "xml", "sarif", "html", "svg")
 _ABSENT_VALUES = ("map", "joined")
 # They would change the result, or do something that this release cannot.
 _ABSENT = [
-    "profile-gpu",
-    "gpu",
-    "model-baseline-gpu",
     "module-filter",
     "module-filter-mode",
     "mpi-rank",
@@ -107,6 +115,8 @@ def _parser() -> _Parser:
     add("--compare", nargs=2, metavar=("BEFORE", "AFTER"), help="compare two projects or snapshots")
     add("--json-schema", action="store_true", help="print the schema of the JSON report")
     add("--capture-build", action="store_true", help="run the build command after `--`, and note how it compiles")
+    add("--import-kernels", nargs="+", metavar="CSV", help="read kernels from Nsight Compute's or rocprof's export")
+    add("--measure-device", nargs="?", const="", metavar="NAME", help="write a device file of an OpenCL device")
     add("--doctor", action="store_true", help="say what this machine and the program lack, and how to mend it")
     add("--header", action="store_true", help="print the path of offlens.h, which pauses and resumes collection")
     add("-V", "--version", action="version", version=f"offlens {__version__}")
@@ -114,6 +124,7 @@ def _parser() -> _Parser:
     add = parser.add_argument_group("running").add_argument
     add("--project-dir", metavar="DIR", help="where results are kept (default: .offlens)")
     add("--accuracy", type=_one_of(("low", "medium", "high")), help="low, medium (default) or high, for offload")
+    add("--profile-gpu", action="store_true", help="measure the kernels of an OpenCL, SYCL or CUDA program too")
     add("--dry-run", action="store_true", help="print the steps and run nothing")
     add("--app-working-dir", metavar="DIR", help="where the program runs")
     add("--compile-commands", metavar="FILE", help="the compilation database, if it is not near the program")
@@ -143,6 +154,8 @@ def _parser() -> _Parser:
 
     add = parser.add_argument_group("modeling").add_argument
     add("--config", "--target-device", metavar="DEVICE", help="the GPU (default: a100)")
+    add("--baseline-device", metavar="DEVICE", help="the GPU that imported kernels ran on: a name or a file")
+    add("--model-baseline-gpu", action="store_true", help="project onto the GPU that the kernels ran on")
     add("--custom-config", action="append", default=[], metavar="FILE", help="changes to a GPU, or a new one")
     add("--set-parameter", action="append", default=[], metavar="K=V,...", help="change a GPU for this run")
     add(
@@ -178,6 +191,7 @@ def _parser() -> _Parser:
     add = parser.add_argument_group("reports").add_argument
     add("--format", type=_one_of(_FORMATS), help=f"{', '.join(_FORMATS)} (default: by the file's suffix, or text)")
     add("--report-output", metavar="FILE", help="write the report here")
+    add("--gpu", action="store_true", help="the roofline of the kernels that ran")
     add("--data-type", type=_one_of(("float", "int")), default="float", help="the operations of a roofline in SVG")
     add("--cache-sources", action=switch, help="put the sources and their ports in the snapshot")
     add("--cache-binaries", action=switch, help="put the executable and its libraries in the snapshot")
@@ -218,6 +232,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         or arguments.json_schema
         or arguments.capture_build
         or arguments.doctor
+        or arguments.import_kernels
+        or arguments.measure_device is not None
         or arguments.header
         or arguments.open is not None
         or arguments.devices is not None
@@ -234,7 +250,9 @@ def _format(arguments: argparse.Namespace) -> str:
         offered: tuple[str, ...] = ("text", "json", "html")
     elif arguments.report in ("all", "roofline"):
         offered = ("html", *(each for each in _FORMATS if each != "html"))
-    elif arguments.report not in (None, "roofs") or arguments.collect not in (None, "roofs"):
+    elif (
+        arguments.import_kernels or arguments.report not in (None, "roofs") or arguments.collect not in (None, "roofs")
+    ):
         offered = _FORMATS
     else:
         offered = _FORMATS[:2]

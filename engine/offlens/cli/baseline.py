@@ -49,8 +49,8 @@ class Baseline:
         if not (file := self._bodies_file(subject.program)).exists():
             write_atomically(file, msgspec.msgpack.encode(_bodies(subject)))
 
-    def forget_all_but(self, program: Program) -> None:
-        wanted = {*program.sources.values(), self._bodies_file(program).name}
+    def forget_all_but(self, results: Results) -> None:
+        wanted = {*results.projection.sources.values(), self._bodies_file(results.profile.program).name}
         for file in (file for file in self._folder.glob("[!.]*") if file.name not in wanted):
             file.unlink()
 
@@ -82,4 +82,5 @@ def _bodies(subject: Subject) -> dict[int, list[Body]]:
 
 def run_time_s(profile: Profile) -> float:
     """How long the program and its twin ran in the last analysis."""
-    return sum(each.run.elapsed_s for each in (profile.survey, profile.counts) if each)
+    kernels_s = 2 * (profile.kernels.elapsed_s or 0) if profile.kernels else 0
+    return sum(each.run.elapsed_s for each in (profile.survey, profile.counts) if each) + kernels_s

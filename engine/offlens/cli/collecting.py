@@ -5,20 +5,25 @@ import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
+from offlens.accelerator import Prediction
 from offlens.build.capture import capturing
+from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.cli import projecting
 from offlens.cli.baseline import Baseline
 from offlens.cli.checking import check_loops
 from offlens.cli.invocation import Invocation
 from offlens.collect.dependencies import surviving_checks
-from offlens.collect.launch import run_step
+from offlens.collect.kernels.back_ends import Target, is_opencl_library, target_of
+from offlens.collect.launch import Launcher, StepFailed, run_step
 from offlens.collect.subject import Subject, prepare
 from offlens.collect.survey import DEFAULT_INTERVAL_S, sample, survey, with_what_it_loaded
 from offlens.collect.tripcounts import count
-from offlens.errors import InputError
-from offlens.profile import Profile, Program
+from offlens.errors import InputError, OfflensError
+from offlens.profile import NO_PROGRAM, Profile, Program, can_be_projected
 from offlens.source.identity import lapsed, marked_loop
+from offlens.source.ported import key_of, keys_in
 from offlens.store.project import Results, SizedProfile
 from offlens_devices import Device
 
@@ -53,6 +58,7 @@ def dry_run(invocation: Invocation) -> list[str]:
             f"--data-transfer={'full' if transfers else 'off'}",
         ],
     }
+    options["tripcounts"] = ["--profile-gpu"] * arguments.profile_gpu
     options["projection"].append(f"--{'' if reuse else 'no-'}data-reuse-analysis")
     lines = []
     for step in steps(invocation):
@@ -103,53 +109,131 @@ def collect(
     beside_survey: Callable[[Subject], AbstractContextManager[object]] = nullcontext,
 ) -> Results:
     device, project, wanted = invocation.device(), invocation.project, steps(invocation)
-    request, baseline = invocation.request() if wanted != ["projection"] else None, Baseline(project)
-    if request is None:
+    if wanted == ["projection"]:
         require_results(invocation)
+    else:
+        invocation.request()  # refuses a wrong call before anything is created
     with project.locked(invocation.progress):
-        if request is None:
+        if wanted == ["projection"]:
             results = require_results(invocation)
         else:
-            subject, sampled = get_subject(invocation), None
-            _announce_runs(invocation, wanted)
-            if "survey" in wanted or not subject.build.images:
-                with beside_survey(subject):
-                    sampled = sample(subject, (invocation.arguments.interval or 0) / 1000 or DEFAULT_INTERVAL_S)
-                subject = with_what_it_loaded(subject, sampled)
-            baseline.keep_sources(subject.program.sources)
-            results = _carry_over(invocation, subject, project.load())
-            if sampled:
-                results = replace(results, profile=replace(results.profile, survey=survey(subject, sampled)))
-            if results.profile.survey:
-                subject = replace(subject, part=results.profile.survey.run.part)
-            elif request.resume_after_s or request.stop_after_s:
-                raise InputError(
-                    "Only a survey can find a part by time. Run --collect=survey with these options first."
-                )
-            if not subject.sources.counted:
-                wanted = ["survey"]
-            results = _count(invocation, subject, results, device, wanted)
-            if "tripcounts" in wanted:
-                baseline.keep_bodies(subject)
-        if "projection" in wanted:
-            if results.profile.counts is None:
-                raise InputError("A projection needs trip counts. Run `offlens --collect=tripcounts -- PROGRAM` first.")
-            invocation.progress.step(f"projection: modeling {device.label}")
-            results = replace(results, choices=projecting.choose(invocation, results, device))
-            for mark in invocation.settings.marks:
-                if marked_loop(mark, results.profile.program.loops, invocation.root) is None:
-                    invocation.progress.warn(lapsed(mark))
-        results = replace(
-            results, projection=projecting.project(results, results.choices if results.profile.counts else None)
-        )
-        project.save(results)
-        baseline.forget_all_but(results.profile.program)
+            results, wanted = _run(invocation, device, wanted, get_subject, beside_survey)
+        return _store(invocation, results, device if "projection" in wanted else None)
+
+
+def import_kernels(invocation: Invocation) -> Results:
+    """They join what the project holds of the program's loops."""
+    from offlens.cli import kernels  # loads what only kernels need
+
+    device, run = invocation.device(), kernels.imported(invocation)
+    with invocation.project.locked(invocation.progress):
+        results = invocation.project.load() or _carry_over(invocation, NO_PROGRAM, None)
+        return _store(invocation, replace(results, profile=replace(results.profile, kernels=run)), device)
+
+
+def _store(invocation: Invocation, results: Results, device: Device | None) -> Results:
+    """With a device, the profile is projected anew."""
+    if device:
+        if not can_be_projected(results.profile):
+            raise InputError("A projection needs trip counts. Run `offlens --collect=tripcounts -- PROGRAM` first.")
+        results, device = projecting.with_baseline(invocation, results, device)
+        invocation.progress.step(f"projection: modeling {device.label}")
+        results = replace(results, choices=projecting.choose(invocation, results, device))
+        for mark in invocation.settings.marks:
+            if marked_loop(mark, results.profile.program.loops, invocation.root) is None:
+                invocation.progress.warn(lapsed(mark))
+    choices = results.choices if can_be_projected(results.profile) else None
+    invocation.project.save(results := replace(results, projection=projecting.project(results, choices)))
+    Baseline(invocation.project).forget_all_but(results)
     return results
 
 
-def _carry_over(invocation: Invocation, subject: Subject, before: Results | None) -> Results:
+def _run(
+    invocation: Invocation,
+    device: Device,
+    wanted: list[str],
+    get_subject: Callable[[Invocation], Subject],
+    beside_survey: Callable[[Subject], AbstractContextManager[object]],
+) -> tuple[Results, list[str]]:
+    """The kernels of a program are measured even if its host code cannot be analysed."""
+    subject, failure, done = None, None, wanted
+    try:
+        subject = get_subject(invocation)
+        results, done = _run_on_host(invocation, subject, device, wanted, beside_survey)
+    except StepFailed:
+        raise
+    except OfflensError as error:
+        failure = error
+    target = _kernel_target(invocation, subject, wanted, failure)
+    if failure:
+        before = invocation.project.load()
+        if target is None or (before and before.profile.survey and not invocation.arguments.profile_gpu):
+            raise failure
+        results = _carry_over(invocation, subject.program if subject else NO_PROGRAM, before)
+    if target is None:
+        return results, done
+    from offlens.cli import kernels
+
+    launcher = subject.launcher if subject else Launcher(invocation.request())
+    run = kernels.profile(invocation, target, launcher, "tripcounts" in wanted)
+    if failure and run is None:
+        raise failure
+    if run is None:
+        return results, done
+    if failure:
+        run = replace(run, warnings=(*run.warnings, f"The host's loops were not analysed. {failure}"))
+    Baseline(invocation.project).keep_sources(run.sources)
+    return replace(results, profile=replace(results.profile, kernels=run)), wanted
+
+
+def _kernel_target(
+    invocation: Invocation, subject: Subject | None, wanted: list[str], failure: OfflensError | None
+) -> Target | None:
+    """A preset measures kernels unasked if the program is linked with OpenCL or SYCL."""
+    is_asked = invocation.arguments.profile_gpu and wanted != ["dependencies"]
+    if not is_asked and invocation.arguments.collect != "offload":
+        return None
+    if subject and not is_asked and not any(map(is_opencl_library, subject.build.other_libraries)):
+        return None
+    if failure and not subject and invocation.request().command[0].endswith(SOURCE_SUFFIXES):
+        return None
+    target = target_of(invocation.request(), subject.build.executable if subject else "")
+    return target if is_asked or target.uses_opencl else None
+
+
+def _run_on_host(
+    invocation: Invocation,
+    subject: Subject,
+    device: Device,
+    wanted: list[str],
+    beside_survey: Callable[[Subject], AbstractContextManager[object]],
+) -> tuple[Results, list[str]]:
+    """Also returns the steps that could be taken."""
+    baseline, request, sampled = Baseline(invocation.project), subject.build.request, None
+    _announce_runs(invocation, subject, wanted)
+    if "survey" in wanted or not subject.build.images:
+        with beside_survey(subject):
+            sampled = sample(subject, (invocation.arguments.interval or 0) / 1000 or DEFAULT_INTERVAL_S)
+        subject = with_what_it_loaded(subject, sampled)
+    baseline.keep_sources(subject.program.sources)
+    results = _carry_over(invocation, subject.program, invocation.project.load())
+    if sampled:
+        results = replace(results, profile=replace(results.profile, survey=survey(subject, sampled)))
+    if results.profile.survey:
+        subject = replace(subject, part=results.profile.survey.run.part)
+    elif request.resume_after_s or request.stop_after_s:
+        raise InputError("Only a survey can find a part by time. Run --collect=survey with these options first.")
+    if not subject.sources.counted:
+        wanted = ["survey"]
+    results = _count(invocation, subject, results, device, wanted)
+    if "tripcounts" in wanted:
+        baseline.keep_bodies(subject)
+    return results, wanted
+
+
+def _carry_over(invocation: Invocation, program: Program, before: Results | None) -> Results:
     """What still holds of earlier results. Times and counts belong to one binary; verdicts outlive it."""
-    program, size = subject.program, invocation.arguments.problem_size
+    size = invocation.arguments.problem_size
     transfers, reuse = projecting.transfer_modes(invocation, before)
     profile = Profile(program)
     if before is None:
@@ -166,9 +250,11 @@ def _carry_over(invocation: Invocation, subject: Subject, before: Results | None
         else size
     )
     sized = [*before.other_sizes, *([SizedProfile(before.size, old)] if before.size else [])]
+    if not keeps:
+        profile = replace(profile, checks=surviving_checks(old, program), predictions=_predictions(before, program))
     return replace(
         before,
-        profile=replace(old, program=program) if keeps else replace(profile, checks=surviving_checks(old, program)),
+        profile=replace(old, program=program) if keeps else profile,
         choices=replace(before.choices, target_size=None) if before.choices and keeps else None,
         transfers=transfers,
         reuse=reuse,
@@ -178,8 +264,25 @@ def _carry_over(invocation: Invocation, subject: Subject, before: Results | None
     )
 
 
-def _announce_runs(invocation: Invocation, wanted: list[str]) -> None:
-    if (runs := len(set(wanted) - {"projection"})) > 1:
+def _predictions(before: Results, program: Program) -> dict[str, Prediction]:
+    """What was estimated for each loop that has been ported since."""
+    old, projection = before.profile, before.projection
+    changed = (file for file, digest in program.sources.items() if old.program.sources.get(file) != digest)
+    keys = {key for file in changed for key in keys_in(Path(file).read_text(errors="replace"))}
+    found = {}
+    for result in (each for each in projection.loops if keys and key_of(each.loop) in keys):
+        if (estimate := result.estimate) and projection.device:
+            loop, figures = result.loop, (estimate.plan.launches, estimate.kernel_time_s, result.total_time_s)
+            found[key_of(loop)] = Prediction(loop.file, loop.line, loop.function, projection.device.label, *figures)
+    return found | old.predictions
+
+
+def _announce_runs(invocation: Invocation, subject: Subject, wanted: list[str]) -> None:
+    has_kernels = invocation.arguments.collect == "offload" and any(
+        map(is_opencl_library, subject.build.other_libraries)
+    )
+    more = (has_kernels or invocation.arguments.profile_gpu) * (1 + ("tripcounts" in wanted))
+    if (runs := len(set(wanted) - {"projection"}) + more) > 1:
         advice = "; if a run changes what the next one reads, set reset-command" * (
             not invocation.settings.reset_command
         )

@@ -75,14 +75,15 @@ class Invocation:
             stop_after_s=arguments.stop_after or (delay_s + duration_s if duration_s else None),
         )
 
-    def device(self, name: str | None = None) -> Device:
-        """Later wins: the file's device and changes, then the command line's."""
+    def device(self, name: str | None = None, measured: Device | None = None) -> Device:
+        """Later wins: the file's device and changes, then the command line's, then the one that was `measured`."""
         arguments, settings = self.arguments, self.settings
         try:
             stored = [(path, read_config(path)) for path in (self.root / each for each in settings.device_files)]
             given = [(path, read_config(path)) for path in map(Path, arguments.custom_config)]
             named = [load_device(each) if each else None for each in (name or arguments.config, settings.device)]
             candidates = [
+                measured,
                 named[0],
                 *(c.device for _, c in reversed(given)),
                 named[1],
@@ -100,6 +101,19 @@ class Invocation:
         except DeviceError as error:
             raise InputError(str(error)) from error
         return device
+
+    def baseline_device(self) -> Device | None:
+        if not (name := self.arguments.baseline_device):
+            return None
+        try:
+            if not name.endswith(".toml"):
+                return load_device(name)
+            config = read_config(Path(name))
+            if config.device is None:
+                raise DeviceError(f"{name} describes no device. Give it a device_id, or a label and all parameters.")
+            return config.device.with_values(config.values, name)
+        except DeviceError as error:
+            raise InputError(f"--baseline-device: {error}") from error
 
 
 def _assignments(text: str) -> dict[str, object]:

@@ -71,6 +71,25 @@ def choose(invocation: Invocation, results: Results, device: Device) -> Choices:
     return Choices(device, planning, modeling, arguments.project_to_size)
 
 
+def with_baseline(invocation: Invocation, results: Results, device: Device) -> tuple[Results, Device]:
+    """Applies the options that are about the device on which kernels were measured."""
+    arguments, run = invocation.arguments, results.profile.kernels
+    if not (arguments.profile_gpu or arguments.baseline_device or arguments.model_baseline_gpu):
+        return results, device
+    if run is None:
+        raise InputError(
+            "These results hold no kernels. Run `offlens --collect=roofline --profile-gpu -- PROGRAM` first."
+        )
+    if (arguments.baseline_device or arguments.model_baseline_gpu) and run.accelerators[0].kind != "GPU":
+        raise InputError(f"The kernels ran on {run.accelerators[0].label}, so they have no baseline GPU. Use --config.")
+    if baseline := invocation.baseline_device():
+        run = replace(run, limits=(baseline, *run.limits[1:]))
+    if arguments.model_baseline_gpu and run.limits[0] is None:
+        raise InputError(f"{run.accelerators[0].label} has no device file. Name one with --baseline-device.")
+    device = invocation.device(measured=run.limits[0]) if arguments.model_baseline_gpu else device
+    return replace(results, profile=replace(results.profile, kernels=run)), device
+
+
 def measure_only(profile: Profile) -> Projection:
     return measured(plan_program(profile, PlanOptions()))
 

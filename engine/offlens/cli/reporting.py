@@ -11,14 +11,15 @@ from platformdirs import user_cache_path
 from offlens.cli import collecting, pages
 from offlens.cli.invocation import Invocation
 from offlens.cli.roofs import known_roofs, with_known_roofs
-from offlens.errors import InputError
+from offlens.errors import InputError, OfflensError
 from offlens.files import digest_of, file_digest, write_atomically
 from offlens.machine import Roofs
 from offlens.model.projection import Projection
 from offlens.report import comparison, exports, measurements
 from offlens.report.document import as_json, document, encode
+from offlens.report.kernels import kernels_text
 from offlens.report.roofline import drawing
-from offlens.report.roofline.points import above_roofs, cpu_panel, cpu_points, gpu_panel, kernel_work
+from offlens.report.roofline.points import above_roofs, cpu_panel, cpu_points, gpu_panel, kernel_panels, kernel_work
 from offlens.report.sarif import sarif_report
 from offlens.report.summary import projection_text
 from offlens.store.project import Results
@@ -64,10 +65,23 @@ def report(invocation: Invocation, results: Results, kind: str) -> None:
     projection, profile = results.projection, results.profile
     warn(invocation, projection)
     warn_of_edits(invocation, projection)
-    if kind == "roofline" or form == "svg":
+    arguments, has_loops = invocation.arguments, bool(results.roofs and profile.counts)
+    of_kernels = kind == "kernels" or (
+        (kind == "roofline" or form == "svg")
+        and (arguments.gpu or arguments.profile_gpu or (bool(profile.kernels) and not has_loops))
+    )
+    if of_kernels:
+        _check_kernels(invocation, projection, form == "svg" or (kind, form) == ("roofline", "html"))
+    elif kind == "roofline" or form == "svg":
         _check_roofline(invocation, results)
     if form == "html":
-        write(invocation, pages.page(invocation, results, roofline_only=kind == "roofline"))
+        write(invocation, pages.page(invocation, results, roofline_only=kind in ("roofline", "kernels")))
+    elif form == "svg" and of_kernels:
+        write(invocation, drawing.roofline_svg(kernel_panels(projection), arguments.data_type))
+    elif form == "csv" and of_kernels:
+        write(invocation, exports.kernels_csv(document(projection, profile, results.roofs)))
+    elif form == "text" and of_kernels:
+        write(invocation, kernels_text(projection))
     elif form == "svg":
         write(invocation, _roofline_svg(invocation, results))
     elif form == "sarif":
@@ -80,6 +94,19 @@ def report(invocation: Invocation, results: Results, kind: str) -> None:
         write(invocation, drawing.roofline_text(results.roofs, cpu_points(profile, results.roofs)))
     else:
         write(invocation, _TEXT_REPORTS[kind](projection, profile))
+
+
+def _check_kernels(invocation: Invocation, projection: Projection, needs_dots: bool) -> None:
+    if not projection.kernels:
+        raise InputError(
+            f"{invocation.project.path} holds no kernels. Run `offlens --collect=roofline --profile-gpu -- PROGRAM`, "
+            "or `offlens --import-kernels FILE.csv`."
+        )
+    if needs_dots and not kernel_panels(projection):
+        raise OfflensError(
+            "No kernel has both counts and roofs, so the chart would be empty. The warnings above say how to get them, "
+            "and `offlens --report=kernels` has the times."
+        )
 
 
 def _check_roofline(invocation: Invocation, results: Results) -> None:

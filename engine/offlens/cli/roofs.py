@@ -39,7 +39,8 @@ def as_offload(invocation: Invocation) -> Invocation:
 
 
 def collect_roofline(invocation: Invocation) -> Results:
-    collecting.collect(as_offload(invocation))
+    if not (results := collecting.collect(as_offload(invocation))).profile.survey:
+        return results
     roofs = known_roofs() or measure(invocation.progress)
     with invocation.project.locked(invocation.progress):
         invocation.project.save(results := replace(collecting.require_results(invocation), roofs=roofs))

@@ -10,6 +10,7 @@ from offlens.cli.invocation import Invocation
 from offlens.cli.pages import ports_of
 from offlens.cli.roofs import with_known_roofs
 from offlens.errors import InputError
+from offlens.profile import can_be_projected
 from offlens.store.project import Results
 from offlens.store.snapshot import SUFFIX, Attachments, write_snapshot
 
@@ -51,7 +52,7 @@ def _all_of(found: dict[str, bytes], wanted: Mapping[str, str], option: str) -> 
 def remodeled(invocation: Invocation) -> Results:
     """Nothing is stored, since a snapshot cannot change."""
     results = collecting.require_results(invocation)
-    if results.profile.counts is None:
+    if not can_be_projected(results.profile):
         raise InputError(f"A projection needs trip counts, and {invocation.project.path} was made without them.")
     choices = projecting.choose(invocation, results, invocation.device())
     return replace(results, choices=choices, projection=projecting.project(results, choices))

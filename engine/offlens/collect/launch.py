@@ -22,6 +22,10 @@ _CHUNK_BYTES = 1 << 16
 _LAUNCHER_PATIENCE_S = 5
 
 
+class StepFailed(OfflensError):
+    """A command of `offlens.toml` failed."""
+
+
 class Launcher:
     """Every run reads the same standard input: a file is rewound, and a pipe is recorded as it is read."""
 
@@ -123,7 +127,7 @@ def run_step(
             env={**os.environ, **(variables or {})},
         )
         if done.returncode:
-            raise OfflensError(
+            raise StepFailed(
                 f"The {setting} of offlens.toml exited with status {done.returncode}. Mend what it reports above."
             )
 
@@ -148,7 +152,7 @@ def _crash_message(program: str, number: int, what: str) -> str:
     remedy = "Mend the crash, or give it an input on which it finishes."
     if what == "run of the port":
         remedy = "Nothing was changed."
-    elif what not in ("survey", "run of the original"):
+    elif what not in ("survey", "timing run", "run of the original"):
         remedy = (
             "That run is of a copy built by clang. If your own build finishes, look for undefined behaviour "
             "with -fsanitize=address,undefined, or raise `ulimit -s`."

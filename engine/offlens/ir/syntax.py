@@ -1,4 +1,4 @@
-"""The one reader and writer of textual LLVM IR.
+"""The one reader and writer of textual LLVM IR. `spir.py` first takes out of a kernel's what only devices have.
 
 llvmlite can parse and print IR but not change it, so passes work on this model of the text. An
 instruction keeps its text and is taken apart only when asked, since most are never looked at.
@@ -211,6 +211,13 @@ class Instruction:
         """A phi whose incoming blocks have new names."""
         text = _INCOMING.sub(lambda block: f", {renamed.get(block[1], block[1])} ]", self.text)
         return Instruction(text, self.block)
+
+    def replace_value(self, old: str, new: str, last: bool) -> None:
+        """Changes the first or the last use of a value in the text. `parts` keeps the old one."""
+        body = self.text[self._body_at : len(self.text) - len(self._suffix)]
+        uses = list(re.finditer(rf"(?<= ){re.escape(old)}(?![-\w$.])", body))
+        start, end = (self._body_at + at for at in uses[-1 if last else 0].span())
+        self.text = self.text[:start] + new + self.text[end:]
 
     def retarget(self, old: str, new: str) -> None:
         self.text = _LABELS.sub(lambda label: f"label {new}" if label[1] == old else label[0], self.text)

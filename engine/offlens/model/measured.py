@@ -4,6 +4,8 @@ import shlex
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from offlens.accelerator import KernelRun
+from offlens.model.kernel_roofline import measured_kernels, warnings_of
 from offlens.model.projection import FunctionResult, LoopCounts, LoopResult, ProgramResult, Projection, Stride
 from offlens.places import Place
 from offlens.plan.program import ProgramPlan
@@ -40,15 +42,34 @@ def measured(plan: ProgramPlan) -> Projection:
             "The run was too short to sample, so it has no times or speedups. Use an input that runs for a "
             "second or more."
         )
-    if profile.counts and not loops:
+    if profile.counts and not loops and not profile.kernels:
         warnings.append("The program ran no loops of its own, so there is nothing to offload.")
     if run and run.exit_status:
         warnings.append(f"The program exited with status {run.exit_status}. It was analysed as far as it ran.")
     program = ProgramResult(run.command if run else (), run.directory if run else "", _baseline(plan), total_s, samples)
     if profile.survey:
         program = replace(program, threads=profile.survey.threads, rank_times_s=profile.survey.rank_times_s)
-    return Projection(
+    projection = Projection(
         None, program, loops, _functions(profile, times), (), cautions, tuple(warnings), profile.program.sources
+    )
+    return _with_kernels(projection, plan, profile.kernels) if profile.kernels else projection
+
+
+def _with_kernels(projection: Projection, plan: ProgramPlan, run: KernelRun) -> Projection:
+    kernels, summary = measured_kernels(plan, run)
+    program, label = projection.program, run.accelerators[0].label
+    if plan.profile.survey:
+        program = replace(program, baseline=f"{program.baseline} and {label}")
+    else:
+        program = replace(program, command=run.command, directory=run.directory, baseline=label)
+        program = replace(program, measured_time_s=run.elapsed_s or run.busy_s)
+    return replace(
+        projection,
+        program=program,
+        warnings=tuple(dict.fromkeys((*projection.warnings, *warnings_of(kernels, run)))),
+        sources=run.sources | projection.sources,
+        kernels=kernels,
+        kernel_run=summary,
     )
 
 

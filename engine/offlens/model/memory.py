@@ -121,5 +121,5 @@ def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -
     )
     if device["L2_partitions"] > 1:
         beyond = np.maximum(beyond, _beyond_partitions(table, np.minimum(missed, loads) + stores, device, constants))
-    local = _REDUCTION_BYTES * table.reductions * table.items
+    local = _REDUCTION_BYTES * table.reductions * table.items + table.local_bytes
     return Levels(_first_level(table, device), loads, shared, beyond, dram, local)

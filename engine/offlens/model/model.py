@@ -10,6 +10,8 @@ from offlens.model.advice import recommend
 from offlens.model.constants import FITTED, Constants
 from offlens.model.costing import Coster, Costs
 from offlens.model.estimates import Estimator, fits, kernels_by_loop
+from offlens.model.kernel_estimates import KernelEstimator
+from offlens.model.kernel_results import RunResult
 from offlens.model.measured import TOO_SHORT_SAMPLES, measured
 from offlens.model.options import ModelOptions
 from offlens.model.projection import (
@@ -26,6 +28,8 @@ from offlens.model.regions import reuse_groups
 from offlens.plan.program import COALESCED, SINGLE, ProgramPlan
 from offlens_devices import Device
 from offlens_devices.schema import QUANTITIES
+
+_EVENTS_AS_SAMPLES = 1000  # a device's own clock has no sampling error to speak of
 
 
 def summarise_device(device: Device) -> DeviceSummary:
@@ -44,6 +48,13 @@ class Model:
         self.coster = Coster(plan)
         self.kernels = kernels_by_loop(plan)
         self.alternative_rows = {key: row for row, key in enumerate(plan.alternatives, len(plan.kernels))}
+        run, survey = plan.profile.kernels, plan.profile.survey
+        self.launched = KernelEstimator(run, plan.launches) if run else None
+        # The host waits for its kernels in code that is not the user's. What it does meanwhile still has to be done.
+        elsewhere = (
+            node.self_s for node in (survey.tree if survey else ()) if node.function and not node.function.file
+        )
+        self.waiting_s = min(run.busy_s, sum(elsewhere) if survey else run.busy_s) if run else 0.0
 
     def project(
         self, device: Device, options: ModelOptions, constants: Constants = FITTED, most_beside: int | None = None
@@ -91,10 +102,13 @@ class _Assembly:
             warnings.append(
                 f"{device.label} has no double precision. It is modelled as emulated, which a compiler may refuse."
             )
+        if self._model.launched and base.kernels and base.kernel_run:
+            kernels, run = self._model.launched.project(base.kernels, base.kernel_run, device, self._options)
+            base = replace(base, kernels=kernels, kernel_run=run)
         return replace(
             base,
             device=summarise_device(device),
-            program=self._program(base.program),
+            program=self._program(base.program, base.kernel_run),
             loops=loops,
             functions=self._functions(base.functions),
             reuse_groups=groups,
@@ -146,24 +160,31 @@ class _Assembly:
             return "It runs too briefly for offloading to matter."
         return reasons.unprofitable(result.estimate, measured_s, self._device["min_required_speed_up"])
 
-    def _program(self, program: ProgramResult) -> ProgramResult:
+    def _program(self, program: ProgramResult, run: RunResult | None) -> ProgramResult:
         if program.measured_time_s is None:
             return program
         costs, regions = self._costs, self._costs.regions
         total_s, host_s = program.measured_time_s / self._options.cpu_scale, float(costs.host_s[regions].sum())
         device_s = float((costs.times.kernel_s[regions] + costs.launch_s[regions] + costs.kept_s[regions]).sum())
+        ranges, parts = [self._estimator.time_range([region]) for region in regions], self._by_limiter()
+        samples = sum(self._tree.samples[self._plan.kernels[region].instance] for region in regions)
+        if run and run.speedup and run.speedup_range:
+            waiting_s = min(self._model.waiting_s, max(total_s - host_s, 0.0))
+            after_s = (run.estimated_kernel_time_s or 0.0) + (run.estimated_transfer_tax_s or 0.0)
+            ranges.append((after_s * run.speedup / run.speedup_range[1], after_s * run.speedup / run.speedup_range[0]))
+            parts.append(LimiterTime("Kernels", waiting_s, after_s))
+            host_s, device_s, samples = host_s + waiting_s, device_s + after_s, samples + _EVENTS_AS_SAMPLES
         rest_s = max(total_s - host_s, 0.0)
         program = replace(
             program,
             estimated_time_s=rest_s + device_s,
             accelerated_fraction=min(host_s / total_s, 1.0),
             amdahl_speedup=total_s / (rest_s + device_s),
-            time_by_limiter=(*self._by_limiter(), LimiterTime("Not offloaded", rest_s, rest_s)),
+            time_by_limiter=(*parts, LimiterTime("Not offloaded", rest_s, rest_s)),
         )
-        if not regions:
+        if not ranges:
             return program
-        low, high = np.sum([self._estimator.time_range([region]) for region in regions], axis=0).tolist()
-        samples = sum(self._tree.samples[self._plan.kernels[region].instance] for region in regions)
+        low, high = np.sum(ranges, axis=0).tolist()
         return replace(
             program,
             accelerated_speedup=host_s / device_s,

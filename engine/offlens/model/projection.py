@@ -7,6 +7,7 @@ Field names are the keys of the JSON report. Times are seconds and sizes bytes, 
 from dataclasses import dataclass
 
 from offlens.findings import Dependence, Private, Reduction
+from offlens.model.kernel_results import KernelResult, RunResult
 from offlens.places import Place
 from offlens.profile import Caution, Loop
 
@@ -208,3 +209,5 @@ class Projection:
     cautions: tuple[Caution, ...]
     warnings: tuple[str, ...]
     sources: dict[str, str]  # the digest of each source file that the positions refer to
+    kernels: tuple[KernelResult, ...] | None = None
+    kernel_run: RunResult | None = None

@@ -80,6 +80,7 @@ class KernelTable:
         self.group_sets_bytes = columns(lambda k: k.traffic.group_sets_bytes, 2)
         self.tiles_bytes = columns(lambda k: k.traffic.tiles_bytes, len(TILES))
         self.unique_bytes = column(lambda k: k.traffic.unique_bytes)
+        self.local_bytes = column(lambda k: k.traffic.local_bytes)
         self.atomic_sectors = column(lambda k: k.traffic.atomic_sectors)
         self.atomic_queue = column(lambda k: k.traffic.atomic_queue)
         self.requests = Rows(kernels, _requests, 6)

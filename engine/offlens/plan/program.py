@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from offlens.plan.kernel import KernelPlan, coalesced, plan_kernel
+from offlens.plan.launches import plan_launches
 from offlens.plan.options import PlanOptions
 from offlens.plan.ranks import for_one_gpu
 from offlens.plan.tree import LoopTree
@@ -22,6 +23,7 @@ class ProgramPlan:
     kernels: tuple[KernelPlan, ...]  # for each outermost instance of a loop that can run on a GPU
     alternatives: dict[tuple[str, int], KernelPlan]  # of hot kernels, by kind of change and loop instance
     object_scales: tuple[float, ...]  # a half for each object of 64-bit elements, if those are taken as 32-bit
+    launches: tuple[KernelPlan, ...]  # of the kernels that really ran
 
 
 def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
@@ -47,4 +49,5 @@ def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
                 alternatives[SINGLE, kernel.instance] = plan_kernel(tree, kernel.instance, verdicts, objects, narrow)
     wide = {a.object for each in tree.instances for a in each.accesses if a.size_bytes == 8 and options.force_32bit}
     scales = tuple(0.5 if index in wide else 1.0 for index in range(len(objects)))
-    return ProgramPlan(profile, options, tree, verdicts, kernels, alternatives, scales)
+    launches = plan_launches(profile.kernels) if profile.kernels else ()
+    return ProgramPlan(profile, options, tree, verdicts, kernels, alternatives, scales, launches)

@@ -51,6 +51,7 @@ class Traffic:
     tiles_bytes: list[float] = field(default_factory=lambda: [0.0] * len(TILES))  # footprint of each of TILES
     unique_bytes: float = 0.0
     gathers: list[Gather] = field(default_factory=list)
+    local_bytes: float = 0.0
     atomic_sectors: float = 0.0
     atomic_queue: float = 0.0  # updates of the most contended address
     reduced: set[str] = field(default_factory=set)  # variables in memory that all work-items add to

@@ -3,17 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from offlens.machine import Roofs
+from offlens.model.kernel_results import KernelResult
 from offlens.model.projection import LoopResult, Projection
 from offlens.profile import Profile
 from offlens.report.document import encode
+from offlens.report.kernels import kernel_label, percent, table_lines
 from offlens.report.layout import paragraph, table
 from offlens.report.lens import shown_speedup
 from offlens.report.measurements import where
 from offlens.report.page.content import Row, Table, loop_link
 from offlens.report.roofline.chart import Move
-from offlens.report.roofline.points import Point, cpu_points
+from offlens.report.roofline.points import Point, cpu_points, kernel_panels
 from offlens.units import UNKNOWN, significant, speedup_text, time_text
 
 _LEAST_LIKENESS = 0.4  # of loops in one function
@@ -112,6 +115,9 @@ def _warnings(before: Side, after: Side) -> list[str]:
     hosts = [side.profile.survey.host for side in (before, after) if side.profile.survey]
     if len(hosts) == 2 and hosts[0] and hosts[1] and not hosts[0].is_like(hosts[1]):
         warnings.append(f"The runs were on different processors: {hosts[0].processor}, then {hosts[1].processor}.")
+    if old.kernel_run and new.kernel_run:
+        labels = [each.accelerators[0].label for each in (old.kernel_run, new.kernel_run)]
+        warnings += [f"The kernels ran on different devices: {', then '.join(labels)}."] * (labels[0] != labels[1])
     if old.device and new.device and old.device.parameters != new.device.parameters:
         names = (each.label + " (changed)" * bool(each.changed) for each in (old.device, new.device))
         warnings.append(f"The projections are for different devices: {', then '.join(names)}.")
@@ -159,8 +165,51 @@ def _loop_table(comparison: Comparison) -> Table:
     return Table(title, ["Loop", ">Before", ">After", ">Faster", ">On the GPU", "Changes"], rows)
 
 
+def _kernel_pairs(comparison: Comparison) -> list[tuple[int | None, int | None]]:
+    """Numbers of kernels. Those of one name are matched in the order of their lines."""
+    named = defaultdict[tuple[str, str], tuple[list[int], list[int]]](lambda: ([], []))
+    for side, each in enumerate((comparison.before, comparison.after)):
+        for number, kernel in sorted(enumerate(each.projection.kernels or ()), key=lambda pair: pair[1].line or 0):
+            named[kernel.name, (kernel.file or "").rpartition("/")[2]][side].append(number)
+    pairs = (pair for olds, news in named.values() for pair in zip_longest(olds, news))
+    return sorted(pairs, key=lambda pair: (pair[1] is None, pair[1] or 0))
+
+
+def _kernels_at(comparison: Comparison, pair: tuple[int | None, int | None]) -> list[KernelResult | None]:
+    sides = (each.projection.kernels or () for each in (comparison.before, comparison.after))
+    return [None if number is None else kernels[number] for kernels, number in zip(sides, pair, strict=True)]
+
+
+def _kernel_table(comparison: Comparison) -> Table:
+    rows = []
+    for pair in _kernel_pairs(comparison):
+        old, new = _kernels_at(comparison, pair)
+        times, latest = [each.time_s if each else None for each in (old, new)], new or old
+        assert latest
+        shares = " → ".join(percent(each.share_of_roof if each else None) for each in (old, new))
+        cells = [kernel_label(latest), *map(time_text, times), _faster(*times), shares, latest.limiter or UNKNOWN]
+        rows.append(Row(cells, f"kernel:{pair[1]}" if new else ""))
+    return Table("Kernels", ["Kernel", ">Before", ">After", ">Faster", ">Of roof", "Limit"], rows)
+
+
+def kernel_moves(comparison: Comparison) -> list[Move]:
+    starts, ends = (
+        {point.loop: point for panel in kernel_panels(side.projection) for point in panel.points}
+        for side in (comparison.before, comparison.after)
+    )
+    pairs = ((-1 - old, -1 - new) for old, new in _kernel_pairs(comparison) if old is not None and new is not None)
+    return [
+        Move(replace(starts[old], loop=new, label=f"Before, {starts[old].label}"), ends[new])
+        for old, new in pairs
+        if old in starts and new in ends
+    ]
+
+
 def comparison_tables(comparison: Comparison) -> dict[str, object]:
-    return {"notices": comparison.warnings, "tables": [_program_table(comparison), _loop_table(comparison)]}
+    return {
+        "notices": comparison.warnings,
+        "tables": [_program_table(comparison), _kernel_table(comparison), _loop_table(comparison)],
+    }
 
 
 def comparison_text(comparison: Comparison) -> list[str]:
@@ -169,9 +218,8 @@ def comparison_text(comparison: Comparison) -> list[str]:
     return [
         *paragraph(program.title),
         *table(program.heads, [row.cells for row in program.rows]),
-        "",
-        loops.title,
-        head,
+        *table_lines(_kernel_table(comparison)),
+        *["", loops.title, head] * bool(comparison.pairs),
         *(text for line, row in zip(body, loops.rows, strict=True) for text in (line, *paragraph(row.cells[-1], 4))),
     ]
 
@@ -188,7 +236,11 @@ def comparison_json(comparison: Comparison) -> str:
         for side in (comparison.before, comparison.after)
     )
     loops = [{"before": figures(old), "after": figures(new)} for old, new in comparison.pairs]
-    return encode({"before": before, "after": after, "loops": loops, "warnings": comparison.warnings})
+    pairs = (_kernels_at(comparison, pair) for pair in _kernel_pairs(comparison))
+    kernels = [{"before": old, "after": new} for old, new in pairs]
+    return encode(
+        {"before": before, "after": after, "loops": loops, "kernels": kernels, "warnings": comparison.warnings}
+    )
 
 
 def moves_of(comparison: Comparison, roofs: Roofs, points: Sequence[Point]) -> list[Move]:

@@ -1,10 +1,11 @@
 """Reports on devices: the list, one device's parameters, and their ranking for a program."""
 
+import json
 from collections.abc import Sequence
 
 from offlens.model.projection import Projection
 from offlens.report.document import encode
-from offlens.report.layout import paragraph, table
+from offlens.report.layout import paragraph, printable, table
 from offlens.units import UNKNOWN, range_text, significant, speedup_text, time_text
 from offlens_devices import DEFAULT_DEVICE, Device
 from offlens_devices.schema import QUANTITIES
@@ -101,3 +102,17 @@ def ranking_text(projections: Sequence[Projection]) -> list[str]:
 def ranking_json(projections: Sequence[Projection]) -> str:
     ranking = [{"device": each.device, "program": each.program} for each in _ranked(projections)]
     return encode({"ranking": ranking, "cautions": projections[0].cautions})
+
+
+def device_file(device: Device) -> str:
+    """TOML for --custom-config. JSON's strings are TOML's too."""
+
+    def quoted(text: str) -> str:
+        return json.dumps(printable(text), ensure_ascii=False)
+
+    lines = [f"label = {quoted(device.label)}", "", "[parameters]"]
+    for key in (key for key in QUANTITIES if key in device.parameters):
+        each = device.parameters[key]
+        estimate = "estimate = true, " * each.estimate
+        lines.append(f"{key} = {{ value = {each.value:.4g}, {estimate}source = {quoted(each.source)} }}")
+    return "\n".join(lines) + "\n"

@@ -10,6 +10,7 @@ import msgspec
 
 from offlens.findings import Dependence, Kind, Private, Reduction
 from offlens.machine import Host, Roofs
+from offlens.model.kernel_results import KernelResult, RunResult
 from offlens.model.projection import (
     DeviceSummary,
     Estimate,
@@ -111,7 +112,8 @@ class Report:
     program: ProgramResult
     loops: tuple[LoopRecord, ...]
     functions: tuple[FunctionResult, ...]
-    kernels: None
+    kernels: tuple[KernelResult, ...] | None
+    kernel_run: RunResult | None
     reuse_groups: tuple[ReuseGroup, ...]
     top_down: list[TopDownNode] | None
     cautions: tuple[Caution, ...]
@@ -143,7 +145,8 @@ def document(projection: Projection, profile: Profile, roofs: Roofs | None) -> R
         program=projection.program,
         loops=tuple(map(_loop, loops)),
         functions=projection.functions,
-        kernels=None,
+        kernels=projection.kernels,
+        kernel_run=projection.kernel_run,
         reuse_groups=projection.reuse_groups,
         top_down=top_down(profile.survey) if profile.survey else None,
         cautions=projection.cautions,

@@ -13,10 +13,23 @@ from offlens.report.layout import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NESTED = ("operations", "strides", "dependencies", "reductions", "private", "estimate", "recommendations")
-_MAPS = ("operations", "limiters_s", "parameters")  # their keys need not be XML names
+_MAPS = ("operations", "limiters_s", "parameters", "instruction_mix")  # their keys need not be XML names
 _LOOP_KEYS = [field.name for field in fields(LoopRecord) if field.name not in _NESTED]
 _TAXED_KEYS = ["time_s", "speedup", "transfer_tax_s", "to_device_bytes", "from_device_bytes"]
 _ESTIMATE_KEYS = [*_TAXED_KEYS, "kernel_time_s", "launch_tax_s", "bounded_by", "fits_in_memory"]
+_KERNEL_KEYS = [
+    "name",
+    "file",
+    "line",
+    "launches",
+    "time_s",
+    "flop",
+    "integer_operations",
+    "loaded_bytes",
+    "stored_bytes",
+]
+_KERNEL_KEYS += ["local_bytes", "counted_share", "why_not_counted", "limiter", "share_of_roof", "occupancy"]
+_KERNEL_ESTIMATE_KEYS = ["time_s", "speedup", "bounded_by", "anchored"]
 
 
 def csv_report(report: Report) -> str:
@@ -28,6 +41,17 @@ def csv_report(report: Report) -> str:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # also safe where the separator is taken to be `;`
     writer.writerow(heads)
     writer.writerows(map(_cell, _values(loop, report)) for loop in report.loops)
+    return text.getvalue()
+
+
+def kernels_csv(report: Report) -> str:
+    """A row per kernel."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow([*_KERNEL_KEYS, *(f"estimate.{key}" for key in _KERNEL_ESTIMATE_KEYS)])
+    for kernel in report.kernels or ():
+        estimated = (getattr(kernel.estimate, key, None) for key in _KERNEL_ESTIMATE_KEYS)
+        writer.writerow(map(_cell, (*(getattr(kernel, key) for key in _KERNEL_KEYS), *estimated)))
     return text.getvalue()
 
 

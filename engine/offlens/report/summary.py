@@ -4,6 +4,7 @@ import shlex
 
 from offlens.model.projection import LoopResult, Projection, ReuseGroup
 from offlens.profile import Profile
+from offlens.report.kernels import estimate_table, table_lines
 from offlens.report.layout import paragraph, table
 from offlens.report.lens import qualifiers, shown_limiter, shown_speedup, shown_transfer
 from offlens.report.measurements import by_time, share, where
@@ -16,7 +17,8 @@ _MATTERS = 0.005  # of the run
 def projection_text(projection: Projection, profile: Profile) -> list[str]:
     if projection.device is None:
         return ["There is no projection yet. Run `offlens --collect=projection`."]
-    return [*_summary(projection), *_offloaded(projection), *_groups(projection), *_turned_down(projection)]
+    kernels = table_lines(estimate_table(projection.kernels or (), projection.device.label))
+    return [*_summary(projection), *kernels, *_offloaded(projection), *_groups(projection), *_turned_down(projection)]
 
 
 def _summary(projection: Projection) -> list[str]:

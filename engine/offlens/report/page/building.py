@@ -13,9 +13,11 @@ import jinja2
 import msgspec
 
 from offlens import __version__
+from offlens.accelerator import Accelerator
 from offlens.javascript.program import Program
 from offlens.machine import Roofs
 from offlens.model.costing import Coster
+from offlens.model.kernel_estimates import KernelEstimator
 from offlens.model.model import Model
 from offlens.model.projection import Projection
 from offlens.model.regions import Nesting
@@ -25,7 +27,8 @@ from offlens.model.transfers import Moved
 from offlens.plan.tree import LoopTree
 from offlens.plan.verdicts import Verdict
 from offlens.profile import Loop, Profile
-from offlens.report.comparison import Comparison, comparison_tables, moves_of
+from offlens.report.comparison import Comparison, comparison_tables, kernel_moves, moves_of
+from offlens.report.kernels import platform_facts
 from offlens.report.layout import printable
 from offlens.report.page import columns
 from offlens.report.page.content import Fact
@@ -34,14 +37,40 @@ from offlens.report.page.session import Measured, Menu, Session, Setting
 from offlens.report.page.tree import nodes_of
 from offlens.report.roofline.chart import LEVELS
 from offlens.report.roofline.drawing import chart_specification
-from offlens.report.roofline.points import above_roofs, cpu_points
+from offlens.report.roofline.points import above_roofs, cpu_points, kernel_panels
 from offlens.report.summary import projection_text
 from offlens.units import count_text, time_text
 from offlens_devices import Device
 
-_QUESTIONS = ("remodel", "overview", "parameters", "table", "first_link", "region", "top_down", "source", "roofline")
-_CLASSES = (Session, Model, Coster, Nesting, Rows, Flows, Moved, LoopTree, Verdict, Loop, Device)
-_SCRIPTS = ("elements", "charts", "tables", "summary", "region", "parameters", "roofline", "page")
+_QUESTIONS = (
+    "remodel",
+    "overview",
+    "parameters",
+    "table",
+    "first_link",
+    "region",
+    "top_down",
+    "source",
+    "roofline",
+    "kernels",
+    "kernel",
+)
+_CLASSES = (
+    Session,
+    Model,
+    Coster,
+    Nesting,
+    Rows,
+    Flows,
+    Moved,
+    LoopTree,
+    Verdict,
+    Loop,
+    Device,
+    KernelEstimator,
+    Accelerator,
+)
+_SCRIPTS = ("elements", "charts", "tables", "summary", "region", "parameters", "roofline", "kernels", "page")
 
 
 @dataclass(frozen=True)
@@ -72,13 +101,17 @@ def html_report(contents: Contents, roofline_only: bool = False) -> str:
     program, modeling, projection = page_program(), contents.modeling, contents.projection
     measured = _measured(contents)
     session = Session(projection, measured, modeling.menu if modeling else None, modeling.setting if modeling else None)
-    views = ["Summary", "Regions", "Roofline"] if contents.roofs or modeling else ["Summary", "Regions"]
+    run, has_chart = projection.kernel_run, bool(contents.roofs or modeling or kernel_panels(projection))
+    charts = [*["Kernels"] * bool(run), *["Roofline"] * has_chart]
+    views = ["Summary", *["Regions"] * bool(projection.loops or not run), *charts]
+    baselines = [("program", "The whole program")] * bool(contents.profile.survey or not run)
     settings = {
-        "views": ["Roofline"] if roofline_only else [*["Comparison"] * bool(contents.comparison), *views],
+        "views": charts if roofline_only else [*["Comparison"] * bool(contents.comparison), *views],
+        "baselines": baselines + ([("kernels", f"Kernels on {run.accelerators[0].label}")] if run else []),
         "levels": LEVELS,
         "run": list(_run(contents.profile, projection)),
         "comparison": comparison_tables(contents.comparison) if contents.comparison else None,
-        "rooflineNotices": _roofline_notices(measured),
+        "rooflineNotices": _roofline_notices(measured) if contents.profile.survey else [],
         "rooflineChart": chart_specification(),
         "barChart": msgspec.json.decode(_shipped("static/bars.json")),
     }
@@ -123,13 +156,13 @@ def _measured(contents: Contents) -> Measured:
         own = [span for head in heads for span in tree.instances[head].spans]
         spans[loop] = sum(span.needed_bytes for span in own), sum(span.written_bytes for span in own)
     shown = {each.loop.file for each in projection.loops} | {each.file for each in projection.functions}
-    points = cpu_points(profile, roofs) if roofs else ()
+    points, compared = cpu_points(profile, roofs) if roofs else (), contents.comparison
     return Measured(
         spans=spans,
         nodes=nodes_of(profile.survey, projection) if profile.survey else [],
         roofs=roofs,
         points=points,
-        moves=moves_of(contents.comparison, roofs, points) if contents.comparison and roofs else [],
+        moves=[*(moves_of(compared, roofs, points) if roofs else ()), *kernel_moves(compared)] if compared else [],
         sources={file: source_lines(text) for file, text in contents.sources.items() if file in shown},
         ports={loop: diff_lines(text) for loop, text in contents.ports.items()},
     )
@@ -143,7 +176,7 @@ def _roofline_notices(measured: Measured) -> Sequence[str]:
 
 def _run(profile: Profile, projection: Projection) -> Iterator[Fact]:
     program, survey = projection.program, profile.survey
-    yield Fact("Command", shlex.join(program.command), f"in {program.directory}")
+    yield Fact("Command", shlex.join(program.command), f"in {program.directory}" * bool(program.directory))
     if survey and (host := survey.host):
         caches = ", ".join(f"{cache.name} {cache.size_bytes // 1024:,} KiB" for cache in host.caches)
         yield Fact("Machine", host.name, host.system)
@@ -155,5 +188,7 @@ def _run(profile: Profile, projection: Projection) -> Iterator[Fact]:
         yield Fact("Counting run", time_text(profile.counts.run.elapsed_s), f"{len(projection.loops):,} loops")
     if profile.checks:
         yield Fact("Dependencies run", f"{count_text(len(profile.checks))} loops")
+    if projection.kernel_run:
+        yield from platform_facts(projection.kernel_run)
     if program.size:
         yield Fact("Problem size", f"{program.size:g}")

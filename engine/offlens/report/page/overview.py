@@ -1,9 +1,11 @@
 """The page's summary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from offlens.model.projection import DeviceSummary, ProgramResult, Projection
+from offlens.model.kernel_results import RunResult
+from offlens.model.projection import DeviceSummary, LimiterTime, ProgramResult, Projection
+from offlens.report.kernels import estimate_table, projected_facts, run_facts
 from offlens.report.lens import qualifiers, shown_limiter, shown_speedup, shown_transfer
 from offlens.report.measurements import by_time, share, where
 from offlens.report.page.content import Chart, Fact, Row, Segment, Table, loop_link
@@ -18,6 +20,7 @@ class Rank:
     device: DeviceSummary
     program: ProgramResult
     regions: int
+    kernels: RunResult | None
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,63 @@ class Overview:
 
 def rank(projection: Projection) -> Rank:
     assert projection.device
-    return Rank(projection.device, projection.program, sum(bool(each.offloaded) for each in projection.loops))
+    regions = sum(bool(each.offloaded) for each in projection.loops) + len(projection.kernels or ())
+    return Rank(projection.device, projection.program, regions, projection.kernel_run)
 
 
 def overview(projection: Projection, ranking: Sequence[Rank]) -> Overview:
-    tables = [_offloaded(projection), _turned_down(projection), _groups(projection), _ranking(projection, ranking)]
+    tables = [_offloaded(projection), _turned_down(projection), _groups(projection)] * bool(projection.loops)
+    tables = [estimate_table(projection.kernels or (), _target(projection)), *tables, _ranking(projection, ranking)]
     return Overview(
         _figures(projection),
         _notices(projection),
         _chart(projection.program),
         _limiters(projection.program),
-        tables if projection.device else [_hottest(projection)],
+        tables if projection.device else [hottest(projection)],
     )
+
+
+def _target(projection: Projection) -> str:
+    return projection.device.label if projection.device else ""
+
+
+def kernel_overview(projection: Projection, ranking: Sequence[Rank]) -> Overview:
+    """Against the device that ran the kernels, without the host's code."""
+    run, target = projection.kernel_run, _target(projection)
+    assert run
+    before_s = sum(each.time_s for each in run.transfers or ())
+    times = [
+        ("Kernels", run.kernel_time_s, run.estimated_kernel_time_s or 0.0),
+        ("Data Transfer", before_s, run.estimated_transfer_tax_s or 0.0),
+    ]
+    parts = replace(
+        projection.program,
+        time_by_limiter=tuple(LimiterTime(*each) for each in times if run.speedup),
+        estimated_time_s=sum(each[2] for each in times),
+    )
+    rows = []
+    for each in sorted(
+        _with_own(projection, ranking), key=lambda each: -((each.kernels and each.kernels.speedup) or 0)
+    ):
+        if each.kernels and each.kernels.speedup:
+            interval, is_own = each.kernels.speedup_range, each.device is projection.device
+            cells = [time_text(each.kernels.estimated_kernel_time_s, 2), speedup_text(each.kernels.speedup, interval)]
+            label = each.device.label + " (changed)" * bool(each.device.changed)
+            rows.append(
+                Row([label, *cells, range_text(interval)], "" if is_own else f"device:{each.device.name}", is_own)
+            )
+    devices = Table("All devices", ["Device", ">Kernels", ">With transfers", "Range"], rows)
+    tables = [estimate_table(projection.kernels or (), target), devices]
+    return Overview(
+        projected_facts(run, target) + run_facts(run), _notices(projection), _chart(parts), _limiters(parts), tables
+    )
+
+
+def _with_own(projection: Projection, ranking: Sequence[Rank]) -> list[Rank]:
+    if projection.device is None:
+        return []
+    own = rank(projection)
+    return [own, *(each for each in ranking if own.device.changed or each.device.name != own.device.name)]
 
 
 def _figures(projection: Projection) -> list[Fact]:
@@ -140,7 +188,7 @@ def _turned_down(projection: Projection) -> Table:
     return Table(_top("Top turned down", len(refused)), heads, rows, "No loop that takes time stays on the host.")
 
 
-def _hottest(projection: Projection) -> Table:
+def hottest(projection: Projection) -> Table:
     loops, total_s = by_time(projection), projection.program.measured_time_s
     rows = [
         Row([where(each), time_text(each.total_time_s), share(each.total_time_s, total_s)], loop_link(each))
@@ -155,13 +203,9 @@ def _groups(projection: Projection) -> Table:
 
 
 def _ranking(projection: Projection, ranking: Sequence[Rank]) -> Table:
-    if projection.device is None:
-        return Table("", [], [])
-    own = rank(projection)
-    others = [each for each in ranking if own.device.changed or each.device.name != own.device.name]
     rows = []
-    for each in sorted([own, *others], key=lambda each: -(each.program.amdahl_speedup or 0)):
-        program, device = each.program, each.device
+    for each in sorted(_with_own(projection, ranking), key=lambda each: -(each.program.amdahl_speedup or 0)):
+        program, device, is_own = each.program, each.device, each.device is projection.device
         cells = [
             device.label + " (changed)" * bool(device.changed),
             time_text(program.estimated_time_s, 2),
@@ -171,6 +215,6 @@ def _ranking(projection: Projection, ranking: Sequence[Rank]) -> Table:
             f"{program.accelerated_fraction or 0:.0%}",
             count_text(each.regions),
         ]
-        rows.append(Row(cells, "" if each is own else f"device:{device.name}", each is own))
+        rows.append(Row(cells, "" if is_own else f"device:{device.name}", is_own))
     heads = ["Device", ">Time", ">Whole program", "Range", ">Offloaded code", ">Fraction", ">Regions"]
     return Table("All devices", heads, rows)

@@ -8,12 +8,13 @@ from offlens.model.model import Model
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Projection
 from offlens.model.sizes import as_extrapolated
-from offlens.report.page import columns, parameters, region, tree
+from offlens.report.kernels import platform_facts
+from offlens.report.page import columns, kernels, parameters, region, tree
 from offlens.report.page.content import loop_link
-from offlens.report.page.overview import Overview, Rank, overview
+from offlens.report.page.overview import Overview, Rank, kernel_overview, overview
 from offlens.report.page.parameters import Choice
 from offlens.report.roofline.chart import Move, View, chart_data
-from offlens.report.roofline.points import Panel, Point, cpu_panel, gpu_panel
+from offlens.report.roofline.points import Panel, Point, cpu_panel, gpu_panel, kernel_panels
 from offlens_devices import Device
 
 _MOST_BESIDE = 256  # loops on the host whose reuse is modelled again; the cost grows with them times the regions
@@ -65,8 +66,25 @@ class Session:
         if before.size and before.extrapolated_from:
             self._projection = as_extrapolated(self._projection, before.size, before.extrapolated_from)
 
-    def overview(self) -> Overview:
-        return overview(self._projection, self._menu.ranking if self._menu else [])
+    def overview(self, baseline: str) -> Overview:
+        ranking = self._menu.ranking if self._menu else []
+        return (
+            kernel_overview(self._projection, ranking) if baseline == "kernels" else overview(self._projection, ranking)
+        )
+
+    def kernels(self) -> dict[str, object]:
+        projection, roofs = self._projection, self._measured.roofs
+        assert projection.kernel_run
+        cpu = [cpu_panel(roofs, self._measured.points)] if roofs else []
+        return {
+            "notices": projection.warnings,
+            "sides": kernels.sides(projection, cpu, kernel_panels(projection)),
+            "tables": kernels.tables(projection),
+            "platform": platform_facts(projection.kernel_run),
+        }
+
+    def kernel(self, number: int) -> dict[str, object]:
+        return kernels.details(self._projection, number)
 
     def parameters(self) -> dict[str, object] | None:
         if not self._menu or not self._setting:
@@ -116,8 +134,9 @@ class Session:
     ) -> dict[str, object]:
         """A roof is edited under its panel's title, a slash, and its name."""
         roofs, panels = self._measured.roofs, list[Panel]()
-        if roofs:
+        if roofs and self._measured.points:
             panels.append(cpu_panel(roofs, self._measured.points, all_cores))
+        panels += kernel_panels(self._projection)
         if self._menu and self._setting:
             panels.append(gpu_panel(self._projection, self._setting.device, self._menu.kernel_work))
         rates = dict(edits)

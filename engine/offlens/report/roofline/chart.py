@@ -22,7 +22,7 @@ class View:
 
 @dataclass(frozen=True)
 class Move:
-    """A loop before and after an edit. It is drawn on the first panel."""
+    """A loop or a kernel before and after an edit. It is drawn on the panel that holds it now."""
 
     before: Point
     after: Point
@@ -100,9 +100,11 @@ def chart_data(panels: Sequence[Panel], moves: Sequence[Move], view: View) -> di
     ]
     arrows = []
     for move in moves:
-        starts, ends = _dots(move.before, 0, panels[0], view, True), _dots(move.after, 0, panels[0], view, False)
+        own = (at for at, panel in enumerate(panels) if any(each.loop == move.after.loop for each in panel.points))
+        at = next(own, 0)
+        starts, ends = _dots(move.before, at, panels[at], view, True), _dots(move.after, at, panels[at], view, False)
         arrows += [
-            {"panel": 0, "x": start.x, "y": start.y, "to_x": end.x, "to_y": end.y}
+            {"panel": at, "x": start.x, "y": start.y, "to_x": end.x, "to_y": end.y}
             for start in starts
             for end in ends
             if start.level == end.level

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from offlens.machine import Roof, Roofs
+from offlens.model.kernel_results import KernelLevel, KernelResult
 from offlens.model.measured import TOO_SHORT_SAMPLES, measured_times
 from offlens.model.model import Model
 from offlens.model.projection import Projection
+from offlens.model.roofs import roofs_of, work_of
 from offlens.plan.host_traffic import HostTraffic
-from offlens.plan.tree import LoopTree, flop_of
+from offlens.plan.tree import LoopTree
 from offlens.profile import NO_PARENT, Profile
+from offlens.report.kernels import kernel_label
 from offlens_devices import Device
 
-_INTEGER_ARITHMETIC = ("add", "mul", "div", "div_constant")
 _ABOVE = 1.05  # times the roof
 
 
@@ -28,7 +30,7 @@ class Traffic:
 class Point:
     """Inner loops and callees are included."""
 
-    loop: int | None  # None for the total
+    loop: int | None  # None for the total; kernels that ran count down from -1
     label: str
     time_s: float
     share: float  # of the run, on the CPU
@@ -42,12 +44,6 @@ class Panel:
     title: str
     roofs: tuple[Roof, ...]
     points: tuple[Point, ...]
-
-
-def _work(operations: Mapping[str, float]) -> tuple[float, float]:
-    """FLOP, and integer arithmetic. Comparisons, branches and addresses count as neither."""
-    integer = (n for kind, n in operations.items() if kind.startswith("int") and kind[6:] in _INTEGER_ARITHMETIC)
-    return flop_of({kind: round(n) for kind, n in operations.items()}), sum(integer)
 
 
 def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
@@ -68,7 +64,7 @@ def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
         for head in heads:
             operations.update(tree.operations[head])
         sums = (round(sum(each[member] for member in within)) for each in moved)
-        return Point(loop, label, time_s, time_s / whole_s, *_work(operations), tuple(map(Traffic, levels, sums)))
+        return Point(loop, label, time_s, time_s / whole_s, *work_of(operations), tuple(map(Traffic, levels, sums)))
 
     roots = [index for index, instance in enumerate(tree.instances) if instance.parent == NO_PARENT]
     timed = (loop for loop in profile.program.loops if times.get(loop.id, (0, 0, 0))[2] >= TOO_SHORT_SAMPLES)
@@ -106,7 +102,7 @@ def kernel_work(model: Model) -> dict[int, tuple[float, float]]:
         for kernel in (model.plan.kernels[row] for row in kernels.rows):
             for kind, count in kernel.operations.items():
                 operations[kind] = operations.get(kind, 0) + count * kernel.launches
-        work[loop] = _work(operations)
+        work[loop] = work_of(operations)
     return work
 
 
@@ -121,17 +117,35 @@ def gpu_panel(projection: Projection, device: Device, work: Mapping[int, tuple[f
             share = (result.total_time_s or 0) / (projection.program.measured_time_s or 1)
             points.append(Point(loop.id, label, estimate.kernel_time_s, share, *work[loop.id], traffic))
             regions += [points[-1]] if result.offloaded else []
-    tiles = device["Tiles_per_process"]
-    cycles = device["EU_count"] * device["Frequency"] * tiles
-    roofs = [
-        Roof("FP32 FMA", "float", 2 * device["FP32_lanes"] * cycles),
-        Roof("FP64 FMA", "float", 2 * device["FP64_lanes"] * cycles),
-        Roof("INT32", "int", device["INT32_lanes"] * cycles),
-    ]
-    keys = {"L1": "L1_BW", device.cache_name: "L2_BW", "GTI": "GTI_BW", "LLC": "LLC_BW", "DRAM": "Memory_BW"}
-    roofs += [Roof(level, "memory", device[key] * tiles) for level, key in keys.items()]
+    for number, kernel in enumerate(projection.kernels or ()):
+        if kernel.estimate and projection.kernel_run:
+            levels, share = kernel.estimate.memory_levels, kernel.time_s / projection.kernel_run.kernel_time_s
+            points.append(_kernel_point(number, kernel, max(kernel.estimate.kernel_time_s, 1e-12), share, levels))
     total = [_total(regions)] if regions else []
-    return Panel(f"{device.label}, projected", tuple(roof for roof in roofs if roof.rate), (*total, *points))
+    return Panel(f"{device.label}, projected", roofs_of(device), (*total, *points))
+
+
+def _kernel_point(
+    number: int, kernel: KernelResult, time_s: float, share: float, levels: Sequence[KernelLevel]
+) -> Point:
+    traffic = tuple(Traffic(each.name, each.traffic_bytes) for each in levels)
+    return Point(
+        -1 - number, kernel_label(kernel), time_s, share, kernel.flop or 0, kernel.integer_operations or 0, traffic
+    )
+
+
+def kernel_panels(projection: Projection) -> list[Panel]:
+    """One for each device that ran kernels which can be drawn."""
+    run, panels = projection.kernel_run, []
+    for at, accelerator in enumerate(run.accelerators if run else ()):
+        assert run
+        points = tuple(
+            _kernel_point(number, each, each.time_s, each.time_s / run.kernel_time_s, each.memory_levels)
+            for number, each in enumerate(projection.kernels or ())
+            if each.accelerator == at and each.limiter and each.time_s and each.memory_levels
+        )
+        panels += [Panel(f"{accelerator.label}, measured", run.roofs[at], points)] if points else []
+    return panels
 
 
 def _total(points: Sequence[Point]) -> Point:

@@ -13,6 +13,7 @@ from offlens.rewrite.printing.work_items import OPERATIONS, WorkItems
 from offlens.rewrite.syntax import Node
 from offlens.rewrite.updates import Update
 from offlens.rewrite.values import Cell, Element, Value
+from offlens.source.ported import mark_of
 
 _COMBINERS = {"+": "plus", "*": "multiplies", "&": "bit_and", "|": "bit_or", "^": "bit_xor", "&&": "logical_and"}
 _COMBINERS |= {"||": "logical_or", "min": "minimum", "max": "maximum"}
@@ -164,6 +165,11 @@ class Sycl(Lambdas):
     def reduce(self, place: str, operator: str, name: str, value: str, size_bytes: int) -> None:
         self.reducers.append((f"sycl::reduction({place}, sycl::{_COMBINERS[operator]}<>()),", f", auto &{name}"))
         self.epilogue.append(f"{name}.combine({value});")
+
+    def launch(self) -> list[str]:
+        lines = super().launch()
+        at = next(at for at, line in enumerate(lines) if line.startswith("offlens::queue().parallel_for("))
+        return [*lines[:at], mark_of(self.site.loop), *lines[at:]]
 
     def call(self, counts: str) -> tuple[list[str], str]:
         rank = len(self.counters)

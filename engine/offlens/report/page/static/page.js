@@ -4,6 +4,7 @@ const VIEWS = {
   Comparison: showComparison,
   Summary: showSummary,
   Regions: () => regionTable.show(),
+  Kernels: showKernels,
   Roofline: () => roofline.show(),
 };
 const state = { view: "", link: "", version: 0, remodel: false, stale: false };
@@ -52,9 +53,13 @@ async function drawUntilCurrent() {
     const { view, link } = state;
     markView(view);
     for (const name of Object.keys(VIEWS)) byId(name).hidden = name !== view;
-    byId("region").hidden = !link || !["Regions", "Roofline"].includes(view);
+    const kernel = kernelNumber(link) ?? (view === "Kernels" ? 0 : null);
+    byId("region").hidden = !link || kernel !== null || !["Regions", "Roofline"].includes(view);
+    byId("kernel").hidden = kernel === null || !["Kernels", "Roofline"].includes(view);
+    byId("baseline").parentElement.hidden = view !== "Summary" || settings.baselines.length < 2;
     await VIEWS[view]();
     if (!byId("region").hidden) await regionView.show();
+    if (!byId("kernel").hidden) await showKernel(kernel);
   }
 }
 
@@ -68,6 +73,11 @@ function refresh({ remodel = false } = {}) {
   return track(drawing);
 }
 
+function showView(view) {
+  state.view = view;
+  refresh();
+}
+
 function select(link) {
   state.link = link;
   return refresh();
@@ -79,8 +89,9 @@ function openSource({ file, line }) {
 
 function follow(link) {
   if (link.startsWith("device:")) return parameters.choose(link.slice("device:".length));
-  if (state.view !== "Roofline") state.view = "Regions";
-  if (host) track(ask("region", link).then(({ region }) => openSource(region)));
+  const kernel = kernelNumber(link);
+  if (state.view !== "Roofline") state.view = kernel === null && settings.views.includes("Regions") ? "Regions" : kernel === null ? "Roofline" : "Kernels";
+  if (host) track((kernel === null ? ask("region", link).then(({ region }) => region) : ask("kernel", kernel)).then(openSource));
   return select(link);
 }
 
@@ -93,10 +104,9 @@ async function start() {
   worker.onerror = (event) => waiting.splice(0).forEach(({ reject }) => reject(event.message ?? "no worker may run"));
   await ask("hold", "session", sessionText);
   Object.assign(state, { view: settings.views[0], link: await ask("first_link") });
-  markView = tabs(byId("views"), settings.views, (view) => {
-    state.view = view;
-    refresh();
-  });
+  markView = tabs(byId("views"), settings.views, showView);
+  byId("baseline").append(...settings.baselines.map(([value, label]) => element("option", { value }, label)));
+  byId("baseline").onchange = () => refresh();
   byId("theme").onchange = ({ target }) => (document.documentElement.style.colorScheme = target.value);
   regionView.start();
   await parameters.start();

@@ -3,6 +3,7 @@
 const ZOOM_STEP = 0.7;
 const PAN_STEP = 0.1;
 const ROOF_UNITS = { float: "GFLOP/s", int: "GINTOP/s", memory: "GB/s" };
+const linkOf = (point) => (point < 0 ? `kernel:${-1 - point}` : `loop:${point}`);
 
 const roofline = {
   view: null,
@@ -13,13 +14,13 @@ const roofline = {
     const chart = byId("chart");
     this.levels = new Set(settings.levels);
     this.view = chartView(settings.rooflineChart, chart);
-    this.view.addEventListener("click", (_, item) => item?.datum?.loop && follow(`loop:${item.datum.loop}`));
+    this.view.addEventListener("click", (_, item) => item?.datum?.loop && follow(linkOf(item.datum.loop)));
     this.view.addEventListener("mouseover", (_, item) => {
       byId("pointed").textContent = item?.mark?.name === "dot" ? item.datum.text : "";
     });
     byId("roofline-notices").append(...notices(settings.rooflineNotices));
     byId("operations").onchange = byId("all-cores").onchange = () => refresh();
-    byId("dots").onchange = ({ target }) => target.value && select(`loop:${target.value}`);
+    byId("dots").onchange = ({ target }) => target.value && select(linkOf(Number(target.value)));
     byId("zoom-in").onclick = () => this.zoom(ZOOM_STEP);
     byId("zoom-out").onclick = () => this.zoom(1 / ZOOM_STEP);
     byId("zoom-reset").onclick = () => track(this.view.signal("zoomed", null).runAsync());
@@ -99,12 +100,13 @@ const roofline = {
   async show() {
     if (!this.view) this.start();
     const kind = byId("operations").querySelector(":checked").value;
-    const selected = state.link.startsWith("loop:") ? Number(state.link.slice(5)) : null;
+    const kernel = kernelNumber(state.link);
+    const selected = state.link.startsWith("loop:") ? Number(state.link.slice(5)) : kernel === null ? null : -1 - kernel;
     const wanted = [kind, [...this.levels], byId("all-cores").checked, [...this.edits], selected];
     const { chart, roofs, loops } = await ask("roofline", ...wanted);
     this.drawControls(roofs, kind);
     const options = loops.map(([value, label]) => element("option", { value, selected: value === selected }, label));
-    byId("dots").replaceChildren(element("option", { value: "" }, "Choose a loop"), ...options);
+    byId("dots").replaceChildren(element("option", { value: "" }, settings.views.includes("Kernels") ? "Choose a loop or kernel" : "Choose a loop"), ...options);
     for (const [name, values] of Object.entries(chart)) this.view.data(name, values);
     const { left, right } = this.view.padding();
     this.view.width(byId("chart").clientWidth - left - right).height(Math.max(0.46 * innerHeight, 280));

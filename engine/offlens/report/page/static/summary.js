@@ -1,7 +1,7 @@
 // The views that are only read: the summary, and the comparison of two results.
 
 async function showSummary() {
-  const { figures, notices: texts, chart, limiters, tables } = await ask("overview");
+  const { figures, notices: texts, chart, limiters, tables } = await ask("overview", byId("baseline").value);
   const [bars, draw] = barChart(chart);
   const parts = [
     factList(figures, "figures"),

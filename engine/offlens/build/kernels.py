@@ -1,0 +1,118 @@
+"""Builds, from a program that was given to OpenCL, a library whose kernels run on the host and count their work."""
+
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from offlens.build import runtime, toolchain
+from offlens.build.program import ProgramPart
+from offlens.ir.kernels import KernelShapes, instrument_kernels
+from offlens.ir.spir import for_host
+
+_TRANSLATORS = ("llvm-spirv", *(f"llvm-spirv-{version}" for version in range(22, 13, -1)))
+_KEPT_OPTIONS = (
+    "-D",
+    "-U",
+    "-I",
+    "-cl-std=",
+    "-cl-single",
+    "-cl-mad",
+    "-cl-fast",
+    "-cl-unsafe",
+    "-cl-finite",
+    "-cl-no-",
+)
+_CONSTANT = re.compile(r"id = (\d+), size in bytes = \d+, type = (\w+)")
+
+
+class Uncountable(Exception):
+    """Says why, in words that follow "it is not counted because"."""
+
+
+def build_replay(parts: Sequence[ProgramPart], output: Path, driver: str) -> KernelShapes:
+    """`driver` is the OpenCL library that ran it, whose toolkit may have a translator for SPIR-V."""
+    if not parts or any(part.kind == "binary" for part in parts):
+        raise Uncountable("the program gave OpenCL a compiled binary. Have it pass source or SPIR-V")
+    with tempfile.TemporaryDirectory(dir=output.parent) as name:
+        folder, context = Path(name), llvm.create_context()
+        try:
+            linked, *others = (_read(_bitcode(part, folder, driver), context) for part in parts)
+            for other in others:
+                linked.link_in(other)
+            module, built_ins, shapes = instrument_kernels(str(linked), parts[0].directory)
+            host = llvm.parse_assembly(module.text(debug=False), context)
+            host.link_in(_built_ins(built_ins, folder, context))
+            (folder / "host.ll").write_text(str(host))
+            toolchain.run_tool([*toolchain.clang(), "-O2", "-w", "-fPIC", "-c", "host.ll", "-o", "host.o"], name)
+            link = ["-shared", "-Wl,-Bsymbolic", "host.o", str(runtime.library("opencl")), "-lm", "-o", str(output)]
+            toolchain.run_tool([*toolchain.driver(cxx=False), *link], name)
+        except (toolchain.ToolFailed, RuntimeError) as error:  # the second is llvmlite's
+            reason = " ".join(str(error).split("\n")[:2]).replace(f"{name}/", "").strip()
+            raise Uncountable(f"it does not compile for the host: {reason}") from error
+    return shapes
+
+
+def _read(bitcode: Path, context: llvm.ContextRef) -> llvm.ModuleRef:
+    return llvm.parse_bitcode(bitcode.read_bytes(), context)
+
+
+def _for_spir(source: Path, options: Sequence[str], directory: str | None = None) -> Path:
+    output = source.with_name("optimised.bc")
+    written = toolchain.bitcode(output)
+    toolchain.run_tool([*toolchain.zig("clang", "--target=spir64", "-O2", "-w", *options), *written, source], directory)
+    return output
+
+
+def _bitcode(part: ProgramPart, folder: Path, driver: str) -> Path:
+    if part.kind == "spirv":
+        return _for_spir(_translated(part, folder / "translated.bc", driver), ())
+    specification = importlib.util.find_spec("clang")
+    assert specification and specification.origin
+    options = ["-x", "cl", "-isystem", str(Path(specification.origin).parent / "native" / "resource" / "include")]
+    options += ["-Xclang", "-finclude-default-header", "-Xclang", "-fdeclare-opencl-builtins", "-I."]
+    words = iter(_words(part.options))
+    options += [w + next(words, "") if len(w) == 2 else w for w in words if w.startswith(_KEPT_OPTIONS)]
+    source = Path(shutil.copy(part.file, folder / "kernel.cl"))
+    return _for_spir(source, options, part.directory if os.path.isdir(part.directory) else None)
+
+
+def _words(options: str) -> list[str]:
+    """As drivers read them: only double quotes group."""
+    lexer = shlex.shlex(options + '"' * (options.count('"') % 2), posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.quotes, lexer.escape = True, "", '"', ""
+    return list(lexer)
+
+
+def _translator(driver: str) -> str:
+    """DPC++ keeps its own beside the compiler, and only that one knows all of Intel's extensions."""
+    compilers = (Path(found).resolve().parent for found in filter(None, [shutil.which("icpx")]))
+    folders = [*(each / "compiler" for each in compilers), Path(driver).resolve().parent.parent / "bin" / "compiler"]
+    path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)])
+    if found := next(filter(None, (shutil.which(name, path=path) for name in _TRANSLATORS)), None):
+        return found
+    raise Uncountable("its SPIR-V is read with llvm-spirv, which was not found. Put icpx or llvm-spirv on PATH")
+
+
+def _translated(part: ProgramPart, output: Path, driver: str) -> Path:
+    command = [_translator(driver), str(part.file)]
+    if part.constants:
+        listing = subprocess.run([*command, "--spec-const-info"], capture_output=True, text=True).stdout
+        types = {int(number): kind for number, kind in _CONSTANT.findall(listing)}
+        values = (f"{n}:{types[n]}:{hex(v) if types[n][0] == 'f' else v}" for n, v in part.constants if n in types)
+        command.append(f"--spec-const={' '.join(values)}")
+    toolchain.run_tool([*command, "-r", "--spirv-target-env=CL2.0", "-o", output])
+    return output
+
+
+def _built_ins(text: str, folder: Path, context: llvm.ContextRef) -> llvm.ModuleRef:
+    (source := folder / "built_ins.c").write_text(text)
+    compiled = _read(_for_spir(source, ["-fno-math-errno", "-fwrapv", f"-I{runtime.SOURCES}"]), context)
+    return llvm.parse_assembly(for_host(str(compiled)), context)

@@ -1,0 +1,89 @@
+"""`--profile-gpu`, `--import-kernels` and `--measure-device`."""
+
+import os
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from offlens.accelerator import Accelerator, KernelRun
+from offlens.build.program import Request
+from offlens.cli.invocation import Invocation
+from offlens.collect.kernels import limits
+from offlens.collect.kernels.back_ends import NO_PLATFORM, Target
+from offlens.collect.kernels.opencl import NoKernels, profile_opencl
+from offlens.collect.kernels.vendors import NCU_OPTIONS, import_kernels
+from offlens.collect.launch import Launcher
+from offlens.errors import InputError, OfflensError
+from offlens.progress import Progress
+from offlens.store.roofs import load_limits, save_limits
+from offlens_devices import Device
+
+_NCU_REMEDIES = {
+    "ERR_NVGPUCTRPERM": "The driver lets only administrators read its counters. Run as root, or have it loaded with "
+    "NVreg_RestrictProfilingToAdminUsers=0.",
+    "No kernels were profiled": "Give the program an input on which it launches one.",
+}
+
+
+def profile(invocation: Invocation, target: Target, launcher: Launcher, counts: bool) -> KernelRun | None:
+    """Unless kernels were asked for, it is only a warning that none ran."""
+    progress, cache = invocation.progress, invocation.project.cache
+    try:
+        if target.wants_ncu:
+            return _under_ncu(invocation, launcher.request)
+        return profile_opencl(target, launcher, cache, progress, counts, partial(_limits, progress))
+    except NoKernels as error:
+        if invocation.arguments.profile_gpu:
+            raise
+        progress.warn(str(error))
+    return None
+
+
+def _limits(progress: Progress, accelerator: Accelerator, driver: str) -> Device | None:
+    try:
+        return load_limits(accelerator) or _measure(progress, accelerator, driver)
+    except OfflensError as error:
+        progress.warn(str(error))
+    return None
+
+
+def _measure(progress: Progress, accelerator: Accelerator, driver: str = "") -> Device:
+    progress.step(f"roofs: measuring {accelerator.label}, which is best left idle meanwhile")
+    save_limits(accelerator, device := limits.measure(accelerator, driver))
+    return device
+
+
+def measure_device(invocation: Invocation) -> Device:
+    """The one with these words in its name or its platform's. GPUs come first."""
+    found, wanted = limits.installed(), invocation.arguments.measure_device
+    if not found:
+        raise OfflensError(NO_PLATFORM)
+    named = [each for each in found if wanted.lower() in f"{each.name} {each.platform}".lower()]
+    if not named:
+        listed = "; ".join(f"{each.label} of {each.platform}" for each in found)
+        raise InputError(f"--measure-device: no OpenCL device has {wanted} in its name. There are: {listed}.")
+    return _measure(invocation.progress, max(named, key=lambda each: each.kind == "GPU"))
+
+
+def imported(invocation: Invocation) -> KernelRun:
+    return import_kernels(list(map(Path, invocation.arguments.import_kernels)), invocation.baseline_device())
+
+
+def _under_ncu(invocation: Invocation, request: Request) -> KernelRun:
+    invocation.progress.step("kernels: running ncu")
+    with tempfile.TemporaryDirectory(dir=invocation.project.cache, prefix="run-") as folder:
+        log = Path(folder, "ncu.csv")
+        program = (*request.launcher, *request.command)
+        command = ("ncu", *NCU_OPTIONS, "--target-processes=all", f"--log-file={log}", *program)
+        Launcher(replace(request, command=command, launcher=())).run("ncu", {}, "timing run")
+        text = log.read_text(errors="replace") if log.exists() else ""
+        if '"Kernel Name"' not in text:
+            said = " ".join(
+                line.split("== ", 1)[-1] for line in text.splitlines() if line.startswith(("==ERROR", "==WARN"))
+            )
+            remedy = next(
+                (each for sign, each in _NCU_REMEDIES.items() if sign in text), "Check that it runs under ncu."
+            )
+            raise NoKernels(f"ncu measured no kernel of {os.path.basename(request.command[0])}. {said} {remedy}")
+        return import_kernels([log], invocation.baseline_device(), program)

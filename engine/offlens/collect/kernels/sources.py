@@ -1,0 +1,87 @@
+"""Names kernels, and finds the line of each in the user's files."""
+
+import ctypes
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from offlens.build.flags import SOURCE_SUFFIXES
+from offlens.places import Place
+
+_SUFFIXES = (".cl", ".ocl", ".clcpp", ".h", ".hpp", ".inc", ".py", *SOURCE_SUFFIXES)
+_MOST_FILES, _MOST_BYTES = 20_000, 4 << 20
+_LAUNCH = re.compile(r"\b(parallel_for\w*|single_task)\b")
+_LINES_ABOVE = 24
+
+
+def lines_of(file: str | Path) -> list[str]:
+    return Path(file).read_text(encoding="utf-8-sig", errors="replace").split("\n")
+
+
+def demangled(symbol: str) -> str:
+    if not symbol.startswith("_Z"):
+        return symbol
+    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    demangle.restype = ctypes.c_char_p
+    name: bytes | None = demangle(symbol.encode(), None, None, None)
+    return name.decode(errors="replace").removeprefix("typeinfo name for ") if name else symbol
+
+
+def sycl_name(symbol: str, place: Place | None) -> str:
+    """The name that the user gave it, or else the function that launches it."""
+    name = demangled(symbol)
+    if place and ("{lambda" in name or name.startswith("sycl::")):
+        return place.function.partition("::lambda")[0].partition("::operator()")[0] or name
+    return name.replace("sycl::_V1::", "sycl::")
+
+
+def launch_place(first: Place) -> Place | None:
+    """From a kernel's first statement to the `parallel_for` above it, if there is one."""
+    if not os.path.isfile(first.file):
+        return None
+    lines = lines_of(first.file)
+    for number in range(min(first.line, len(lines)), max(first.line - _LINES_ABOVE, 0), -1):
+        if found := _LAUNCH.search(lines[number - 1]):
+            return replace(first, line=number, column=found.start() + 1)
+    return first
+
+
+class Finder:
+    """Looks for OpenCL C in files, where it may also be a string."""
+
+    def __init__(self, folders: Sequence[str | Path]) -> None:
+        self._folders = folders
+        self._texts = cache(self._read)
+
+    def _files(self) -> Iterator[str]:
+        for folder in dict.fromkeys(map(os.path.realpath, self._folders)):
+            for parent, folders, names in os.walk(folder):
+                folders[:] = sorted(name for name in folders if not name.startswith("."))
+                yield from (os.path.join(parent, name) for name in sorted(names))
+
+    def _read(self) -> dict[str, str]:
+        files = (file for file in islice(self._files(), _MOST_FILES) if file.endswith(_SUFFIXES))
+        readable = (
+            f for f in files if os.path.isfile(f) and os.access(f, os.R_OK) and os.path.getsize(f) < _MOST_BYTES
+        )
+        return {file: text for file in readable if "kernel" in (text := "\n".join(lines_of(file)))}
+
+    def place(self, name: str, source: str) -> Place | None:
+        """Of several kernels with this name, the one whose next lines are most like those that OpenCL was given."""
+        head = re.compile(rf"(?:__)?kernel\b[^;{{}}]{{0,200}}?\bvoid\s+{re.escape(name)}\s*\(")
+        given, best = "".join(source.split()), None
+        for file, text in self._texts().items():
+            for found in head.finditer(text) if name in text else ():
+                following = ("".join(line.split()) for line in text[found.start() :].split("\n", 20)[:20])
+                likeness = sum(len(line) for line in following if line.strip('"').removesuffix("\\n") in given)
+                line, column = (
+                    text.count("\n", 0, found.start()) + 1,
+                    found.start() - text.rfind("\n", 0, found.start()),
+                )
+                if best is None or likeness > best[0]:
+                    best = likeness, Place(os.path.realpath(file), line, column, name)
+        return best[1] if best else None

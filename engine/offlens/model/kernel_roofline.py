@@ -1,0 +1,185 @@
+"""Where each kernel that ran stands under the roofs of the device that ran it, and what might move it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from offlens.accelerator import Accelerator, Kernel, KernelRun, Prediction, Work
+from offlens.model.constants import FITTED
+from offlens.model.execution import kernel_times
+from offlens.model.kernel_results import KernelLevel, KernelResult, RunResult, WorkSize
+from offlens.model.roofs import roofs_of, work_of
+from offlens.model.table import KernelTable
+from offlens.plan.kernel import KernelPlan
+from offlens.plan.program import ProgramPlan
+from offlens.units import count_text, significant, time_text
+from offlens_devices import Device
+
+_MIX = {"fp32": "FP32", "fp64": "FP64", "int32": "INT32", "int64": "INT64"}
+_OTHER = {"compare": "compare", "select": "compare", "branch": "branch", "address": "address", "convert": "convert"}
+_NEAR, _ABOVE, _POOR, _WASTEFUL = 0.7, 1.05, 0.6, 2.0
+Weighted = Sequence[tuple[int, Work]]  # launches, and the work of each
+
+
+def measured_kernels(plan: ProgramPlan, run: KernelRun) -> tuple[tuple[KernelResult, ...], RunResult]:
+    results = tuple(
+        _kernel(kernel, [each for each in plan.launches if each.instance == number], run, plan.profile.predictions)
+        for number, kernel in enumerate(run.kernels)
+    )
+    filled = [(each.time_s, each.occupancy) for each in results if each.occupancy is not None]
+    return results, RunResult(
+        source=run.source,
+        accelerators=run.accelerators,
+        roofs=tuple(roofs_of(each, with_local=True) if each else () for each in run.limits),
+        roofs_measured=run.source == "OpenCL",
+        elapsed_s=run.elapsed_s,
+        busy_s=run.busy_s,
+        idle_s=None if run.elapsed_s is None else max(run.elapsed_s - run.busy_s, 0.0),
+        kernel_time_s=sum(each.time_s for each in results),
+        occupancy=sum(a * b for a, b in filled) / (sum(a for a, _ in filled) or 1) if filled else None,
+        transfers=run.transfers,
+    )
+
+
+def warnings_of(kernels: Sequence[KernelResult], run: KernelRun) -> Iterator[str]:
+    yield from run.warnings
+    for accelerator, limits in zip(run.accelerators, run.limits, strict=True):
+        if limits is None and run.source != "OpenCL":
+            yield (
+                f"{accelerator.label} has no device file, so its kernels have no roofs and their estimates are not "
+                "anchored. Name it with --baseline-device, as a device or a file."
+            )
+    reasons: dict[str, list[str]] = {}
+    for kernel in kernels:
+        if kernel.why_not_counted:
+            reasons.setdefault(kernel.why_not_counted, []).append(kernel.name)
+        if (kernel.share_of_roof or 0) > _ABOVE:
+            yield (
+                f"{kernel.name} lies above the {kernel.limiter} roof. Its compiler removed work that was counted, "
+                "its data stayed in a cache, or the roofs were measured on a busy device (--measure-device measures "
+                "them again)."
+            )
+    for reason, names in reasons.items():
+        subject = f"{names[0]} and {len(names) - 1} more kernels are" if names[1:] else f"{names[0]} is"
+        yield f"{subject} timed but not counted: {reason}."
+
+
+def _summed(works: Weighted, field: str) -> dict[str, int]:
+    sums: dict[str, float] = {}
+    for launches, work in works:
+        for kind, count in getattr(work, field).items():
+            sums[kind] = sums.get(kind, 0) + launches * count
+    return {kind: round(count) for kind, count in sorted(sums.items())}
+
+
+def _total(works: Weighted, field: str) -> int | None:
+    known = all(getattr(work, field) is not None for _, work in works)
+    return round(sum(launches * getattr(work, field) for launches, work in works)) if known else None
+
+
+def _kernel(
+    kernel: Kernel, plans: Sequence[KernelPlan], run: KernelRun, predictions: Mapping[str, Prediction]
+) -> KernelResult:
+    place, works = kernel.place, [(each.launches, each.work) for each in kernel.batches if each.work]
+    result = KernelResult(
+        name=kernel.name,
+        symbol=kernel.symbol,
+        file=place.file if place else None,
+        line=place.line if place else None,
+        column=place.column if place else None,
+        accelerator=kernel.accelerator,
+        launches=sum(each.launches for each in kernel.batches),
+        time_s=sum(each.time_s for each in kernel.batches),
+        work_sizes=tuple(WorkSize(e.global_size, e.local_size, e.launches, e.time_s) for e in kernel.batches),
+        counted_share=kernel.counted_share,
+        why_not_counted=kernel.why_not_counted or None,
+        predicted=predictions.get(kernel.ported_from),
+    )
+    if not works:
+        return result
+    operations, idle = _summed(works, "operations"), sum(_summed(works, "idle_operations").values())
+    mix = Counter(_summed(works, "instructions"))
+    for kind, count in operations.items():
+        precision, _, name = kind.partition(".")
+        mix[_OTHER.get(name, _MIX[precision])] += count
+    flop, integers = work_of(operations)
+    result = replace(
+        result,
+        flop=round(flop),
+        integer_operations=round(integers),
+        operations=operations,
+        instruction_mix=dict(mix.most_common()),
+        loaded_bytes=_total(works, "loaded_bytes"),
+        stored_bytes=_total(works, "stored_bytes"),
+        local_bytes=_total(works, "local_bytes"),
+        lane_efficiency=None if works[0][1].levels_bytes else 1 - idle / max(sum(operations.values()) + idle, 1),
+    )
+    result = _under_roofs(result, works, plans, run.limits[kernel.accelerator])
+    return replace(result, recommendations=tuple(_advice(result, works, run.accelerators[kernel.accelerator])))
+
+
+def _under_roofs(
+    result: KernelResult, works: Weighted, plans: Sequence[KernelPlan], device: Device | None
+) -> KernelResult:
+    """The traffic beyond the first level is modelled, unless the vendor's counters measured it."""
+    measured, modelled = _summed(works, "levels_bytes"), dict[str, int]()
+    is_replayed = not measured
+    if is_replayed:
+        measured = {"L1": (result.loaded_bytes or 0) + (result.stored_bytes or 0), "SLM": result.local_bytes or 0}
+    if device is None:
+        return replace(result, memory_levels=tuple(KernelLevel(n, b, None, False) for n, b in measured.items() if b))
+    times, rates = kernel_times(KernelTable(plans), device, FITTED), {r.name: r.rate for r in roofs_of(device, True)}
+    if is_replayed:
+        modelled = {name[:-3]: round(float(moved.sum())) for name, moved in times.traffic_bytes.items()}
+    time_s, traffic = max(result.time_s, 1e-12), modelled | measured
+    levels = [
+        KernelLevel(name, traffic[name], traffic[name] / rate / time_s, name not in measured)
+        for name, rate in rates.items()
+        if traffic.get(name)
+    ]
+    assert result.operations is not None
+    flop = {
+        p: work_of({k: n for k, n in result.operations.items() if k.startswith(p.lower())})[0] for p in ("FP32", "FP64")
+    }
+    shares = {f"{p} compute": n / rates[f"{p} FMA"] / time_s for p, n in flop.items() if f"{p} FMA" in rates}
+    shares |= {"INT compute": (result.integer_operations or 0) / rates["INT32"] / time_s}
+    shares |= {f"{level.name} BW": level.share_of_roof or 0.0 for level in levels}
+    limiter = max(shares, key=shares.__getitem__)
+    return replace(
+        result,
+        memory_levels=tuple(levels),
+        occupancy=float(times.occupancy[0]),
+        limiter=limiter if shares[limiter] else None,
+        share_of_roof=shares[limiter] or None,
+        headroom=max(1 / shares[limiter], 1.0) if shares[limiter] else None,
+    )
+
+
+def _advice(result: KernelResult, works: Weighted, accelerator: Accelerator) -> Iterator[str]:
+    work, limiter, size = works[0][1], result.limiter or "", result.work_sizes[0]
+    on_gpu = "" if accelerator.kind == "GPU" else " on a GPU"
+    useful = sum(each.count * each.size_bytes for each in work.accesses)
+    moved = sum(each.count * 32 * each.pieces[0] for each in work.accesses)
+    if moved > _WASTEFUL * useful:
+        yield (
+            f"Neighbouring work-items touch scattered addresses, which moves {significant(moved / useful, 2)} times "
+            f"the bytes that they use{on_gpu}. Make the fastest index of the range the one with unit stride."
+        )
+    if result.lane_efficiency is not None and result.lane_efficiency < _POOR:
+        yield (
+            f"Only {result.lane_efficiency:.0%} of the lanes work{on_gpu}. Use work-groups of a multiple of 32, and "
+            "give neighbouring work-items the same branches and trip counts."
+        )
+    if result.occupancy is not None and result.occupancy < _POOR:
+        yield f"The range fills {result.occupancy:.0%} of the device. Launch more work-items, each with less to do."
+    if work.atomic_queue > 1000:
+        yield f"{count_text(work.atomic_queue)} atomics meet at one address. Combine them in each work-group first."
+    if size.launches > 10 and size.time_s / size.launches < 20e-6:
+        yield f"A launch takes only {time_text(size.time_s / size.launches, 2)}. Fuse it with the kernels around it."
+    if limiter == "FP64 compute":
+        yield "Use single precision, if the results allow it."
+    if (result.share_of_roof or 0) >= _NEAR:
+        way = (
+            "move fewer bytes: fuse kernels, or use smaller types" if limiter.endswith("BW") else "do fewer operations"
+        )
+        yield f"It is near the {limiter} roof. To gain more, {way}."

@@ -1,0 +1,200 @@
+"""What is said of kernels that ran, in the text report, on the page and in the editor. The page runs this too."""
+
+from offlens.model.kernel_results import KernelResult, RunResult, WorkSize
+from offlens.model.projection import Projection
+from offlens.report.layout import paragraph, table
+from offlens.report.measurements import share
+from offlens.report.page.content import Fact, Row, Table
+from offlens.units import UNKNOWN, count_text, range_text, significant, size_text, speedup_text, time_text
+
+_MOST_SIZES = 3
+
+
+def kernel_label(kernel: KernelResult) -> str:
+    return f"{kernel.name} ({kernel.file.rpartition('/')[2]}:{kernel.line})" if kernel.file else kernel.name
+
+
+def percent(part: float | None) -> str:
+    return UNKNOWN if part is None else "<1%" if 0 < part < 0.005 else f"{part:.0%}"
+
+
+def rate_text(amount: float | None, time_s: float) -> str:
+    """In billions per second."""
+    return significant(amount / time_s / 1e9) if amount is not None and time_s else UNKNOWN
+
+
+def standing(kernel: KernelResult) -> str:
+    if kernel.why_not_counted:
+        return "Timed, not counted"
+    return f"{percent(kernel.share_of_roof)} of the {kernel.limiter} roof" if kernel.limiter else "No roof"
+
+
+def prediction_text(kernel: KernelResult) -> str:
+    """Per launch where the two runs differ in their number."""
+    before = kernel.predicted
+    if before is None:
+        return ""
+    if before.launches == kernel.launches:
+        return f"Predicted {time_text(before.kernel_time_s, 2)} on {before.device}"
+    predicted, measured = (
+        time_text(before.kernel_time_s / before.launches, 2),
+        time_text(kernel.time_s / kernel.launches),
+    )
+    return f"Predicted {predicted} a launch on {before.device}, measured {measured}"
+
+
+def _size_text(size: WorkSize) -> str:
+    groups = f" in groups of {' × '.join(map(str, size.local_size))}" if size.local_size else ""
+    return " × ".join(map(count_text, size.global_size)) + groups
+
+
+def _basis(kernel: KernelResult, run: RunResult) -> str:
+    if run.source != "OpenCL":
+        return f"measured by {run.source}"
+    return (
+        "counted" if kernel.counted_share > 0.999 else f"scaled from {percent(kernel.counted_share)} of the work-items"
+    )
+
+
+def kernel_facts(kernel: KernelResult, run: RunResult, target: str) -> list[Fact]:
+    """Each note says whether the figure was measured, counted or modelled."""
+    launches = f"{count_text(kernel.launches)} launch{'es' * (kernel.launches > 1)}"
+    sizes = [*map(_size_text, kernel.work_sizes[:_MOST_SIZES]), *["others"] * (len(kernel.work_sizes) > _MOST_SIZES)]
+    facts = [
+        Fact(
+            "Time",
+            f"{time_text(kernel.time_s)} in {launches}",
+            f"measured on {run.accelerators[kernel.accelerator].label}",
+        ),
+        Fact("Range", "; ".join(sizes)),
+    ]
+    if before := kernel.predicted:
+        was = f"the loop at {before.file.rpartition('/')[2]}:{before.line} took {time_text(before.cpu_time_s)}"
+        facts.append(Fact("Port", prediction_text(kernel), was))
+    if kernel.why_not_counted:
+        return [*facts, Fact("Not counted", kernel.why_not_counted)]
+    basis = _basis(kernel, run)
+    for name, count, unit in (("FLOAT", kernel.flop, "FLOP"), ("INT", kernel.integer_operations, "INTOP")):
+        facts.append(Fact(name, f"{count_text(count)} {unit}, {rate_text(count, kernel.time_s)} G{unit}/s", basis))
+    if kernel.loaded_bytes is not None:
+        moved = f"{size_text(kernel.loaded_bytes)} loaded, {size_text(kernel.stored_bytes)} stored"
+        facts.append(Fact("Global memory", moved, basis))
+    if kernel.limiter:
+        modelled = any(each.modelled and f"{each.name} BW" == kernel.limiter for each in kernel.memory_levels)
+        text = f"{standing(kernel)}; headroom {speedup_text(kernel.headroom)}"
+        facts += [Fact("Limit", text, "traffic modelled" if modelled else basis)]
+        facts += [Fact("Occupancy", percent(kernel.occupancy), "modelled")]
+    if estimate := kernel.estimate:
+        gain = f"{speedup_text(estimate.speedup, estimate.speedup_range)} ({range_text(estimate.speedup_range)})"
+        how = "modelled" + ", anchored on the measured time" * estimate.anchored
+        facts.append(
+            Fact(f"On {target}", f"{time_text(estimate.time_s, 2)}, {gain}, {estimate.bounded_by[0]} bound", how)
+        )
+    return facts
+
+
+def level_table(kernel: KernelResult, run: RunResult) -> Table:
+    rows = [
+        Row(
+            [
+                each.name,
+                size_text(each.traffic_bytes),
+                rate_text(each.traffic_bytes, kernel.time_s),
+                percent(each.share_of_roof),
+                "modelled" if each.modelled else "counted" if run.source == "OpenCL" else "measured",
+            ]
+        )
+        for each in kernel.memory_levels
+    ]
+    return Table("Memory", ["Level", ">Traffic", ">GB/s", ">Of roof", "Traffic is"], rows)
+
+
+def run_facts(run: RunResult) -> list[Fact]:
+    facts = [Fact("Run time", time_text(run.elapsed_s), "measured")] * (run.elapsed_s is not None)
+    facts += [Fact("Device busy", time_text(run.busy_s), f"{time_text(run.kernel_time_s)} in kernels; measured")]
+    facts += [Fact("Device idle", time_text(run.idle_s), "measured")] * (run.idle_s is not None)
+    return facts + [Fact("Occupancy", percent(run.occupancy), "modelled")] * (run.occupancy is not None)
+
+
+def platform_facts(run: RunResult) -> list[Fact]:
+    facts = []
+    for each, roofs in zip(run.accelerators, run.roofs, strict=True):
+        sizes = f"{each.compute_units} compute units, {size_text(each.memory_bytes)}" if each.compute_units else ""
+        origin = "measured on it" if run.roofs_measured else "from its device file"
+        facts += [
+            Fact("Device", each.label, sizes),
+            Fact("Platform", each.platform, f"{each.version}, driver {each.driver}" if each.version else run.source),
+            Fact("Roofs", origin if roofs else "not known"),
+        ]
+    return facts
+
+
+def kernel_table(kernels: tuple[KernelResult, ...], run: RunResult, title: str = "Kernels") -> Table:
+    rows = [
+        Row(
+            [
+                kernel_label(each),
+                count_text(each.launches),
+                time_text(each.time_s),
+                share(each.time_s, run.kernel_time_s),
+                rate_text(each.flop, each.time_s),
+                standing(each),
+            ],
+            f"kernel:{number}",
+        )
+        for number, each in enumerate(kernels)
+    ]
+    return Table(title, ["Kernel", ">Launches", ">Time", ">Share", ">GFLOP/s", "Limit"], rows)
+
+
+def estimate_table(kernels: tuple[KernelResult, ...], target: str) -> Table:
+    rows = []
+    for number, kernel in enumerate(kernels):
+        if each := kernel.estimate:
+            gain = [speedup_text(each.speedup, each.speedup_range), range_text(each.speedup_range), each.bounded_by[0]]
+            times = [time_text(kernel.time_s), time_text(each.time_s, 2)]
+            rows.append(Row([kernel_label(kernel), *times, *gain], f"kernel:{number}"))
+    return Table(f"Kernels on {target}", ["Kernel", ">Measured", ">Modelled", ">Speedup", "Range", "Bounded by"], rows)
+
+
+def transfer_table(run: RunResult) -> Table:
+    own = (each for each in run.transfers or () if each.count)
+    rows = [Row([e.direction, count_text(e.count), size_text(e.size_bytes), time_text(e.time_s)]) for e in own]
+    return Table("Transfers, measured", ["Direction", ">Copies", ">Size", ">Time"], rows)
+
+
+def projected_facts(run: RunResult, target: str) -> list[Fact]:
+    if run.speedup is None:
+        return []
+    kernels, tax = time_text(run.estimated_kernel_time_s, 2), time_text(run.estimated_transfer_tax_s, 2)
+    transfers = "transfers were not measured" if run.transfers is None else f"{tax} in transfers"
+    gain = speedup_text(run.speedup, run.speedup_range)
+    return [Fact(f"Kernels on {target}", gain, f"{range_text(run.speedup_range)}: {kernels} in kernels, {transfers}")]
+
+
+def fact_lines(facts: list[Fact], indent: int) -> list[str]:
+    texts = (f"{each.name:<15} {each.text}" + f" ({each.note})" * bool(each.note) for each in facts)
+    return [line for text in texts for line in paragraph(text, indent, 16)]
+
+
+def table_lines(shown: Table) -> list[str]:
+    return ["", shown.title, *table(shown.heads, [row.cells for row in shown.rows])] if shown.rows else []
+
+
+def kernels_text(projection: Projection) -> list[str]:
+    run, kernels = projection.kernel_run, projection.kernels or ()
+    assert run
+    lines = fact_lines(platform_facts(run) + run_facts(run), 0)
+    lines += table_lines(kernel_table(kernels, run)) + table_lines(transfer_table(run))
+    for kernel in kernels:
+        levels = table_lines(level_table(kernel, run))[2:]
+        advice = (line for text in kernel.recommendations for line in paragraph(f"- {text}", 2, 2))
+        facts = kernel_facts(kernel, run, projection.device.label if projection.device else "")
+        lines += [
+            "",
+            *paragraph(kernel_label(kernel)),
+            *fact_lines(facts, 2),
+            *(f"  {line}" for line in levels),
+            *advice,
+        ]
+    return lines
