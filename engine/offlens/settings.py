@@ -40,6 +40,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_field
     build_command: Annotated[Command, Meta(description="Runs before a collection")] = ()
     reset_command: Annotated[Command, Meta(description="Runs before each run of the program")] = ()
     launcher: Annotated[Command, Meta(description="Starts each run, as `srun -n 4` does")] = ()
+    profile_gpu: Annotated[bool, Meta(description="Measure kernels, whatever the program is linked with")] = False
     start_paused: Annotated[bool, Meta(description="Collect nothing until the program resumes collection")] = False
     resume_after: Annotated[float, Meta(ge=0, description="Milliseconds of a run that are not collected")] = 0
     duration: Annotated[float, Meta(gt=0, description="Seconds of a run that are collected")] | None = None

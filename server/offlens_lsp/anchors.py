@@ -84,6 +84,15 @@ class Anchors:
             self._loops[loop] = self._find(loop)
         return self._loops[loop]
 
+    def block(self, line: int, column: int) -> Anchor:
+        """From a position to the end of the first braces after it."""
+        depth, end_line = 0, line
+        for end_line, code in enumerate(self._old.code[line - 1 :], line):  # noqa: B007
+            depth += code.count("{") - code.count("}")
+            if depth <= 0 and "}" in code:
+                break
+        return self.loop(Loop(0, "", line, column, 0, end_line, 0, "", False))
+
     def _find(self, loop: Loop) -> Anchor:
         row, last_row = self._row(max(loop.line - 1, 0)), None
         old, _, size = self._blocks[self._block_of(loop.line - 1)]

@@ -3,7 +3,7 @@ local marks = require("offlens.marks")
 ---@type vim.lsp.Config
 return {
   cmd = { "offlens-lsp" },
-  filetypes = { "c", "cpp", "fortran", "toml" },
+  filetypes = { "c", "cpp", "cuda", "fortran", "opencl", "toml" },
   root_dir = function(buffer, start)
     local file = vim.api.nvim_buf_get_name(buffer)
     if file == "" or (vim.bo[buffer].filetype == "toml" and vim.fs.basename(file) ~= "offlens.toml") then

@@ -8,6 +8,16 @@ if vim.fn.has("nvim-0.11") == 0 then
   return
 end
 
+-- Neovim takes every .cl file for Lisp.
+vim.filetype.add({
+  pattern = {
+    [".*%.cl"] = function(_, buffer)
+      local text = table.concat(vim.api.nvim_buf_get_lines(buffer, 0, 500, false), "\n")
+      return text:find("kernel%s[^;{]-void") and "opencl" or nil
+    end,
+  },
+})
+
 vim.lsp.enable("offlens")
 
 vim.api.nvim_create_user_command("Offlens", function(call)

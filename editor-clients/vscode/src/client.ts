@@ -36,6 +36,7 @@ export function createClient(command: string, output: vscode.LogOutputChannel, r
         { scheme: "file", language: "c" },
         { scheme: "file", language: "cpp" },
         { scheme: "file", pattern: "**/*.{f,for,f77,f90,f95,f03,f08,F,FOR,F77,F90,F95,F03,F08}" },
+        { scheme: "file", pattern: "**/*.{cl,ocl,cu}" },
         { scheme: "file", pattern: "**/offlens.toml" },
       ],
       initializationOptions: () => ({ ...preferences(), trusted, restricted: !trusted }),

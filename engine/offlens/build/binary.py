@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
 from offlens.build.dwarf import UnitParts, compile_units, text_of
+from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.build.toolchain import engine_digest
 from offlens.errors import InputError
 from offlens.files import digest_of, file_digest, write_atomically
@@ -22,6 +24,7 @@ from offlens.files import digest_of, file_digest, write_atomically
 _C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
 _CXX = {0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B}
 _FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}
+_MADE_BY_NVCC = re.compile(r"(?:tmpxft_\w+-\d+_)?(.+?)(?:\.compute_\w+)?\.cudafe1\.cpp")
 _START_UP_FILES = ("init.c", "abi-note.c", "elf-init.c", "static-reloc.c", "crtstuff.c")
 _START_UP_FOLDERS = ("/sysdeps/", "/libgcc/", "/compiler-rt/", "/libsanitizer/")
 
@@ -94,11 +97,16 @@ def _compiled_file(parts: UnitParts) -> CompiledFile | None:
     directory, name = text_of(attributes.get("DW_AT_comp_dir")), text_of(attributes.get("DW_AT_name"))
     file = os.path.realpath(os.path.join(directory, name))
     foreign = name in _START_UP_FILES or any(folder in file for folder in _START_UP_FOLDERS)
-    if not language or name == "<artificial>" or (foreign and not os.path.exists(file)):
+    if not language or name == "<artificial>" or name.endswith("link.stub") or (foreign and not os.path.exists(file)):
         return None
     lines = unit.dwarfinfo.line_program_for_CU(unit)
     listed = lines["include_directory"] if lines else ()
     folders = tuple(os.path.realpath(os.path.join(directory, os.fsdecode(folder))) for folder in listed)
+    if lines and (made := _MADE_BY_NVCC.fullmatch(os.path.basename(name))):
+        places = (directory,) * (lines["version"] < 5) + folders
+        named = (os.path.join(places[each.dir_index], os.fsdecode(each.name)) for each in lines["file_entry"])
+        own = (each for each in named if Path(each).stem == made[1] and each.endswith((".cu", *SOURCE_SUFFIXES)))
+        return CompiledFile(os.path.realpath(next(own, file)), directory, "cuda", "", ())
     return CompiledFile(file, directory, language, text_of(attributes.get("DW_AT_producer")), folders)
 
 

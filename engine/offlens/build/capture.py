@@ -16,7 +16,9 @@ from offlens.build import flags, runtime
 from offlens.build.database import Entry
 from offlens.files import write_atomically
 
-_DRIVERS = r"(^|/|-)(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|icx|icpx|gfortran|f77|f95|flang|flang-new|s?ccache)(-[0-9.]+)?$"
+_DRIVERS = (
+    r"(^|/|-)(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|icx|icpx|nvcc|gfortran|f77|f95|flang|flang-new|s?ccache)(-[0-9.]+)?$"
+)
 _NO_BUILD = {"-E", "-S", "-M", "-MM", "-fsyntax-only", "-cc1", "-fc1"}
 
 
@@ -62,7 +64,9 @@ def _entries(record: str) -> Iterator[Entry]:
     if _NO_BUILD.isdisjoint(arguments):
         named = flags.output_of(arguments)
         output = os.path.realpath(os.path.join(directory, named)) if named else ""
-        for source in (word for word in arguments[1:] if word.endswith(flags.SOURCE_SUFFIXES) and word[0] != "-"):
+        for source in (
+            word for word in arguments[1:] if word.endswith((".cu", *flags.SOURCE_SUFFIXES)) and word[0] != "-"
+        ):
             yield Entry(directory, os.path.realpath(os.path.join(directory, source)), arguments, output=output)
         if "-c" not in arguments:
             yield Entry(directory, "", arguments, output=output or os.path.join(directory, "a.out"))

@@ -92,9 +92,11 @@ class Compilations:
         return Unit(
             file=file,
             directory=resolve(".") if os.path.isdir(resolve(".")) else os.path.dirname(file),
-            cxx=compiled.language == "c++",
+            cxx=compiled.language in ("c++", "cuda"),
             compiler=os.path.join(old_directory, compiler) if "/" in compiler else compiler,
-            flags=flags.twin_flags(arguments, resolve, is_fortran),
+            flags=flags.nvcc_flags(arguments, old_directory, resolve)
+            if compiled.language == "cuda"
+            else flags.twin_flags(arguments, resolve, is_fortran),
             in_library=not binary.interpreter,
             guessed=entry is None,
             unoptimised=bool(recorded or entry) and flags.is_unoptimised(recorded or arguments),

@@ -14,6 +14,9 @@ _CLAUSE = re.compile(r"(\w+)\s*(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))?")
 _SHARES_LOOP = {"for", "distribute", "taskloop", "loop"}
 _DROPPED = {"collapse", "schedule", "dist_schedule", "order", "aligned", "safelen", "simdlen", "nontemporal"}
 _DROPPED |= {"grainsize", "num_tasks"}
+_ON_DEVICE = {"target", "teams", "distribute"}
+_FOR_DEVICE = {"map", "device", "num_teams", "thread_limit", "is_device_ptr", "has_device_addr", "defaultmap", "if"}
+_FOR_DEVICE |= {"nowait", "depend", "bind"}
 _NEEDS_ITERATIONS = re.compile(r"\b(ordered|linear|inscan|conditional)\b")
 _BLANK = r"(?:\s|//.*|/\*(?s:.*?)\*/|#.*|\{)*"
 _HEAD = re.compile(rf"{_BLANK}for\s*\(\s*(?:(\w+)\s*=)?(?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
@@ -35,6 +38,8 @@ def _changed(found: re.Match[str]) -> str | None:
     if _SHARES_LOOP.isdisjoint(kinds):
         return None
     clauses = _CLAUSE.findall(words[name.end() :])
+    if not _ON_DEVICE.isdisjoint(kinds):  # the twin has no device
+        kinds, clauses = ["parallel", "for"], [each for each in clauses if each[0] not in _FOR_DEVICE]
     depth = next((int(v[1:-1]) for key, v in clauses if key == "collapse" and v[1:-1].strip().isdecimal()), 1)
     private = {word for key, value in clauses if key.endswith("private") for word in re.findall(r"\w+", value)}
     kept = [key + value for key, value in clauses if key not in _DROPPED]

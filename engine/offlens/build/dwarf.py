@@ -45,7 +45,9 @@ class UnitParts:
 
 def compile_units(elf: ELFFile) -> Iterator[UnitParts]:
     has_any = elf.has_dwarf_info(strict=True) or elf.has_dwarf_link()
-    return map(UnitParts, elf.get_dwarf_info().iter_CUs() if has_any else ())
+    with contextlib.suppress(FileNotFoundError):  # a stripped binary links to a file that need not be installed
+        return map(UnitParts, elf.get_dwarf_info().iter_CUs() if has_any else ())
+    return iter(())
 
 
 def _read_split(path: str, head: CompileUnit) -> CompileUnit:

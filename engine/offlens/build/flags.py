@@ -38,6 +38,9 @@ _SWITCHES = frozenset(
         "wrapv",
     ]
 )
+CUDA = "--cuda"  # marks a unit of nvcc's
+_NVCC_WITH_VALUE = ("-arch", "-code", "-gencode", "--gpu-architecture", "--gpu-code", "--generate-code", "-std")
+FOR_NVCC = (CUDA, "--expt-", "-expt-", "--extended-lambda", "-extended-lambda", *_NVCC_WITH_VALUE[:-1])
 _FOR_DPCPP = ("-fsycl", "-fp-model=")
 _SKIPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--param", "-include-pch")
 _LAUNCHERS = ("ccache", "sccache", "distcc")
@@ -83,7 +86,7 @@ def for_clang(flags: Sequence[str]) -> list[str]:
     return [
         word
         for flag in flags
-        if not flag.startswith(_FOR_DPCPP)
+        if not flag.startswith((*_FOR_DPCPP, *FOR_NVCC))
         for word in (("-Xclang", "-include", "-Xclang", flag[8:]) if flag.startswith("-include") else (flag,))
     ]
 
@@ -99,6 +102,20 @@ def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str], fortran:
         return kept
     own = (word for word in arguments if word.startswith(_FORTRAN_PREFIXES) or word in _FORTRAN_SWITCHES)
     return (*(flag for flag in kept if flag.startswith(("-D", "-U", "-I", "-mcmodel="))), *own)
+
+
+def nvcc_flags(arguments: Sequence[str], directory: str, resolve: Callable[[str], str]) -> tuple[str, ...]:
+    """nvcc takes a value after `=` or a space, and passes that of -Xcompiler on."""
+    words, given = list[str](), iter(arguments)
+    for word in given:
+        option, _, value = word.partition("=")
+        if option in ("--options-file", "-optf"):
+            words += expanded([f"@{value or next(given, '')}"], directory)
+        elif option in ("-Xcompiler", "--compiler-options", "-isystem"):
+            words += [option] * (option == "-isystem") + (value or next(given, "")).split(",")
+        else:
+            words.append(f"{word}={next(given, '')}" if word in _NVCC_WITH_VALUE else word)
+    return (CUDA, *twin_flags(words, resolve), *(word for word in words if word.startswith(FOR_NVCC)))
 
 
 def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:

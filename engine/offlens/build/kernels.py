@@ -48,10 +48,10 @@ def build_replay(parts: Sequence[ProgramPart], output: Path, driver: str) -> Ker
             for other in others:
                 linked.link_in(other)
             module, built_ins, shapes = instrument_kernels(str(linked), parts[0].directory)
-            host = llvm.parse_assembly(module.text(debug=False), context)
-            host.link_in(_built_ins(built_ins, folder, context))
-            (folder / "host.ll").write_text(str(host))
-            toolchain.run_tool([*toolchain.clang(), "-O2", "-w", "-fPIC", "-c", "host.ll", "-o", "host.o"], name)
+            (folder / "host.ll").write_text(module.text(debug=False))
+            _compile_built_ins(built_ins, folder / "built_ins.bc")
+            joined = ["-Xclang", "-mlink-bitcode-file", "-Xclang", "built_ins.bc", "host.ll"]
+            toolchain.run_tool([*toolchain.clang(), "-O2", "-w", "-fPIC", "-c", *joined, "-o", "host.o"], name)
             link = ["-shared", "-Wl,-Bsymbolic", "host.o", str(runtime.library("opencl")), "-lm", "-o", str(output)]
             toolchain.run_tool([*toolchain.driver(cxx=False), *link], name)
         except (toolchain.ToolFailed, RuntimeError) as error:  # the second is llvmlite's
@@ -112,7 +112,8 @@ def _translated(part: ProgramPart, output: Path, driver: str) -> Path:
     return output
 
 
-def _built_ins(text: str, folder: Path, context: llvm.ContextRef) -> llvm.ModuleRef:
-    (source := folder / "built_ins.c").write_text(text)
+def _compile_built_ins(text: str, output: Path) -> None:
+    (source := output.with_suffix(".c")).write_text(text)
+    context = llvm.create_context()
     compiled = _read(_for_spir(source, ["-fno-math-errno", "-fwrapv", f"-I{runtime.SOURCES}"]), context)
-    return llvm.parse_assembly(for_host(str(compiled)), context)
+    output.write_bytes(llvm.parse_assembly(for_host(str(compiled)), context).as_bitcode())

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from offlens.build import fortran, runtime, sycl, toolchain
+from offlens.build import cuda, flags, fortran, runtime, sycl, toolchain
 from offlens.build.program import Build, Image, Unit
 from offlens.errors import OfflensError
 from offlens.files import digest_of
@@ -61,7 +61,7 @@ def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: l
     if is_flang := leader.fortran and leader in objects:
         command = [*fortran.front_end().command, *["-lstdc++"] * any(unit.cxx for unit in image.units)]
     else:
-        command = toolchain.driver(leader.cxx, "" if leader.fortran else leader.compiler)
+        command = toolchain.driver(leader.cxx, "" if leader.fortran or flags.CUDA in leader.flags else leader.compiler)
         command += [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
     command += ["-shared"] if image.is_library else ["-rdynamic", *["-no-pie"] * (image.is_fixed and not is_flang)]
     command += [*filter(os.path.isfile, own), "-o", str(output), "-Wl,--disable-new-dtags"]
@@ -69,6 +69,7 @@ def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: l
     ending = [f"-Wl,-rpath={searched}"] if is_flang else ["-Xlinker", f"-rpath={searched}"]
     ending += ["-Wl,--no-as-needed", *libraries, "-Wl,--as-needed"]
     ending += ["-Wl,--start-group", *image.archives]
+    ending += next((cuda.link_options(unit) for unit in image.units if flags.CUDA in unit.flags), ())
     closing = ["-Wl,--end-group", "-lm", "-lpthread"]
     try:
         toolchain.run_tool([*command, *ending, *closing])

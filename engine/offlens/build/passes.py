@@ -9,7 +9,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import msgspec
 
-from offlens.build import flags, fortran, runtime, sycl, toolchain
+from offlens.build import cuda, flags, fortran, runtime, sycl, toolchain
 from offlens.build.directives import with_whole_loops
 from offlens.build.fortran_text import program_name, scanned_loops, with_true_end
 from offlens.build.units import CachedUnit, Input, Parsed
@@ -58,7 +58,7 @@ def parse(cached: CachedUnit) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "started").touch()
     try:
-        module, paths = _from_fortran(cached) if unit.fortran else _from_c(cached)
+        module, paths = (_from_fortran if unit.fortran else _from_cuda if flags.CUDA in unit.flags else _from_c)(cached)
         marks, failure = mark_loops(module, _debug_info(cached, module)), ""
         marks = replace(marks, loops=tuple(map(with_true_end, marks.loops))) if unit.fortran else marks
         (folder / "marked.bc").write_bytes(llvm.parse_assembly(module.text(), llvm.create_context()).as_bitcode())
@@ -74,11 +74,13 @@ def parse(cached: CachedUnit) -> None:
     return write_atomically(cached.parsed_file, msgspec.msgpack.encode(parsed))
 
 
-def _clang(cached: CachedUnit, *options: str) -> None:
+def _clang(cached: CachedUnit, *options: str, file: str = "") -> None:
     unit = cached.unit
     command = [*cached.front_end.command, *flags.for_clang(unit.flags), *_RAW_IR, *_LENIENT, _SERIAL_ALGORITHMS]
     language = "-x", "c++" if unit.cxx else "c"
-    toolchain.run_tool([*command, _position_independent(cached), *options, *language, unit.file], unit.directory)
+    toolchain.run_tool(
+        [*command, _position_independent(cached), *options, *language, file or unit.file], unit.directory
+    )
 
 
 def _files_read(cached: CachedUnit, rule: Path) -> set[str]:
@@ -118,6 +120,15 @@ def _from_c(cached: CachedUnit) -> tuple[Module, set[str]]:
     return module, read | {
         f for f in _files_read(cached, raw.with_suffix(".d")) if Path(f).parent != raw.resolve().parent
     }
+
+
+def _from_cuda(cached: CachedUnit) -> tuple[Module, set[str]]:
+    raw, (code, rule) = cached.folder / "raw.bc", cuda.host_code(cached.unit, cached.front_end.command, cached.folder)
+    # As C++, since Zig's driver writes IR only together with a rule, which preprocessed text does not have.
+    _clang(cached, *toolchain.raw_bitcode(raw), "-undef", file=str(code))
+    module = _read(raw)
+    raw.unlink()
+    return module, _files_read(cached, rule)
 
 
 def _from_fortran(cached: CachedUnit) -> tuple[Module, set[str]]:

@@ -10,13 +10,8 @@ from offlens.build import toolchain
 from offlens.build.program import Unit
 
 FLAG = "-fsycl"
-_HOST = (
-    "-Xclang",
-    "-fsycl-is-host",
-    "-D__SYCL_UNNAMED_LAMBDA__=1",
-    "-DSYCL_LANGUAGE_VERSION=202012L",
-    "-DSYCL_EXTERNAL=",
-)
+MACROS = ("-DSYCL_LANGUAGE_VERSION=202012L", "-DSYCL_EXTERNAL=")
+_HOST = ("-Xclang", "-fsycl-is-host", "-D__SYCL_UNNAMED_LAMBDA__=1", *MACROS)
 
 
 def _compiler(unit: Unit) -> str:

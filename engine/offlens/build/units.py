@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from offlens.build import flags, fortran, toolchain
+from offlens.build import cuda, flags, fortran, toolchain
 from offlens.build.compilations import MAKE_DATABASE
 from offlens.build.program import Build, Unit
 from offlens.errors import InputError
@@ -56,7 +56,8 @@ class CachedUnit:
 
     @property
     def system_folders(self) -> tuple[str, ...]:
-        return (*self.front_end.system_folders, *flags.system_folders(self.unit.flags), str(toolchain.PACKAGE))
+        folders = (*self.front_end.system_folders, *flags.system_folders(self.unit.flags), str(toolchain.PACKAGE))
+        return (*folders, *cuda.system_folders(self.unit)) if flags.CUDA in self.unit.flags else folders
 
     @property
     def parsed_file(self) -> Path:
@@ -161,7 +162,8 @@ def _locate(unit: Unit, cache: Path) -> CachedUnit:
     if unit.fortran:
         front_end = fortran.front_end()
     else:
-        front_end = toolchain.front_end(unit.compiler, unit.cxx, flags.header_flags(unit.flags))
+        compiler = "" if flags.CUDA in unit.flags else unit.compiler
+        front_end = toolchain.front_end(compiler, unit.cxx, flags.header_flags(unit.flags))
     name = f"{os.path.basename(unit.file)}-{digest_of(unit, front_end, toolchain.engine_digest())}"
     return CachedUnit(unit, front_end, cache / "units" / name)
 

@@ -58,7 +58,7 @@ def dry_run(invocation: Invocation) -> list[str]:
             f"--data-transfer={'full' if transfers else 'off'}",
         ],
     }
-    options["tripcounts"] = ["--profile-gpu"] * arguments.profile_gpu
+    options["tripcounts"] = ["--profile-gpu"] * invocation.profiles_gpu
     options["projection"].append(f"--{'' if reuse else 'no-'}data-reuse-analysis")
     lines = []
     for step in steps(invocation):
@@ -167,7 +167,7 @@ def _run(
     target = _kernel_target(invocation, subject, wanted, failure)
     if failure:
         before = invocation.project.load()
-        if target is None or (before and before.profile.survey and not invocation.arguments.profile_gpu):
+        if target is None or (before and before.profile.survey and not invocation.profiles_gpu):
             raise failure
         results = _carry_over(invocation, subject.program if subject else NO_PROGRAM, before)
     if target is None:
@@ -190,7 +190,7 @@ def _kernel_target(
     invocation: Invocation, subject: Subject | None, wanted: list[str], failure: OfflensError | None
 ) -> Target | None:
     """A preset measures kernels unasked if the program is linked with OpenCL or SYCL."""
-    is_asked = invocation.arguments.profile_gpu and wanted != ["dependencies"]
+    is_asked = invocation.profiles_gpu and wanted != ["dependencies"]
     if not is_asked and invocation.arguments.collect != "offload":
         return None
     if subject and not is_asked and not any(map(is_opencl_library, subject.build.other_libraries)):
@@ -281,7 +281,7 @@ def _announce_runs(invocation: Invocation, subject: Subject, wanted: list[str]) 
     has_kernels = invocation.arguments.collect == "offload" and any(
         map(is_opencl_library, subject.build.other_libraries)
     )
-    more = (has_kernels or invocation.arguments.profile_gpu) * (1 + ("tripcounts" in wanted))
+    more = (has_kernels or invocation.profiles_gpu) * (1 + ("tripcounts" in wanted))
     if (runs := len(set(wanted) - {"projection"}) + more) > 1:
         advice = "; if a run changes what the next one reads, set reset-command" * (
             not invocation.settings.reset_command

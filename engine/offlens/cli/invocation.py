@@ -42,6 +42,11 @@ class Invocation:
         preset = self.settings.accuracy or "medium" if self.arguments.collect == "offload" else None
         return str(self.arguments.accuracy) if self.arguments.accuracy else preset
 
+    @property
+    def profiles_gpu(self) -> bool:
+        """The file's setting is for the presets, as its accuracy is."""
+        return self.arguments.profile_gpu or (self.settings.profile_gpu and self.arguments.collect == "offload")
+
     def request(self) -> Request:
         arguments, settings = self.arguments, self.settings
         command = arguments.program or settings.program

@@ -34,7 +34,7 @@ def profile(invocation: Invocation, target: Target, launcher: Launcher, counts: 
             return _under_ncu(invocation, launcher.request)
         return profile_opencl(target, launcher, cache, progress, counts, partial(_limits, progress))
     except NoKernels as error:
-        if invocation.arguments.profile_gpu:
+        if invocation.profiles_gpu:
             raise
         progress.warn(str(error))
     return None

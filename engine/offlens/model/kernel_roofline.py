@@ -69,7 +69,7 @@ def _summed(works: Weighted, field: str) -> dict[str, int]:
     for launches, work in works:
         for kind, count in getattr(work, field).items():
             sums[kind] = sums.get(kind, 0) + launches * count
-    return {kind: round(count) for kind, count in sorted(sums.items())}
+    return {kind: round(count) for kind, count in sums.items()}
 
 
 def _total(works: Weighted, field: str) -> int | None:
@@ -102,17 +102,17 @@ def _kernel(
     for kind, count in operations.items():
         precision, _, name = kind.partition(".")
         mix[_OTHER.get(name, _MIX[precision])] += count
-    flop, integers = work_of(operations)
+    (flop, integers), is_replayed = work_of(operations), not works[0][1].levels_bytes
     result = replace(
         result,
         flop=round(flop),
-        integer_operations=round(integers),
+        integer_operations=round(integers) if is_replayed or "int32.add" in operations else None,
         operations=operations,
-        instruction_mix=dict(mix.most_common()),
+        instruction_mix=dict((+mix).most_common()),
         loaded_bytes=_total(works, "loaded_bytes"),
         stored_bytes=_total(works, "stored_bytes"),
         local_bytes=_total(works, "local_bytes"),
-        lane_efficiency=None if works[0][1].levels_bytes else 1 - idle / max(sum(operations.values()) + idle, 1),
+        lane_efficiency=1 - idle / max(sum(operations.values()) + idle, 1) if is_replayed else None,
     )
     result = _under_roofs(result, works, plans, run.limits[kernel.accelerator])
     return replace(result, recommendations=tuple(_advice(result, works, run.accelerators[kernel.accelerator])))

@@ -20,7 +20,9 @@ def percent(part: float | None) -> str:
 
 def rate_text(amount: float | None, time_s: float) -> str:
     """In billions per second."""
-    return significant(amount / time_s / 1e9) if amount is not None and time_s else UNKNOWN
+    if amount is None or not time_s:
+        return UNKNOWN
+    return "<0.001" if 0 < amount < 1e6 * time_s else significant(amount / time_s / 1e9)
 
 
 def standing(kernel: KernelResult) -> str:
@@ -75,7 +77,8 @@ def kernel_facts(kernel: KernelResult, run: RunResult, target: str) -> list[Fact
         return [*facts, Fact("Not counted", kernel.why_not_counted)]
     basis = _basis(kernel, run)
     for name, count, unit in (("FLOAT", kernel.flop, "FLOP"), ("INT", kernel.integer_operations, "INTOP")):
-        facts.append(Fact(name, f"{count_text(count)} {unit}, {rate_text(count, kernel.time_s)} G{unit}/s", basis))
+        text = f"{count_text(count)} {unit}, {rate_text(count, kernel.time_s)} G{unit}/s"
+        facts += [Fact(name, text, basis)] * (count is not None)
     if kernel.loaded_bytes is not None:
         moved = f"{size_text(kernel.loaded_bytes)} loaded, {size_text(kernel.stored_bytes)} stored"
         facts.append(Fact("Global memory", moved, basis))

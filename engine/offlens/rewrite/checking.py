@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from offlens.build import sycl
 from offlens.profile import Compilation
 from offlens.rewrite import support
 from offlens.rewrite.kernel import BackEnd
@@ -37,8 +38,7 @@ def as_cxx17(compilation: Compilation) -> Compilation:
 
 def check(sources: Sources, port: Port, back_end: BackEnd, macros: Collection[str]) -> None:
     texts = {each.path: each.after for each in port.changes}
-    if back_end != "openmp":
-        texts[port.header] = support.header_text("stand_in", macros).encode()
+    stand_in = {port.header: support.header_text("stand_in", macros).encode()} if back_end != "openmp" else {}
     units = dict.fromkeys(each for change in port.changes for each in sources.reading(change.path)[:1])
     units |= dict.fromkeys(each.site.unit.compilation for each in port.kernels)
     compilations = [as_cxx17(each) if each.cxx and back_end != "openmp" else each for each in units]
@@ -48,7 +48,8 @@ def check(sources: Sources, port: Port, back_end: BackEnd, macros: Collection[st
             "-Wno-vla",
             "-Wno-narrowing",
         ]
-        if error := Unit(compilation, more, texts).first_error():
+        has_header = back_end == "sycl" and sycl.FLAG in compilation.flags
+        if error := Unit(compilation, more, texts if has_header else texts | stand_in).first_error():
             file, line, message = error
             text = decoded(texts.get(file, b"")).split("\n")[line - 1 : line]
             shown = f" at `{text[0].strip()[:80]}`" if text and file != port.header else ""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from offlens.build.flags import CUDA
 from offlens.files import file_digest
 from offlens.profile import Compilation, Loop, Program
 from offlens.rewrite.fortran.reading import Reader
@@ -70,6 +71,9 @@ class Sources:
 
     def unit(self, compilation: Compilation) -> Unit:
         if compilation not in self._units:
+            if CUDA in compilation.flags:
+                reason = "nvcc compiles this file, and the rewriter cannot read CUDA. Port its loops in one step."
+                raise Refusal(compilation.file, 1, reason, outline=False)
             unit = Unit(compilation)
             if error := unit.first_error():
                 raise Refusal(error[0], error[1], f"This cannot be parsed: {error[2]}.", outline=False)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from clang import cindex
 
-from offlens.build import flags, toolchain
+from offlens.build import flags, sycl, toolchain
 from offlens.profile import Compilation, Loop
 from offlens.rewrite import libclang
 from offlens.rewrite.refusal import Refusal
@@ -241,6 +241,7 @@ class Unit:
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-w", "-Wno-register"]
         # libclang shows nothing of what stands under a directive of OpenMP.
         own = ["-D_OPENMP=201511" if each == "-fopenmp" and texts is None else each for each in compilation.flags]
+        own += sycl.MACROS * (sycl.FLAG in own)
         self.tree = cindex.Index.create().parse(
             compilation.file,
             [*front.parser_flags, *language, *flags.for_clang(own), *more],

@@ -237,3 +237,10 @@ EXPORT int clInitLayer(Count count, void *const *target, Count *own_count, void 
   pthread_atfork(0, 0, forget_commands);
   return 0;
 }
+
+/* Newer loaders take no layer without these two. */
+EXPORT int clInitLayerWithProperties(Count count, void *const *target, Count *own_count, void ***table, const void *properties) {
+  return (void)properties, clInitLayer(count, target, own_count, table);
+}
+
+EXPORT int clDeinitLayer(void) { return end_process(), 0; }

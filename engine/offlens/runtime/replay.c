@@ -10,7 +10,7 @@
 
 enum { CHUNK_BITS = 6, WATCH_EVERY = 13, CHOSEN_ITEMS = 256, SUB_GROUP_SIZE = 0x2033 };
 /* Seconds: for one launch; for all launches of a kernel, and then for some; for one work-group; for a user event. */
-static const double LAUNCH_S = 4, EVERY_S = 1, SOME_S = 8, GROUP_S = 20, USER_EVENT_S = 2;
+static const double LAUNCH_S = 4, EVERY_S = 1, SOME_S = 4, GROUP_S = 20, USER_EVENT_S = 2;
 
 double now_s(void) {
   struct timespec now;

@@ -13,6 +13,7 @@ class Code(StrEnum):
     NOT_OFFLOADED = "not-offloaded"
     DEPENDENCE = "dependence"
     CALLERS_DISAGREE = "callers-disagree"
+    KERNEL = "kernel"
     SETTING = "setting"
     LAPSED_MARK = "lapsed-mark"
 

@@ -7,6 +7,7 @@ from lsprotocol import types
 from offlens.findings import Dependence
 from offlens.report import dependences
 from offlens.report.lens import lens_of
+from offlens_lsp.views import kernels
 from offlens_lsp.views.codes import Code, diagnostic
 from offlens_lsp.views.hover import caller_text
 from offlens_lsp.views.lenses import line_of
@@ -16,7 +17,7 @@ _Severity = types.DiagnosticSeverity
 
 
 def diagnostics(page: Page) -> list[types.Diagnostic]:
-    return [each for loop in page.hot_loops for each in _of_loop(page, loop)]
+    return [*(each for loop in page.hot_loops for each in _of_loop(page, loop)), *kernels.diagnostics(page)]
 
 
 def _of_loop(page: Page, loop: Placed) -> Iterator[types.Diagnostic]:

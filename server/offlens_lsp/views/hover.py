@@ -10,7 +10,7 @@ from offlens.model.projection import Estimate, LoopResult
 from offlens.report import dependences
 from offlens.report.lens import lens_of, shown_speedup, shown_time, shown_transfer
 from offlens.units import count_text, range_text, size_text, speedup_text, time_text
-from offlens_lsp.views import markdown
+from offlens_lsp.views import kernels, markdown
 from offlens_lsp.views.lenses import provisional_text, share_text
 from offlens_lsp.views.page import Page, Placed
 
@@ -36,7 +36,7 @@ def hover(page: Page, position: types.Position) -> types.Hover | None:
             if types.MarkupKind.Markdown in (page.client.can("text_document.hover.content_format") or ()):
                 return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, as_markdown(page, loop)), where)
             return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, as_text(page, loop)), where)
-    return None
+    return kernels.hover(page, position)
 
 
 def as_markdown(page: Page, loop: Placed) -> str:

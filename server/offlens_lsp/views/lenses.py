@@ -10,6 +10,7 @@ from offlens.report.lens import lens_of, qualifiers, shown_limiter, shown_speedu
 from offlens.units import count_text, speedup_text, time_text
 from offlens_lsp import names
 from offlens_lsp.first_run import main_row
+from offlens_lsp.views import kernels
 from offlens_lsp.views.page import Page, Placed
 
 
@@ -21,9 +22,8 @@ def lenses(page: Page) -> list[types.CodeLens]:
         offer = page.command("Would this be faster on a GPU? Analyze it", names.ANALYZE)
         return [types.CodeLens(types.Range(start, start), offer)]
     found = []
-    for loop in page.hot_loops:
-        anchor = loop.anchor
-        for at, command in enumerate(commands(page, loop)):  # Neovim orders a line's lenses by their starts alone
+    for anchor, own in (*((loop.anchor, commands(page, loop)) for loop in page.hot_loops), *kernels.lenses(page)):
+        for at, command in enumerate(own):  # Neovim orders a line's lenses by their starts alone
             where = replace(anchor, start=anchor.start + at, end=max(anchor.end, anchor.start + at))
             found.append(types.CodeLens(page.document.range(where), command))
     return found

@@ -105,16 +105,15 @@ class Bench:
         )
 
     def bandwidths(self) -> dict[str, float]:
-        """The cache is as large as the largest set that is read much faster than the largest of all."""
+        """The cache is as large as the largest set that moves much faster than the two largest of all."""
         sizes = [1 << power for power in range(_LEAST_SET_BYTES.bit_length() - 1, self._size.bit_length())]
-        reading = {size: max(self._sweep(size, width) for width in _WIDTHS) for size in sizes}
-        cache = max((size for size in sizes if reading[size] > _CACHED * reading[self._size]), default=sizes[0])
+        rates = {size: max(run(size, w) for w in _WIDTHS for run in (self._sweep, self._update)) for size in sizes}
+        memory = max(rates[size] for size in sizes[-2:])
+        cache = max((size for size in sizes if rates[size] > _CACHED * memory), default=sizes[0])
         beyond_first = min(self._device.max_compute_units << 18, cache)
-        within = [size for size in sizes if beyond_first <= size <= cache]
-        rates = (max(reading[size], *(self._update(size, width) for width in _WIDTHS)) for size in within)
-        memory = max(reading[self._size], *(self._update(self._size, width) for width in _WIDTHS))
+        within = (rates[size] for size in sizes if beyond_first <= size <= cache)
         # The cache holds this set and not its double, and the model takes data to fill four fifths of a cache.
-        return {"Memory_BW": memory, "L2_BW": max(*rates, memory), "L2_size": 1.5 * cache}
+        return {"Memory_BW": memory, "L2_BW": max(*within, memory), "L2_size": 1.5 * cache}
 
     def latency_s(self, size: int) -> float:
         order = np.random.default_rng(0).permutation(size // 128).astype(np.uint32) * 32
@@ -148,7 +147,9 @@ class Bench:
 
     def parameters(self) -> dict[str, float]:
         device, found = self._device, self.bandwidths()
-        found |= {"L1_BW": max(self.near("first_level"), found["L2_BW"]), "SLM_BW": self.near("local_memory")}
+        found["L1_BW"] = max(self.near("first_level"), found["L2_BW"])
+        is_ordinary = device.local_mem_type == cl.device_local_mem_type.GLOBAL
+        found["SLM_BW"] = max(self.near("local_memory"), found["L1_BW"] * is_ordinary)
         found |= {"FP32": self.operations("float"), "INT32": self.operations("uint")}
         found |= {"FP64": self.operations("double")} if "cl_khr_fp64" in device.extensions else {}
         sizes = {"L1": _NEAR_BYTES, "L2": int(found["L2_size"]) // 3, "Memory": min(self._size, 1 << 28)}

@@ -13,13 +13,16 @@ from offlens.collect.kernels.records import accelerator_of
 from offlens.errors import OfflensError
 from offlens_devices import Device, Parameter
 
+_PROGRAM = "offlens.collect.kernels.benchmarks"
 _AS_MEASURED = ("Memory_BW", "L1_BW", "L2_BW", "L2_size", "SLM_BW", "Launch_latency", "Copy_latency")
 _ASSUMED_HZ, _ASSUMED_L1_BYTES, _MOST_THREADS = 1e9, 1 << 15, 2048
 
 
 def _ask(driver: str, *arguments: str) -> Any:
     """`driver` is the library of the one platform to load, or empty for all that are installed."""
-    command = [sys.executable, "-P", "-m", "offlens.collect.kernels.benchmarks", *arguments]
+    # The driver comes before NumPy, whose C++ library may be older than the driver's own.
+    code = f"import ctypes, runpy; ctypes.CDLL({driver or None!r}); runpy.run_module({_PROGRAM!r}, run_name='__main__')"
+    command = [sys.executable, "-P", "-c", code, *arguments]
     variables = {**os.environ, "PYOPENCL_NO_CACHE": "1", **({"OCL_ICD_VENDORS": driver} if driver else {})}
     done = subprocess.run(
         command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", text=True

@@ -32,11 +32,14 @@ def demangled(symbol: str) -> str:
 
 
 def sycl_name(symbol: str, place: Place | None) -> str:
-    """The name that the user gave it, or else the function that launches it."""
-    name = demangled(symbol)
-    if place and ("{lambda" in name or name.startswith("sycl::")):
-        return place.function.partition("::lambda")[0].partition("::operator()")[0] or name
-    return name.replace("sycl::_V1::", "sycl::")
+    """The name that the user gave it, or else the function that launches it. SYCL wraps some kernels in its own."""
+    name = demangled(symbol).replace("(anonymous namespace)::", "")
+    if place and name.startswith(("sycl::", "_Z")):
+        own = place.function.partition("::")[0] if place.function.startswith("_Z") else place.function
+        name = demangled(own).replace("(anonymous namespace)::", "")
+    if local := re.fullmatch(r".*\{lambda.*::(\w+)", name):
+        return local[1]
+    return re.split(r"\(|::\{?lambda", name)[0] or name
 
 
 def launch_place(first: Place) -> Place | None:

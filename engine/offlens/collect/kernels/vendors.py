@@ -15,12 +15,16 @@ from offlens_devices import Device, device_names, load_device
 
 _NVIDIA_OPERATIONS = {f"{p}{k}": f"{n}.{k}" for p, n in (("f", "fp32"), ("d", "fp64")) for k in ("add", "mul", "fma")}
 _NVIDIA_LEVELS = {"L1": "l1tex__t_bytes", "L2": "lts__t_bytes", "DRAM": "dram__bytes"}
+_NVIDIA_ACCESSES = {
+    name: f"sm__sass_data_bytes_mem_{space}"
+    for name, space in (("loaded", "global_op_ld"), ("stored", "global_op_st"), ("SLM", "shared"))
+}
 _DURATION, _CARD = "gpu__time_duration.sum", "device__attribute_display_name"
 NCU_METRICS = (
     _DURATION,
     _CARD,
     *(f"sm__sass_thread_inst_executed_op_{each}_pred_on.sum" for each in (*_NVIDIA_OPERATIONS, "integer")),
-    *(f"{each}.sum" for each in _NVIDIA_LEVELS.values()),
+    *(f"{each}.sum" for each in (*_NVIDIA_LEVELS.values(), *_NVIDIA_ACCESSES.values())),
 )
 NCU_OPTIONS = (
     "--csv",
@@ -40,7 +44,7 @@ class _Measured:
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     operations: dict[str, float]
-    levels_bytes: dict[str, float]
+    levels_bytes: dict[str, float]  # and "loaded" and "stored", where they are known
 
 
 class _Lacking(Exception):
@@ -65,7 +69,7 @@ def import_kernels(paths: Sequence[Path], baseline: Device | None, command: tupl
         raise InputError(f"{paths[0]} lacks {lacking[0]}. {remedy}")
     card = launches[0].texts.get(_CARD, "")
     baseline = baseline or _device_named(card)
-    name = card or (baseline.label if baseline else f"The GPU of {paths[0].name}")
+    name = card or (baseline.label if baseline else f"Unnamed {'NVIDIA' if profiler == NSIGHT else 'AMD'} GPU")
     kernels = sorted((_kernel(*each) for each in by_name.items()), key=lambda k: -sum(b.time_s for b in k.batches))
     return KernelRun(
         source=profiler,
@@ -118,7 +122,7 @@ def _of_nvidia(launch: Launch) -> _Measured:
 
     kinds = {**_NVIDIA_OPERATIONS, "integer": "int32.add"}
     counted = {kind: total(f"sm__sass_thread_inst_executed_op_{name}_pred_on") for name, kind in kinds.items()}
-    levels = {level: total(name) for level, name in _NVIDIA_LEVELS.items()}
+    levels = {level: total(name) for level, name in (_NVIDIA_LEVELS | _NVIDIA_ACCESSES).items()}
     read, written = total("dram__bytes_read"), total("dram__bytes_write")
     levels["DRAM"] = read + written if read is not None and written is not None else levels["DRAM"]
     if levels["L2"] is None and (sectors := total("lts__t_sectors")) is not None:
@@ -190,6 +194,8 @@ def _batch(launches: Sequence[_Measured]) -> Batch:
     second = levels.get("L2", last)
     dense = (_ELEMENT_BYTES / 32, _ELEMENT_BYTES / 64, _ELEMENT_BYTES / 128)  # the counters have paid for any scatter
     accesses = Accesses(max(levels.get("L1", 0), second) / _ELEMENT_BYTES, _ELEMENT_BYTES, dense, False)
-    operations = {kind: count for kind, count in mean([each.operations for each in launches]).items() if count}
-    work = Work(operations, None, None, None, last, second, (accesses,), waits=items, levels_bytes=levels)
+    own = levels.pop("loaded", None), levels.pop("stored", None), levels.get("SLM")
+    work = Work(
+        mean([each.operations for each in launches]), *own, last, second, (accesses,), waits=items, levels_bytes=levels
+    )
     return Batch(len(launches), sum(each.time_s for each in launches), first.global_size, first.local_size, items, work)
