@@ -92,7 +92,7 @@ def test_devices_are_listed_and_ranked(mandelbrot):
         ("--collect=projection --thread-mapping=1,3", "cannot be a range"),
         ("--collect=projection --project-to-size=9", "two sizes"),
         ("--collect=projection --cpu-scale-factor=-1", "greater than 0"),
-        ("--collect=projection --profile-gpu", "--profile-gpu is not in this release"),
+        ("--collect=projection --module-filter=a.so", "--module-filter is not in this release"),
         ("--report=survey --project-dir=empty", "holds no results"),
     ],
 )

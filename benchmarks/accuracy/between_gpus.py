@@ -66,7 +66,8 @@ def main() -> None:
             for group in ("All", target.row.kernel, f"{card.split()[1]} to {target.row.card.split()[1]}"):
                 found.setdefault(group, []).append(errors(baseline, target))
     print(
-        "| Projections | Count | Median error | Mean error | Bandwidth ratio's median | Its mean |\n|---|---|---|---|---|---|"
+        "| Projections | Count | Median error | Mean error | Bandwidth ratio's median | Its mean |\n"
+        "|---|---|---|---|---|---|"
     )
     for group, pairs in sorted(found.items()):
         figures = (average(each) for each in np.array(pairs).T for average in (np.median, np.mean))

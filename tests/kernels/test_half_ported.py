@@ -24,7 +24,8 @@ TARGET = """
     int main(void) {
 """ + REMAINING.replace(
     "PORTED",
-    "#pragma omp target teams distribute parallel for map(tofrom: a)\n        for (int i = 0; i < N; i++) a[i]++; // @ported",
+    "#pragma omp target teams distribute parallel for map(tofrom: a)\n"
+    "        for (int i = 0; i < N; i++) a[i]++; // @ported",
 )
 
 

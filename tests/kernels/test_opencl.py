@@ -87,13 +87,13 @@ def test_each_kernel_is_modelled_at_its_own_mapping(opencl):
     assert kernels["histogram"]["instruction_mix"]["global atomic"] == 2 * 262144
     program = report["program"]
     assert "Kernels" in [each["name"] for each in program["time_by_limiter"]] and program["estimated_time_s"] > 0
-    assert opencl.loops()["fill"]["iterations"] == 3 << 22
+    assert opencl.loops()["fill"]["iterations"] == 3 << 22 and program["baseline"] == "1 core"
     opencl.offlens("--collect=projection", "--profile-gpu", "--config=t4")
     assert opencl.kernels()["triad"]["estimate"]["time_s"] > triad["time_s"]
     assert "no baseline GPU" in opencl.offlens("--collect=projection", "--model-baseline-gpu", status=2).stderr
     rows = list(csv.DictReader(io.StringIO(opencl.offlens("--report=kernels", "--format=csv").stdout)))
     assert {row["name"]: row["flop"] for row in rows}["triad"] == str(4 * 262144)
-    assert "(CPU device), measured" in opencl.offlens("--report=roofline", "--gpu", "--format=svg").stdout
+    assert "Measured on CPU " in opencl.offlens("--report=roofline", "--gpu", "--format=svg").stdout
 
 
 def test_what_cannot_be_counted_is_timed_and_says_so(opencl):

@@ -67,7 +67,7 @@ def build(workspace, tool, *sources):
 def test_buffers_usm_groups_and_the_hosts_loops(workspace, tool):
     workspace.write("app.cpp", PROGRAM)
     build(workspace, tool, "app.cpp")
-    said = workspace.offlens("--collect=offload", "--", "./app", environment={"ONEAPI_DEVICE_SELECTOR": "level_zero:*"})
+    said = workspace.offlens("--collect=offload", "--", "./app")
     assert "ONEAPI_DEVICE_SELECTOR=opencl:*" in said.stderr and "not counted" not in said.stderr
     kernels, n = {each["name"].removeprefix("main::"): each for each in workspace.report()["kernels"]}, 1 << 14
     mirror, indirect, groups, reduction = (kernels[name] for name in ("mirror", "indirect", "groups", "main"))
@@ -77,6 +77,11 @@ def test_buffers_usm_groups_and_the_hosts_loops(workspace, tool):
     assert (reduction["operations"]["fp64.trig"], reduction["line"]) == (n, 32) and reduction["estimate"]["time_s"] > 0
     assert workspace.loops()["host"]["flop"] == 2 * n and workspace.loops()["host"]["dependency_type"].startswith(
         "Parallel"
+    )
+    level_zero = {"ONEAPI_DEVICE_SELECTOR": "level_zero:cpu"}
+    assert (
+        "=opencl:cpu"
+        in workspace.offlens("--collect=survey", "--profile-gpu", "--", "./app", environment=level_zero).stderr
     )
     elsewhere = {"ONEAPI_DEVICE_SELECTOR": "cuda:*"}
     said = workspace.offlens("--collect=survey", "--profile-gpu", "--", "./app", environment=elsewhere, status=1)

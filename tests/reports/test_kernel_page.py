@@ -29,7 +29,9 @@ def test_kernels_are_shown_and_follow_the_sliders(isolated, visit):
     page.click("#Kernels button.link:has-text('onerror')")
     assert page.text("#kernel h2") == HOSTILE and not page.page.locator("img").count()
     page.show("Roofline")
-    assert len(page.dots()) >= 8 and {"Tesla V100-SXM2-16GB, measured", "A100, projected"} <= set(page.labels("#chart"))
+    assert len(page.dots()) >= 8 and {"Measured on GPU Tesla V100-SXM2-16GB", "A100, projected"} <= set(
+        page.labels("#chart")
+    )
     page.choose("#device", "H100")
     page.slide("Memory_BW", -8)
     estimate = page.reproduce(isolated)["kernels"][0]["estimate"]

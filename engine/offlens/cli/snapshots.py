@@ -54,5 +54,6 @@ def remodeled(invocation: Invocation) -> Results:
     results = collecting.require_results(invocation)
     if not can_be_projected(results.profile):
         raise InputError(f"A projection needs trip counts, and {invocation.project.path} was made without them.")
-    choices = projecting.choose(invocation, results, invocation.device())
+    results, device = projecting.with_baseline(invocation, results, invocation.device())
+    choices = projecting.choose(invocation, results, device)
     return replace(results, choices=choices, projection=projecting.project(results, choices))

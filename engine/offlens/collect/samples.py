@@ -16,6 +16,7 @@ from offlens.places import Place
 _HEADER = struct.Struct(f"4q64s{1 << 17}s{1 << 17}s")
 _VERSION, _MOST_THREADS, _MOST_EVENTS = 1, 1 << 17, 1 << 21
 _POOLS = ("libgomp", "libomp", "libiomp", "libtbb.")
+_DRIVERS = ("libOpenCL", "libsycl", "libur_", "libpocl", "libintelocl", "libcpu_device", "libtask_executor", "libcuda")
 _STARTING_FRAMES = 4  # libc's two, the sampler's, and the thread's own function
 Frames = tuple[tuple[str, int], ...]  # binary and address in it, outermost first
 
@@ -71,7 +72,10 @@ def _read(path: Path) -> Samples:
 
     def pool_depth(index: int) -> int:
         named = (os.path.basename(name) for name, _ in frames_at(index))
-        return next((at for at, name in enumerate(named) if name.startswith(_POOLS)), 0)
+        return next((at for at, name in enumerate(named) if name.startswith(_POOLS + _DRIVERS)), 0)
+
+    def in_driver(index: int) -> bool:
+        return any(os.path.basename(name).startswith(_DRIVERS) for name, _ in frames_at(index))
 
     def is_idle(index: int) -> bool:
         names = [os.path.basename(name) for name, _ in frames_at(index)]
@@ -82,7 +86,7 @@ def _read(path: Path) -> Samples:
         line, function, file = os.fsdecode(lines[offset:].partition(b"\n")[0]).split(" ", 2) if offset else ("", "", "")
         return Place(file, int(line), 0, function) if offset else None
 
-    shares, working = share_time(events, births, pool_depth, is_idle)
+    shares, working = share_time(events, births, pool_depth, is_idle, in_driver)
     stacks = [
         Stack(python_line(line), frames_at(origin)[: depth or None], bool(depth), frames_at(stack), ticks)
         for (line, origin, stack), ticks in shares.items()

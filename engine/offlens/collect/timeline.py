@@ -33,9 +33,13 @@ def _sums(per_tick: NDArray[Any], events: Events) -> NDArray[np.float64]:
 
 
 def share_time(
-    events: Events, births: NDArray[np.uint32], pool_depth: Callable[[int], int], is_idle: Callable[[int], bool]
+    events: Events,
+    births: NDArray[np.uint32],
+    pool_depth: Callable[[int], int],
+    is_idle: Callable[[int], bool],
+    in_driver: Callable[[int], bool],
 ) -> tuple[dict[Key, float], int]:
-    """The ticks of each stack, and how many threads worked side by side."""
+    """The ticks of each stack, and how many threads worked side by side. A device driver's are not among them."""
     if not len(events):
         return {}, 1
     works = ~(events["in_kernel"].astype(bool) | _each(is_idle, events["stack"]))
@@ -50,7 +54,9 @@ def share_time(
     distinct, where = np.unique(keys, axis=0, return_inverse=True)
     totals = np.bincount(where.ravel(), ticks).tolist()
     shares = {(a, b, c): total for (a, b, c), total in zip(distinct.tolist(), totals, strict=True) if total}
-    return shares, max(_side_by_side(events[works]), 1 + int(_alive(events[pooled]).max(initial=0)))
+    serving = pooled & (_each(in_driver, births[events["thread"]]) | _each(in_driver, events["stack"]))
+    own = ~np.isin(events["thread"], events["thread"][serving])
+    return shares, max(_side_by_side(events[works & own]), 1 + int(_alive(events[pooled & own]).max(initial=0)))
 
 
 def _alive(events: Events) -> NDArray[np.int_]:

@@ -58,9 +58,7 @@ def measured(plan: ProgramPlan) -> Projection:
 def _with_kernels(projection: Projection, plan: ProgramPlan, run: KernelRun) -> Projection:
     kernels, summary = measured_kernels(plan, run)
     program, label = projection.program, run.accelerators[0].label
-    if plan.profile.survey:
-        program = replace(program, baseline=f"{program.baseline} and {label}")
-    else:
+    if not plan.profile.survey:
         program = replace(program, command=run.command, directory=run.directory, baseline=label)
         program = replace(program, measured_time_s=run.elapsed_s or run.busy_s)
     return replace(

@@ -50,6 +50,7 @@ class Model:
         self.alternative_rows = {key: row for row, key in enumerate(plan.alternatives, len(plan.kernels))}
         run, survey = plan.profile.kernels, plan.profile.survey
         self.launched = KernelEstimator(run, plan.launches) if run else None
+        self.is_one_program = not (run and survey) or run.command == survey.run.command  # an import is of another run
         # The host waits for its kernels in code that is not the user's. What it does meanwhile still has to be done.
         elsewhere = (
             node.self_s for node in (survey.tree if survey else ()) if node.function and not node.function.file
@@ -168,7 +169,7 @@ class _Assembly:
         device_s = float((costs.times.kernel_s[regions] + costs.launch_s[regions] + costs.kept_s[regions]).sum())
         ranges, parts = [self._estimator.time_range([region]) for region in regions], self._by_limiter()
         samples = sum(self._tree.samples[self._plan.kernels[region].instance] for region in regions)
-        if run and run.speedup and run.speedup_range:
+        if run and run.speedup and run.speedup_range and self._model.is_one_program:
             waiting_s = min(self._model.waiting_s, max(total_s - host_s, 0.0))
             after_s = (run.estimated_kernel_time_s or 0.0) + (run.estimated_transfer_tax_s or 0.0)
             ranges.append((after_s * run.speedup / run.speedup_range[1], after_s * run.speedup / run.speedup_range[0]))

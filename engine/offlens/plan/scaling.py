@@ -52,7 +52,7 @@ def extrapolate(runs: Sequence[tuple[float, Profile]], target: float) -> Profile
     ]
     counts = replace(near.counts, instances=tuple(_instance(law, *pair) for pair in pairs))
     counts = _with_objects_and_flows(law, far.counts, counts)
-    scaled = replace(near, counts=replace(counts, functions=()))
+    scaled = replace(near, counts=replace(counts, functions=()), kernels=None)
     return replace(scaled, survey=_survey(near.survey, trees[1], LoopTree(scaled)) if near.survey else None)
 
 

@@ -132,7 +132,7 @@ def platform_facts(run: RunResult) -> list[Fact]:
     return facts
 
 
-def kernel_table(kernels: tuple[KernelResult, ...], run: RunResult, title: str = "Kernels") -> Table:
+def kernel_table(kernels: tuple[KernelResult, ...], run: RunResult) -> Table:
     rows = [
         Row(
             [
@@ -147,7 +147,7 @@ def kernel_table(kernels: tuple[KernelResult, ...], run: RunResult, title: str =
         )
         for number, each in enumerate(kernels)
     ]
-    return Table(title, ["Kernel", ">Launches", ">Time", ">Share", ">GFLOP/s", "Limit"], rows)
+    return Table("Kernels", ["Kernel", ">Launches", ">Time", ">Share", ">GFLOP/s", "Limit"], rows)
 
 
 def estimate_table(kernels: tuple[KernelResult, ...], target: str) -> Table:

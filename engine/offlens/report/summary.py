@@ -55,6 +55,8 @@ def _summary(projection: Projection) -> list[str]:
             if program.measured_time_s
             else "not timed"
         )
+    if run := projection.kernel_run:
+        facts["Kernels"] = f"measured on {', '.join(each.label for each in run.accelerators)}"
     if times_s := program.rank_times_s:
         facts["Ranks"] = (
             f"{len(times_s)}, outside MPI for {time_text(min(times_s))} to {time_text(max(times_s))}; the slowest "

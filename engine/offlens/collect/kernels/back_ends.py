@@ -98,7 +98,7 @@ def why_no_kernels(target: Target, layered_processes: int, exit_status: int) -> 
         return f"{name} used OpenCL but finished no kernel. Give it an input on which it launches one and waits for it."
     if target.uses_opencl:
         return (
-            f"{name} never called OpenCL, or its libOpenCL.so has no layers, as CUDA's copy has none. Put ocl-icd 2.3 "
+            f"{name} launched no kernel, or its libOpenCL.so has no layers, as CUDA's copy has none. Put ocl-icd 2.3 "
             "or Khronos's loader first in LD_LIBRARY_PATH."
         )
     return (

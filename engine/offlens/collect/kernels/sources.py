@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 from offlens.build.flags import SOURCE_SUFFIXES
@@ -15,7 +15,6 @@ from offlens.places import Place
 _SUFFIXES = (".cl", ".ocl", ".clcpp", ".h", ".hpp", ".inc", ".py", *SOURCE_SUFFIXES)
 _MOST_FILES, _MOST_BYTES = 20_000, 4 << 20
 _LAUNCH = re.compile(r"\b(parallel_for\w*|single_task)\b")
-_LINES_ABOVE = 24
 
 
 def lines_of(file: str | Path) -> list[str]:
@@ -43,14 +42,19 @@ def sycl_name(symbol: str, place: Place | None) -> str:
 
 
 def launch_place(first: Place) -> Place | None:
-    """From a kernel's first statement to the `parallel_for` above it, if there is one."""
+    """From a kernel's first statement to the `parallel_for` around it, if there is one."""
     if not os.path.isfile(first.file):
         return None
-    lines = lines_of(first.file)
-    for number in range(min(first.line, len(lines)), max(first.line - _LINES_ABOVE, 0), -1):
-        if found := _LAUNCH.search(lines[number - 1]):
-            return replace(first, line=number, column=found.start() + 1)
+    above = lines_of(first.file)[: first.line]
+    text = "\n".join(line.partition("//")[0] for line in (*above[:-1], "".join(above[-1:])[: first.column]))
+    for found in reversed(list(_LAUNCH.finditer(text))):
+        if min(accumulate(1 if each == "(" else -1 for each in re.findall("[()]", text[found.end() :])), default=0) > 0:
+            return _place_at(text, found.start(), first)
     return first
+
+
+def _place_at(text: str, offset: int, place: Place) -> Place:
+    return replace(place, line=text.count("\n", 0, offset) + 1, column=offset - text.rfind("\n", 0, offset))
 
 
 class Finder:
@@ -81,10 +85,6 @@ class Finder:
             for found in head.finditer(text) if name in text else ():
                 following = ("".join(line.split()) for line in text[found.start() :].split("\n", 20)[:20])
                 likeness = sum(len(line) for line in following if line.strip('"').removesuffix("\\n") in given)
-                line, column = (
-                    text.count("\n", 0, found.start()) + 1,
-                    found.start() - text.rfind("\n", 0, found.start()),
-                )
                 if best is None or likeness > best[0]:
-                    best = likeness, Place(os.path.realpath(file), line, column, name)
+                    best = likeness, _place_at(text, found.start(), Place(os.path.realpath(file), 0, 0, name))
         return best[1] if best else None

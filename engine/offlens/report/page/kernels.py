@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from offlens.model.projection import Projection
 from offlens.report import kernels
 from offlens.report.measurements import share
-from offlens.report.page.content import Chart, Fact, Segment, Table
+from offlens.report.page.content import Chart, Fact, Row, Segment, Table
 from offlens.report.page.overview import hottest
 from offlens.report.roofline.chart import LEVELS, View, chart_data
 from offlens.report.roofline.points import Panel
 from offlens.units import count_text, time_text
 
-_TOP = 5
+_TOP, _NARROW = 5, (0, 2, 3)  # the columns of name, time and share
 
 
 def _preview(panels: Sequence[Panel]) -> dict[str, Sequence[object]] | None:
@@ -24,7 +24,9 @@ def sides(projection: Projection, cpu: Sequence[Panel], devices: Sequence[Panel]
     run, program = projection.kernel_run, projection.program
     assert run
     loops = hottest(projection)
-    top = kernels.kernel_table((projection.kernels or ())[:_TOP], run, "Longest kernels")
+    whole = kernels.kernel_table((projection.kernels or ())[:_TOP], run)
+    rows = [Row([each.cells[at] for at in _NARROW], each.link) for each in whole.rows]
+    top = Table("Longest kernels", [whole.heads[at] for at in _NARROW], rows)
     facts = [Fact("Run time", time_text(program.measured_time_s), "measured"), Fact("Threads", str(program.threads))]
     for total in (each.points[0] for each in cpu if each.points):
         facts.append(Fact("FLOAT", f"{kernels.rate_text(total.flop, total.time_s)} GFLOP/s", "counted"))
@@ -49,7 +51,7 @@ def sides(projection: Projection, cpu: Sequence[Panel], devices: Sequence[Panel]
 def tables(projection: Projection) -> list[Table]:
     run, own = projection.kernel_run, projection.kernels or ()
     assert run
-    return [kernels.kernel_table(own, run, "All kernels")] * (len(own) > _TOP) + [kernels.transfer_table(run)]
+    return [kernels.kernel_table(own, run), kernels.transfer_table(run)]
 
 
 def details(projection: Projection, number: int) -> dict[str, object]:

@@ -34,8 +34,14 @@ class Overview:
 
 def rank(projection: Projection) -> Rank:
     assert projection.device
-    regions = sum(bool(each.offloaded) for each in projection.loops) + len(projection.kernels or ())
+    regions = sum(bool(each.offloaded) for each in projection.loops) + len(projection.kernels or ()) * _has_kernels(
+        projection.program
+    )
     return Rank(projection.device, projection.program, regions, projection.kernel_run)
+
+
+def _has_kernels(program: ProgramResult) -> bool:
+    return any(each.name == "Kernels" for each in program.time_by_limiter)
 
 
 def overview(projection: Projection, ranking: Sequence[Rank]) -> Overview:

@@ -144,7 +144,7 @@ def kernel_panels(projection: Projection) -> list[Panel]:
             for number, each in enumerate(projection.kernels or ())
             if each.accelerator == at and each.limiter and each.time_s and each.memory_levels
         )
-        panels += [Panel(f"{accelerator.label}, measured", run.roofs[at], points)] if points else []
+        panels += [Panel(f"Measured on {accelerator.kind} {accelerator.name}", run.roofs[at], points)] if points else []
     return panels
 
 
