@@ -1,5 +1,6 @@
 """The bundled clang and lld, and the system's compiler where there is one."""
 
+import errno
 import importlib.util
 import os
 import platform
@@ -35,6 +36,9 @@ def run_tool(command: Sequence[str | Path], directory: str | None = None) -> str
         text=True,
         errors="replace",
     )
+    for number in (errno.ENOSPC, errno.EDQUOT) if done.returncode else ():
+        if os.strerror(number) in done.stderr:  # no fault of the source, and so not to be remembered as one
+            raise OSError(number, os.strerror(number))
     if done.returncode:
         lines = done.stderr.strip().splitlines()
         first = next((at for at, line in enumerate(lines) if "error" in line or "undefined" in line), 0)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +16,9 @@ _INTERRUPTED = 130
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the program's processes are ended too
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         arguments = parse(sys.argv[1:] if words is None else words)
         if sys.platform != "linux":
@@ -44,6 +48,9 @@ def main(words: Sequence[str] | None = None) -> int:
         print(f"{ERROR_PREFIX}A fault in offlens: {error!r}. Earlier results are unchanged. {advice}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        from offlens.collect.launch import end_descendants
+
+        end_descendants()
         print(f"{ERROR_PREFIX}Interrupted. Earlier results are unchanged.", file=sys.stderr)
         return _INTERRUPTED
     return 0

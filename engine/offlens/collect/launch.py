@@ -1,8 +1,10 @@
 """Runs the user's program, or its twin, as the user would: same arguments, input, environment and folder."""
 
 import contextlib
+import errno
 import os
 import select
+import shutil
 import signal
 import stat
 import subprocess
@@ -54,6 +56,8 @@ class Launcher:
         with self._start(command, executable, variables) as process:
             status = self._wait(process, what)
         elapsed_s = time.perf_counter() - started
+        if (folder := variables.get("OFFLENS_CAPTURE")) and not shutil.disk_usage(folder).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
         if status < 0:
             raise OfflensError(_crash_message(command[0], -status, what))
         return Run((*request.launcher, *request.command), request.directory, elapsed_s, status)
@@ -145,6 +149,14 @@ def _kill_tree(pid: int, asks_first: bool) -> None:
         for process in tree:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
+
+
+def end_descendants() -> None:
+    """After an interrupt, which may have come while a process was being started."""
+    import psutil
+
+    for child in psutil.Process().children():
+        _kill_tree(child.pid, asks_first=False)
 
 
 def _crash_message(program: str, number: int, what: str) -> str:

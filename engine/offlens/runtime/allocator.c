@@ -44,3 +44,5 @@ EXPORT void _exit(int status) {
   for (;;) syscall(SYS_exit_group, status);
 }
 EXPORT void _Exit(int status) { _exit(status); }
+
+__attribute__((constructor)) static void follow_quick_exit(void) { at_quick_exit(on_exit_of_program); }

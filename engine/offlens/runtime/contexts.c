@@ -26,6 +26,8 @@ static void start_thread(void) {
   thread->number = __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED);
   thread->last_dirty = &thread->first_dirty;
   thread->random = 0x2545F4914F6CDD1Du;
+  thread->next = __atomic_exchange_n(&threads, thread, __ATOMIC_ACQ_REL);
+  self = thread; /* first, since the C library may now call a `malloc` of the program's own */
   pthread_attr_t attributes;
   void *low;
   size_t size;
@@ -35,8 +37,6 @@ static void start_thread(void) {
     thread->stack_high = (uintptr_t)low + size;
     thread->stack_low = thread->stack_high - MIN(size, (size_t)1 << 32);
   }
-  thread->next = __atomic_exchange_n(&threads, thread, __ATOMIC_ACQ_REL);
-  self = thread;
 }
 
 static Word loop_of_call(Node *caller, Word call) { return caller ? caller->shape->flags[call] : -1; }

@@ -140,6 +140,10 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *unused) {
 
 static int is_sampled(void) { return out && owner == getpid(); }
 
+__attribute__((destructor)) static void finish(void) {
+  if (is_sampled()) dl_iterate_phdr(note_module, 0);
+}
+
 __attribute__((constructor)) static void start(void) {
   const char *path = capture_prepare(), *interval = take_variable("OFFLENS_INTERVAL_NS");
   const char *preload = take_variable("OFFLENS_PRELOAD");
@@ -164,11 +168,8 @@ __attribute__((constructor)) static void start(void) {
   python_prepare();
   pthread_key_create(&timer_key, stop_timer);
   sigaction(TICK, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, 0);
+  at_quick_exit(finish);
   start_timer(0);
-}
-
-__attribute__((destructor)) static void finish(void) {
-  if (is_sampled()) dl_iterate_phdr(note_module, 0);
 }
 
 /* `offlens.h` calls it. */
@@ -211,6 +212,22 @@ EXPORT int pthread_create(pthread_t *created, const pthread_attr_t *attributes, 
   unlock(&writing);
   block_tick(SIG_UNBLOCK);
   return real(created, attributes, run_thread, start);
+}
+
+/* A program that handles, resets, blocks or awaits all signals leaves ours alone, as it does the C library's own. */
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before) {
+  NEXT_DEFINITION(sigaction);
+  return real(number, number == TICK && is_sampled() && action && action->sa_handler != on_tick ? 0 : action, before);
+}
+
+EXPORT sighandler_t signal(int number, sighandler_t handler) {
+  NEXT_DEFINITION(signal);
+  return number == TICK && is_sampled() ? SIG_DFL : real(number, handler);
+}
+
+EXPORT int sigfillset(sigset_t *all) {
+  NEXT_DEFINITION(sigfillset);
+  return real(all) || (is_sampled() && sigdelset(all, TICK));
 }
 
 /* A signal cuts these calls short even with SA_RESTART, so the tick waits until they return. */

@@ -17,6 +17,7 @@ from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
 from offlens.profile import Profile
 from offlens.progress import Progress
+from offlens.store.cache import checked
 from offlens.store.defaults import decode_defaults
 from offlens.store.moves import find_moves, with_moves
 from offlens_devices import Device
@@ -164,6 +165,7 @@ class Project:
             progress.step(f"waiting for another offlens that is using {self.path}")
             lock.acquire()
         try:
-            yield
+            with checked(self.cache, progress):
+                yield
         finally:
             lock.release()
