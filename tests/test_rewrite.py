@@ -185,4 +185,6 @@ def test_the_manual_shows_ports_as_they_are_generated(workspace):
     for collect, rewrite, diff in shown:
         workspace.offlens(*collect.split())
         printed = re.split(r"(?m)^(?=--- )", workspace.offlens(*rewrite.split()).stdout)
-        assert "".join(each for each in printed if "\n+++ b/offlens_" not in each) == diff
+        own = "".join(each for each in printed if "\n+++ b/offlens_" not in each)
+        key = re.compile(r"\(offlens \w{8}\)")  # it depends on the system's headers
+        assert key.sub("", own) == key.sub("", diff)
