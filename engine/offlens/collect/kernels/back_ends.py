@@ -53,6 +53,11 @@ class Target:
         return bool(self.interfaces & {"SYCL", "OpenCL"})
 
     @property
+    def is_hidden(self) -> bool:
+        """Whether the user has chosen only back ends of SYCL that cannot be seen."""
+        return "SYCL" in self.interfaces and "opencl:" not in self.variables[_SELECTOR]
+
+    @property
     def wants_ncu(self) -> bool:
         return "CUDA" in self.interfaces and not self.uses_opencl and bool(shutil.which("ncu"))
 
@@ -73,7 +78,9 @@ def target_of(request: Request, built: str = "") -> Target:
         names += " ".join(section.name for section in elf.iter_sections()).encode()
     interfaces = {name for name, mark in _MARKS.items() if re.search(mark, names)}
     selector, notes = given.get(_SELECTOR, ""), list[str]()
-    chosen = re.sub(r"(?<![!\w])(level_zero|\*):", "opencl:", selector) or "opencl:*"
+    chosen = re.sub(r"(?<![!\w])(level_zero|\*):", "opencl:", selector)
+    if all(term.startswith("!") for term in filter(None, chosen.split(";"))):
+        chosen = f"opencl:*;{chosen}".rstrip(";")
     if "SYCL" in interfaces and chosen != selector:
         notes.append(
             f"SYCL ran on its OpenCL back end ({_SELECTOR}={chosen}), since offlens cannot see Level Zero, CUDA or HIP."

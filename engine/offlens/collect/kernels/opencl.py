@@ -48,6 +48,8 @@ def profile_opencl(
     limits_of: Callable[[Accelerator, str], Device | None],
 ) -> KernelRun:
     """`limits_of` is also given the library of the device's driver."""
+    if target.is_hidden:
+        raise NoKernels(why_no_kernels(target, 0, 0))
     with tempfile.TemporaryDirectory(dir=cache, prefix="run-") as name:
         progress.step("kernels: timing")
         run, timed = _run(target, launcher, Path(name, "timed"), {}, "timing run")
