@@ -87,8 +87,9 @@ def test_a_projection_is_anchored_on_the_measured_time(workspace):
             "op_dfma_pred_on.sum. Profile again with `ncu",
         ),
         (rocprof(1, {"SQ_WAVES": 1}), "lacks SQ_INSTS_VALU_ADD_F32"),
+        (rocprof(2).replace(f'"{N}"', '"n/a"'), "lacks Grid_Size"),
     ],
-    ids=["empty", "semicolons", "no launch", "nvidia", "amd"],
+    ids=["empty", "semicolons", "no launch", "nvidia", "amd", "no size"],
 )
 def test_an_export_that_will_not_do_is_named_and_changes_nothing(workspace, text, cause):
     before = imported(workspace, nsight(True))

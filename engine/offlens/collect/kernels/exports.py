@@ -48,7 +48,11 @@ def _rows(path: Path) -> Iterator[list[str]]:
         lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    return (next(csv.reader([line])) for line in lines if "," in line and len(line) < csv.field_size_limit())
+    return (
+        [cell.strip() for cell in next(csv.reader([line]))]
+        for line in lines
+        if "," in line and len(line) < csv.field_size_limit()
+    )
 
 
 def _read(path: Path, launches: dict[tuple[str, str], Launch]) -> str:

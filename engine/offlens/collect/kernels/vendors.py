@@ -23,6 +23,8 @@ _DURATION, _CARD = "gpu__time_duration.sum", "device__attribute_display_name"
 NCU_METRICS = (
     _DURATION,
     _CARD,
+    "launch__grid_size",
+    "launch__block_size",
     *(f"sm__sass_thread_inst_executed_op_{each}_pred_on.sum" for each in (*_NVIDIA_OPERATIONS, "integer")),
     *(f"{each}.sum" for each in (*_NVIDIA_LEVELS.values(), *_NVIDIA_ACCESSES.values())),
 )
@@ -89,9 +91,19 @@ def _device_named(card: str) -> Device | None:
     return next((each for each in map(load_device, device_names()) if set(each.label.lower().split()) <= words), None)
 
 
-def _sizes(text: str) -> tuple[int, ...]:
-    sizes = [max(int(each), 1) for each in re.findall(r"\d{1,12}", text)[:3]] or [1]
-    return tuple(sizes + [1] * (3 - len(sizes)))
+def _count(launch: Launch, *names: str) -> int:
+    if count := next((int(launch.values[name]) for name in names if name in launch.values), 0):
+        return count
+    raise _Lacking(names[0])
+
+
+def _sizes(launch: Launch, kind: str) -> tuple[int, ...]:
+    """Older releases have no such column, but the product as a metric."""
+    if found := re.fullmatch(
+        r"\(([1-9]\d{0,11}), *([1-9]\d{0,11}), *([1-9]\d{0,11})\)", launch.texts.get(f"{kind} Size", "")
+    ):
+        return tuple(map(int, found.groups()))
+    return _count(launch, f"launch__{kind.lower()}_size", f"{kind} Size"), 1, 1
 
 
 def _trimmed(global_size: Sequence[int], local_size: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -130,7 +142,7 @@ def _of_nvidia(launch: Launch) -> _Measured:
     missing = [name for name, kind in _NVIDIA_OPERATIONS.items() if counted[kind] is None]
     if missing or levels["DRAM"] is None:
         raise _Lacking(f"sm__sass_thread_inst_executed_op_{missing[0]}_pred_on.sum" if missing else "dram__bytes.sum")
-    grid, block = (_sizes(launch.texts.get(f"{each} Size", "")) for each in ("Grid", "Block"))
+    grid, block = (_sizes(launch, each) for each in ("Grid", "Block"))
     sizes = _trimmed([a * b for a, b in zip(grid, block, strict=True)], block)
     known = ({key: value for key, value in each.items() if value is not None} for each in (counted, levels))
     return _Measured(time_s, *sizes, *known)
@@ -157,10 +169,7 @@ def _of_amd(launch: Launch) -> _Measured:
     operations = {kind: _AMD_WAVE * values[name] for name, kind in kinds.items() if name in values}
     reads, short_reads, writes, long_writes = (values[name] for name in requests)
     beyond = 64 * (reads + values.get("TCC_BUBBLE_sum", 0)) - 32 * short_reads + 32 * (writes + long_writes)
-    sizes = [
-        _sizes(launch.texts.get(a) or launch.texts.get(b, ""))
-        for a, b in (("Grid_Size", "grd"), ("Workgroup_Size", "wgr"))
-    ]
+    sizes = [_count(launch, "Grid_Size", "grd")], [_count(launch, "Workgroup_Size", "wgr")]
     levels = dict(_amd_caches(values, is_mi300)) | {"LLC" if is_mi300 else "DRAM": max(beyond, 0)}
     return _Measured((int(texts[1]) - int(texts[0])) / 1e9, *_trimmed(*sizes), operations, levels)
 
