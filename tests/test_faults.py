@@ -97,7 +97,8 @@ def test_a_program_that_replaces_itself_is_told_what_to_name(workspace):
 
 
 def start(workspace, *words, **options):
-    command = [sys.executable, "-m", "offlens", *words]
+    """With the signals' default actions, which a job in the background would not pass on."""
+    command = ["env", "--default-signal", sys.executable, "-m", "offlens", *words]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(command, cwd=workspace.folder, **pipes, **options)
 
