@@ -51,6 +51,16 @@ class Editor:
             return typed
         return self.compute(before, "i64", f"{extension if width < 64 else 'trunc'} {typed} to i64")
 
+    def as_word(self, before: Instruction, operand: Operand) -> str:
+        """The bits of a scalar as a typed 64-bit value, or nothing if they do not fit."""
+        kind, value = operand.type, operand.value
+        if kind == "ptr":
+            return self.compute(before, "i64", f"ptrtoint ptr {value} to i64")
+        if kind in ("float", "double"):
+            kind = "i32" if kind == "float" else "i64"
+            value = self.compute(before, kind, f"bitcast {operand.type} {value} to {kind}").partition(" ")[2]
+        return self.word(before, Operand(kind, value)) if kind[:1] == "i" and bits(kind) <= 64 else ""
+
     def evaluate(self, before: Instruction, polynomial: Polynomial, types: dict[str, str]) -> str:
         total = f"i64 {polynomial.constant}"
         for monomial, factor in polynomial.varying.terms:

@@ -12,6 +12,7 @@ from offlens.ir.flow import NaturalLoop
 from offlens.ir.scopes import LoopCopy, Scopes
 from offlens.ir.shape import NOWHERE
 from offlens.ir.sharing import SHARED, sharing_of
+from offlens.ir.steering import Steering, is_unrepeatable
 from offlens.ir.syntax import Instruction, Operand
 from offlens.ir.watch import LOOP_BITS, SITES_PER_UNIT, Watched, WatchedSite, WatchList
 
@@ -24,7 +25,7 @@ class _Tables:
         self._lines, self._key = unit.module.lines, key
         self.sites: list[WatchedSite] = []
         self._variables: dict[str, str] = {}
-        self._loops = 0
+        self._loops = self._steers = 0
 
     def site(self, site: WatchedSite, writes: bool = False, sharing: int = SHARED) -> str:
         name, variable = f"@offlens.site.{len(self.sites)}", self._variable(site.name) if writes else "null"
@@ -44,6 +45,11 @@ class _Tables:
                 f"{self._variables[name]} = private global [{VARIABLE_WORDS} x i64] zeroinitializer, align 8"
             )
         return self._variables[name]
+
+    def steer(self) -> str:
+        self._steers += 1
+        self._lines.append(f"@offlens.steer.{self._steers} = private global [2 x i64] zeroinitializer, align 8")
+        return f"ptr @offlens.steer.{self._steers}"
 
     def loop(self, watched: Watched, unlimited: bool, is_openmp: bool) -> str:
         self._loops += 1
@@ -77,6 +83,7 @@ class _Shadower:
                 around = (self._marked[outer][1] for outer in copy.loop.enclosing() if outer in self._marked)
                 if copy.source.user or each not in around:
                     self._marked[copy.loop] = copy, each
+        self._steering = {loop: Steering(facts, loop) for loop in (None, *self._marked)}
 
     def instrument(self) -> dict[str, str]:
         self._call(self._entry, "ol_entered", f"ptr {self._facts.function.name}")
@@ -92,6 +99,7 @@ class _Shadower:
         checked = [access for access in self._facts.accesses_in(None) if not self._is_private(access)]
         self._forget_new_objects(checked)
         self._watch_branches()
+        self._watch_steering(set(checked), calls)
         self._watch_accesses(checked)
         self._watch_calls()
         for loop, own in calls.items():
@@ -116,10 +124,14 @@ class _Shadower:
     def _is_private(self, access: Access) -> bool:
         """Whether no loop that may be running, here or in a caller, can carry a dependence through it."""
         base, around = self._base(access.pointer), self._marked_around(access.instruction)
-        definition, constant = self._facts.definitions.get(base), self._facts.unit.module.globals.get(base)
+        definition = self._facts.definitions.get(base)
         if definition and (definition.opcode == "alloca" or self._facts.is_confined_block(base)):
             return not around or self._facts.is_born_in(base, around[-1]) or self._is_only_read(base, around[0])
-        return bool(constant and "constant" in constant.flags)
+        return self._is_constant(base)
+
+    def _is_constant(self, base: str) -> bool:
+        found = self._facts.unit.module.globals.get(base)
+        return bool(found and "constant" in found.flags)
 
     def _is_only_read(self, base: str, loop: NaturalLoop) -> bool:
         if loop not in self._changed:
@@ -163,6 +175,21 @@ class _Shadower:
         for parameter in facts.function.parameters:
             for copied in (each for each in parameter.attributes if each.startswith("byval(")):
                 self._call(self._entry, "ol_forget", f"ptr {parameter.value}", facts.unit.layout.size(copied[6:-1]))
+                self._call(self._entry, "ol_spoil")
+
+    def _watch_steering(self, checked: set[Access], calls: dict[NaturalLoop, str]) -> None:
+        """A load that steers only what follows a loop is left out while that loop is the outermost being checked."""
+        facts, steering = self._facts, self._steering[None].instructions
+        for at in (each for each in facts.instructions(None) if each in steering and is_unrepeatable(each)):
+            self._call(at.block.first_position if at.opcode == "landingpad" else at, "ol_spoil")
+        for access in (a for a in facts.accesses_in(None) if a.instruction in steering and a.instruction.opcode == "load"):
+            at, idle = access.instruction, "i64 0"
+            if access in checked:
+                for loop in (loop for loop in self._marked_around(at) if at not in self._steering[loop].instructions):
+                    idle = self._call(at, "ol_or_outermost", idle, calls[loop], returns="i64")
+                self._call(at, "ol_steer", self._tables.steer(), f"ptr {access.pointer}", access.size_bytes or 0, idle)
+            elif not self._is_constant(self._base(access.pointer)):
+                self._call(at, "ol_spoil")
 
     def _watch_accesses(self, checked: list[Access]) -> None:
         facts, updates = self._facts, memory_updates(self._facts)
@@ -196,15 +223,17 @@ class _Shadower:
                     self._call(call, "ol_read", site, f"ptr {operand.value}", unit.layout.size(copied[6:-1]))
             if call.callee.startswith("%"):
                 self._call(call, "ol_indirect", self._tables.site(WatchedSite("call", "", place)), f"ptr {call.callee}")
-            elif call.callee in unit.functions or name in library.ALLOCATORS or library.is_release(name):
                 continue
-            elif name in library.LOCKS:
+            if call.callee in unit.functions:
+                continue
+            self._call(call, "ol_spoil")
+            if name in library.LOCKS:
                 self._call(call, "ol_lock", library.LOCKS[name])
             elif name in library.STATEFUL:
                 self._call(
                     call, "ol_random", self._tables.site(WatchedSite("access", f"the state of {name}", place), True)
                 )
-            else:
+            elif name not in library.ALLOCATORS and not library.is_release(name):
                 self._call(call, "ol_outside", self._tables.site(WatchedSite("call", name, place)))
 
     def _watch_branches(self) -> None:
@@ -240,7 +269,12 @@ class _Shadower:
                 value = self._editor.word(at, operand)
             signature = self._call(at, "ol_mix", signature, value, returns="i64")
         table = self._tables.loop(watched, watched.unlimited or not complete, copy.source.construct == "openmp")
-        self._call(at, "ol_begin", table, own, signature)
+        key, steering = "i64 0", self._steering[loop].inputs.values()
+        for word in (words := [self._editor.as_word(at, operand) for operand in steering]):
+            key = self._call(at, "ol_mix", key, word or 0, returns="i64")
+        self._call(at, "ol_begin", table, own, signature, key)
+        if not all(words):
+            self._call(at, "ol_spoil")
         for marker in copy.bodies:
             self._call(marker, "ol_body", own)
 

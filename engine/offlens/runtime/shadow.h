@@ -42,6 +42,19 @@ typedef struct Marked {
   struct Marked *next;
 } Marked;
 
+/* A load whose value decides a branch or an address. */
+typedef struct {
+  Word call;
+  struct Stretch *stretch;
+} Steer;
+
+enum { REPEATED = -1 }; /* the level of a call that makes the accesses of an earlier one */
+
+static inline uint64_t mixed(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9E3779B97F4A7C15u + 1;
+  return hash ^ hash >> 32;
+}
+
 _Static_assert(sizeof(Variable) == 80 * sizeof(Word), "VARIABLE_WORDS");
 _Static_assert(sizeof(Site) == 11 * sizeof(Word), "SITE_WORDS");
 _Static_assert(sizeof(Marked) == 11 * sizeof(Word), "MARKED_WORDS");
@@ -52,9 +65,10 @@ extern EXPORT Word offlens_random_state;
 extern EXPORT Word offlens_tick; /* changes with every iteration of a checked loop, and is never reset */
 
 extern EXPORT THREAD_LOCAL Word offlens_locks; /* that this thread holds */
+extern EXPORT THREAD_LOCAL Word offlens_modeling; /* whether later calls may be compared with the running one */
 
 EXPORT uintptr_t offlens_region(uintptr_t frame);
-EXPORT Word offlens_begin(Marked *loop, uint64_t signature, uintptr_t frame);
+EXPORT Word offlens_begin(Marked *loop, uint64_t signature, uint64_t key, uintptr_t frame);
 EXPORT Word offlens_next(Word level); /* 0 once the call is no longer checked */
 EXPORT void offlens_end(Word level, Word trips);
 EXPORT void offlens_read(Site *site, uintptr_t address, size_t bytes);
@@ -62,6 +76,7 @@ EXPORT void offlens_read4(Site *site, uintptr_t address);
 EXPORT void offlens_read8(Site *site, uintptr_t address);
 EXPORT void offlens_write(Site *site, uintptr_t address, size_t bytes);
 EXPORT void offlens_update(Site *site, uintptr_t address, size_t bytes);
+EXPORT void offlens_steer(Steer *own, uintptr_t address, size_t bytes);
 EXPORT void offlens_forget(uintptr_t address, size_t bytes);
 EXPORT void offlens_reached(Site *site);
 EXPORT void offlens_outside(Site *site);

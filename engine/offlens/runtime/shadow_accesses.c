@@ -103,6 +103,15 @@ INLINE void update_cell(Cell *cell, Site *site, int depth, uintptr_t at) {
   cell->writer = site->id;
 }
 
+INLINE uintptr_t page_at(uintptr_t address) {
+  uintptr_t *table = directory[address >> 32 & 0xFFFF];
+  return table ? table[(uint32_t)address >> PAGE_BITS] : 0;
+}
+
+INLINE Cell *cell_in(uintptr_t page, uintptr_t address) {
+  return (Cell *)(page & ~(uintptr_t)3) + ((address & (PAGE_BYTES - 1)) >> (page & 3));
+}
+
 typedef void Visit(Cell *, Site *, int, uintptr_t);
 
 static void visit_slowly(Visit *visit, Site *site, uintptr_t address, size_t bytes) {
@@ -112,16 +121,23 @@ static void visit_slowly(Visit *visit, Site *site, uintptr_t address, size_t byt
     stop = MIN(end, (address | (PAGE_BYTES - 1)) + 1);
     uintptr_t page = page_for(address, __builtin_ctzl(address | stop | 8));
     if (!page) return give_up();
-    Cell *cell = (Cell *)(page & ~(uintptr_t)3) + ((address & (PAGE_BYTES - 1)) >> (page & 3));
+    Cell *cell = cell_in(page, address);
     for (size_t left = (stop - address) >> (page & 3); left--;) visit(cell++, site, offlens_levels, address);
   }
 }
 
+int was_written(uintptr_t address, size_t bytes) {
+  for (uintptr_t end = address + bytes, page; address < end; address = (address | (page ? (1 << (page & 3)) - 1 : 7)) + 1)
+    if ((page = page_at(address)) && cell_in(page, address)->written >= call_start[0]) return 1;
+  return 0;
+}
+
 /* The cell of an access that fills exactly one, as nearly all do. */
 INLINE Cell *single_cell(Site *site, uintptr_t address, size_t bytes) {
-  uintptr_t *table = directory[address >> 32 & 0xFFFF], page = table ? table[(uint32_t)address >> PAGE_BITS] : 0;
+  uintptr_t page = page_at(address);
+  checked_accesses++;
   if (RARELY(!page || bytes != (size_t)1 << (page & 3) || address & (bytes - 1) || checked_bits & ~site->seen)) return 0;
-  return (Cell *)(page & ~(uintptr_t)3) + ((address & (PAGE_BYTES - 1)) >> (page & 3));
+  return cell_in(page, address);
 }
 
 /* A copy of each for one level lets the compiler drop the loops over levels. */

@@ -9,11 +9,16 @@ typedef struct {
 
 #define FRAME ((uintptr_t)__builtin_frame_address(0))
 
-HOOK void ol_begin(Marked *loop, Call *own, Word signature) { *own = (Call){offlens_begin(loop, signature, FRAME), 0}; }
+HOOK void ol_begin(Marked *loop, Call *own, Word signature, Word key) {
+  *own = (Call){offlens_begin(loop, signature, key, FRAME), 0};
+}
+
+HOOK void ol_spoil(void) { offlens_modeling = 0; }
+HOOK Word ol_or_outermost(Word found, Call *own) { return found | (own->level == 1); }
 HOOK Word ol_enter_region(void) { return offlens_region(FRAME); }
 HOOK void ol_leave_region(Word outer) { offlens_region(outer); }
 HOOK void ol_lock(Word change) { offlens_locks += change; }
-HOOK Word ol_mix(Word hash, Word value) { return (Word)(((uint64_t)hash ^ value) * 0x9E3779B97F4A7C15u + 1); }
+HOOK Word ol_mix(Word hash, Word value) { return mixed(hash, value); }
 HOOK void ol_body(Call *own) { own->trips++; }
 HOOK Word ol_depth(void) { return offlens_levels; }
 
@@ -22,11 +27,13 @@ HOOK Word ol_depth(void) { return offlens_levels; }
     if (condition) call; \
   }
 
-WHEN(own->level, ol_next, (Call *own), own->level = offlens_next(own->level))
+WHEN(own->level > 0, ol_next, (Call *own), own->level = offlens_next(own->level))
 WHEN(own->level, ol_end, (Call *own), offlens_end(own->level, own->trips))
 WHEN(offlens_levels > depth, ol_unwound, (Word depth), offlens_end(depth + 1, -1))
 WHEN(offlens_levels, ol_write, (Site *site, char *at, Word bytes), offlens_write(site, (uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_update, (Site *site, char *at, Word bytes), offlens_update(site, (uintptr_t)at, bytes))
+WHEN(offlens_modeling && !idle, ol_steer, (Steer *own, char *at, Word bytes, Word idle),
+     offlens_steer(own, (uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_forget, (char *at, Word bytes), offlens_forget((uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_reached, (Site *site), offlens_reached(site))
 WHEN(offlens_levels, ol_outside, (Site *site), offlens_outside(site))

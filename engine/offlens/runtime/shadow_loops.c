@@ -16,6 +16,8 @@ uint64_t checked_bits;
 Word offlens_tick;
 static THREAD_LOCAL Site *indirect_call;
 static THREAD_LOCAL Word abandoned; /* levels that are still running after the runtime gave up on them */
+static THREAD_LOCAL Marked *repeated;
+static THREAD_LOCAL uintptr_t repeated_frame;
 static atomic_flag checking = ATOMIC_FLAG_INIT;
 static Word call_limit, last_call, paused;
 
@@ -46,22 +48,33 @@ static int is_new(Marked *loop, uint64_t signature) {
   return 1;
 }
 
-Word offlens_begin(Marked *loop, uint64_t signature, uintptr_t frame) {
+static Word left_unchecked(void) { return offlens_modeling = 0; }
+
+Word offlens_begin(Marked *loop, uint64_t signature, uint64_t key, uintptr_t frame) {
   if (paused) return 0;
   if (!__atomic_fetch_add(&loop->calls, 1, __ATOMIC_RELAXED)) register_loop(loop);
+  if (repeated && (frame > repeated_frame || (frame == repeated_frame && loop == repeated))) repeated = 0; /* by `longjmp` */
+  if (repeated) return __atomic_fetch_add(&loop->checked, 1, __ATOMIC_RELAXED), 0;
   Word level = offlens_levels;
-  if (level == LEVELS || abandoned || loop->too_large || loop->retired || (!level && atomic_flag_test_and_set(&checking))) return 0;
+  if (level == LEVELS || abandoned || loop->too_large || loop->retired || (!level && atomic_flag_test_and_set(&checking)))
+    return left_unchecked();
   if (call_limit && !loop->unlimited && !is_new(loop, signature) && loop->checked >= call_limit) {
     if (!level) unlock(&checking);
-    return 0;
+    return left_unchecked();
   }
+  __atomic_fetch_add(&loop->checked, 1, __ATOMIC_RELAXED);
+  if (!level && is_repeat(loop, key)) {
+    repeated = loop, repeated_frame = frame;
+    unlock(&checking);
+    return REPEATED;
+  }
+  if (!level) start_model(loop, key);
   if (!level && ticks > UINT32_MAX / 2) wipe_shadow(), ticks = 1;
   Level *running = &levels[level];
   running->loop = loop, running->call = ++last_call, running->iteration = -1, running->steady = 0, running->writes = 0;
   running->frame = frame;
   call_start[level] = iteration_start[level] = ticks + 1;
   checked_bits |= (uint64_t)1 << loop->bit;
-  loop->checked++;
   enter_level(level);
   return ++offlens_levels;
 }
@@ -81,7 +94,7 @@ static void settle_indirect_call(void) {
 
 void offlens_indirect(Site *site, void *target) {
   settle_indirect_call();
-  indirect_call = site, offlens_target = target;
+  indirect_call = site, offlens_target = target, offlens_modeling = 0;
 }
 
 /* A time-step loop conflicts on nearly every array in every step. After a few steps it has shown them all. */
@@ -101,6 +114,7 @@ Word offlens_next(Word level) {
   Level *running = &levels[level - 1];
   if (RARELY(has_shown_enough(running))) {
     running->loop->retired = running->iteration + 1;
+    offlens_modeling = 0;
     offlens_end(level, running->iteration + 1);
     return 0;
   }
@@ -139,9 +153,12 @@ static void judge_rewrites(int level, Word trips) {
 
 /* Also ends inner levels that an exception or `longjmp` left. Their trip counts are not known. */
 void offlens_end(Word level, Word trips) {
+  if (level == REPEATED) return (void)(repeated = 0);
   if (level <= abandoned) abandoned = level - 1;
   if (level > offlens_levels) return;
   settle_indirect_call();
+  if (trips < 0) offlens_modeling = 0;
+  if (level == 1) finish_model();
   for (; offlens_levels >= level; offlens_levels--) judge_rewrites(offlens_levels - 1, offlens_levels == level ? trips : -1);
   checked_bits = 0;
   for (int outer = 0; outer < offlens_levels; outer++) checked_bits |= (uint64_t)1 << levels[outer].loop->bit;
@@ -153,7 +170,7 @@ void offlens_end(Word level, Word trips) {
 void give_up(void) {
   for (int level = 0; level < offlens_levels; level++) levels[level].loop->too_large = 1;
   abandoned = offlens_levels;
-  offlens_levels = checked_bits = 0;
+  offlens_levels = checked_bits = offlens_modeling = 0;
   wipe_shadow();
   ticks = 1;
   unlock(&checking);

@@ -46,6 +46,15 @@ void wipe_shadow(void);
 void give_up(void);
 Word distance_to(int level, Stamp stamp);
 
+/* shadow_accesses.c: whether the call of the outermost level has written any of these bytes. */
+int was_written(uintptr_t address, size_t bytes);
+
+/* shadow_repeats.c */
+extern Word checked_accesses;
+int is_repeat(const Marked *loop, uint64_t key);
+void start_model(Marked *loop, uint64_t key);
+void finish_model(void);
+
 /* shadow_sharing.c */
 enum Sharing sharing_of(int level, const Site *site, uintptr_t address);
 void note_block(uintptr_t base, size_t bytes);

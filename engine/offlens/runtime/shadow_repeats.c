@@ -1,0 +1,98 @@
+/* Recognises a call of an outermost marked loop that will make exactly the accesses of an earlier one.
+
+   `ir/steering.py` finds the values that decide a call's branches and addresses. Those computed before the loop are
+   hashed into its key. Those that it loads are noted here as it runs. A later call with that key, which finds the same
+   values in memory, can show nothing new. A call that is steered by what it wrote itself, or by code that cannot be
+   seen, is spoiled as a model for others. */
+#include "shadow_private.h"
+
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+  MODELS = 1 << 12,
+  MOST_STRETCHES = 256,
+  ACCESSES_PER_STRETCH = 256, /* with fewer, checking a call costs less than comparing it */
+  BUFFER_BYTES = 1 << 16
+};
+
+/* Adjacent values that one access has loaded. */
+typedef struct Stretch {
+  uintptr_t low, high;
+  size_t element;
+  uint64_t digest;
+} Stretch;
+
+typedef struct {
+  Marked *loop;
+  uint64_t key;
+  Word count;
+  Stretch stretches[MOST_STRETCHES];
+} Model;
+
+THREAD_LOCAL Word offlens_modeling;
+Word checked_accesses;
+static Model *models[MODELS], *draft;
+
+static uint64_t with_element(uint64_t digest, const char *element, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += 8) {
+    uint64_t word = 0;
+    if (bytes == 4) memcpy(&word, element, 4);
+    else memcpy(&word, element + at, MIN(bytes - at, 8));
+    digest = mixed(digest, word);
+  }
+  return digest;
+}
+
+/* The kernel reads for us, since the memory may have been unmapped. */
+static int is_unchanged(const Stretch *stretch) {
+  static char buffer[BUFFER_BYTES];
+  uint64_t digest = 0;
+  for (uintptr_t at = stretch->low; at < stretch->high;) {
+    size_t bytes = MIN(stretch->high - at, BUFFER_BYTES / stretch->element * stretch->element);
+    struct iovec to = {buffer, bytes}, from = {(void *)at, bytes};
+    if (!bytes || process_vm_readv(getpid(), &to, 1, &from, 1, 0) != (ssize_t)bytes) return 0;
+    for (size_t done = 0; done < bytes; done += stretch->element) digest = with_element(digest, buffer + done, stretch->element);
+    at += bytes;
+  }
+  return digest == stretch->digest;
+}
+
+static Model **place_of(const Marked *loop, uint64_t key) { return &models[mixed(key, (uintptr_t)loop) % MODELS]; }
+
+int is_repeat(const Marked *loop, uint64_t key) {
+  const Model *model = *place_of(loop, key);
+  if (!model || model->loop != loop || model->key != key) return 0;
+  for (Word at = 0; at < model->count; at++)
+    if (!is_unchanged(&model->stretches[at])) return 0;
+  return 1;
+}
+
+void start_model(Marked *loop, uint64_t key) {
+  if (!draft) draft = NEW(Model);
+  draft->loop = loop, draft->key = key, draft->count = checked_accesses = 0;
+  offlens_modeling = 1;
+}
+
+void finish_model(void) {
+  if (offlens_modeling && checked_accesses >= ACCESSES_PER_STRETCH * (1 + draft->count)) {
+    Model **place = place_of(draft->loop, draft->key), *old = *place;
+    *place = draft;
+    draft = old;
+  }
+  offlens_modeling = 0;
+}
+
+void offlens_steer(Steer *own, uintptr_t address, size_t bytes) {
+  if (was_written(address, bytes)) return (void)(offlens_modeling = 0);
+  Stretch *stretch = own->call == levels[0].call ? own->stretch : 0;
+  if (stretch && address >= stretch->low && address + bytes <= stretch->high) return;
+  if (!stretch || address != stretch->high) {
+    if (draft->count == MOST_STRETCHES) return (void)(offlens_modeling = 0);
+    *own = (Steer){levels[0].call, stretch = &draft->stretches[draft->count++]};
+    *stretch = (Stretch){address, address, bytes, 0};
+  }
+  stretch->digest = with_element(stretch->digest, (const char *)address, bytes);
+  stretch->high += bytes;
+}
