@@ -188,3 +188,26 @@ def test_a_program_with_many_large_rows_is_one_object(workspace):
         }
     """)  # fmt: skip
     assert loops["columns"]["estimate"]["to_device_bytes"] == pytest.approx(300 * 400 * 8, rel=0.02)
+
+
+def test_inner_loops_that_take_as_many_trips_each_time(workspace):
+    """Their counts and spans are handed over by the loop around them, and most of their calls are not measured."""
+    loops = workspace.analyse("steady.c", """
+        double x[90000], y[90000], z[8];
+        __attribute__((noinline)) void nest(int rows, int columns) {
+          for (int i = rows - 1; i >= 0; i--) { // @outer
+            for (int j = 0; j < columns; j++) y[3 * i + j] = x[3 * i + j]; // @steady
+            if (i % 4 == 0)
+              for (int j = 0; j < 2; j++) z[j] += 1; // @sometimes
+          }
+        }
+        int main(int argc, char **argv) {
+          for (int call = 0; call < 3; call++) nest(30000 * argc, 3 - call);
+          nest(argc - 1, 9), nest(argc, argc - 1);
+        }
+    """, "--no-data-reuse-analysis")  # fmt: skip
+    assert trips(loops["steady"]) == (90001, 180000, 0, 3)
+    assert trips(loops["sometimes"]) == (22501, 45002, 2, 2)
+    assert loops["sometimes"]["flop"] == 45002
+    moved = {use["name"]: use["to_device_bytes"] for use in loops["outer"]["estimate"]["objects"]}
+    assert moved["x"] == 720000 + 719992 + 719984

@@ -221,3 +221,57 @@ def test_the_users_word_wins_and_a_contradiction_is_named(mandelbrot):
 def test_selection(mandelbrot, selection, ids):
     listed = mandelbrot.offlens("--mark-up-loops", f"--select={selection}").stdout
     assert [line.split()[0] for line in listed.splitlines()] == ids.split()
+
+
+REPEATS = """
+#include <stdlib.h>
+enum { N = 4000, CALLS = 6 };
+#define KERNEL __attribute__((noinline)) void
+double a[N + 1], b[N + 1], weights[N];
+int order[N], chain[N], copy[N], gap, turn;
+struct Wide { long shift[4]; };
+KERNEL by_argument(int by) { for (int i = 0; i < N; i++) a[order[i] + by] = a[order[i]]; } // @argument
+KERNEL by_number(double x) { for (int i = 0; i < N; i++) a[x > i ? 0 : order[i]] = i; } // @number
+KERNEL by_pointer(double *to) { for (int i = 0; i < N; i++) to[order[i]] = b[i]; } // @pointer
+KERNEL by_index(void) { for (int i = 0; i < N; i++) a[copy[i]] = i; } // @index
+KERNEL by_branch(void) { for (int i = 0; i < N; i++) if (b[i] = i, weights[i] > 1) a[0] = i; } // @branch
+KERNEL put(int i) { a[gap && i == 5 ? 0 : i] = i; }
+KERNEL by_callee(void) { for (int i = 0; i < N; i++) put(i); } // @callee
+KERNEL put_wide(struct Wide wide, int i) { a[wide.shift[3] && i == 5 ? 0 : i] = i; }
+KERNEL by_copy(struct Wide *wide) { for (int i = 0; i < N; i++) put_wide(*wide, i); } // @copied
+KERNEL by_memory(int by) {
+  for (int i = 0; i < N; i++) { // @stored
+    chain[i] = by;
+    __asm__ volatile("" ::: "memory");
+    a[chain[i] && i == 5 ? 0 : i] = i;
+    chain[i] = 0;
+  }
+}
+KERNEL by_itself(void) {
+  for (int i = 0; i < N; i++) a[turn > 4 && i == 5 ? 0 : i] = i, turn += i == N - 1; // @itself
+}
+KERNEL rows(int by) {
+  for (int row = 0; row < 40; row++) // @rows
+    for (int i = 0; i < 100; i++) a[order[100 * row + i] + by * (i == 0)] += 1; // @columns
+}
+int main(int argc, char **argv) {
+  for (int i = 0; i < N; i++) order[i] = copy[i] = i;
+  for (int call = 1; call <= CALLS; call++) {
+    int last = argc > 1 && call == CALLS;
+    struct Wide wide = {{0, 0, 0, gap = last}};
+    copy[N - 1] -= last, weights[7] = weights[9] = 2 * last, turn *= argc > 1;
+    by_argument(last), by_number(last ? 9 : -1), by_pointer(last ? b + 1 : a), by_index(), by_branch(), by_callee();
+    by_copy(&wide), by_memory(last), by_itself(), rows(0);
+  }
+}
+"""
+
+
+def test_a_call_is_skipped_as_a_repeat_only_if_nothing_that_steers_it_has_changed(workspace):
+    names = ["argument", "number", "pointer", "index", "branch", "callee", "copied", "stored"]
+    workspace.analyse("repeats.c", REPEATS)
+    alike = workspace.check(*names, "rows", "columns")
+    assert {name: alike[name]["dependencies"] for name in names} == dict.fromkeys(names, [])
+    assert [alike[name]["checked_calls"] for name in ("index", "rows", "columns")] == [6, 6, 240]
+    changed = workspace.check(*names, "itself", arguments=["the last call differs"])
+    assert [name for name in (*names, "itself") if not changed[name]["dependencies"]] == []

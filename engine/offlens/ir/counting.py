@@ -1,10 +1,7 @@
 """Instruments a unit for the counting run. `runtime/counts.h` describes the record that it fills.
 
-In an innermost loop without calls, counters and spans stay in registers until the loop ends. If its
-accesses all have fixed strides too, the body gains nothing that would keep it from vectorising.
+`registers.py` decides what stays in registers, and until the end of which loop.
 """
-
-from collections import defaultdict
 
 from offlens.ir import library
 from offlens.ir.editing import Editor
@@ -13,6 +10,7 @@ from offlens.ir.facts import UnitFacts
 from offlens.ir.families import AccessFamily
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.outline import Outline, end_blocks_at_calls
+from offlens.ir.registers import Registers
 from offlens.ir.scopes import LoopCopy
 from offlens.ir.shape import FunctionShape, UnitShape
 from offlens.ir.syntax import Block, Instruction
@@ -47,6 +45,7 @@ def add_counting(unit: UnitFacts, key: int) -> UnitShape:
 def _register_globals(unit: UnitFacts, key: int) -> tuple[Place, ...]:
     module, debug = unit.module, unit.debug
     defined = [g for g in module.globals.values() if g.debug and not any("thread_local" in f for f in g.flags)]
+    defined = [g for g in defined if not g.name.startswith("@_ZTV")]  # virtual tables are no data of the user's
     defined = [g for g in defined if debug.variable_name(g.debug) and unit.layout.size(g.type)]
     rows = ", ".join(f"{{ ptr, i64 }} {{ ptr {g.name}, i64 {unit.layout.size(g.type)} }}" for g in defined)
     module.lines += [
@@ -68,12 +67,18 @@ class _Counter:
         self._slots_at = len(outline.block_numbers)
         self._loops_at = self._slots_at + SLOT_WORDS * len(outline.calls)
         self._groups_at = self._loops_at + LOOP_WORDS * len(outline.running)
-        self._families: dict[Block, list[AccessFamily]] = defaultdict(list)
-        for family in outline.sorted.families:
-            self._families[family.block].append(family)
-        self._counters: dict[Block, str] = {}  # of the blocks that count in a register
-        self._ranges: dict[int, str] = {}  # of the groups whose span is kept in registers
-        self._last: dict[AccessFamily, str] = {}  # of the families that keep only their last address
+        self._kept = kept = Registers(outline)
+        variable, flow = self._editor.variable, self._facts.flow
+        loops = [copy.loop for copy in outline.running if copy.loop]
+        self._copies = {copy.loop: copy for copy in outline.running}
+        self._calls = {loop: variable(4) for loop in loops}
+        self._counters = {block: variable(1) for loop in loops if loop in kept.innermost for block in flow.inside(loop)}
+        self._totals = {block: variable(1) for loop in loops for block in self._totalled_by(loop)}
+        self._runs = {loop: variable(2) for loop in loops if loop in kept.steady}
+        self._ranges = {group: variable(3) for group in sorted(kept.ranged)}
+        self._slides = {group: variable(4) for group in sorted(kept.sliding)}
+        self._last = {family: variable(1) for family in outline.sorted.families if family in kept.strided}
+        self._spreads = {family: variable(3) for family in outline.sorted.families if family in kept.spread}
         self._words = ""
 
     def constant(self) -> str:
@@ -90,18 +95,15 @@ class _Counter:
         entry = next(i for i in flow.order[0].instructions if i.opcode != "alloca" or i.values)
         caller = self._call(entry, "ol_caller", returns="ptr")
         self._words = self._call(entry, "ol_enter", caller, f"ptr {self._name}", returns="ptr")
-        calls = {copy: self._editor.variable(3) for copy in outline.running}
-        for copy in outline.running:
-            self._keep_in_registers(copy)
         self._catch_unwinding(entry)
         for copy in reversed(outline.running):
-            self._end_loop(copy, calls[copy])
+            self._end_loop(copy)
         for at, alloca in enumerate(outline.arrays, len(outline.calls) - len(outline.arrays)):
             self._announce_array(alloca, at, entry)
         for block in flow.order:
             self._count_block(block, entry if block is flow.order[0] else block.first_position)
         for copy in outline.running:
-            self._begin_loop(copy, calls[copy])
+            self._begin_loop(copy)
         self._switch_contexts(caller)
         self._editor.apply(set(outline.scopes.markers))
         return self._editor.called
@@ -109,67 +111,104 @@ class _Counter:
     def _exits(self, loop: NaturalLoop) -> list[Block]:
         return list(dict.fromkeys(outside for _, outside in self._facts.flow.exits(loop)))
 
-    def _keep_in_registers(self, copy: LoopCopy) -> None:
-        loop, flow = copy.loop, self._facts.flow
-        assert loop
-        shared_exit = any(p not in loop.blocks for block in self._exits(loop) for p in flow.predecessors[block])
-        calls = any(map(self._facts.unit.is_real_call, self._facts.instructions(loop)))
-        if loop.children or calls or shared_exit or flow.irreducible & loop.blocks:
-            return
-        families = [family for block in flow.inside(loop) for family in self._families[block]]
-        self._counters |= {block: self._editor.variable(1) for block in flow.inside(loop)}
-        self._ranges |= {family.group: self._editor.variable(3) for family in families if family.steady_base}
-        if all(flow.always_runs(b, loop) for b in loop.blocks) and all(f.stride is not None for f in families):
-            self._last |= {family: self._editor.variable(1) for family in families}
+    def _steady_in(self, loop: NaturalLoop) -> list[NaturalLoop]:
+        return [inner for inner in loop.children if inner in self._kept.steady]
 
-    def _groups_in(self, loop: NaturalLoop) -> list[int]:
-        blocks = (block for block in self._facts.flow.inside(loop) if block in self._counters and not loop.children)
-        return list(dict.fromkeys(f.group for b in blocks for f in self._families[b] if f.group in self._ranges))
+    def _totalled_by(self, loop: NaturalLoop) -> list[Block]:
+        """The blocks whose counts a loop keeps, if it has steady loops in it: theirs and its own."""
+        flow, steady = self._facts.flow, self._steady_in(loop)
+        return [block for block in flow.inside(loop) if flow.loop_of[block] in (loop, *steady)] if steady else []
 
-    def _state_at(self, copy: LoopCopy) -> int:
-        return self._loops_at + LOOP_WORDS * self._outline.state(copy)
+    def _counter(self, block: Block) -> tuple[str, int]:
+        return (self._totals[block], 0) if block in self._totals else (self._words, self._outline.block_numbers[block])
 
-    def _begin_loop(self, copy: LoopCopy, own: str) -> None:
-        loop = copy.loop
+    def _state(self, loop: NaturalLoop) -> tuple[str, int]:
+        return self._words, self._loops_at + LOOP_WORDS * self._outline.state(self._copies[loop])
+
+    def _group(self, group: int) -> tuple[str, int]:
+        return self._words, self._groups_at + GROUP_WORDS * group
+
+    def _begin_loop(self, copy: LoopCopy) -> None:
+        loop, kept = copy.loop, self._kept
         preheader = self._facts.flow.preheader(loop) if loop else None
         assert loop and preheader
-        self._call(preheader.terminator, "ol_begin", self._words, self._state_at(copy), own)
-        for block in self._facts.flow.inside(loop) if not loop.children else ():
-            if block in self._counters:
-                self._call(preheader.terminator, "ol_zero", self._counters[block])
-        for group in self._groups_in(loop):
-            self._call(preheader.terminator, "ol_reset", self._ranges[group])
-        traced = (block for block in loop.blocks if self._outline.traces.get(block))
-        if loop.header not in self._counters or not all(map(self._is_swept, traced)):
-            self._call(loop.header.first_position, "ol_iterate", self._words, self._state_at(copy), own)
+        here, own = preheader.terminator, self._calls[loop]
+        self._call(here, "ol_begin", *self._state(loop), own)
+        for block in self._totalled_by(loop):
+            self._call(here, "ol_zero", self._totals[block])
+        for inner in self._steady_in(loop):
+            self._call(here, "ol_reset_run", self._runs[inner])
+            for block in self._facts.flow.inside(inner):
+                self._call(here, "ol_zero", self._counters[block])
+            for slide in filter(None, map(self._slides.get, kept.groups_in(inner))):
+                self._call(here, "ol_reset_slide", slide)
+        for block in self._facts.flow.inside(loop) if loop in kept.innermost else ():
+            self._call(here, "ol_zero", self._counters[block])
+            for spread in filter(None, map(self._spreads.get, kept.families[block])):
+                self._call(here, "ol_reset", spread)
+        for group in kept.groups_in(loop):
+            self._call(here, "ol_reset", self._ranges[group])
+        if loop not in kept.innermost or any(map(self._is_traced, loop.blocks)):
+            self._call(loop.header.first_position, "ol_iterate", *self._state(loop), own)
         for marker in copy.bodies:
             self._call(marker, "ol_count", own, 0)
 
-    def _is_swept(self, block: Block) -> bool:
-        return any(family in self._last for family in self._families[block])
+    def _is_traced(self, block: Block) -> bool:
+        is_swept = self._facts.flow.loop_of.get(block) in self._kept.swept and self._kept.families[block]
+        return bool(self._outline.traces.get(block)) and not is_swept
 
-    def _end_loop(self, copy: LoopCopy, own: str) -> None:
-        loop, outline = copy.loop, self._outline
+    def _end_loop(self, copy: LoopCopy) -> None:
+        loop, kept = copy.loop, self._kept
         assert loop
+        own = self._calls[loop]
         for outside in self._exits(loop):
             if any(block not in loop.blocks for block in self._facts.flow.predecessors[outside]):
                 continue  # the runtime closes such a call with the next one around it
             here = outside.first_position
-            for block in self._facts.flow.inside(loop) if not loop.children else ():
-                if block in self._counters:
-                    self._call(here, "ol_flush", self._words, outline.block_numbers[block], self._counters[block])
-                    self._sweep(block, here, own)
-            for group in self._groups_in(loop):
-                self._call(here, "ol_touch", self._words, self._groups_at + GROUP_WORDS * group, self._ranges[group])
-            self._call(here, "ol_end", self._words, self._state_at(copy), own)
+            self._end_steady_loops(loop, here)
+            for block in self._facts.flow.inside(loop) if loop in kept.innermost else ():
+                self._call(here, "ol_flush", *self._counter(block), self._counters[block])
+                self._sweep(block, here, loop)
+            for group in kept.groups_in(loop):
+                if group in self._slides:
+                    states = self._ranges[group], self._slides[group], own, self._runs[loop]
+                    self._call(here, "ol_slide", *self._group(group), *states)
+                else:
+                    self._call(here, "ol_touch", *self._group(group), self._ranges[group])
+            if loop in kept.steady:
+                self._call(here, "ol_end_steady", *self._state(loop), own, self._runs[loop])
+            else:
+                self._call(here, "ol_end", *self._state(loop), own)
 
-    def _sweep(self, block: Block, here: Instruction, own: str) -> None:
-        for at, family in enumerate(self._families[block]):
-            if family in self._last and family.stride is not None:
-                stride = self._editor.evaluate(here, family.stride, self._integer_types(family.stride.symbols))
-                trace, span = self._outline.first_trace[block] + at, self._ranges[family.group]
-                kept = self._last[family], self._counters[block]
-                self._call(here, "ol_sweep", self._words, trace, own, span, *kept, stride, *family.extent)
+    def _end_steady_loops(self, loop: NaturalLoop, here: Instruction) -> None:
+        for block in self._totalled_by(loop):
+            self._call(here, "ol_flush", self._words, self._outline.block_numbers[block], self._totals[block])
+        for inner in self._steady_in(loop):
+            self._call(here, "ol_end_run", *self._state(inner), self._runs[inner])
+            for group in (group for group in self._kept.groups_in(inner) if group in self._slides):
+                self._call(here, "ol_reset", self._ranges[group])
+                for family in (family for family in self._kept.families_in(inner) if family.group == group):
+                    self._sweep_family(family, here)
+                self._call(here, "ol_end_slide", *self._group(group), self._ranges[group], self._slides[group])
+
+    def _sweep_family(self, family: AccessFamily, here: Instruction) -> str:
+        """Widens its group's range by the latest call. Returns the stride."""
+        assert family.stride is not None
+        stride = self._editor.evaluate(here, family.stride, self._integer_types(family.stride.symbols))
+        kept = self._ranges[family.group], self._last[family], self._counters[family.block]
+        self._call(here, "ol_sweep", *kept, stride, *family.extent)
+        return stride
+
+    def _sweep(self, block: Block, here: Instruction, loop: NaturalLoop) -> None:
+        for at, family in enumerate(self._kept.families[block]):
+            count = self._counters[block]
+            if family in self._spreads:
+                self._call(here, "ol_gather", self._ranges[family.group], self._spreads[family], count, *family.extent)
+            elif family in self._last:
+                stride = self._sweep_family(family, here)
+                if loop in self._kept.swept:
+                    trace, own = self._outline.first_trace[block] + at, self._calls[loop]
+                    self._call(here, "ol_trace_sweep", self._words, trace, own, self._last[family], count, stride)
 
     def _integer_types(self, names: set[str]) -> dict[str, str]:
         operands = (o for name in names for user in self._facts.users[name] for o in user.parts.operands)
@@ -179,12 +218,15 @@ class _Counter:
         if block in self._counters:
             self._call(start, "ol_count", self._counters[block], 0)
         else:
-            self._call(start, "ol_count", self._words, self._outline.block_numbers[block])
+            self._call(start, "ol_count", *self._counter(block))
         end, spans = self._editor.end_of(block), {}
-        for family in self._families[block]:
+        for family in self._kept.families[block]:
             first = family.accesses[0]
             if family in self._last:
                 self._call(end, "ol_keep", self._last[family], f"ptr {first.pointer}")
+                continue
+            if family in self._spreads:
+                self._call(end, "ol_spread", self._spreads[family], f"ptr {first.pointer}")
                 continue
             if family.group not in self._ranges and family.group not in spans:
                 spans[family.group] = self._editor.variable(3)
@@ -194,17 +236,22 @@ class _Counter:
             self._call(
                 end, "ol_widen", span, f"ptr {first.pointer}", *((0, length, length) if length else family.extent)
             )
-        for group, family in {each.group: each for each in self._families[block] if each.indirect}.items():
+        for group, family in {each.group: each for each in self._kept.families[block] if each.indirect}.items():
             pointer = f"ptr {family.accesses[0].pointer}"
-            self._call(end, "ol_reuse", self._words, self._groups_at + GROUP_WORDS * group, pointer)
+            self._call(end, "ol_reuse", *self._group(group), pointer)
         for group, span in spans.items():
-            self._call(end, "ol_touch", self._words, self._groups_at + GROUP_WORDS * group, span)
-        pointers = [] if self._is_swept(block) else self._outline.traces.get(block, [])
+            self._call(end, "ol_touch", *self._group(group), span)
+        if self._is_traced(block):
+            self._trace(block, end)
+
+    def _trace(self, block: Block, end: Instruction) -> None:
+        pointers = self._outline.traces.get(block, [])
+        own = [self._calls[self._facts.flow.loop_of[block]]] if block in self._counters else []
         for at in range(0, len(pointers), 4):
             four = [f"ptr {pointer}" for pointer in (*pointers[at : at + 4], "null", "null", "null")[:4]]
-            self._call(
-                end, "ol_trace", self._words, self._outline.first_trace[block] + at, len(pointers[at : at + 4]), *four
-            )
+            first = self._outline.first_trace[block] + at
+            hook, count = "ol_trace_inner" if own else "ol_trace", len(pointers[at : at + 4])
+            self._call(end, hook, *own, self._words, first, count, *four)
 
     def _announce_array(self, alloca: Instruction, call: int, entry: Instruction) -> None:
         for birth in self._facts.births(alloca):

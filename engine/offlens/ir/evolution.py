@@ -189,12 +189,12 @@ class Evolution:
             if any(self._scope is None or not self.is_invariant(name) for name in inside):
                 return None
             if (own := counter(loop)) in value.symbols:
-                if not self._has_steady_trips(loop):
+                if not self.has_steady_trips(loop):
                     return None
                 value += value.factor_of(own) * (Polynomial.symbol(f"${loop.header.name}") - Polynomial.symbol(own))
         return value
 
-    def _has_steady_trips(self, loop: NaturalLoop) -> bool:
+    def has_steady_trips(self, loop: NaturalLoop) -> bool:
         """Whether an inner loop takes as many trips throughout the scope, so that `k` in `a[k++]` is a counter."""
         exits = self._flow.exits(loop)
         branch = exits[0][0].terminator

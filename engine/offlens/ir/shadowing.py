@@ -182,7 +182,9 @@ class _Shadower:
         facts, steering = self._facts, self._steering[None].instructions
         for at in (each for each in facts.instructions(None) if each in steering and is_unrepeatable(each)):
             self._call(at.block.first_position if at.opcode == "landingpad" else at, "ol_spoil")
-        for access in (a for a in facts.accesses_in(None) if a.instruction in steering and a.instruction.opcode == "load"):
+        for access in (
+            a for a in facts.accesses_in(None) if a.instruction in steering and a.instruction.opcode == "load"
+        ):
             at, idle = access.instruction, "i64 0"
             if access in checked:
                 for loop in (loop for loop in self._marked_around(at) if at not in self._steering[loop].instructions):

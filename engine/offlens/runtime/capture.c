@@ -25,7 +25,7 @@ static void write_loop(FILE *file, Node *node, Word index) {
 static void write_group(FILE *file, Node *node, Word index) {
   GroupRecord *record = groups_of(node)[index].record;
   if (!record) return;
-  fprintf(file, "group %ld %ld %ld\n", node->id, index, record->total_bytes + record->group->bytes);
+  fprintf(file, "group %ld %ld %ld\n", node->id, index, accessed_bytes(record));
   write_reuses(file, node, index);
   for (Hull *each = record->hulls; each; each = each->next)
     fprintf(file, "hull %ld %ld %ld %lu %lu\n", node->id, index, each->site->id, each->low, each->high);

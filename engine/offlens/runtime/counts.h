@@ -28,11 +28,15 @@ typedef struct {
   struct LoopRecord *record;
 } Loop;
 
-/* The accesses of one loop body, in one direction, through one pointer. */
 typedef struct {
-  uintptr_t from, to; /* bounds of the object they are in; empty until the first access after a harvest */
+  uintptr_t from, to; /* bounds of the object that it is in; empty until the first access after a harvest */
   uintptr_t low, high;
   Word bytes;
+} Span;
+
+/* The accesses of one loop body, in one direction, through one pointer. */
+typedef struct {
+  Span span;
   struct GroupRecord *record;
   Word clock, next_watch; /* indirect accesses so far, and when the next line is put under watch */
   const uintptr_t *watched;

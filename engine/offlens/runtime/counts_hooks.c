@@ -6,12 +6,27 @@
 
 typedef struct {
   Word trips, next, open;
+  Word is_followed; /* this iteration, by the runtime */
 } Call;
 
 typedef struct {
   uintptr_t low, high;
   Word bytes;
 } Range;
+
+/* These save the registers themselves, so the loops that seldom call them can use all. */
+#define SELDOM static __attribute__((noinline, cold, preserve_most))
+SELDOM Word open_call(Word *words, Word at) { return offlens_open(words, at); }
+SELDOM Word iterate(Word loop, Word iteration) { return offlens_iterate(loop, iteration); }
+SELDOM void close_call(Loop *loop, Word trips) { offlens_close(loop, trips); }
+SELDOM void bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word bytes) { offlens_bind(words, at, low, high, bytes); }
+SELDOM void reuse(Group *group, uintptr_t line) { offlens_reuse(group, line); }
+SELDOM void trace(Word words, Word family, Word count, Word a, Word b, Word c, Word d) {
+  if (offlens_tracing) offlens_trace(words, family, count, a, b, c, d);
+}
+SELDOM void trace_sweep(Word words, Word family, Word first, Word stride, Word count) {
+  offlens_trace_sweep(words, family, first, stride, count);
+}
 
 HOOK Slot *ol_caller(void) { return offlens_slot; }
 HOOK void ol_return(Slot *caller) { offlens_slot = caller; }
@@ -40,11 +55,11 @@ HOOK void ol_flush(Word *words, Word counter, Word *own) { words[counter] += *ow
 
 HOOK void ol_begin(Word *words, Word at, Call *own) {
   *own = (Call){0, NEVER, 0};
-  if (RARELY((--((Loop *)(words + at))->countdown <= 0) | offlens_tracing)) *own = (Call){0, offlens_open(words, at), 1};
+  if (RARELY(--((Loop *)(words + at))->countdown <= 0) || RARELY(offlens_tracing)) *own = (Call){0, open_call(words, at), 1};
 }
 
 HOOK void ol_iterate(Word *words, Word at, Call *own) {
-  if (RARELY(own->trips >= own->next)) own->next = offlens_iterate((Word)(words + at), own->trips);
+  if (RARELY(own->is_followed = own->trips >= own->next)) own->next = iterate((Word)(words + at), own->trips);
 }
 
 HOOK void ol_end(Word *words, Word at, Call *own) {
@@ -58,8 +73,35 @@ HOOK void ol_end(Word *words, Word at, Call *own) {
     loop->lockstep += loop->longest;
     loop->longest = 0;
   }
-  if (RARELY(own->open)) offlens_close(loop, trips);
+  if (RARELY(own->open)) close_call(loop, trips);
   own->open = 0;
+}
+
+/* The calls of a loop that takes as many trips in each, while the loop around it runs. */
+typedef struct {
+  Word calls, trips;
+} Run;
+
+HOOK void ol_reset_run(Run *own) { *own = (Run){0, 0}; }
+
+HOOK void ol_end_steady(Word *words, Word at, Call *own, Run *run) {
+  Loop *loop = (Loop *)(words + at);
+  *run = (Run){run->calls + 1, own->trips};
+  loop->trips += own->trips;
+  if (RARELY(own->open)) close_call(loop, own->trips);
+}
+
+HOOK void ol_end_run(Word *words, Word at, Run *own) {
+  Loop *loop = (Loop *)(words + at);
+  if (!own->calls) return;
+  Word trips = own->trips, warps = ((uint64_t)loop->finished % LANES + own->calls) / LANES;
+  if (RARELY(trips < loop->least)) loop->least = trips;
+  loop->longest = MAX(loop->longest, trips);
+  loop->finished += own->calls;
+  if (!warps) return;
+  loop->most = MAX(loop->most, loop->longest);
+  loop->lockstep += loop->longest + (warps - 1) * trips;
+  loop->longest = loop->finished % LANES ? trips : 0;
 }
 
 HOOK void ol_reset(Range *own) { *own = (Range){UINTPTR_MAX, 0, 0}; }
@@ -71,36 +113,74 @@ HOOK void ol_widen(Range *own, char *address, Word from, Word to, Word bytes) {
 }
 
 HOOK void ol_touch(Word *words, Word at, Range *own) {
-  Group *group = (Group *)(words + at);
+  Span *span = &((Group *)(words + at))->span;
   if (!own->bytes) return;
-  if (RARELY(own->low < group->from || own->high > group->to)) {
-    offlens_bind(words, at, own->low, own->high, own->bytes);
-    return;
+  if (own->low < span->low || own->high > span->high) {
+    if (RARELY(own->low < span->from || own->high > span->to)) return bind(words, at, own->low, own->high, own->bytes);
+    span->low = MIN(span->low, own->low);
+    span->high = MAX(span->high, own->high);
   }
-  group->low = MIN(group->low, own->low);
-  group->high = MAX(group->high, own->high);
-  group->bytes += own->bytes;
+  span->bytes += own->bytes;
+}
+
+/* A group whose span moves at a fixed stride from call to call tells the first, the last, and those that are measured. */
+typedef struct {
+  Range told;
+  Word bytes; /* of all the calls */
+} Slide;
+
+HOOK void ol_reset_slide(Slide *own) { *own = (Slide){{UINTPTR_MAX, 0, 0}, 0}; }
+
+HOOK void ol_slide(Word *words, Word at, Range *range, Slide *own, Call *call, Run *run) {
+  own->bytes += range->bytes;
+  if (!RARELY(call->open || !run->calls)) return;
+  ol_touch(words, at, range);
+  own->told = (Range){MIN(own->told.low, range->low), MAX(own->told.high, range->high), own->told.bytes + range->bytes};
+}
+
+HOOK void ol_end_slide(Word *words, Word at, Range *last, Slide *own) {
+  ol_touch(words, at, &(Range){MIN(last->low, own->told.low), MAX(last->high, own->told.high), own->bytes - own->told.bytes});
 }
 
 HOOK void ol_reuse(Word *words, Word at, char *address) {
   Group *group = (Group *)(words + at);
   uintptr_t line = (uintptr_t)address >> 6;
-  if (RARELY(++group->clock >= group->next_watch || group->watched[line % WATCHES] == line)) offlens_reuse(group, line);
+  if (RARELY(++group->clock >= group->next_watch || group->watched[line % WATCHES] == line)) reuse(group, line);
 }
 
 /* An access at a fixed stride keeps only its last address, which leaves the loop free to vectorise. */
 HOOK void ol_keep(char **own, char *address) { *own = address; }
 
-HOOK void ol_sweep(Word *words, Word family, Call *call, Range *own, char **last, Word *count, Word stride, Word from,
-                   Word to, Word bytes) {
+HOOK void ol_sweep(Range *own, char **last, Word *count, Word stride, Word from, Word to, Word bytes) {
   if (!*count) return;
   uintptr_t end = (uintptr_t)*last, first = end - (uintptr_t)stride * (*count - 1);
   own->low = MIN(own->low, (stride < 0 ? end : first) + from);
   own->high = MAX(own->high, (stride < 0 ? first : end) + to);
   own->bytes += bytes * *count;
-  if (RARELY(call->open)) offlens_trace_sweep((Word)words, family, first, stride, *count);
+}
+
+HOOK void ol_trace_sweep(Word *words, Word family, Call *call, char **last, Word *count, Word stride) {
+  if (RARELY(call->open) && *count) trace_sweep((Word)words, family, (uintptr_t)*last - (uintptr_t)stride * (*count - 1), stride, *count);
+}
+
+/* Any other access in such a loop keeps its extremes, and its bytes follow from its block's count. */
+HOOK void ol_spread(Range *own, char *address) {
+  own->low = MIN(own->low, (uintptr_t)address);
+  own->high = MAX(own->high, (uintptr_t)address);
+}
+
+HOOK void ol_gather(Range *own, Range *spread, Word *count, Word from, Word to, Word bytes) {
+  if (!*count) return;
+  own->low = MIN(own->low, spread->low + from);
+  own->high = MAX(own->high, spread->high + to);
+  own->bytes += bytes * *count;
 }
 
 HOOK void ol_trace(Word *words, Word family, Word count, char *a, char *b, char *c, char *d) {
-  if (RARELY(offlens_tracing)) offlens_trace((Word)words, family, count, (Word)a, (Word)b, (Word)c, (Word)d);
+  if (RARELY(offlens_tracing)) trace((Word)words, family, count, (Word)a, (Word)b, (Word)c, (Word)d);
+}
+
+/* In an innermost loop without calls, addresses are traced only in iterations that began with `offlens_iterate`. */
+HOOK void ol_trace_inner(Call *call, Word *words, Word family, Word count, char *a, char *b, char *c, char *d) {
+  if (RARELY(call->is_followed)) trace((Word)words, family, count, (Word)a, (Word)b, (Word)c, (Word)d);
 }

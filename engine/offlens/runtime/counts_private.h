@@ -22,6 +22,7 @@ struct Object {
 
 /* Sites of the addresses that lie in no known object. */
 extern Site small_blocks, stack_variables;
+enum { STRETCH = 256 << 10 }; /* such memory is measured in pieces of this size */
 
 typedef struct Hull {
   struct Hull *next;
@@ -41,6 +42,8 @@ typedef struct GroupRecord {
   Hull *hulls;
   struct Footprint *footprints;
   struct Flow *flows;
+  Word moves; /* from one stretch to the next */
+  struct Parking *parking;
 } GroupRecord;
 
 /* Sums over measured calls, each times the number of calls that it stands for. */
@@ -126,6 +129,10 @@ static inline Loop *loops_of(Node *node) { return (Loop *)(slots_of(node) + node
 static inline Group *groups_of(Node *node) { return (Group *)(loops_of(node) + node->shape->loops); }
 static inline Pattern **patterns_of(Node *node) { return (Pattern **)(groups_of(node) + node->shape->groups); }
 
+static inline Site *site_of_stretch(uintptr_t address) {
+  return address >= self->stack_low && address < self->stack_high ? &stack_variables : &small_blocks;
+}
+
 /* threads.c: the call that this thread's outermost functions count as made from, or null. */
 Slot *origin(void);
 
@@ -140,6 +147,7 @@ void locate(GroupRecord *record, uintptr_t address);
 
 /* spans.c */
 void harvest(void);
+Word accessed_bytes(const GroupRecord *record); /* harvested or not */
 void settle(Frame *frame, Word trips);
 
 /* frames.c */

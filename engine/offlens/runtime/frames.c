@@ -4,7 +4,7 @@
    cost. Of a small loop's later calls a random sample is, each standing for those skipped before it. */
 #include "counts_private.h"
 
-enum { WORK_PER_ENTRY = 2048, FEWEST_SAMPLES = 64 };
+enum { WORK_PER_ENTRY = 4096, FEWEST_SAMPLES = 64 };
 
 THREAD_LOCAL Word offlens_frames;
 

@@ -5,8 +5,7 @@
 enum {
   SMALLEST = 256,         /* smaller heap blocks are not told apart */
   LARGEST_ROW = 64 << 10, /* adjacent blocks up to this size from one site are one object: the rows of a matrix */
-  ROW_GAP = 96,
-  STRETCH = 256 << 10 /* memory outside any object is measured in pieces of this size */
+  ROW_GAP = 96
 };
 
 Site small_blocks = {.id = 1}, stack_variables = {.id = 2}, *sites;
@@ -129,17 +128,17 @@ void offlens_globals(Word unit, const Word *table, Word count) {
 /* Points a group at the object that holds an address. The caller holds the lock. */
 void locate(GroupRecord *record, uintptr_t address) {
   Object *after = 0, *object = record->object;
-  Group *group = record->group;
+  Span *span = &record->group->span;
   if (!object || object->serial != record->serial || address < object->base || address >= object->end)
     object = around(address, &after);
   if (object && address < object->end) {
     record->object = object, record->serial = object->serial, record->site = object->site;
-    group->from = object->base, group->to = object->end;
+    span->from = object->base, span->to = object->end;
     return;
   }
   uintptr_t stretch = address & -(uintptr_t)STRETCH;
-  group->from = object ? MAX(stretch, object->end) : stretch;
-  group->to = after ? MIN(stretch + STRETCH, after->base) : stretch + STRETCH;
-  record->object = 0, record->serial = -(Word)group->from;
-  record->site = address >= self->stack_low && address < self->stack_high ? &stack_variables : &small_blocks;
+  span->from = object ? MAX(stretch, object->end) : stretch;
+  span->to = after ? MIN(stretch + STRETCH, after->base) : stretch + STRETCH;
+  record->object = 0, record->serial = -(Word)span->from;
+  record->site = site_of_stretch(address);
 }

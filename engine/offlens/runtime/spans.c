@@ -47,31 +47,75 @@ static void note(Frame *frame, const Entry *entry) {
   known->bytes += entry->bytes;
 }
 
-static void widen_hull(GroupRecord *record, uintptr_t low, uintptr_t high) {
+static void widen_hull(GroupRecord *record, Site *site, uintptr_t low, uintptr_t high) {
   Hull *hull = record->hulls;
-  while (hull && hull->site != record->site) hull = hull->next;
+  while (hull && hull->site != site) hull = hull->next;
   if (!hull) {
     hull = NEW(Hull);
-    *hull = (Hull){record->hulls, record->site, low, high};
+    *hull = (Hull){record->hulls, site, low, high};
     record->hulls = hull;
   }
   hull->low = MIN(hull->low, low);
   hull->high = MAX(hull->high, high);
 }
 
+static void hand_over(GroupRecord *record, Frame *frame, Word serial, Site *site, const Span *span) {
+  if (!span->bytes || paused) return;
+  note(frame, &(Entry){record, serial, self->order++, span->bytes, site, span->low, span->high});
+  widen_hull(record, site, span->low, span->high);
+  record->total_bytes += span->bytes;
+}
+
 static void flush(GroupRecord *record, Frame *frame) {
-  Group *group = record->group;
-  if (group->bytes && !paused) {
-    note(frame, &(Entry){record, record->serial, self->order++, group->bytes, record->site, group->low, group->high});
-    widen_hull(record, group->low, group->high);
-    record->total_bytes += group->bytes;
+  hand_over(record, frame, record->serial, record->site, &record->group->span);
+  record->group->span = (Span){0};
+}
+
+/* A group that chases pointers among small blocks goes from one stretch of memory to another at most accesses. What it
+   has gathered of each then waits here for the next harvest. */
+enum { PARKED = 256, MOVES_BEFORE_PARKING = 64 };
+
+typedef struct Parking {
+  Span spans[PARKED];
+  Word count;
+  uint8_t taken[PARKED];
+} Parking;
+
+static void hand_over_stretch(GroupRecord *record, Frame *frame, const Span *span) {
+  hand_over(record, frame, -(Word)span->from, site_of_stretch(span->low), span);
+}
+
+static void flush_parked(GroupRecord *record, Frame *frame) {
+  for (Parking *parking = record->parking; parking && parking->count;) {
+    Span *span = &parking->spans[parking->taken[--parking->count]];
+    hand_over_stretch(record, frame, span);
+    *span = (Span){0};
   }
-  group->from = group->to = group->bytes = 0;
+}
+
+/* Parks the group's span, and returns the parked one that holds an address, if any. */
+static Span *park(GroupRecord *record, uintptr_t low, uintptr_t high) {
+  if (!record->parking && ++record->moves < MOVES_BEFORE_PARKING) return 0;
+  Parking *parking = record->parking ? record->parking : (record->parking = NEW(Parking));
+  Span *own = &record->group->span, *place = &parking->spans[own->from / STRETCH % PARKED];
+  if (!place->to) parking->taken[parking->count++] = place - parking->spans;
+  if (place->bytes) hand_over_stretch(record, measured_frame(offlens_frames), place);
+  *place = *own;
+  own->bytes = 0;
+  place = &parking->spans[low / STRETCH % PARKED];
+  return place->bytes && low >= place->from && high <= place->to ? place : 0;
+}
+
+Word accessed_bytes(const GroupRecord *record) {
+  Word bytes = record->total_bytes + record->group->span.bytes;
+  for (int at = 0; record->parking && at < PARKED; at++) bytes += record->parking->spans[at].bytes;
+  return bytes;
 }
 
 void harvest(void) {
   Frame *frame = measured_frame(offlens_frames);
   for (GroupRecord *record = self->first_dirty; record; record = record->next_dirty) {
+    flush_parked(record, frame);
     flush(record, frame);
     record->dirty = 0;
   }
@@ -93,6 +137,14 @@ void offlens_bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word byte
   busy++;
   Group *group = (Group *)(words + at);
   GroupRecord *record = group->record ? group->record : (group->record = make_record(node_of(words), group));
+  Span *span = &group->span, *parked = record->dirty && !record->object ? park(record, low, high) : 0;
+  if (parked) {
+    *span = (Span){parked->from, parked->to, MIN(parked->low, low), MAX(parked->high, high), parked->bytes + bytes};
+    record->serial = -(Word)span->from, record->site = site_of_stretch(low);
+    parked->bytes = 0;
+    busy--;
+    return;
+  }
   if (record->dirty) {
     flush(record, measured_frame(offlens_frames));
   } else {
@@ -105,9 +157,9 @@ void offlens_bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word byte
   locate(record, low);
   if (record->object && !paused) follow(record);
   unlock(&objects_lock);
-  group->low = low;
-  group->high = record->object ? MIN(high, group->to) : high;
-  group->bytes = bytes;
+  span->low = low;
+  span->high = record->object ? MIN(high, span->to) : high;
+  span->bytes = bytes;
   busy--;
 }
 
