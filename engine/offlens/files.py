@@ -1,5 +1,6 @@
 """Reading and writing files so that a reader never sees half of one."""
 
+import contextlib
 import hashlib
 import os
 import tempfile
@@ -15,6 +16,12 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+
+
+def note_use(entry: Path) -> None:
+    """Keeps an entry of a cache from being pruned, if it exists."""
+    with contextlib.suppress(OSError):
+        os.utime(entry)
 
 
 def digest_of(*parts: object) -> str:

@@ -2,31 +2,16 @@
 
 import contextlib
 import os
-import re
 import subprocess
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from elftools.common.exceptions import DWARFError, ELFError
-from elftools.elf.dynamic import DynamicSegment
-from elftools.elf.elffile import ELFFile
-from elftools.elf.segments import InterpSegment
 
-from offlens.build.dwarf import UnitParts, compile_units, text_of
-from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.build.toolchain import engine_digest
 from offlens.errors import InputError
-from offlens.files import digest_of, file_digest, write_atomically
-
-_C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
-_CXX = {0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B}
-_FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}
-_MADE_BY_NVCC = re.compile(r"(?:tmpxft_\w+-\d+_)?(.+?)(?:\.compute_\w+)?\.cudafe1\.cpp")
-_START_UP_FILES = ("init.c", "abi-note.c", "elf-init.c", "static-reloc.c", "crtstuff.c")
-_START_UP_FOLDERS = ("/sysdeps/", "/libgcc/", "/compiler-rt/", "/libsanitizer/")
+from offlens.files import digest_of, file_digest, note_use, write_atomically
 
 
 @dataclass(frozen=True)
@@ -51,7 +36,7 @@ class Binary:
 def read_binary(path: str, cache: Path | None = None) -> Binary:
     if cache is None:
         return _read(path)
-    file = cache / "binaries" / digest_of(path)
+    note_use(file := cache / "binaries" / digest_of(path))
     stamp = digest_of(file_digest(path), engine_digest())
     with contextlib.suppress(OSError, msgspec.MsgspecError):
         known, binary = msgspec.msgpack.decode(file.read_bytes(), type=tuple[str, Binary])
@@ -62,57 +47,16 @@ def read_binary(path: str, cache: Path | None = None) -> Binary:
     return binary
 
 
-def _files(elf: ELFFile) -> Iterator[CompiledFile]:
-    return filter(None, map(_compiled_file, compile_units(elf)))
-
-
-def first_source(path: str) -> str | None:
-    with contextlib.suppress(ELFError, DWARFError, OSError), ELFFile.load_from_path(path) as elf:
-        return next((each.file for each in _files(elf)), None)
-    return None
-
-
 def _read(path: str) -> Binary:
-    try:
-        with ELFFile.load_from_path(path) as elf:
-            segments = list(elf.iter_segments())
-            interpreter = next((s.get_interp_name() for s in segments if isinstance(s, InterpSegment)), "")
-            dynamic = [segment for segment in segments if isinstance(segment, DynamicSegment)]
-            needed = tuple(str(vars(tag)["needed"]) for s in dynamic for tag in s.iter_tags("DT_NEEDED"))
-            files, is_fixed = tuple(_files(elf)), elf["e_type"] == "ET_EXEC"
-            names = section.data() if (section := elf.get_section_by_name(".dynstr")) else b""
-    except (ELFError, DWARFError) as error:
-        raise InputError(
-            f"{path} is not a Linux executable that can be read ({error}). "
-            "Name the compiled program, or one source file."
-        ) from error
-    sanitized = any(mark in names for mark in (b"__asan_", b"__tsan_", b"__msan_", b"__ubsan_"))
-    return Binary(path, interpreter, needed, files, sanitized, is_fixed)
+    from offlens.build.elf import read_elf
 
-
-def _compiled_file(parts: UnitParts) -> CompiledFile | None:
-    unit, attributes = parts.head, {**parts.head.get_top_DIE().attributes, **parts.body.get_top_DIE().attributes}
-    code = getattr(attributes.get("DW_AT_language"), "value", 0)
-    language = "c" if code in _C else "c++" if code in _CXX else "fortran" if code in _FORTRAN else ""
-    directory, name = text_of(attributes.get("DW_AT_comp_dir")), text_of(attributes.get("DW_AT_name"))
-    file = os.path.realpath(os.path.join(directory, name))
-    foreign = name in _START_UP_FILES or any(folder in file for folder in _START_UP_FOLDERS)
-    if not language or name == "<artificial>" or name.endswith("link.stub") or (foreign and not os.path.exists(file)):
-        return None
-    lines = unit.dwarfinfo.line_program_for_CU(unit)
-    listed = lines["include_directory"] if lines else ()
-    folders = tuple(os.path.realpath(os.path.join(directory, os.fsdecode(folder))) for folder in listed)
-    if lines and (made := _MADE_BY_NVCC.fullmatch(os.path.basename(name))):
-        places = (directory,) * (lines["version"] < 5) + folders
-        named = (os.path.join(places[each.dir_index], os.fsdecode(each.name)) for each in lines["file_entry"])
-        own = (each for each in named if Path(each).stem == made[1] and each.endswith((".cu", *SOURCE_SUFFIXES)))
-        return CompiledFile(os.path.realpath(next(own, file)), directory, "cuda", "", ())
-    return CompiledFile(file, directory, language, text_of(attributes.get("DW_AT_producer")), folders)
+    return read_elf(path)
 
 
 def _own_loader() -> str:
-    with ELFFile.load_from_path(sys.executable) as elf:
-        return next(each.get_interp_name() for each in elf.iter_segments() if isinstance(each, InterpSegment))
+    from offlens.build.elf import own_loader
+
+    return own_loader()
 
 
 def find_libraries(program: Binary, directory: str, environment: Mapping[str, str]) -> dict[str, str]:

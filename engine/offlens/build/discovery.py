@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 
 from offlens.build import flags, fortran, toolchain
-from offlens.build.binary import Binary, find_libraries, first_source, read_binary
+from offlens.build.binary import Binary, find_libraries, read_binary
 from offlens.build.compilations import MAKE_DATABASE, Compilations
 from offlens.build.program import Build, Image, Request, Unit
 from offlens.build.relocation import Relocation
 from offlens.errors import InputError
-from offlens.files import digest_of, write_atomically
+from offlens.files import digest_of, note_use, write_atomically
 from offlens.profile import Caution
 
 _SYSTEM_FOLDERS = ("/usr/lib", "/lib", "/usr/bin/", "/bin/")
@@ -51,7 +51,8 @@ def _variables(request: Request) -> dict[str, str]:
 
 
 def _modules_file(request: Request, cache: Path) -> Path:
-    return cache / "modules" / digest_of(request.command[0], request.directory)
+    note_use(file := cache / "modules" / digest_of(request.command[0], request.directory))
+    return file
 
 
 def _loaded(request: Request, cache: Path) -> _Loaded:
@@ -63,8 +64,16 @@ def _loaded(request: Request, cache: Path) -> _Loaded:
 
 def may_be_own(path: str, relocation: Relocation) -> bool:
     """Quick, since a Python process may load hundreds of libraries."""
-    if path.startswith(_SYSTEM_FOLDERS) or _STARTERS.fullmatch(os.path.basename(path)) or not os.path.isfile(path):
+    name = os.path.basename(path)
+    if (
+        path.startswith(_SYSTEM_FOLDERS)
+        or name.startswith("libofflens_")
+        or _STARTERS.fullmatch(name)
+        or not os.path.isfile(path)
+    ):
         return False
+    from offlens.build.elf import first_source
+
     source = first_source(path)
     return source is not None and relocation.find(source) is not None
 
@@ -167,6 +176,7 @@ def _build_one_file(request: Request, file: str, cache: Path) -> Build:
     if re.search(rb"(?im)^\s*(#\s*pragma\s+omp|[!c*]\$omp)\b", Path(file).read_bytes()):
         unit = replace(unit, flags=(*unit.flags, "-fopenmp"))
     output = cache / "programs" / digest_of(file) / Path(file).stem
+    note_use(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     driver = [fortran.own_compiler()] if unit.fortran else toolchain.driver(unit.cxx)
     try:

@@ -72,6 +72,10 @@ class Build:
         return list(dict.fromkeys(path for image in self.images for path in image.libraries if path not in own))
 
     @property
+    def uses_opencl(self) -> bool:
+        return any(Path(path).name.startswith(("libOpenCL.so", "libsycl.so")) for path in self.other_libraries)
+
+    @property
     def units(self) -> list[Unit]:
         return list(dict.fromkeys(unit for image in self.images for unit in image.units))
 

@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 
 from offlens.build import toolchain
 from offlens.errors import OfflensError
-from offlens.files import digest_of, file_digest
+from offlens.files import digest_of, file_digest, note_use
 
 SOURCES = toolchain.PACKAGE / "runtime"
 LIBRARIES = {
@@ -27,6 +27,7 @@ def _cached(name: str, make: Callable[[Path], None]) -> Path:
     files = sorted(file for file in SOURCES.iterdir() if file.is_file())
     version = digest_of(toolchain.driver(cxx=False), toolchain.TARGET, [file_digest(file) for file in files])
     path = user_cache_path("offlens") / f"runtime-{version}" / name
+    note_use(path.parent)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:

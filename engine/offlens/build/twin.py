@@ -16,6 +16,8 @@ from offlens.ir.shape import UnitShape
 from offlens.ir.watch import Watched, WatchList
 from offlens.progress import Progress
 
+_OTHER_VARIANTS = 4  # of a unit, for other choices of marked loops
+
 
 @dataclass(frozen=True)
 class CountingTwin:
@@ -74,11 +76,20 @@ def shadow_twin(
         own = tuple(sorted(each for each in watched if (each.file, each.line) in held))
         variants[unit] = f"shadow-{digest_of(own)}", own
     names = {unit: name for unit, (name, _) in variants.items()}
+    for unit, cached in sources.counted.items():
+        _drop_old_variants(cached.folder, names[unit])
     start = _build_variant(
         build, sources, "shadow", names, partial(_instrument_for_dependences, variants), cache, progress
     )
     files = (cached.folder / f"{names[unit]}.msgpack" for unit, cached in sources.counted.items())
     return ShadowTwin(start, tuple(msgspec.msgpack.decode(f.read_bytes(), type=WatchList) for f in files))
+
+
+def _drop_old_variants(folder: Path, wanted: str) -> None:
+    others = (file for file in folder.glob("shadow-*.msgpack") if file.stem != wanted)
+    for file in sorted(others, key=lambda file: -file.stat().st_mtime_ns)[_OTHER_VARIANTS:]:
+        file.unlink()
+        file.with_suffix(".o").unlink(missing_ok=True)
 
 
 def _build_variant(

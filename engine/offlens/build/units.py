@@ -4,7 +4,6 @@ import functools
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from offlens.build import cuda, flags, fortran, toolchain
 from offlens.build.compilations import MAKE_DATABASE
 from offlens.build.program import Build, Unit
 from offlens.errors import InputError
-from offlens.files import digest_of, file_digest, write_atomically
+from offlens.files import digest_of, file_digest, note_use, write_atomically
 from offlens.ir.shape import Marks
 from offlens.progress import Progress
 
@@ -92,6 +91,8 @@ def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit],
     if len(units) == 1:
         work(units[0])
     elif units:
+        from concurrent.futures import ProcessPoolExecutor  # slow to load, and not needed with a warm cache
+
         with ProcessPoolExecutor(min(len(units), len(os.sched_getaffinity(0)))) as pool:
             try:
                 for done, _ in enumerate(pool.map(work, units), 1):
@@ -165,7 +166,8 @@ def _locate(unit: Unit, cache: Path) -> CachedUnit:
         compiler = "" if flags.CUDA in unit.flags else unit.compiler
         front_end = toolchain.front_end(compiler, unit.cxx, flags.header_flags(unit.flags))
     name = f"{os.path.basename(unit.file)}-{digest_of(unit, front_end, toolchain.engine_digest())}"
-    return CachedUnit(unit, front_end, cache / "units" / name)
+    note_use(folder := cache / "units" / name)
+    return CachedUnit(unit, front_end, folder)
 
 
 class _Freshness:
@@ -174,6 +176,7 @@ class _Freshness:
     def __init__(self, build: Build, cache: Path) -> None:
         self._build = build
         self._file = cache / "sources" / digest_of([file_digest(image.path) for image in build.images])
+        note_use(self._file)
         self._seen = set(self._file.read_text().split()) if self._file.exists() else set()
 
     def check(self, files: dict[Unit, list[str]]) -> None:

@@ -1,4 +1,4 @@
-"""What each action of the command line does and prints."""
+"""What each action of the command line does and prints. Modules are loaded only for the action that needs them."""
 
 import os
 import shutil
@@ -7,27 +7,27 @@ from dataclasses import replace
 
 from offlens.build.capture import captured, capturing
 from offlens.build.toolchain import PACKAGE
-from offlens.cli import collecting, projecting, reporting, roofs, snapshots
+from offlens.cli import collecting, projecting
 from offlens.cli.invocation import Invocation
-from offlens.cli.reporting import write
+from offlens.cli.output import warn, write
 from offlens.errors import InputError, OfflensError
-from offlens.model.model import Model
-from offlens.plan.program import plan_program
 from offlens.profile import can_be_projected
-from offlens.report import devices
-from offlens.report.document import json_schema
+from offlens.store.cache import clear_project_cache, clear_user_cache
 from offlens.store.snapshot import Snapshot
-from offlens_devices import device_names
+from offlens.units import size_text
 
 
 def act(invocation: Invocation) -> None:
     arguments = invocation.arguments
-    if arguments.devices is not None:
-        _list_devices(invocation)
-    elif arguments.rank_devices:
-        _rank_devices(invocation)
+    if arguments.collect in ("survey", "tripcounts", "dependencies") and not arguments.dry_run:
+        warn(invocation, collecting.collect(invocation).projection)
+        invocation.progress.step(
+            f"done; see `offlens --report={'kernels' if arguments.profile_gpu else arguments.collect}`"
+        )
+    elif arguments.devices is not None or arguments.rank_devices or arguments.measure_device is not None:
+        _act_on_devices(invocation)
     elif arguments.rewrite:
-        from offlens.cli.rewriting import rewrite  # loads libclang
+        from offlens.cli.rewriting import rewrite
 
         printed, failure = rewrite(invocation)
         write(invocation, printed)
@@ -35,30 +35,48 @@ def act(invocation: Invocation) -> None:
             raise failure
     elif arguments.mark_up_loops:
         _mark_up(invocation)
-    elif arguments.snapshot:
+    elif arguments.capture_build:
+        _capture_build(invocation)
+    elif arguments.doctor:
+        from offlens.cli.doctor import examine
+
+        examine(invocation)
+    elif arguments.completion:
+        from offlens.cli.completion import completion_script
+
+        print(completion_script(arguments.completion))
+    elif arguments.clear_cache:
+        _clear_cache(invocation)
+    elif arguments.header:
+        print(PACKAGE / "include" / "offlens.h")
+    else:
+        _act_and_report(invocation)
+
+
+def _act_on_devices(invocation: Invocation) -> None:
+    from offlens.cli import devices
+
+    if invocation.arguments.devices is not None:
+        devices.list_devices(invocation)
+    elif invocation.arguments.rank_devices:
+        devices.rank_devices(invocation)
+    else:
+        devices.measure_device(invocation)
+
+
+def _act_and_report(invocation: Invocation) -> None:
+    from offlens.cli import reporting, snapshots
+    from offlens.report.document import json_schema
+
+    arguments = invocation.arguments
+    if arguments.snapshot:
         print(snapshots.take_snapshot(invocation))
     elif arguments.compare:
         reporting.compare(invocation)
     elif arguments.open is not None:
         reporting.open_in_browser(invocation)
-    elif arguments.capture_build:
-        _capture_build(invocation)
     elif arguments.import_kernels:
         reporting.report(invocation, collecting.import_kernels(invocation), "kernels")
-    elif arguments.measure_device is not None:
-        from offlens.cli.kernels import measure_device
-
-        measured = measure_device(invocation)
-        write(
-            invocation,
-            devices.devices_json([measured]) if arguments.format == "json" else devices.device_file(measured),
-        )
-    elif arguments.doctor:
-        from offlens.cli.doctor import examine
-
-        examine(invocation)
-    elif arguments.header:
-        print(PACKAGE / "include" / "offlens.h")
     elif arguments.json_schema:
         write(invocation, json_schema())
     elif arguments.report == "roofs":
@@ -84,7 +102,17 @@ def _capture_build(invocation: Invocation) -> None:
     invocation.progress.step(f"the commands of {known} file{'s' * (known > 1)} are known")
 
 
+def _clear_cache(invocation: Invocation) -> None:
+    project, freed_bytes = invocation.project, clear_user_cache()
+    if not isinstance(project, Snapshot) and project.cache.is_dir():
+        with project.locked(invocation.progress):
+            freed_bytes += clear_project_cache(project.cache)
+    invocation.progress.step(f"{size_text(freed_bytes)} freed")
+
+
 def _dry_run(invocation: Invocation) -> list[str]:
+    from offlens.cli import roofs
+
     analysis, measuring = invocation.arguments.collect, ["offlens --collect=roofs"]
     if analysis == "roofline":
         return [*measuring * (not roofs.known_roofs()), *collecting.dry_run(roofs.as_offload(invocation))]
@@ -92,6 +120,8 @@ def _dry_run(invocation: Invocation) -> list[str]:
 
 
 def _collect(invocation: Invocation) -> None:
+    from offlens.cli import reporting, roofs, snapshots
+
     analysis = invocation.arguments.collect
     if analysis == "roofs":
         reporting.write_roofs(invocation, roofs.measure(invocation.progress))
@@ -99,45 +129,9 @@ def _collect(invocation: Invocation) -> None:
         reporting.report(invocation, roofs.collect_roofline(invocation), "roofline")
     elif analysis == "projection" and isinstance(invocation.project, Snapshot):
         reporting.report(invocation, snapshots.remodeled(invocation), "projection")
-    elif "projection" in collecting.steps(invocation):
+    else:
         results = collecting.collect(invocation)
         reporting.report(invocation, results, "projection" if can_be_projected(results.profile) else "survey")
-    else:
-        reporting.warn(invocation, collecting.collect(invocation).projection)
-        invocation.progress.step(
-            f"done; see `offlens --report={'kernels' if invocation.arguments.profile_gpu else analysis}`"
-        )
-
-
-def _list_devices(invocation: Invocation) -> None:
-    name = invocation.arguments.devices
-    listed = [invocation.device(each) for each in ([name] if name else device_names())]
-    if invocation.arguments.format == "json":
-        write(invocation, devices.devices_json(listed))
-    else:
-        write(invocation, devices.device_text(listed[0]) if name else devices.devices_text(listed))
-
-
-def _rank_devices(invocation: Invocation) -> None:
-    results, own = collecting.require_results(invocation), invocation.device()
-    if not can_be_projected(results.profile):
-        raise InputError("Ranking needs trip counts. Run `offlens --collect=offload -- PROGRAM` first.")
-    choices = projecting.choose(invocation, results, own)
-    if results.choices and invocation.arguments.assume_dependencies is None:
-        choices = replace(
-            choices, plan=replace(choices.plan, assume_dependencies=results.choices.plan.assume_dependencies)
-        )
-    ranked = [invocation.device(name) for name in device_names()]
-    ranked += [replace(own, name=own.name + " (changed)" * bool(own.changed))] * (own not in ranked)
-    if choices.target_size:
-        projections = [projecting.project(results, replace(choices, device=device)) for device in ranked]
-    else:
-        model = Model(plan_program(results.profile, choices.plan))
-        projections = [model.project(device, choices.model) for device in ranked]
-    write(
-        invocation,
-        (devices.ranking_json if invocation.arguments.format == "json" else devices.ranking_text)(projections),
-    )
 
 
 def _mark_up(invocation: Invocation) -> None:

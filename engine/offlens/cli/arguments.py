@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NoReturn
 
 from offlens import __version__
@@ -26,6 +27,7 @@ REPORTS = (
 )
 BACK_ENDS = ("sycl", "openmp", "cuda")
 _FORMATS = ("text", "json", "csv", "xml", "sarif", "html", "svg")
+_SHELLS = ("bash", "zsh", "fish", "tcsh")
 _ABSENT_VALUES = ("map", "joined")
 # They would change the result, or do something that this release cannot.
 _ABSENT = [
@@ -73,14 +75,16 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message.removeprefix('argument ')}. See `offlens --help`.")
 
 
-def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
-    def parse(word: str) -> str:
-        if word in choices:
-            return word
-        problem = "is not in this release." if word in _ABSENT_VALUES else f"is not known.{suggestion(word, choices)}"
-        raise argparse.ArgumentTypeError(f"{word} {problem} Choose from {', '.join(choices)}")
+@dataclass(frozen=True)
+class OneOf:
+    choices: Sequence[str]
 
-    return parse
+    def __call__(self, word: str) -> str:
+        if word in self.choices:
+            return word
+        unknown = f"is not known.{suggestion(word, self.choices)}"
+        problem = "is not in this release." if word in _ABSENT_VALUES else unknown
+        raise argparse.ArgumentTypeError(f"{word} {problem} Choose from {', '.join(self.choices)}")
 
 
 def _number(least: float, inclusive: bool) -> Callable[[str], float]:
@@ -93,7 +97,7 @@ def _number(least: float, inclusive: bool) -> Callable[[str], float]:
     return number
 
 
-def _parser() -> _Parser:
+def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="offlens",
         usage="offlens ACTION [OPTIONS] [-- PROGRAM [ARGUMENTS]]",
@@ -104,9 +108,9 @@ def _parser() -> _Parser:
     )
     switch, positive, natural = argparse.BooleanOptionalAction, _number(0, False), _number(0, True)
     add = parser.add_argument_group("actions").add_mutually_exclusive_group().add_argument
-    add("-c", "--collect", type=_one_of(COLLECTIONS), metavar="ANALYSIS", help=", ".join(COLLECTIONS))
-    add("-R", "--report", type=_one_of(REPORTS), metavar="REPORT", help=", ".join(REPORTS))
-    add("--rewrite", type=_one_of(BACK_ENDS), metavar="TO", help="port the loops of --select: sycl, openmp or cuda")
+    add("-c", "--collect", type=OneOf(COLLECTIONS), metavar="ANALYSIS", help=", ".join(COLLECTIONS))
+    add("-R", "--report", type=OneOf(REPORTS), metavar="REPORT", help=", ".join(REPORTS))
+    add("--rewrite", type=OneOf(BACK_ENDS), metavar="TO", help="port the loops of --select: sycl, openmp or cuda")
     add("--mark-up-loops", action="store_true", help="remember --select for later dependencies runs")
     add("--devices", nargs="?", const="", metavar="NAME", help="list the GPUs, or one's parameters")
     add("--rank-devices", action="store_true", help="project the collected profile onto every GPU")
@@ -119,11 +123,13 @@ def _parser() -> _Parser:
     add("--measure-device", nargs="?", const="", metavar="NAME", help="write a device file of an OpenCL device")
     add("--doctor", action="store_true", help="say what this machine and the program lack, and how to mend it")
     add("--header", action="store_true", help="print the path of offlens.h, which pauses and resumes collection")
+    add("--clear-cache", action="store_true", help="delete what offlens can build again; results stay")
+    add("--completion", type=OneOf(_SHELLS), metavar="SHELL", help=f"print completions for {', '.join(_SHELLS)}")
     add("-V", "--version", action="version", version=f"offlens {__version__}")
 
     add = parser.add_argument_group("running").add_argument
     add("--project-dir", metavar="DIR", help="where results are kept (default: .offlens)")
-    add("--accuracy", type=_one_of(("low", "medium", "high")), help="low, medium (default) or high, for offload")
+    add("--accuracy", type=OneOf(("low", "medium", "high")), help="low, medium (default) or high, for offload")
     add("--profile-gpu", action="store_true", help="measure the kernels of an OpenCL, SYCL or CUDA program too")
     add("--dry-run", action="store_true", help="print the steps and run nothing")
     add("--app-working-dir", metavar="DIR", help="where the program runs")
@@ -160,7 +166,7 @@ def _parser() -> _Parser:
     add("--set-parameter", action="append", default=[], metavar="K=V,...", help="change a GPU for this run")
     add(
         "--data-transfer",
-        type=_one_of(("off", "light", "medium", "full")),
+        type=OneOf(("off", "light", "medium", "full")),
         metavar="LEVEL",
         help="off, light, medium or full",
     )
@@ -189,10 +195,10 @@ def _parser() -> _Parser:
     add("--port-compiler", metavar="PATH", help="the compiler for --verify (default: icpx, c++ or nvcc)")
 
     add = parser.add_argument_group("reports").add_argument
-    add("--format", type=_one_of(_FORMATS), help=f"{', '.join(_FORMATS)} (default: by the file's suffix, or text)")
+    add("--format", type=OneOf(_FORMATS), help=f"{', '.join(_FORMATS)} (default: by the file's suffix, or text)")
     add("--report-output", metavar="FILE", help="write the report here")
     add("--gpu", action="store_true", help="the roofline of the kernels that ran")
-    add("--data-type", type=_one_of(("float", "int")), default="float", help="the operations of a roofline in SVG")
+    add("--data-type", type=OneOf(("float", "int")), default="float", help="the operations of a roofline in SVG")
     add("--cache-sources", action=switch, help="put the sources and their ports in the snapshot")
     add("--cache-binaries", action=switch, help="put the executable and its libraries in the snapshot")
     for name in _IDLE_SWITCHES:
@@ -205,7 +211,7 @@ def _parser() -> _Parser:
 def parse(words: Sequence[str]) -> argparse.Namespace:
     """`program` holds what follows `--`."""
     cut = words.index("--") if "--" in words else len(words)
-    parser = _parser()
+    parser = make_parser()
     known = [option for action in parser._actions for option in action.option_strings]
     options = [
         f"-{word}"
@@ -221,23 +227,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         if word.startswith("-"):
             raise InputError(f"{word} is not an option.{suggestion(word, known)} See `offlens --help`.")
         raise InputError(f"{word} is not an option. Put `--` before the program: offlens --collect=offload -- {word}")
-    if not (
-        arguments.collect
-        or arguments.report
-        or arguments.rewrite
-        or arguments.mark_up_loops
-        or arguments.rank_devices
-        or arguments.snapshot
-        or arguments.compare
-        or arguments.json_schema
-        or arguments.capture_build
-        or arguments.doctor
-        or arguments.import_kernels
-        or arguments.measure_device is not None
-        or arguments.header
-        or arguments.open is not None
-        or arguments.devices is not None
-    ):
+    actions = parser._mutually_exclusive_groups[0]._group_actions
+    if all(vars(arguments).get(action.dest) in (None, False) for action in actions):
         raise InputError("Say what to do, as in `offlens --collect=offload -- ./app`. See `offlens --help`.")
     arguments.program = tuple(words[cut + 1 :])
     arguments.format = _format(arguments)

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from offlens.accelerator import Prediction
 from offlens.build.capture import capturing
-from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.cli import projecting
 from offlens.cli.baseline import Baseline
 from offlens.cli.checking import check_loops
 from offlens.cli.invocation import Invocation
 from offlens.collect.dependencies import surviving_checks
-from offlens.collect.kernels.back_ends import Target, is_opencl_library, target_of
 from offlens.collect.launch import Launcher, StepFailed, run_step
 from offlens.collect.subject import Subject, prepare
 from offlens.collect.survey import DEFAULT_INTERVAL_S, sample, survey, with_what_it_loaded
@@ -164,7 +162,11 @@ def _run(
         raise
     except OfflensError as error:
         failure = error
-    target = _kernel_target(invocation, subject, wanted, failure)
+    target = None
+    if _may_have_kernels(invocation, subject, wanted):
+        from offlens.cli import kernels
+
+        target = kernels.target_for(invocation, subject)
     if failure:
         before = invocation.project.load()
         if target is None or (before and before.profile.survey and not invocation.profiles_gpu):
@@ -172,8 +174,6 @@ def _run(
         results = _carry_over(invocation, subject.program if subject else NO_PROGRAM, before)
     if target is None:
         return results, done
-    from offlens.cli import kernels
-
     launcher = subject.launcher if subject else Launcher(invocation.request())
     run = kernels.profile(invocation, target, launcher, "tripcounts" in wanted)
     if failure and run is None:
@@ -186,19 +186,11 @@ def _run(
     return replace(results, profile=replace(results.profile, kernels=run)), wanted
 
 
-def _kernel_target(
-    invocation: Invocation, subject: Subject | None, wanted: list[str], failure: OfflensError | None
-) -> Target | None:
+def _may_have_kernels(invocation: Invocation, subject: Subject | None, wanted: list[str]) -> bool:
     """A preset measures kernels unasked if the program is linked with OpenCL or SYCL."""
-    is_asked = invocation.profiles_gpu and wanted != ["dependencies"]
-    if not is_asked and invocation.arguments.collect != "offload":
-        return None
-    if subject and not is_asked and not any(map(is_opencl_library, subject.build.other_libraries)):
-        return None
-    if failure and not subject and invocation.request().command[0].endswith(SOURCE_SUFFIXES):
-        return None
-    target = target_of(invocation.request(), subject.build.executable if subject else "")
-    return target if is_asked or target.uses_opencl else None
+    if invocation.profiles_gpu:
+        return wanted != ["dependencies"]
+    return invocation.arguments.collect == "offload" and (subject is None or subject.build.uses_opencl)
 
 
 def _run_on_host(
@@ -278,10 +270,7 @@ def _predictions(before: Results, program: Program) -> dict[str, Prediction]:
 
 
 def _announce_runs(invocation: Invocation, subject: Subject, wanted: list[str]) -> None:
-    has_kernels = invocation.arguments.collect == "offload" and any(
-        map(is_opencl_library, subject.build.other_libraries)
-    )
-    more = (has_kernels or invocation.profiles_gpu) * (1 + ("tripcounts" in wanted))
+    more = _may_have_kernels(invocation, subject, wanted) * (1 + ("tripcounts" in wanted))
     if (runs := len(set(wanted) - {"projection"}) + more) > 1:
         advice = "; if a run changes what the next one reads, set reset-command" * (
             not invocation.settings.reset_command

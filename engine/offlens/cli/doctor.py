@@ -9,7 +9,7 @@ from pathlib import Path
 from offlens.build import fortran, runtime, toolchain
 from offlens.build.program import Request
 from offlens.cli.invocation import Invocation
-from offlens.cli.reporting import write
+from offlens.cli.output import write
 from offlens.collect.subject import prepare
 from offlens.collect.survey import DEFAULT_INTERVAL_S, sample
 from offlens.collect.tripcounts import count

@@ -1,4 +1,4 @@
-"""`--profile-gpu`, `--import-kernels` and `--measure-device`."""
+"""Measures or imports the kernels that a program runs, and measures their devices."""
 
 import os
 import tempfile
@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from offlens.accelerator import Accelerator, KernelRun
+from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.build.program import Request
 from offlens.cli.invocation import Invocation
 from offlens.collect.kernels import limits
-from offlens.collect.kernels.back_ends import NO_PLATFORM, Target
+from offlens.collect.kernels.back_ends import NO_PLATFORM, Target, target_of
 from offlens.collect.kernels.opencl import NoKernels, profile_opencl
 from offlens.collect.kernels.vendors import NCU_OPTIONS, import_kernels
 from offlens.collect.launch import Launcher
+from offlens.collect.subject import Subject
 from offlens.errors import InputError, OfflensError
 from offlens.progress import Progress
 from offlens.store.roofs import load_limits, save_limits
@@ -24,6 +26,15 @@ _NCU_REMEDIES = {
     "NVreg_RestrictProfilingToAdminUsers=0.",
     "No kernels were profiled": "Give the program an input on which it launches one.",
 }
+
+
+def target_for(invocation: Invocation, subject: Subject | None) -> Target | None:
+    """What to measure the kernels of, also where the host's code could not be read."""
+    request = invocation.request()
+    if not subject and request.command[0].endswith(SOURCE_SUFFIXES):
+        return None
+    target = target_of(request, invocation.project.cache, subject.build.executable if subject else "")
+    return target if invocation.profiles_gpu or target.uses_opencl else None
 
 
 def profile(invocation: Invocation, target: Target, launcher: Launcher, counts: bool) -> KernelRun | None:

@@ -1,16 +1,34 @@
 """The entry point: turns failures into a message and an exit status."""
 
+import contextlib
+import gc
 import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from offlens.cli.arguments import parse
 from offlens.errors import OfflensError
 from offlens.progress import ERROR_PREFIX
 
 _INTERRUPTED = 130
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
+    """What is loaded lives to the end, so it is hidden from the garbage collector. NumPy is kept from starting
+    threads, which would spin beside the user's program."""
+    given = os.environ.get(_BLAS_THREADS)
+    os.environ[_BLAS_THREADS] = "1"
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        os.environ.pop(_BLAS_THREADS) if given is None else os.environ.update({_BLAS_THREADS: given})
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -23,10 +41,10 @@ def main(words: Sequence[str] | None = None) -> int:
         arguments = parse(sys.argv[1:] if words is None else words)
         if sys.platform != "linux":
             raise OfflensError("offlens runs on Linux. Use it through WSL, a container or a remote editor.")
-        from offlens.cli.actions import act  # after parsing, so that --help answers at once
-        from offlens.cli.invocation import Invocation
-        from offlens.cli.ranks import leave_job, own_rank
-
+        with _loading():  # after parsing, so that --help answers at once
+            from offlens.cli.actions import act
+            from offlens.cli.invocation import Invocation
+            from offlens.cli.ranks import leave_job, own_rank
         if job := own_rank():
             if job[0]:
                 return 0

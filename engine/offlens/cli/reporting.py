@@ -1,7 +1,5 @@
 """`--report`, `--compare` and `--open`: each view of stored results, in each of its formats."""
 
-import sys
-import webbrowser
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +8,7 @@ from platformdirs import user_cache_path
 
 from offlens.cli import collecting, pages
 from offlens.cli.invocation import Invocation
+from offlens.cli.output import warn, write
 from offlens.cli.roofs import known_roofs, with_known_roofs
 from offlens.errors import InputError, OfflensError
 from offlens.files import digest_of, file_digest, write_atomically
@@ -34,24 +33,6 @@ _TEXT_REPORTS = {
     "tripcounts": measurements.tripcounts_text,
     "dependencies": measurements.dependencies_text,
 }
-
-
-def write(invocation: Invocation, report: str | list[str]) -> None:
-    text = report if isinstance(report, str) else "".join(f"{line}\n" for line in report)
-    if not invocation.arguments.report_output:
-        sys.stdout.write(text)
-        return
-    try:
-        Path(invocation.arguments.report_output).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"--report-output: {error.filename} cannot be written: {error.strerror}. Name a file in an existing folder."
-        ) from error
-
-
-def warn(invocation: Invocation, projection: Projection) -> None:
-    for text in (*(caution.text for caution in projection.cautions), *projection.warnings):
-        invocation.progress.warn(text)
 
 
 def warn_of_edits(invocation: Invocation, projection: Projection) -> None:
@@ -165,6 +146,8 @@ def compare(invocation: Invocation) -> None:
 
 def open_in_browser(invocation: Invocation) -> None:
     """The page is a file, so nothing listens."""
+    import webbrowser
+
     invocation = _at(invocation, invocation.arguments.open) if invocation.arguments.open else invocation
     results = with_known_roofs(invocation, collecting.require_results(invocation))
     warn_of_edits(invocation, results.projection)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from offlens.build import flags, runtime
+from offlens.build.addresses import symbolise
 from offlens.build.discovery import note_modules
 from offlens.collect.host import this_host
 from offlens.collect.samples import Frames, Samples, Stack, read_samples
 from offlens.collect.subject import Subject, prepare
-from offlens.collect.symbols import symbolise
 from offlens.errors import InputError
 from offlens.places import Place
 from offlens.profile import NO_LOOP, NO_PARENT, Run, Survey, TimeNode

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
@@ -29,7 +30,7 @@ _MARKS = {
     "OpenMP target": rb"libomptarget\.so|\.gnu\.offload_funcs",
     "AdaptiveCpp": rb"libacpp-rt\.so|libhipSYCL-rt\.so",
 }
-_ROCPROF = "Profile it with rocprof and give the CSV to `offlens --import-kernels`; docs/kernels.md has the command."
+_ROCPROF = "Profile it with rocprof and give the CSV to `offlens --import-kernels`; docs/kernels.md lists the counters."
 _REMEDIES = {
     "CUDA": "Put Nsight Compute's `ncu` on PATH, or give its CSV from another machine to `offlens --import-kernels`.",
     "HIP": _ROCPROF,
@@ -62,16 +63,12 @@ class Target:
         return "CUDA" in self.interfaces and not self.uses_opencl and bool(shutil.which("ncu"))
 
 
-def is_opencl_library(path: str) -> bool:
-    return os.path.basename(path).startswith(("libOpenCL.so", "libsycl.so"))
-
-
-def target_of(request: Request, built: str = "") -> Target:
+def target_of(request: Request, cache: Path, built: str = "") -> Target:
     """`built` is the executable that offlens has made of a source file."""
     executable, given = built or find_executable(request), {**os.environ, **request.environment}
     names, folders = b"", list[str]()
     with contextlib.suppress(InputError):  # a script, or a program whose first run will say what it lacks
-        binary = read_binary(executable)
+        binary = read_binary(executable, cache)
         folders = [os.path.dirname(each.file) for each in binary.files]
         names = " ".join(find_libraries(binary, request.directory, given)).encode() if binary.interpreter else b""
     with contextlib.suppress(ELFError), ELFFile.load_from_path(executable) as elf:

@@ -1,80 +1,32 @@
-"""Turns addresses in a binary into source positions, through inlining."""
+"""Reads the lines and the inlined calls of each unit of a binary from its DWARF."""
 
 import os
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterator
 
-import msgspec
 from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
-from offlens.build.dwarf import UnitParts, compile_units, text_of
-from offlens.files import file_digest, write_atomically
-from offlens.places import Place, function_label
+from offlens.build.addresses import Body, Ranges, UnitIndex
+from offlens.build.dwarf import compile_units, text_of
+from offlens.places import function_label
 
 _CODE = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
-_NEAREST_ROWS = 32
 _TYPES = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 
 
-@dataclass(frozen=True)
-class _Body:
-    """A function's code, or an inlined copy of it with the position of the call."""
-
-    ranges: list[tuple[int, int]]
-    function: str
-    file: int
-    call: tuple[int, int, int]
-    inlined: list["_Body"]
-
-
-@dataclass(frozen=True)
-class _UnitIndex:
-    files: list[str]
-    addresses: list[int]
-    rows: list[tuple[int, int, int]]  # file, line and column from each address on
-    bodies: list[_Body]
-
-    def frames(self, address: int) -> tuple[Place, ...]:
-        chain, candidates = [], self.bodies
-        while body := next((b for b in candidates if any(low <= address < high for low, high in b.ranges)), None):
-            chain.append(body)
-            candidates = body.inlined
-        at = bisect_right(self.addresses, address) - 1
-        if not chain or at < 0:
-            return ()
-        # Code moved out of an inlined call keeps that function's line: take the nearest row of our own file.
-        earlier = (self.rows[row] for row in range(at, max(at - _NEAREST_ROWS, -1), -1))
-        row = next((row for row in earlier if self.files[row[0]] == self.files[chain[-1].file]), self.rows[at])
-        positions = [*(body.call for body in chain[1:]), row]
-        pairs = zip(positions, chain, strict=True)
-        return tuple(Place(self.files[file], line, column, body.function) for (file, line, column), body in pairs)
-
-
-def symbolise(path: str, addresses: Iterable[int], cache: Path) -> dict[int, tuple[Place, ...]]:
-    """The frames at each address, outermost first. Only units that hold one are read, and each only once."""
-    folder, pending, found = cache / "symbols" / file_digest(path), set(addresses), dict[int, tuple[Place, ...]]()
+def unit_ranges(path: str) -> dict[int, Ranges]:
+    """By each unit's offset."""
     with ELFFile.load_from_path(path) as elf:
-        for unit in compile_units(elf):
-            ranges = _ranges(unit.head.get_top_DIE())
-            if inside := {address for address in pending if any(low <= address < high for low, high in ranges)}:
-                index = _cached_index(unit, folder / str(unit.head.cu_offset))
-                found |= {address: frames for address in inside if (frames := index.frames(address))}
-                pending -= found.keys()
-    return found
+        return {unit.head.cu_offset: _ranges(unit.head.get_top_DIE()) for unit in compile_units(elf)}
 
 
-def _cached_index(unit: UnitParts, file: Path) -> _UnitIndex:
-    try:
-        return msgspec.msgpack.decode(file.read_bytes(), type=_UnitIndex)
-    except (OSError, msgspec.MsgspecError):
-        index = _UnitIndex(*_line_table(unit.head), list(_bodies(unit.body.get_top_DIE(), False, {})))
-        write_atomically(file, msgspec.msgpack.encode(index))
-        return index
+def unit_indexes(path: str, offsets: Collection[int]) -> Iterator[tuple[int, UnitIndex]]:
+    with ELFFile.load_from_path(path) as elf:
+        for unit in (unit for unit in compile_units(elf) if unit.head.cu_offset in offsets):
+            bodies = list(_bodies(unit.body.get_top_DIE(), False, {}))
+            yield unit.head.cu_offset, UnitIndex(*_line_table(unit.head), bodies)
 
 
 def _line_table(unit: CompileUnit) -> tuple[list[str], list[int], list[tuple[int, int, int]]]:
@@ -96,7 +48,7 @@ def _number(die: DIE, name: str) -> int:
     return int(getattr(die.attributes.get(name), "value", 0))
 
 
-def _ranges(die: DIE) -> list[tuple[int, int]]:
+def _ranges(die: DIE) -> Ranges:
     if high := die.attributes.get("DW_AT_high_pc"):
         low = _number(die, "DW_AT_low_pc")
         return [(low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value)] if low else []
@@ -113,7 +65,7 @@ def _ranges(die: DIE) -> list[tuple[int, int]]:
     return [(low, high) for low, high in found if low > 1]  # the linker zeroes code that it drops
 
 
-def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iterator[_Body]:
+def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iterator[Body]:
     for die in parent.iter_children():
         if die.tag in _CODE:
             inner = list(_bodies(die, True, names))
@@ -123,7 +75,7 @@ def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iter
                     _number(die, "DW_AT_call_line"),
                     _number(die, "DW_AT_call_column"),
                 )
-                yield _Body(
+                yield Body(
                     ranges,
                     function_label(_scopes(die, names)),
                     _declared_file(die),

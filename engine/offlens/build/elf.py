@@ -1,0 +1,78 @@
+"""Reads a binary with pyelftools, which is slow to load. `binary.py` keeps what was read."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from elftools.common.exceptions import DWARFError, ELFError
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+from elftools.elf.segments import InterpSegment
+
+from offlens.build.binary import Binary, CompiledFile
+from offlens.build.dwarf import UnitParts, compile_units, text_of
+from offlens.build.flags import SOURCE_SUFFIXES
+from offlens.errors import InputError
+
+_C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
+_CXX = {0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B}
+_FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}
+_MADE_BY_NVCC = re.compile(r"(?:tmpxft_\w+-\d+_)?(.+?)(?:\.compute_\w+)?\.cudafe1\.cpp")
+_START_UP_FILES = ("init.c", "abi-note.c", "elf-init.c", "static-reloc.c", "crtstuff.c")
+_START_UP_FOLDERS = ("/sysdeps/", "/libgcc/", "/compiler-rt/", "/libsanitizer/")
+
+
+def _files(elf: ELFFile) -> Iterator[CompiledFile]:
+    return filter(None, map(_compiled_file, compile_units(elf)))
+
+
+def first_source(path: str) -> str | None:
+    with contextlib.suppress(ELFError, DWARFError, OSError), ELFFile.load_from_path(path) as elf:
+        return next((each.file for each in _files(elf)), None)
+    return None
+
+
+def read_elf(path: str) -> Binary:
+    try:
+        with ELFFile.load_from_path(path) as elf:
+            segments = list(elf.iter_segments())
+            interpreter = next((s.get_interp_name() for s in segments if isinstance(s, InterpSegment)), "")
+            dynamic = [segment for segment in segments if isinstance(segment, DynamicSegment)]
+            needed = tuple(str(vars(tag)["needed"]) for s in dynamic for tag in s.iter_tags("DT_NEEDED"))
+            files, is_fixed = tuple(_files(elf)), elf["e_type"] == "ET_EXEC"
+            names = section.data() if (section := elf.get_section_by_name(".dynstr")) else b""
+    except (ELFError, DWARFError) as error:
+        raise InputError(
+            f"{path} is not a Linux executable that can be read ({error}). "
+            "Name the compiled program, or one source file."
+        ) from error
+    sanitized = any(mark in names for mark in (b"__asan_", b"__tsan_", b"__msan_", b"__ubsan_"))
+    return Binary(path, interpreter, needed, files, sanitized, is_fixed)
+
+
+def _compiled_file(parts: UnitParts) -> CompiledFile | None:
+    unit, attributes = parts.head, {**parts.head.get_top_DIE().attributes, **parts.body.get_top_DIE().attributes}
+    code = getattr(attributes.get("DW_AT_language"), "value", 0)
+    language = "c" if code in _C else "c++" if code in _CXX else "fortran" if code in _FORTRAN else ""
+    directory, name = text_of(attributes.get("DW_AT_comp_dir")), text_of(attributes.get("DW_AT_name"))
+    file = os.path.realpath(os.path.join(directory, name))
+    foreign = name in _START_UP_FILES or any(folder in file for folder in _START_UP_FOLDERS)
+    if not language or name == "<artificial>" or name.endswith("link.stub") or (foreign and not os.path.exists(file)):
+        return None
+    lines = unit.dwarfinfo.line_program_for_CU(unit)
+    listed = lines["include_directory"] if lines else ()
+    folders = tuple(os.path.realpath(os.path.join(directory, os.fsdecode(folder))) for folder in listed)
+    if lines and (made := _MADE_BY_NVCC.fullmatch(os.path.basename(name))):
+        places = (directory,) * (lines["version"] < 5) + folders
+        named = (os.path.join(places[each.dir_index], os.fsdecode(each.name)) for each in lines["file_entry"])
+        own = (each for each in named if Path(each).stem == made[1] and each.endswith((".cu", *SOURCE_SUFFIXES)))
+        return CompiledFile(os.path.realpath(next(own, file)), directory, "cuda", "", ())
+    return CompiledFile(file, directory, language, text_of(attributes.get("DW_AT_producer")), folders)
+
+
+def own_loader() -> str:
+    with ELFFile.load_from_path(sys.executable) as elf:
+        return next(each.get_interp_name() for each in elf.iter_segments() if isinstance(each, InterpSegment))

@@ -1,0 +1,23 @@
+"""`--completion`: a shell's script that completes options, their values and the names of devices."""
+
+import argparse
+
+import shtab
+
+from offlens.cli.arguments import OneOf, make_parser
+from offlens_devices import device_names
+
+_PATHS = {"DIR": shtab.DIRECTORY, **dict.fromkeys(("FILE", "CSV", "PATH", "RESULTS"), shtab.FILE)}
+
+
+def completion_script(shell: str) -> str:
+    parser = make_parser()
+    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="FILE")
+    for action in parser._actions:
+        if isinstance(action.type, OneOf):
+            action.choices = action.type.choices
+        elif action.metavar == "DEVICE" or action.dest == "devices":
+            action.choices = device_names()
+        elif action.metavar in _PATHS or action.dest == "compare":
+            vars(action)["complete"] = _PATHS.get(str(action.metavar), shtab.FILE)
+    return shtab.complete(parser, shell)

@@ -1,0 +1,49 @@
+"""`--devices`, `--rank-devices` and `--measure-device`."""
+
+from dataclasses import replace
+
+from offlens.cli import collecting, kernels, projecting
+from offlens.cli.invocation import Invocation
+from offlens.cli.output import write
+from offlens.errors import InputError
+from offlens.model.model import Model
+from offlens.plan.program import plan_program
+from offlens.profile import can_be_projected
+from offlens.report import devices
+from offlens_devices import device_names
+
+
+def list_devices(invocation: Invocation) -> None:
+    name = invocation.arguments.devices
+    listed = [invocation.device(each) for each in ([name] if name else device_names())]
+    if invocation.arguments.format == "json":
+        write(invocation, devices.devices_json(listed))
+    else:
+        write(invocation, devices.device_text(listed[0]) if name else devices.devices_text(listed))
+
+
+def rank_devices(invocation: Invocation) -> None:
+    results, own = collecting.require_results(invocation), invocation.device()
+    if not can_be_projected(results.profile):
+        raise InputError("Ranking needs trip counts. Run `offlens --collect=offload -- PROGRAM` first.")
+    choices = projecting.choose(invocation, results, own)
+    if results.choices and invocation.arguments.assume_dependencies is None:
+        choices = replace(
+            choices, plan=replace(choices.plan, assume_dependencies=results.choices.plan.assume_dependencies)
+        )
+    ranked = [invocation.device(name) for name in device_names()]
+    ranked += [replace(own, name=own.name + " (changed)" * bool(own.changed))] * (own not in ranked)
+    if choices.target_size:
+        projections = [projecting.project(results, replace(choices, device=device)) for device in ranked]
+    else:
+        model = Model(plan_program(results.profile, choices.plan))
+        projections = [model.project(device, choices.model) for device in ranked]
+    write(
+        invocation,
+        (devices.ranking_json if invocation.arguments.format == "json" else devices.ranking_text)(projections),
+    )
+
+
+def measure_device(invocation: Invocation) -> None:
+    measured, as_json = kernels.measure_device(invocation), invocation.arguments.format == "json"
+    write(invocation, devices.devices_json([measured]) if as_json else devices.device_file(measured))
