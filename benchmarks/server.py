@@ -159,9 +159,9 @@ def collect() -> float:
 
 def save(file: Path, state: str, edited: str) -> tuple[float, ...]:
     file.touch()
-    rebuild_s = timed(read_settings(Path.cwd()).build_command)
+    settings = read_settings(Path.cwd())
+    rebuild_s, run_s = timed(settings.build_command), timed(list(settings.program))
     collect()
-    warm_s = collect()
     editor = Editor(file, state)
     editor.until_idle()
     editor.type(edited)
@@ -175,7 +175,7 @@ def save(file: Path, state: str, edited: str) -> tuple[float, ...]:
     editor.until_lenses(lambda titles: "Provisional" not in titles and "Stale" not in titles)
     fresh_s = time.perf_counter() - started
     editor.stop()
-    return rebuild_s, warm_s, 2 + 2 * rebuild_s + warm_s, first_s, fresh_s
+    return rebuild_s, run_s, 2 + 2 * rebuild_s + 4 * run_s, first_s, fresh_s
 
 
 def main() -> None:
@@ -196,7 +196,7 @@ def main() -> None:
         answers(editor, old)
         switches(editor)
         editor.stop()
-        print("\n| Own rebuild | Warm collection | 2 s + 2 rebuilds + collection | Save to provisional | To fresh |")
+        print("\n| Own rebuild | Own run | 2 s + 2 rebuilds + 4 runs | Save to provisional | To fresh |")
         print("|---|---|---|---|---|")
         for number in range(1, options.rounds + 1):  # a new text each time, which no cache holds
             edited = original.replace(old, f"({old}) * (1 + {number}e-15)")

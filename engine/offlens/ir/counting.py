@@ -18,6 +18,7 @@ from offlens.places import Place
 
 SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 9
 FUNCTIONS_PER_UNIT = 1 << 20
+_LOOPS_OF_LARGE_FUNCTION = 6
 _UNSEEN = "nounwind willreturn cold memory(inaccessiblemem: readwrite)"
 _DECLARATIONS = (
     f"declare i64 @offlens_iterate(i64, i64) {_UNSEEN}",
@@ -79,6 +80,7 @@ class _Counter:
         self._slides = {group: variable(4) for group in sorted(kept.sliding)}
         self._last = {family: variable(1) for family in outline.sorted.families if family in kept.strided}
         self._spreads = {family: variable(3) for family in outline.sorted.families if family in kept.spread}
+        self._is_large = len(loops) >= _LOOPS_OF_LARGE_FUNCTION
         self._words = ""
 
     def constant(self) -> str:
@@ -128,6 +130,10 @@ class _Counter:
     def _group(self, group: int) -> tuple[str, int]:
         return self._words, self._groups_at + GROUP_WORDS * group
 
+    def _touch(self, here: Instruction, group: int, span: str) -> None:
+        is_once = self._is_large and here.block not in self._facts.flow.loop_of
+        self._call(here, "ol_touch_once" if is_once else "ol_touch", *self._group(group), span)
+
     def _begin_loop(self, copy: LoopCopy) -> None:
         loop, kept = copy.loop, self._kept
         preheader = self._facts.flow.preheader(loop) if loop else None
@@ -174,7 +180,7 @@ class _Counter:
                     states = self._ranges[group], self._slides[group], own, self._runs[loop]
                     self._call(here, "ol_slide", *self._group(group), *states)
                 else:
-                    self._call(here, "ol_touch", *self._group(group), self._ranges[group])
+                    self._touch(here, group, self._ranges[group])
             if loop in kept.steady:
                 self._call(here, "ol_end_steady", *self._state(loop), own, self._runs[loop])
             else:
@@ -240,7 +246,7 @@ class _Counter:
             pointer = f"ptr {family.accesses[0].pointer}"
             self._call(end, "ol_reuse", *self._group(group), pointer)
         for group, span in spans.items():
-            self._call(end, "ol_touch", *self._group(group), span)
+            self._touch(end, group, span)
         if self._is_traced(block):
             self._trace(block, end)
 

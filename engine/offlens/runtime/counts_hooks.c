@@ -123,6 +123,13 @@ HOOK void ol_touch(Word *words, Word at, Range *own) {
   span->bytes += own->bytes;
 }
 
+/* For code that runs once in a call of a large function, where compiling it in place would take longer than running it. */
+__attribute__((noinline)) static void touch(Word *words, Word at, uintptr_t low, uintptr_t high, Word bytes) {
+  ol_touch(words, at, &(Range){low, high, bytes});
+}
+
+HOOK void ol_touch_once(Word *words, Word at, Range *own) { touch(words, at, own->low, own->high, own->bytes); }
+
 /* A group whose span moves at a fixed stride from call to call tells the first, the last, and those that are measured. */
 typedef struct {
   Range told;
