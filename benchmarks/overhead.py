@@ -3,8 +3,8 @@
     python benchmarks/overhead.py [--repeats N] [--only survey,low] 'PROGRAM ARGUMENTS' 'PROGRAM ARGUMENTS' ...
 
 The programs are ones that you have already built with -O2 -g. Each is analysed once to fill its cache. Then the program
-alone and each analysis run in turn, and a figure is the ratio of their medians. Memory is the peak of the whole process
-tree at medium accuracy, which is summed every 20 ms.
+alone and the analyses run in turn, and a figure is the ratio of their medians. Memory is the peak of the whole process
+tree at medium accuracy, which is summed every 50 ms.
 """
 
 import argparse
@@ -28,6 +28,7 @@ ANALYSES = {
     "survey": ["--collect=survey"],
     **{level: ["--collect=offload", f"--accuracy={level}"] for level in ("low", "medium", "high")},
 }
+SURVEYS = 3  # to each of the others, since their margin is the smallest
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", f"--cachegrind-out-file={os.devnull}"]
 
 
@@ -47,45 +48,49 @@ def measure(command: list[str], watches_memory: bool = False) -> Cost:
     sums, ended = [0], threading.Event()
 
     def watch(root: psutil.Process) -> None:
-        while watches_memory and not ended.wait(0.02):
+        while watches_memory and not ended.wait(0.05):
             sums.append(resident_bytes(root))
 
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
-        process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
-        threading.Thread(target=watch, args=(process,)).start()
-        _, status, usage = os.wait4(process.pid, 0)
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
+        threading.Thread(target=watch, args=(psutil.Process(process.pid),)).start()
+        status = process.wait()
         time_s = time.perf_counter() - started
         ended.set()
         if status:
             errors.seek(0)
             sys.exit(f"{shlex.join(command)} failed:\n{errors.read().decode(errors='replace')[-2000:]}")
-    return Cost(time_s, max(*sums, usage.ru_maxrss * 1024))
+    return Cost(time_s, max(sums))
 
 
 def compare(text: str, labels: list[str], repeats: int, folder: str) -> list[float]:
-    """Each analysis has a project of its own, so that none finds the results of another."""
-    program = shlex.split(text)
-    commands = {
-        label: [OFFLENS, "--quiet", f"--project-dir={folder}/{label}", *ANALYSES[label], "--", *program]
-        for label in labels
-        if label in ANALYSES
-    }
-    peaks = {label: measure(command).peak_bytes for label, command in commands.items()}
-    rounds = [[measure(command) for command in (program, *commands.values())] for _ in range(repeats)]
-    own_s, *times_s = (statistics.median(cost.time_s for cost in costs) for costs in zip(*rounds, strict=True))
-    times_s += [measure([*CACHEGRIND, *program]).time_s] if "cachegrind" in labels else []
-    cells = [f"{time_s / own_s:.2f}×" for time_s in times_s]
-    if "medium" in peaks:
-        peak_bytes = measure(commands["medium"], watches_memory=True).peak_bytes
-        cells.append(f"{peak_bytes / 1e6:.0f} / {measure(program, watches_memory=True).peak_bytes / 1e6:.0f}")
+    program, analyses = shlex.split(text), [label for label in labels if label in ANALYSES]
+
+    def analyse(label: str) -> Cost:
+        """Without earlier results, whose verdicts would spare it a dependencies run."""
+        Path(folder, "results.json").unlink(missing_ok=True)
+        command = [OFFLENS, "--quiet", f"--project-dir={folder}", *ANALYSES[label], "--", *program]
+        return measure(command, watches_memory=label == "medium")
+
+    analyse(analyses[-1])
+    own, costs = [], {label: [] for label in analyses}
+    for label in [*["survey"] * (SURVEYS - 1) * ("survey" in analyses), *analyses] * repeats:
+        own.append(measure(program, watches_memory=not own))
+        costs[label].append(analyse(label))
+    own_s = statistics.median(cost.time_s for cost in own)
+    ratios = [statistics.median(cost.time_s for cost in each) / own_s for each in costs.values()]
+    ratios += [measure([*CACHEGRIND, *program]).time_s / own_s] if "cachegrind" in labels else []
+    cells = [f"{ratio:.2f}×" for ratio in ratios]
+    if "medium" in costs:
+        cells.append(f"{max(cost.peak_bytes for cost in costs['medium']) / 1e6:.0f} / {own[0].peak_bytes / 1e6:.0f}")
     print(f"| {text} | {own_s:.1f} s | {' | '.join(cells)} |", flush=True)
-    return [time_s / own_s for time_s in times_s]
+    return ratios
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=3, metavar="N")
+    parser.add_argument("--repeats", type=int, default=1, metavar="N")
     parser.add_argument("--only", default=",".join([*ANALYSES, "cachegrind"]), metavar="LIST")
     parser.add_argument("programs", nargs="+")
     options = parser.parse_args()

@@ -41,4 +41,9 @@ if __name__ == "__main__":
         lambda: timed(["g++", "-O2", "-fpermissive", SOURCE.name], ["./a.out"]),
         5,
     )
-    compare("`--help`, against Python's start", lambda: timed([OFFLENS, "--help"]), lambda: timed([sys.executable, "-c", ""]), 21)
+    compare(
+        "`--help`, against Python's start",
+        lambda: timed([OFFLENS, "--help"]),
+        lambda: timed([sys.executable, "-c", ""]),
+        21,
+    )
