@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-import tomli
 from msgspec import Meta
 
 from offlens.errors import InputError
 from offlens_devices.schema import suggestion
+from offlens_devices.toml import read_toml
 
 FILE_NAME = "offlens.toml"
 Accuracy = Literal["low", "medium", "high"]
@@ -96,7 +96,7 @@ def read_settings(root: Path) -> Settings:
     if not path.is_file():
         return Settings()
     try:
-        table = tomli.loads(path.read_text(encoding="utf-8-sig"))
+        table = read_toml(path)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read as TOML in UTF-8: {error}. Correct it and save it as UTF-8."

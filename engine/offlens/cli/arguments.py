@@ -135,7 +135,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--app-working-dir", metavar="DIR", help="where the program runs")
     add("--compile-commands", metavar="FILE", help="the compilation database, if it is not near the program")
     add("--search-dir", action="append", default=[], metavar="src=DIR", help="where moved sources are")
-    add("--interval", type=_number(0.05, True), metavar="MS", help="sampling period (default: 0.5)")
+    add("--interval", type=_number(0.05, True), metavar="MS", help="a fixed sampling period (default: 0.5, then 2)")
     add("--timeout", type=positive, metavar="S", help="stop a run of the program after this long")
     add("--launcher", metavar="COMMAND", help="starts each run, as in 'srun -n 4'")
     add("--start-paused", action="store_true", help="collect nothing until the program resumes collection")

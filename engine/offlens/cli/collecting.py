@@ -16,7 +16,7 @@ from offlens.cli.invocation import Invocation
 from offlens.collect.dependencies import surviving_checks
 from offlens.collect.launch import Launcher, StepFailed, run_step
 from offlens.collect.subject import Subject, prepare
-from offlens.collect.survey import DEFAULT_INTERVAL_S, sample, survey, with_what_it_loaded
+from offlens.collect.survey import sample, survey, with_what_it_loaded
 from offlens.collect.tripcounts import count
 from offlens.errors import InputError, OfflensError
 from offlens.profile import NO_PROGRAM, Profile, Program, can_be_projected
@@ -205,7 +205,7 @@ def _run_on_host(
     _announce_runs(invocation, subject, wanted)
     if "survey" in wanted or not subject.build.images:
         with beside_survey(subject):
-            sampled = sample(subject, (invocation.arguments.interval or 0) / 1000 or DEFAULT_INTERVAL_S)
+            sampled = sample(subject, (invocation.arguments.interval or 0) / 1000)
         subject = with_what_it_loaded(subject, sampled)
     baseline.keep_sources(subject.program.sources)
     results = _carry_over(invocation, subject.program, invocation.project.load())

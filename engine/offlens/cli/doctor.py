@@ -11,7 +11,7 @@ from offlens.build.program import Request
 from offlens.cli.invocation import Invocation
 from offlens.cli.output import write
 from offlens.collect.subject import prepare
-from offlens.collect.survey import DEFAULT_INTERVAL_S, sample
+from offlens.collect.survey import sample
 from offlens.collect.tripcounts import count
 from offlens.errors import OfflensError
 from offlens.progress import Progress
@@ -45,7 +45,7 @@ def _machine() -> Iterator[Finding]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "probe.c").write_text(_PROBE)
         subject = prepare(Request(("probe.c",), folder), Path(folder), Progress(quiet=True))
-        sample(subject, DEFAULT_INTERVAL_S)
+        sample(subject)
         runtime.library("shadow")
         if [each.iterations for each in count(subject).instances] != [9]:
             raise OfflensError("A small test program was miscounted. Install offlens again.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from offlens.collect.capture import rank_of
+from offlens.collect.capture import damaged, rank_of
 from offlens.collect.timeline import EVENT, share_time
 from offlens.errors import OfflensError
 from offlens.places import Place
@@ -28,6 +28,7 @@ class Stack:
     in_pool: bool
     frames: Frames
     ticks: float  # of elapsed time
+    samples: float
 
 
 @dataclass(frozen=True)
@@ -39,22 +40,28 @@ class Samples:
     threads: int
 
 
-def read_samples(folder: Path) -> list[Samples]:
+def read_samples(folder: Path, most_ticks: float) -> list[Samples]:
     files = [file for file in sorted(folder.iterdir()) if file.stat().st_size >= _HEADER.size]
     if not files:
         raise OfflensError(
             "The sampler could not start in the program. It needs free space in the project directory, which every "
             "node must see, and cannot enter a set-user-id program."
         )
-    return list(map(_read, files))
+    try:
+        return [_read(file, most_ticks) for file in files]
+    except (ValueError, IndexError) as error:
+        raise damaged("survey") from error
 
 
-def _read(path: Path) -> Samples:
+def _read(path: Path, most_ticks: float) -> Samples:
     with path.open("rb") as file:
         version, words, count, threads, machine, listing, lines = _HEADER.unpack(file.read(_HEADER.size))
-    assert version in (0, _VERSION)
+    if version not in (0, _VERSION) or not 0 <= count <= _MOST_EVENTS or not 0 <= 8 * words <= path.stat().st_size:
+        raise ValueError(path)
     births = np.fromfile(path, np.uint32, min(threads, _MOST_THREADS), offset=_HEADER.size)
     events = np.fromfile(path, EVENT, count, offset=(start := _HEADER.size + 4 * _MOST_THREADS))
+    if np.any((events["since"] > events["until"]) | (events["until"] > most_ticks)):
+        raise ValueError(path)
     table = np.fromfile(path, np.int64, words, offset=start + EVENT.itemsize * _MOST_EVENTS)
     rows = (line.split(" ", 3) for line in os.fsdecode(listing.rstrip(b"\0")).splitlines())
     modules = [(int(bias), int(low), int(high), name) for bias, low, high, name in rows]
@@ -88,8 +95,8 @@ def _read(path: Path) -> Samples:
 
     shares, working = share_time(events, births, pool_depth, is_idle, in_driver)
     stacks = [
-        Stack(python_line(line), frames_at(origin)[: depth or None], bool(depth), frames_at(stack), ticks)
-        for (line, origin, stack), ticks in shares.items()
+        Stack(python_line(line), frames_at(origin)[: depth or None], bool(depth), frames_at(stack), *share)
+        for (line, origin, stack), share in shares.items()
         for depth in [pool_depth(origin)]
     ]
     return Samples(rank_of(path), machine, frozenset(module[3] for module in modules), stacks, working)

@@ -15,7 +15,7 @@ from offlens.errors import InputError
 from offlens.places import Place
 from offlens.profile import NO_LOOP, NO_PARENT, Run, Survey, TimeNode
 
-DEFAULT_INTERVAL_S = 0.0005
+_FIRST_INTERVAL_S, _WIDEST_STRIDE = 0.0005, 4
 Step = int | Place  # a loop's id, or a function
 Ticks = dict[tuple[Step, ...], float]
 _MPI = "MPI"
@@ -28,20 +28,22 @@ class Sampled:
     processes: list[Samples]
 
 
-def sample(subject: Subject, interval_s: float) -> Sampled:
+def sample(subject: Subject, fixed_interval_s: float | None = None) -> Sampled:
+    interval_s = fixed_interval_s or _FIRST_INTERVAL_S
     build, environment = subject.build, {**os.environ, **subject.build.request.environment}
     # AddressSanitizer refuses to start unless it is the first library.
     first = [path for path in build.other_libraries if os.path.basename(path).startswith("libasan")]
     variables = {
         "LD_PRELOAD": ":".join([*first, runtime.preload("sampler", environment)]),
         "OFFLENS_INTERVAL_NS": str(round(interval_s * 1e9)),
+        "OFFLENS_WIDEST_STRIDE": str(1 if fixed_interval_s else _WIDEST_STRIDE),
     }
     variables |= {"OFFLENS_PRELOAD": environment["LD_PRELOAD"]} if "LD_PRELOAD" in environment else {}
     variables |= {} if build.is_direct else {"OFFLENS_INHERIT": "1"}
     subject.progress.step(f"survey: sampling {build.request.command[0]}")
     with subject.capture_folder() as folder:
         run = subject.run(build.executable, variables | {"OFFLENS_CAPTURE": str(folder)}, "survey")
-        return Sampled(run, interval_s, read_samples(folder))
+        return Sampled(run, interval_s, read_samples(folder, 2 * (run.elapsed_s + 1) / interval_s))
 
 
 def with_what_it_loaded(subject: Subject, sampled: Sampled) -> Subject:
@@ -62,33 +64,36 @@ def survey(subject: Subject, sampled: Sampled) -> Survey:
     processes = [each for each in sampled.processes if own & each.modules]
     paths, ranks = _Paths(subject, processes), sorted({each.rank for each in processes})
     ticks = {rank: defaultdict[tuple[Step, ...], float](float) for rank in ranks}
+    samples = defaultdict[tuple[Step, ...], float](float)
     for process in processes:
         for stack in process.stacks:
-            ticks[process.rank][paths.of(stack)] += stack.ticks
+            ticks[process.rank][path := paths.of(stack)] += stack.ticks
+            samples[path] += stack.samples
     threads, host = max(each.threads for each in processes), this_host()
     machines = Counter(machine for machine, _ in {(each.machine, each.rank) for each in processes})
-    tree = _top_down(list(ticks.values()), sampled.interval_s)
+    tree = _top_down(list(ticks.values()), samples, sampled.interval_s)
     found = Survey(
         sampled.run, sampled.interval_s, threads, host.cpus, tree, host, crowding=threads * max(machines.values())
     )
     return _with_imbalance(found, list(ticks.values())) if len(ranks) > 1 else found
 
 
-def _top_down(ranks: Sequence[Ticks], interval_s: float) -> tuple[TimeNode, ...]:
+def _top_down(ranks: Sequence[Ticks], samples: Ticks, interval_s: float) -> tuple[TimeNode, ...]:
     index: dict[tuple[int, Step], int] = {}
-    totals = defaultdict[int, float](float)
+    totals, counts = defaultdict[int, float](float), dict[int, float]()
     for path, ticks in (each for rank in ranks for each in rank.items()):
         at = NO_PARENT
         for step in path:
             at = index.setdefault((at, step), len(index))
         totals[at] += ticks
+        counts[at] = samples[path]
     return tuple(
         TimeNode(
             parent,
             step if isinstance(step, int) else NO_LOOP,
             None if isinstance(step, int) else step,
             totals[at] * interval_s / len(ranks),
-            round(totals[at]),
+            round(counts.get(at, 0)),
         )
         for (parent, step), at in index.items()
     )

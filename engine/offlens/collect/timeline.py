@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-EVENT = np.dtype([(name, np.uint32) for name in ("since", "until", "stack", "thread", "in_kernel", "python_line")])
+_FIELDS = {"since": 4, "until": 4, "stack": 4, "thread": 4, "in_kernel": 2, "stride": 2, "python_line": 4}  # bytes
+EVENT = np.dtype([(name, f"u{size}") for name, size in _FIELDS.items()])
 Events = NDArray[Any]
 Key = tuple[int, int, int]  # the line of Python, the stack that set the thread to work, and its own
 _IDLE_SHARE = 0.02  # a thread that works less than this, against the busiest, only helps
@@ -38,8 +39,8 @@ def share_time(
     pool_depth: Callable[[int], int],
     is_idle: Callable[[int], bool],
     in_driver: Callable[[int], bool],
-) -> tuple[dict[Key, float], int]:
-    """The ticks of each stack, and how many threads worked side by side. A device driver's are not among them."""
+) -> tuple[dict[Key, tuple[float, float]], int]:
+    """The ticks and samples of each stack, and how many threads worked side by side, besides a device driver's."""
     if not len(events):
         return {}, 1
     works = ~(events["in_kernel"].astype(bool) | _each(is_idle, events["stack"]))
@@ -52,8 +53,9 @@ def share_time(
         nearest = forks[np.minimum(np.searchsorted(forks["until"], events["until"][pooled]), len(forks) - 1)]
         keys[pooled, 0], keys[pooled, 1] = nearest["python_line"], nearest["stack"]
     distinct, where = np.unique(keys, axis=0, return_inverse=True)
-    totals = np.bincount(where.ravel(), ticks).tolist()
-    shares = {(a, b, c): total for (a, b, c), total in zip(distinct.tolist(), totals, strict=True) if total}
+    totals = (np.bincount(where.ravel(), each).tolist() for each in (ticks, ticks / np.maximum(events["stride"], 1)))
+    rows = zip(distinct.tolist(), *totals, strict=True)
+    shares = {(a, b, c): (total, samples) for (a, b, c), total, samples in rows if total}
     serving = pooled & (_each(in_driver, births[events["thread"]]) | _each(in_driver, events["stack"]))
     own = ~np.isin(events["thread"], events["thread"][serving])
     return shares, max(_side_by_side(events[works & own]), 1 + int(_alive(events[pooled & own]).max(initial=0)))

@@ -19,6 +19,7 @@ from offlens.places import Place
 SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 9
 FUNCTIONS_PER_UNIT = 1 << 20
 _LOOPS_OF_LARGE_FUNCTION = 6
+_NONE = "ptr null"
 _UNSEEN = "nounwind willreturn cold memory(inaccessiblemem: readwrite)"
 _DECLARATIONS = (
     f"declare i64 @offlens_iterate(i64, i64) {_UNSEEN}",
@@ -72,7 +73,7 @@ class _Counter:
         variable, flow = self._editor.variable, self._facts.flow
         loops = [copy.loop for copy in outline.running if copy.loop]
         self._copies = {copy.loop: copy for copy in outline.running}
-        self._calls = {loop: variable(4) for loop in loops}
+        self._calls: dict[NaturalLoop | None, str] = {loop: variable(4) for loop in loops}
         self._counters = {block: variable(1) for loop in loops if loop in kept.innermost for block in flow.inside(loop)}
         self._totals = {block: variable(1) for loop in loops for block in self._totalled_by(loop)}
         self._runs = {loop: variable(2) for loop in loops if loop in kept.steady}
@@ -139,7 +140,7 @@ class _Counter:
         preheader = self._facts.flow.preheader(loop) if loop else None
         assert loop and preheader
         here, own = preheader.terminator, self._calls[loop]
-        self._call(here, "ol_begin", *self._state(loop), own)
+        self._call(here, "ol_begin", *self._state(loop), own, self._calls.get(loop.parent, _NONE))
         for block in self._totalled_by(loop):
             self._call(here, "ol_zero", self._totals[block])
         for inner in self._steady_in(loop):
@@ -252,12 +253,12 @@ class _Counter:
 
     def _trace(self, block: Block, end: Instruction) -> None:
         pointers = self._outline.traces.get(block, [])
-        own = [self._calls[self._facts.flow.loop_of[block]]] if block in self._counters else []
+        around = self._calls.get(self._facts.flow.loop_of.get(block), _NONE)
         for at in range(0, len(pointers), 4):
             four = [f"ptr {pointer}" for pointer in (*pointers[at : at + 4], "null", "null", "null")[:4]]
             first = self._outline.first_trace[block] + at
-            hook, count = "ol_trace_inner" if own else "ol_trace", len(pointers[at : at + 4])
-            self._call(end, hook, *own, self._words, first, count, *four)
+            hook, count = "ol_trace_inner" if block in self._counters else "ol_trace", len(pointers[at : at + 4])
+            self._call(end, hook, around, self._words, first, count, *four)
 
     def _announce_array(self, alloca: Instruction, call: int, entry: Instruction) -> None:
         for birth in self._facts.births(alloca):

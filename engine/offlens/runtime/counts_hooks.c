@@ -53,9 +53,12 @@ HOOK void ol_count(Word *words, Word counter) { words[counter]++; }
 HOOK void ol_zero(Word *own) { *own = 0; }
 HOOK void ol_flush(Word *words, Word counter, Word *own) { words[counter] += *own; }
 
-HOOK void ol_begin(Word *words, Word at, Call *own) {
+/* Tracing cannot start within a call that was not opened. `around` is the function's innermost one, if any. */
+static HOOK inline int is_tracing(const Call *around) { return (!around || RARELY(around->open)) && RARELY(offlens_tracing); }
+
+HOOK void ol_begin(Word *words, Word at, Call *own, Call *around) {
   *own = (Call){0, NEVER, 0};
-  if (RARELY(--((Loop *)(words + at))->countdown <= 0) || RARELY(offlens_tracing)) *own = (Call){0, open_call(words, at), 1};
+  if (RARELY(--((Loop *)(words + at))->countdown <= 0) || is_tracing(around)) *own = (Call){0, open_call(words, at), 1};
 }
 
 HOOK void ol_iterate(Word *words, Word at, Call *own) {
@@ -130,7 +133,8 @@ __attribute__((noinline)) static void touch(Word *words, Word at, uintptr_t low,
 
 HOOK void ol_touch_once(Word *words, Word at, Range *own) { touch(words, at, own->low, own->high, own->bytes); }
 
-/* A group whose span moves at a fixed stride from call to call tells the first, the last, and those that are measured. */
+/* A group whose span moves at a fixed stride from call to call tells the calls that are measured, and the hull of
+   the first and the last. The first is told at once if it reaches another object, which keeps the order of accesses. */
 typedef struct {
   Range told;
   Word bytes; /* of all the calls */
@@ -141,8 +145,13 @@ HOOK void ol_reset_slide(Slide *own) { *own = (Slide){{UINTPTR_MAX, 0, 0}, 0}; }
 HOOK void ol_slide(Word *words, Word at, Range *range, Slide *own, Call *call, Run *run) {
   own->bytes += range->bytes;
   if (!RARELY(call->open || !run->calls)) return;
-  ol_touch(words, at, range);
-  own->told = (Range){MIN(own->told.low, range->low), MAX(own->told.high, range->high), own->told.bytes + range->bytes};
+  const Span *span = &((Group *)(words + at))->span;
+  if (RARELY(call->open || range->low < span->from || range->high > span->to)) {
+    ol_touch(words, at, range);
+    own->told.bytes += range->bytes;
+  }
+  own->told.low = run->calls ? MIN(own->told.low, range->low) : range->low;
+  own->told.high = run->calls ? MAX(own->told.high, range->high) : range->high;
 }
 
 HOOK void ol_end_slide(Word *words, Word at, Range *last, Slide *own) {
@@ -183,8 +192,8 @@ HOOK void ol_gather(Range *own, Range *spread, Word *count, Word from, Word to, 
   own->bytes += bytes * *count;
 }
 
-HOOK void ol_trace(Word *words, Word family, Word count, char *a, char *b, char *c, char *d) {
-  if (RARELY(offlens_tracing)) trace((Word)words, family, count, (Word)a, (Word)b, (Word)c, (Word)d);
+HOOK void ol_trace(Call *around, Word *words, Word family, Word count, char *a, char *b, char *c, char *d) {
+  if (is_tracing(around)) trace((Word)words, family, count, (Word)a, (Word)b, (Word)c, (Word)d);
 }
 
 /* In an innermost loop without calls, addresses are traced only in iterations that began with `offlens_iterate`. */

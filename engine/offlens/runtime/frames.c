@@ -1,15 +1,17 @@
 /* Decides which calls of a loop are measured, and keeps the stack of the calls that the runtime follows.
 
    The first calls are all measured, and so is every call of a loop that does enough work to hide the
-   cost. Of a small loop's later calls a random sample is, each standing for those skipped before it. */
+   cost. Of a small loop's later calls a random sample is, each standing for those skipped before it.
+   Once it is ample, it grows only with the square root of the calls. */
 #include "counts_private.h"
 
-enum { WORK_PER_ENTRY = 4096, FEWEST_SAMPLES = 64 };
+enum { WORK_PER_ENTRY = 4096, FEWEST_SAMPLES = 64, AMPLE_SAMPLES = 1024 };
 
 THREAD_LOCAL Word offlens_frames;
 
 static Word next_interval(LoopRecord *record) {
   double wanted = WORK_PER_ENTRY * record->entries / MAX(record->work, 1.0);
+  if (wanted >= 2) wanted *= 1 + record->measured / AMPLE_SAMPLES;
   Word mean = MIN(wanted, record->weight / FEWEST_SAMPLES);
   if (mean <= 1) return 1;
   self->random = self->random * 6364136223846793005u + 1442695040888963407u;

@@ -76,7 +76,8 @@ static void add(uintptr_t base, size_t bytes, Site *site, int may_join) {
     before->joined = 1;
     site->largest = MAX(site->largest, (Word)(before->end - before->base));
   } else {
-    insert((Object){.base = base, .end = base + bytes, .serial = ++latest_serial, .site = site});
+    Word serial = __atomic_add_fetch(&latest_serial, 1, __ATOMIC_RELAXED);
+    insert((Object){.base = base, .end = base + bytes, .serial = serial, .site = site});
     site->largest = MAX(site->largest, (Word)bytes);
     site->count++;
   }

@@ -23,17 +23,17 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { VERSION = 1, DEEPEST = 256, OWN_FRAMES = 2, BUCKETS = 1 << 16 };
+enum { VERSION = 1, DEEPEST = 256, OWN_FRAMES = 2, BUCKETS = 1 << 16, SAMPLES_PER_STRIDE = 512 };
 #define TICK (SIGRTMAX - 3)
 
 Samples *out;
-static Word buckets[BUCKETS], interval_ns, started_ns, paused;
+static Word buckets[BUCKETS], interval_ns, started_ns, paused, widest_stride;
 static Word resumed; /* the tick */
 static atomic_flag writing = ATOMIC_FLAG_INIT;
 static pid_t owner;
 static pthread_key_t timer_key;
 static THREAD_LOCAL timer_t timer;
-static THREAD_LOCAL Word thread, previous;
+static THREAD_LOCAL Word thread, previous, timer_stride;
 static THREAD_LOCAL Event *latest;
 
 static Word now_ns(void) {
@@ -73,26 +73,43 @@ static int is_system_call(const unsigned char *next) {
          (offset >= sizeof code && !memcmp(next - sizeof code, code, sizeof code));
 }
 
-static void record(void **frames, int depth, Word now) {
-  Event event = {MAX(previous, resumed), now, intern(frames, depth), thread, is_system_call(frames[0]), 0};
+static void record(void **frames, int depth, Word now, Word stride) {
+  Event event = {MAX(previous, resumed), now, intern(frames, depth), thread, is_system_call(frames[0]), MIN(stride, UINT16_MAX), 0};
   if (!thread) python_ask((uintptr_t)frames[0]);
-  int goes_on = latest && latest->stack == event.stack && latest->until == event.since && !latest->python_line;
+  int goes_on = latest && latest->stack == event.stack && latest->until == event.since && !latest->python_line &&
+                latest->stride == event.stride;
   if (goes_on && (thread || latest - out->events >= first_asked_event)) latest->until = now;
-  else if (event.stack && out->event_count < MOST_EVENTS) *(latest = &out->events[out->event_count]) = event, out->event_count++;
+  else if (event.stack && out->event_count < MOST_EVENTS) {
+    *(latest = &out->events[out->event_count]) = event;
+    __atomic_store_n(&out->event_count, out->event_count + 1, __ATOMIC_RELAXED);
+  }
 }
 
-/* Each time that half of the room is used up, only every second of the remaining ticks is looked at. */
-static Word ticks_per_sample(void) { return (Word)1 << (63 - __builtin_clzl(MOST_EVENTS / (MOST_EVENTS + 1 - out->event_count) | 1)); }
+/* A signal slows the program, so samples grow further apart as it goes on, and each time that half of the room is used. */
+static Word stride_at(Word tick) {
+  Word room = MOST_EVENTS + 1 - __atomic_load_n(&out->event_count, __ATOMIC_RELAXED);
+  Word least = MAX(MIN(tick / SAMPLES_PER_STRIDE, widest_stride), MOST_EVENTS / room);
+  return (Word)1 << (63 - __builtin_clzl(least | 1));
+}
+
+static struct timespec as_time(Word nanoseconds) { return (struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}; }
+
+static void set_timer(Word tick, Word stride) {
+  Word next = (tick & -stride) + stride;
+  timer_settime(timer, TIMER_ABSTIME, &(struct itimerspec){as_time(stride * interval_ns), as_time(started_ns + next * interval_ns)}, 0);
+  timer_stride = stride;
+}
 
 static void on_tick(int signal) {
   (void)signal;
   int saved = errno;
-  Word now = current_tick() & -ticks_per_sample();
+  Word tick = current_tick(), stride = stride_at(tick), now = tick & -stride;
+  if (timer_stride && stride != timer_stride) set_timer(tick, stride);
   if (now > MAX(previous, resumed) && !__atomic_load_n(&paused, __ATOMIC_RELAXED)) {
     void *frames[DEEPEST];
     int depth = backtrace(frames, DEEPEST);
     lock(&writing);
-    if (depth > OWN_FRAMES) record(frames + OWN_FRAMES, depth - OWN_FRAMES, now);
+    if (depth > OWN_FRAMES) record(frames + OWN_FRAMES, depth - OWN_FRAMES, now, stride);
     unlock(&writing);
     previous = now;
   }
@@ -108,17 +125,16 @@ static void block_tick(int how) {
 
 static void stop_timer(void *started) {
   (void)started;
+  timer_stride = 0;
   timer_delete(timer);
 }
-
-static struct timespec as_time(Word nanoseconds) { return (struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}; }
 
 static void start_timer(Word number) {
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK};
   event._sigev_un._tid = syscall(SYS_gettid);
   if (timer_create(CLOCK_MONOTONIC, &event, &timer)) return;
   thread = number, previous = current_tick();
-  timer_settime(timer, TIMER_ABSTIME, &(struct itimerspec){as_time(interval_ns), as_time(started_ns + (previous + 1) * interval_ns)}, 0);
+  set_timer(previous, stride_at(previous));
   pthread_setspecific(timer_key, &timer);
   block_tick(SIG_UNBLOCK); /* thread pools often start with all signals blocked */
 }
@@ -146,8 +162,8 @@ __attribute__((destructor)) static void finish(void) {
 
 __attribute__((constructor)) static void start(void) {
   const char *path = capture_prepare(), *interval = take_variable("OFFLENS_INTERVAL_NS");
-  const char *preload = take_variable("OFFLENS_PRELOAD");
-  if (!path || !interval) return;
+  const char *preload = take_variable("OFFLENS_PRELOAD"), *widest = take_variable("OFFLENS_WIDEST_STRIDE");
+  if (!path || !interval || !widest) return;
   if (!getenv("OFFLENS_INHERIT")) preload ? setenv("LD_PRELOAD", preload, 1) : unsetenv("LD_PRELOAD");
   paused = take_variable("OFFLENS_PAUSED") != 0;
   int file = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -160,7 +176,7 @@ __attribute__((constructor)) static void start(void) {
   out->stack_words = out->thread_count = 1;
   gethostname(out->machine, sizeof out->machine - 1);
   owner = getpid();
-  interval_ns = atol(interval), started_ns = now_ns();
+  interval_ns = atol(interval), widest_stride = atol(widest), started_ns = now_ns();
   frames_prepare();
   void *frame;
   backtrace(&frame, 1); /* loads the unwinder, which a signal handler must not do */

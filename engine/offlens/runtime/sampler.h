@@ -10,7 +10,8 @@ enum { NEXT, DEPTH, ADDRESSES };
 /* A thread had one stack from after the tick `since` up to the tick `until`. */
 typedef struct {
   uint32_t since, until, stack, thread;
-  uint32_t in_kernel, python_line; /* the latter is one more than an offset in `python_lines` */
+  uint16_t in_kernel, stride; /* the latter is in ticks per sample */
+  uint32_t python_line;       /* one more than an offset in `python_lines` */
 } Event;
 
 typedef struct {
