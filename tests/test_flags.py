@@ -9,7 +9,11 @@ from offlens.build.flags import compiler_of, is_unoptimised, twin_flags
         ("gcc -O3 -g -Wall -c a.c -o a.o", ""),
         (
             "gcc -D N=3 -DM -U X -I inc -Ilib -isystem sys -include pre.h",
-            "-DN=3 -DM -UX -I/b/inc -I/b/lib -isystem/b/sys -include/b/pre.h",
+            "-DN=3 -DM -UX -I/b/inc -I/b/lib -isystem/b/sys -includepre.h",
+        ),
+        (
+            "gcc -Wp,-DA=1,-UB -Xpreprocessor -DC --define-macro=D=2 --std c11 --sysroot root",
+            "-DA=1 -UB -DC -DD=2 -std=c11 --sysroot=/b/root",
         ),
         (
             "g++ -std=c++20 -march=native -mavx2 -mtune=znver3 -mno-avx256-split-unaligned-load",

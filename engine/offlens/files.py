@@ -1,10 +1,19 @@
-"""Reading and writing files so that a reader never sees half of one."""
+"""Limits and digests of files, and writing so that a reader never sees half of one."""
 
 import contextlib
 import hashlib
 import os
 import tempfile
 from pathlib import Path
+
+from offlens.errors import InputError
+
+
+def limited(path: Path, most_bytes: int, remedy: str) -> Path:
+    """Refuses a file that is too large, before it is read."""
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is larger than the {most_bytes >> 20:,} MiB that offlens reads. {remedy}")
+    return path
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from offlens.build.line_tables import unit_indexes, unit_ranges
+
 pytestmark = pytest.mark.tools
 
 MAIN = """
@@ -47,6 +49,32 @@ def assert_is_analysed(workspace, program="./app", cautions=()):
 )
 def test_flags(sources, flags):
     sources.build("main.c", "kernel.c", flags=("-O2", "-g", "-DSIZE=100000", *flags.split()), compiler="gcc")
+    assert_is_analysed(sources)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-gdwarf-2", "-gdwarf-5 -gdwarf64", "-fdebug-types-section", "-g3"])
+def test_forms_of_debug_information(sources, compiler, flags):
+    sources.write("kernel.c", KERNEL + "struct Point { double x, y; } point;")
+    sources.build("main.c", "kernel.c", flags=("-O2", "-g", "-DSIZE=100000", *flags.split()), compiler=compiler)
+    assert_is_analysed(sources)
+
+
+def test_the_lines_of_code_that_the_linker_dropped_get_no_time(sources):
+    calls = "".join(f"a[{at}] = next(a[{at + 1}]);\n" for at in range(600))
+    sources.write("kernel.c", f"{KERNEL}void unused(double *a) {{\n{calls}}}")
+    flags = ("-O2", "-g", "-DSIZE=100000", "-ffunction-sections", "-fno-toplevel-reorder")
+    sources.build("main.c", "kernel.c", flags=flags, compiler="gcc", link=["-Wl,--gc-sections"])
+    assert_is_analysed(sources)
+    (_, index), *_ = unit_indexes(path := str(sources.folder / "app"), [max(unit_ranges(path))])
+    assert 0 < max(line for _, line, _ in index.rows) < 8
+
+
+def test_a_forced_header_on_the_search_path_and_nested_response_files(sources):
+    sources.write("include/size.h", "#define SIZE (HALF * 2)")
+    sources.write("outer", "-Iinclude -include size.h @inner")
+    sources.write("inner", "-Wp,-DHALF=50000")
+    sources.build("main.c", "kernel.c", flags=("-O2", "-g", "@outer"), compiler="gcc")
     assert_is_analysed(sources)
 
 

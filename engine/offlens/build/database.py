@@ -9,8 +9,10 @@ from pathlib import Path
 import msgspec
 
 from offlens.errors import InputError
+from offlens.files import limited
 
 NAME = "compile_commands.json"
+_MOST_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ class Entry:
 def read_database(path: Path) -> list[Entry]:
     """Entries come back with an absolute `file` and with `arguments`."""
     try:
+        limited(path, _MOST_BYTES, "Name one with only this program's files, with --compile-commands.")
         entries = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[Entry])
         return [_completed(entry, path.parent) for entry in entries]
-    except (OSError, ValueError, msgspec.MsgspecError) as error:
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"{path} cannot be read: {error}. Have your build system write it again.") from error
 
 

@@ -10,6 +10,8 @@ from elftools.common.exceptions import DWARFError
 from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import AttributeValue
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DWARFInfo
+from elftools.dwarf.lineprogram import LineProgram
+from elftools.dwarf.structs import DWARFStructs
 from elftools.elf.elffile import ELFFile
 
 from offlens.errors import InputError
@@ -17,6 +19,7 @@ from offlens.errors import InputError
 _SPLIT_SECTIONS = ("info", "abbrev", "str", "str_offsets", "loclists", "rnglists")
 _OTHER_SECTIONS = "debug_aranges debug_frame eh_frame debug_loc debug_ranges debug_line debug_pubtypes debug_pubnames"
 _OTHER_SECTIONS += " debug_line_str debug_sup gnu_debugaltlink debug_types"
+_WITHOUT_CODE = ("DW_UT_type", "DW_UT_partial")
 _TABLE_STARTS = {"DW_AT_str_offsets_base": 8, "DW_AT_rnglists_base": 12, "DW_AT_loclists_base": 12}  # past headers
 
 
@@ -46,8 +49,20 @@ class UnitParts:
 def compile_units(elf: ELFFile) -> Iterator[UnitParts]:
     has_any = elf.has_dwarf_info(strict=True) or elf.has_dwarf_link()
     with contextlib.suppress(FileNotFoundError):  # a stripped binary links to a file that need not be installed
-        return map(UnitParts, elf.get_dwarf_info().iter_CUs() if has_any else ())
+        units = elf.get_dwarf_info().iter_CUs() if has_any else ()
+        return (UnitParts(unit) for unit in units if unit.header.get("unit_type") not in _WITHOUT_CODE)
     return iter(())
+
+
+def line_program(unit: CompileUnit) -> LineProgram | None:
+    """pyelftools takes it to be of the unit's format, but the assembler writes 32-bit DWARF under -gdwarf64 too."""
+    start, info = unit.get_top_DIE().attributes.get("DW_AT_stmt_list"), unit.dwarfinfo
+    if start is None or info.debug_line_sec is None:
+        return None
+    info.debug_line_sec.stream.seek(start.value)
+    bits = 64 if info.debug_line_sec.stream.read(4) == b"\xff" * 4 else 32
+    structs = DWARFStructs(unit.structs.little_endian, bits, unit.structs.address_size, unit.structs.dwarf_version)
+    return info._parse_line_program_at_offset(start.value, structs)
 
 
 def _read_split(path: str, head: CompileUnit) -> CompileUnit:

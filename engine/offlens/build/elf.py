@@ -13,7 +13,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
 from offlens.build.binary import Binary, CompiledFile
-from offlens.build.dwarf import UnitParts, compile_units, text_of
+from offlens.build.dwarf import UnitParts, compile_units, line_program, text_of
 from offlens.build.flags import SOURCE_SUFFIXES
 from offlens.errors import InputError
 
@@ -62,7 +62,7 @@ def _compiled_file(parts: UnitParts) -> CompiledFile | None:
     foreign = name in _START_UP_FILES or any(folder in file for folder in _START_UP_FOLDERS)
     if not language or name == "<artificial>" or name.endswith("link.stub") or (foreign and not os.path.exists(file)):
         return None
-    lines = unit.dwarfinfo.line_program_for_CU(unit)
+    lines = line_program(unit)
     listed = lines["include_directory"] if lines else ()
     folders = tuple(os.path.realpath(os.path.join(directory, os.fsdecode(folder))) for folder in listed)
     if lines and (made := _MADE_BY_NVCC.fullmatch(os.path.basename(name))):

@@ -8,6 +8,9 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from offlens.errors import InputError
+from offlens.files import limited
+
 _WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot=", "-I")
 _WITH_VALUE = ("-D", "-U")
 _PREFIXES = ("-std=", "-stdlib=", "-march=", "-mcpu=", "-mcmodel=", "-ffp-contract=", "-fpack-struct", "-fvisibility")
@@ -43,6 +46,15 @@ _NVCC_WITH_VALUE = ("-arch", "-code", "-gencode", "--gpu-architecture", "--gpu-c
 FOR_NVCC = (CUDA, "--expt-", "-expt-", "--extended-lambda", "-extended-lambda", *_NVCC_WITH_VALUE[:-1])
 _FOR_DPCPP = ("-fsycl", "-fp-model=")
 _SKIPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--param", "-include-pch")
+_LONG_FORMS = {
+    "--define-macro": "-D",
+    "--include": "-include",
+    "--include-directory": "-I",
+    "--std": "-std=",
+    "--sysroot": "--sysroot=",
+    "--undefine-macro": "-U",
+}
+_DEEPEST_RESPONSE, _MOST_RESPONSE_BYTES = 16, 1 << 24
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".CC", ".cp")
 _FORTRAN_SUFFIXES = tuple(
@@ -61,14 +73,25 @@ def is_fortran(file: str) -> bool:
     return file.endswith(_FORTRAN_SUFFIXES)
 
 
-def expanded(arguments: Sequence[str], directory: str) -> tuple[str, ...]:
+def expanded(arguments: Sequence[str], directory: str, depth: int = 0) -> tuple[str, ...]:
     """With the words of each response file in its place."""
     words: list[str] = []
     for word in arguments:
         file = Path(directory, word[1:])
         is_response = word.startswith("@") and file.is_file()
-        words += shlex.split(file.read_text(encoding="utf-8-sig", errors="replace")) if is_response else [word]
+        words += expanded(_response(file, depth), directory, depth + 1) if is_response else [word]
     return tuple(words)
+
+
+def _response(file: Path, depth: int) -> list[str]:
+    remedy = "Have your build system write it again."
+    if depth == _DEEPEST_RESPONSE:
+        raise InputError(f"{file} is a response file within {depth} others. {remedy}")
+    text = limited(file, _MOST_RESPONSE_BYTES, remedy).read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"{file} cannot be read as a response file: {error}. {remedy}") from error
 
 
 def output_of(arguments: Sequence[str]) -> str:
@@ -97,7 +120,7 @@ def compiler_of(arguments: Sequence[str]) -> str:
 
 def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str], fortran: bool = False) -> tuple[str, ...]:
     """`resolve` makes a path of the command absolute."""
-    kept = tuple(_kept((word for word in arguments if word != "-Xclang"), resolve))
+    kept = tuple(_kept(_short_forms(iter(arguments)), resolve))
     if not fortran:
         return kept
     own = (word for word in arguments if word.startswith(_FORTRAN_PREFIXES) or word in _FORTRAN_SWITCHES)
@@ -118,12 +141,25 @@ def nvcc_flags(arguments: Sequence[str], directory: str, resolve: Callable[[str]
     return (CUDA, *twin_flags(words, resolve), *(word for word in words if word.startswith(FOR_NVCC)))
 
 
+def _short_forms(words: Iterator[str]) -> Iterator[str]:
+    for word in words:
+        option, _, value = word.partition("=")
+        if option in _LONG_FORMS:
+            yield _LONG_FORMS[option] + (value or next(words, ""))
+        elif word.startswith("-Wp,"):
+            yield from word.split(",")[1:]
+        elif word not in ("-Xclang", "-Xpreprocessor"):
+            yield word
+
+
 def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:
     for word in words:
         if word in _SKIPPED_WITH_VALUE:
             next(words, None)
         elif option := next((each for each in _WITH_PATH if word.startswith(each)), None):
-            yield option + resolve(word[len(option) :] or next(words, ""))
+            path = word[len(option) :] or next(words, "")
+            is_searched = option in ("-include", "-imacros") and not os.path.exists(resolve(path))
+            yield option + (path if is_searched else resolve(path))
         elif word.startswith(_WITH_VALUE):
             yield word if len(word) > 2 else word + next(words, "")
         elif word == "-Ofast":

@@ -9,7 +9,7 @@ from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
 from offlens.build.addresses import Body, Ranges, UnitIndex
-from offlens.build.dwarf import compile_units, text_of
+from offlens.build.dwarf import compile_units, line_program, text_of
 from offlens.places import function_label
 
 _CODE = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
@@ -30,15 +30,16 @@ def unit_indexes(path: str, offsets: Collection[int]) -> Iterator[tuple[int, Uni
 
 
 def _line_table(unit: CompileUnit) -> tuple[list[str], list[int], list[tuple[int, int, int]]]:
-    program = unit.dwarfinfo.line_program_for_CU(unit)
+    program = line_program(unit)
     assert program
     home = text_of(unit.get_top_DIE().attributes.get("DW_AT_comp_dir"))
     unnumbered = [""] * (program["version"] < 5)  # before DWARF 5, folders and files count from 1
     folders = unnumbered + [os.fsdecode(folder) for folder in program["include_directory"]]
     paths = (os.path.join(home, folders[file.dir_index], os.fsdecode(file.name)) for file in program["file_entry"])
-    rows = {}
+    rows, start = {}, None
     for state in (entry.state for entry in program.get_entries() if entry.state):
-        if state.line and not state.end_sequence:  # code on line 0 stays with the row before it
+        start = None if state.end_sequence else state.address if start is None else start
+        if state.line and start:  # code on line 0 stays with the row before it; the linker zeroes code that it drops
             rows[state.address] = state.file, state.line, state.column
     addresses = sorted(rows)
     return [*unnumbered, *map(os.path.realpath, paths)], addresses, [rows[address] for address in addresses]
@@ -62,7 +63,7 @@ def _ranges(die: DIE) -> Ranges:
         else:
             origin = 0 if entry.is_absolute else base
             found.append((origin + entry.begin_offset, origin + entry.end_offset))
-    return [(low, high) for low, high in found if low > 1]  # the linker zeroes code that it drops
+    return [(low, high) for low, high in found if low > 1]  # as above; 1 before DWARF 5
 
 
 def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iterator[Body]:
