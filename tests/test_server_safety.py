@@ -1,16 +1,19 @@
 """Trust, and what must not end the server or outlive it."""
 
 import asyncio
+import json
 import os
 import select
 import shutil
+import subprocess
+import sys
 
 import psutil
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from editor import PATIENCE_S, PROGRAM, SETTINGS
+from editor import PATIENCE_S, PROGRAM, SERVER, SETTINGS
 
 BUILDS = f'{SETTINGS}build-command = "touch built"\n'
 # It leaves a child in a session of its own, which ignores SIGTERM. Both hold `gate` open for as long as they live.
@@ -132,3 +135,30 @@ async def test_malformed_messages_are_survived(app, editor):
     nowhere = types.HoverParams(types.TextDocumentIdentifier("untitled:1"), types.Position(999, 999))
     assert await editor.client.text_document_hover_async(nowhere) is None
     assert "on A100" in await app.line("hot")
+
+
+def test_requests_before_initialize_and_after_shutdown_are_refused():
+    def send(number, method, **parameters):
+        body = json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": parameters or None}).encode()
+        server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        server.stdin.flush()
+        length = int(server.stdout.readline().split()[1])
+        while server.stdout.readline().strip():
+            pass
+        return json.loads(server.stdout.read(length))
+
+    with subprocess.Popen([SERVER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        assert send(1, "offlens/names")["error"]["code"] == types.ErrorCodes.ServerNotInitialized
+        assert send(2, "initialize", capabilities={})["result"]["capabilities"]
+        assert send(3, "shutdown")["result"] is None
+        assert send(4, "offlens/names")["error"]["code"] == types.ErrorCodes.InvalidRequest
+
+
+async def test_two_collections_and_an_editor_share_a_project(app, editor, project):
+    commands = [[sys.executable, "-m", "offlens", "--collect=offload", f"--config={each}"] for each in ("t4", "h100")]
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    tools = [await asyncio.create_subprocess_exec(*command, cwd=project.folder, **quiet) for command in commands]
+    await editor.analyze()
+    assert [await each.wait() for each in tools] == [0, 0]
+    assert "×" in await app.until_line("hot", " on ") and not [each for each in editor.messages if "damaged" in each]
+    assert max(loop["iterations"] or 0 for loop in project.report()["loops"]) == 200000 * 500

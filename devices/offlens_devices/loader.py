@@ -6,10 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import tomli
-
 from offlens_devices.device import Device, Parameter
 from offlens_devices.schema import QUANTITIES, DeviceError, canonical_key, parse_value, suggestion
+from offlens_devices.toml import read_toml
 
 DEFAULT_DEVICE = "a100"
 _FOLDER = Path(__file__).parent / "gpus"
@@ -54,11 +53,11 @@ def read_config(path: Path) -> Config:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomli.loads(path.read_text(encoding="utf-8-sig"))
+        return read_toml(path)
     except OSError as error:
         raise DeviceError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     except ValueError as error:
-        raise DeviceError(f"{path} is not TOML in UTF-8: {error}. Correct it and save it as UTF-8.") from error
+        raise DeviceError(f"{path} cannot be read as TOML in UTF-8: {error}. Correct it and save it again.") from error
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

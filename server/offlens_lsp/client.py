@@ -127,14 +127,21 @@ class Client:
             if self.can(f"workspace.{feature}.refresh_support"):
                 self.spawn(self.request(method, None))
 
+    async def _accepts_progress(self, token: str) -> bool:
+        if self.can("window.work_done_progress"):
+            with contextlib.suppress(JsonRpcException):
+                parameters = types.WorkDoneProgressCreateParams(token)
+                await self.server.protocol.send_request_async(types.WINDOW_WORK_DONE_PROGRESS_CREATE, parameters)
+                return True
+        return False
+
     @contextlib.asynccontextmanager
     async def progress(self, title: str, cancel: Callable[[], None]) -> AsyncIterator[Callable[[str], None]]:
         """Gives a function that reports a step. It ends as `done`, `failed` or `cancelled`."""
         token, progress = str(uuid.uuid4()), self.server.work_done_progress
-        if not self.can("window.work_done_progress"):
+        if not await self._accepts_progress(token):
             yield lambda _: None
             return
-        await self.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, types.WorkDoneProgressCreateParams(token))
         progress.begin(token, types.WorkDoneProgressBegin(f"offlens: {title}", cancellable=True))
         progress.tokens[token].add_done_callback(lambda _: cancel())
         ending = "failed"

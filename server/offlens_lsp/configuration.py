@@ -1,7 +1,8 @@
 """`offlens.toml` in the editor: its mistakes by line, its schema, and edits that keep the user's layout."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from offlens.settings import FILE_NAME, Mark, Mistake, Settings, mistakes_in
 from offlens.source.identity import lapsed, marked_loop
 from offlens_devices import DeviceError, device_names, load_device, read_config
 from offlens_devices.schema import ALIASES, QUANTITIES, parse_value
+from offlens_devices.toml import parse_toml
 from offlens_lsp.documents import Documents
 from offlens_lsp.texts import Text
 from offlens_lsp.views.codes import Code, diagnostic
@@ -53,20 +55,25 @@ def _device_mistakes(table: dict[str, Any], root: Path) -> Iterator[Mistake]:
             yield Mistake(keys, str(error).removeprefix(f"{FILE_NAME}: "))
 
 
-def _row_of(keys: Sequence[str | int], lines: Sequence[str]) -> int:
-    """Where the statement starts that first makes the file hold these keys."""
-    start = 0
+def _rows(lines: Sequence[str]) -> dict[tuple[str | int, ...], int]:
+    """Where the statement starts that first makes the file hold each key, and each entry below it."""
+    rows: dict[tuple[str | int, ...], int] = {}
+    start, header, counts = 0, "", Counter[str]()
     for end in range(1, len(lines) + 1):
+        statement = "\n".join(lines[start:end])
+        is_header = statement.lstrip().startswith("[")
         try:
-            found: Any = tomli.loads("\n".join(lines[:end]))
-            for key in keys:
-                found = found[key]
-            return start
-        except LookupError:
-            start = end
+            table = tomli.loads(statement if is_header else f"{header}\n{statement}")
         except tomli.TOMLDecodeError:
-            pass
-    return 0
+            continue
+        for key, value in table.items():
+            names: Iterable[str | int] = value if isinstance(value, dict) else ()
+            if isinstance(value, list) and (is_header or not header):
+                names, counts[key] = range(counts[key], counts[key] + len(value)), counts[key] + len(value)
+            for keys in ((key,), *((key, name) for name in names)):
+                rows.setdefault(keys, start)
+        start, header = end, statement if is_header else header
+    return rows
 
 
 def diagnostics(
@@ -81,16 +88,19 @@ def diagnostics(
         return diagnostic(whole, message, severity, code)
 
     try:
-        table = tomli.loads("\n".join(text.lines))
+        table = parse_toml("\n".join(text.lines))
     except tomli.TOMLDecodeError as error:
         return [on_row(error.lineno - 1, f"This is not TOML: {error.msg}.", Code.SETTING)]
+    except ValueError as error:
+        return [on_row(0, f"This file cannot be read: {error}.", Code.SETTING)]
     mistakes = list(mistakes_in(table))
     table = {key: value for key, value in table.items() if all(each.keys[0] != key for each in mistakes)}
     found = [(mistake, Code.SETTING) for mistake in (*mistakes, *_device_mistakes(table, root))]
     for at, mark in enumerate(msgspec.convert(table.get("marks", ()), tuple[Mark, ...])):
         if loops is not None and marked_loop(mark, loops, root) is None:
             found.append((Mistake(("marks", at), lapsed(mark)), Code.LAPSED_MARK))
-    return [on_row(_row_of(mistake.keys, text.lines), mistake.text, code) for mistake, code in found]
+    rows = _rows(text.lines) if found else {}
+    return [on_row(rows.get(mistake.keys, 0), mistake.text, code) for mistake, code in found]
 
 
 def edit(file: Path, documents: Documents, change: Callable[[tomlkit.TOMLDocument], object]) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
@@ -44,6 +44,16 @@ class _Protocol(LanguageServerProtocol):
             if "id" in data and "method" in data:
                 self._send_response(data["id"], error=error.to_response_error())
             raise
+
+    def handle_message(self, message: Any) -> None:
+        """pygls serves what comes before `initialize`, and leaves a request after `shutdown` unanswered."""
+        method = getattr(message, "method", None)
+        is_early = not hasattr(self, "client_capabilities") and method != types.INITIALIZE
+        if method in (None, types.EXIT) or not (is_early or self._shutdown):
+            super().handle_message(message)
+        elif hasattr(message, "id"):
+            error = JsonRpcServerNotInitialized() if is_early else JsonRpcInvalidRequest("The server has shut down.")
+            self._send_response(message.id, error=error.to_response_error())
 
 
 # Full text on each change: pygls counts lines otherwise than compilers do, which misplaces partial edits.
