@@ -2,6 +2,7 @@ import shutil
 import subprocess
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from editor import PROGRAM, SETTINGS, Editor
 from workspace import MANDELBROT, Workspace
@@ -10,6 +11,13 @@ from workspace import MANDELBROT, Workspace
 def pytest_addoption(parser):
     parser.addoption("--nests", type=int, default=200, help="loop nests that the dependence property test generates")
     parser.addoption("--screenshots", metavar="DIR", help="where the tests of editors leave their screenshots")
+    parser.addoption("--examples", type=int, default=100, help="inputs that each fuzzing test tries")
+
+
+def pytest_configure(config):
+    options = {"derandomize": True, "database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
+    settings.register_profile("seeded", max_examples=config.getoption("--examples"), **options)
+    settings.load_profile("seeded")
 
 
 @pytest.fixture

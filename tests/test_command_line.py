@@ -134,3 +134,16 @@ def test_a_bad_file_is_named(mandelbrot, name, text, words):
     mandelbrot.write(name, text)
     message = mandelbrot.offlens("--report=survey", status=2).stderr
     assert name in message and words in message
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("--rank", "--rank-devices"), ("--config h1", "h100"), ("--collect = off", "offload"), ("--accuracy =", "high")],
+)
+def test_bash_completes_options_and_their_values(workspace, tool, typed, offered):
+    workspace.write("completion", workspace.offlens("--completion=bash").stdout)
+    script = f"""
+        source ./completion; COMP_WORDS=(offlens {typed}); COMP_CWORD={len(typed.split())}
+        $(complete -p offlens | grep -o ' _[a-z_]*') offlens; echo "${{COMPREPLY[@]}}"
+    """
+    assert offered in tool("bash", "-c", script, cwd=workspace.folder).split()

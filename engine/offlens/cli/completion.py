@@ -8,6 +8,16 @@ from offlens.cli.arguments import OneOf, make_parser
 from offlens_devices import device_names
 
 _PATHS = {"DIR": shtab.DIRECTORY, **dict.fromkeys(("FILE", "CSV", "PATH", "RESULTS"), shtab.FILE)}
+# Bash makes a word of the `=` in `--config=a100`, which shtab's function would take for the value.
+_AFTER_EQUALS = """
+_offlens() {
+  local word given=("${COMP_WORDS[@]:0:COMP_CWORD}") last=${COMP_WORDS[COMP_CWORD]#=} COMP_WORDS=()
+  for word in "${given[@]}"; do [ "$word" = = ] || COMP_WORDS+=("$word"); done
+  local COMP_CWORD=${#COMP_WORDS[@]}
+  COMP_WORDS+=("$last")
+  _shtab_offlens
+}
+complete -o bashdefault -F _offlens offlens"""
 
 
 def completion_script(shell: str) -> str:
@@ -20,4 +30,4 @@ def completion_script(shell: str) -> str:
             action.choices = device_names()
         elif action.metavar in _PATHS or action.dest == "compare":
             vars(action)["complete"] = _PATHS.get(str(action.metavar), shtab.FILE)
-    return shtab.complete(parser, shell)
+    return shtab.complete(parser, shell) + _AFTER_EQUALS * (shell == "bash")

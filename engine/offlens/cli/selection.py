@@ -12,6 +12,8 @@ from offlens.profile import Profile
 
 _CRITERION = re.compile(r"(total-time|loop-height)(>=|<=|>|<|=)(\d+\.?\d*)%?")
 _RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "=": operator.eq}
+_RECURSIVE = re.compile("(r:|recursive:)+")
+_LONGEST = 4096  # characters of one name, as of a path
 _FORMS = "Name loops by id, file:line, r:ID, total-time>PERCENT, loop-height=N or markup=gpu_generic."
 
 
@@ -40,15 +42,18 @@ class Selector:
         found = _CRITERION.fullmatch(word)
         if not found:
             return None
-        values = self._shares if found[1] == "total-time" else {loop: self._height(loop, set()) for loop in self._inner}
+        values = self._shares if found[1] == "total-time" else self._heights
         return {loop for loop, value in values.items() if _RELATIONS[found[2]](value, float(found[3]))}
 
     def _named(self, option: str, word: str) -> list[int]:
         loops = self._profile.program.loops
-        if word.startswith(("r:", "recursive:")):
-            found = self._named(option, word.partition(":")[2])
+        if len(word) > _LONGEST or "\0" in word:
+            raise InputError(f"{option}: {word[:40]!r} starts a name that no loop can have. {_FORMS}")
+        if prefix := _RECURSIVE.match(word):
+            seen = set(found := self._named(option, word[prefix.end() :]))
             for loop in found:
-                found += sorted(self._inner.get(loop, set()) - set(found))
+                found += sorted(new := self._inner.get(loop, set()) - seen)
+                seen |= new
             return found
         if word.isdecimal():
             if not 1 <= int(word) <= len(loops):
@@ -70,28 +75,38 @@ class Selector:
     @cached_property
     def _shares(self) -> dict[int, float]:
         survey, shares = self._profile.survey, dict.fromkeys(self._inner, 0.0)
-        if survey:
-            total_s = sum(node.self_s for node in survey.tree)
+        if survey and (total_s := sum(node.self_s for node in survey.tree)):
             for node, (time_s, _) in zip(survey.tree, total_times(survey), strict=True):
                 if node.loop in shares:
                     shares[node.loop] += 100 * time_s / total_s
         return shares
 
     @cached_property
-    def _inner(self) -> dict[int, set[int]]:
-        """The loops that ran inside each loop that ran, by the counts or else by the survey."""
+    def _nest(self) -> list[tuple[int, int]]:
+        """Each loop in each context, after the one around it and with its place; by the counts or else the survey."""
         instances = LoopTree(self._profile).instances
-        nodes = instances or (self._profile.survey.tree if self._profile.survey else ())
-        inner: dict[int, set[int]] = {node.loop: set() for node in nodes if node.loop}
-        nearest: list[int] = []
-        for node in nodes:
-            outer = nearest[node.parent] if node.parent >= 0 else 0
-            nearest.append(node.loop or outer)
-            if outer and node.loop:
-                inner[outer].add(node.loop)
+        nest: list[tuple[int, int]] = []
+        nearest = {-1: -1}
+        for at, node in enumerate(instances or (self._profile.survey.tree if self._profile.survey else ())):
+            nearest[at] = len(nest) if node.loop else nearest[node.parent]
+            nest += [(node.loop, nearest[node.parent])] if node.loop else []
+        return nest
+
+    @cached_property
+    def _inner(self) -> dict[int, set[int]]:
+        """The loops that ran directly inside each loop that ran."""
+        inner: dict[int, set[int]] = {loop: set() for loop, _ in self._nest}
+        for loop, outer in self._nest:
+            if outer >= 0:
+                inner[self._nest[outer][0]].add(loop)
         return inner
 
-    def _height(self, loop: int, around: set[int]) -> float:
-        return max(
-            (1 + self._height(inner, around | {loop}) for inner in self._inner[loop] - around - {loop}), default=0
-        )
+    @cached_property
+    def _heights(self) -> dict[int, float]:
+        """The most loops that ran one within the other inside each. One that recursion enters again counts once."""
+        heights, by_place = dict.fromkeys(self._inner, 0.0), [0] * len(self._nest)
+        for at, (loop, outer) in reversed(list(enumerate(self._nest))):
+            heights[loop] = max(heights[loop], by_place[at])
+            if outer >= 0:
+                by_place[outer] = max(by_place[outer], by_place[at] + (loop != self._nest[outer][0]))
+        return heights

@@ -22,7 +22,17 @@ def read_captures(folder: Path, what: str) -> list[Records]:
             f"The {what} left no results. Either the disk is full, a process was killed, or the program replaced "
             "itself with `exec`: name the program that does the work."
         )
-    return list(map(_read, files))
+    try:
+        return list(map(_read, files))
+    except ValueError as error:
+        raise damaged(what) from error
+
+
+def damaged(what: str) -> OfflensError:
+    return OfflensError(
+        f"The records of the {what} are damaged. The program may have written over them: look for stray writes "
+        "with -fsanitize=address."
+    )
 
 
 def _read(path: Path) -> Records:
@@ -31,5 +41,6 @@ def _read(path: Path) -> Records:
         for line in file:
             kind, *numbers = line.split()
             records[kind].append(list(map(int, numbers)))
-    assert records["version"] == [[_VERSION]]
+    if records["version"] != [[_VERSION]]:
+        raise ValueError(path)
     return records

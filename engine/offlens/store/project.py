@@ -1,5 +1,6 @@
 """A project directory: `results.json`, replaced whole or not at all, and a cache that may be deleted."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import msgspec
 
 from offlens import __version__
 from offlens.errors import InputError, OfflensError
-from offlens.files import file_digest, write_atomically
+from offlens.files import file_digest, limited, write_atomically
 from offlens.machine import Roofs
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Projection
@@ -24,6 +25,7 @@ from offlens_devices import Device
 
 FORMAT = 1
 RESULTS = "results.json"
+MOST_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Results:
         return [*((each.size, each.profile) for each in self.other_sizes), *own]
 
     def encoded(self) -> bytes:
-        return msgspec.json.encode({"format": FORMAT, "written_by": __version__, "results": self})
+        content = msgspec.json.encode(self)
+        return msgspec.json.encode(_Stored(FORMAT, __version__, msgspec.Raw(content), zlib.crc32(content)))
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class _Stored:
     format: int
     written_by: str
     results: msgspec.Raw
+    crc32: int | None = None  # of the results without white space
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,8 @@ class Project:
         return _unchanged(results.profile.program.binaries)
 
     def _content(self) -> bytes | None:
-        return self.file.read_bytes() if self.file.exists() else None
+        remedy = "Delete it, and collect from a smaller part of the run."
+        return limited(self.file, MOST_BYTES, remedy).read_bytes() if self.file.exists() else None
 
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"{self.file} is damaged ({error}). Delete it and collect again.")
@@ -130,12 +135,14 @@ class Project:
                     f"{self.file} has format {stored.format}, from offlens {stored.written_by}; this release reads "
                     f"up to {FORMAT}. Upgrade offlens, or use another --project-dir."
                 )
+            if stored.crc32 not in (None, zlib.crc32(msgspec.json.format(stored.results, indent=-1))):
+                raise self._damaged(ValueError("it is not what offlens wrote"))
             decode_defaults(cast(type, kind))
             found = msgspec.json.decode(stored.results, type=kind)
             if moves := self._moves(found.projection):
                 return msgspec.json.decode(with_moves(bytes(stored.results), moves), type=kind)
             return found
-        except (msgspec.MsgspecError, UnicodeError) as error:
+        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise self._damaged(error) from error
 
     def save(self, results: Results) -> None:

@@ -17,13 +17,12 @@ from offlens.errors import InputError
 from offlens.files import write_atomically
 from offlens.model.projection import Projection
 from offlens.progress import Progress
-from offlens.store.project import RESULTS, Project, Results
+from offlens.store.project import MOST_BYTES, RESULTS, Project, Results
 
 SUFFIX = ".offlens"
 FORMAT = 1
 _KIND = "offlens snapshot"
 _MANIFEST = "snapshot.json"
-_MOST_BYTES = 2 << 30  # of a member that is read into memory
 # ZipFile raises the built-in ones for a missing member, and for headers with impossible offsets, names or methods.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.MsgspecError, EOFError, KeyError, OSError, RuntimeError, ValueError)
 
@@ -125,7 +124,7 @@ class Snapshot(Project):
             return self._member(archive, RESULTS)
 
     def _member(self, archive: zipfile.ZipFile, name: str) -> bytes:
-        if archive.getinfo(name).file_size > _MOST_BYTES:
+        if archive.getinfo(name).file_size > MOST_BYTES:
             raise InputError(f"{self.path} is refused: its {name} would unpack to more than 2 GiB.")
         return archive.read(name)
 

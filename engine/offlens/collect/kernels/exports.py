@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from offlens.errors import InputError
+from offlens.files import limited
 
 NSIGHT, ROCPROF = "Nsight Compute", "rocprof"
 _NAMES = {"Kernel Name": NSIGHT, "Kernel_Name": ROCPROF, "KernelName": ROCPROF}
@@ -43,8 +44,7 @@ def read_export(paths: Sequence[Path]) -> tuple[str, list[Launch]]:
 def _rows(path: Path) -> Iterator[list[str]]:
     """Line by line, since the program's own output may hold a lone quotation mark."""
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is larger than 1 GiB. Profile fewer launches.")
+        limited(path, _MOST_BYTES, "Profile fewer launches.")
         lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error

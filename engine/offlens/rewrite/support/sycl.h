@@ -5,7 +5,8 @@
 @hide
 @host.h
 
-#ifndef SYCL_LANGUAGE_VERSION
+// A file that no SYCL compiler builds needs only the above. AdaptiveCpp names the language only in its own header.
+#if !defined(SYCL_LANGUAGE_VERSION) && !defined(__ACPP__) && !defined(__HIPSYCL__)
 #define OFFLENS_DEVICE
 #else
 #define OFFLENS_DEVICE SYCL_EXTERNAL
