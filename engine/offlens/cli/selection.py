@@ -84,12 +84,13 @@ class Selector:
     @cached_property
     def _nest(self) -> list[tuple[int, int]]:
         """Each loop in each context, after the one around it and with its place; by the counts or else the survey."""
-        instances = LoopTree(self._profile).instances
+        counted = [(each.loop, each.parent) for each in LoopTree(self._profile).instances]
+        sampled = [(node.loop, node.parent) for node in self._profile.survey.tree] if self._profile.survey else []
         nest: list[tuple[int, int]] = []
         nearest = {-1: -1}
-        for at, node in enumerate(instances or (self._profile.survey.tree if self._profile.survey else ())):
-            nearest[at] = len(nest) if node.loop else nearest[node.parent]
-            nest += [(node.loop, nearest[node.parent])] if node.loop else []
+        for at, (loop, parent) in enumerate(counted or sampled):
+            nearest[at] = len(nest) if loop else nearest[parent]
+            nest += [(loop, nearest[parent])] if loop else []
         return nest
 
     @cached_property
