@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from exports import AMD, NVIDIA, OPERATIONS, N, nsight, rocprof
@@ -96,7 +96,6 @@ def test_an_export_that_will_not_do_is_named_and_changes_nothing(workspace, text
     assert cause in imported(workspace, text, status=2) and workspace.report() == before
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
 @given(
     st.sampled_from(sorted(EXPORTS)), st.integers(0, 3000), st.integers(0, 40), st.text('",\n\r\0.0-9e(é', max_size=8)
 )

@@ -36,7 +36,8 @@ def read_export(paths: Sequence[Path]) -> tuple[str, list[Launch]]:
         raise InputError("These files are from different profilers. Import those of one run.")
     if not launches:
         raise InputError(
-            f"{paths[0]} lists no kernel. Profile a run that launches one, and check the profiler's filters."
+            f"{paths[0]} lists no kernel: no row has a name and a whole number as its ID. Give the CSV as it was "
+            "written, of a run that launches a kernel, and check the profiler's filters."
         )
     return profilers.pop(), list(launches.values())
 

@@ -159,7 +159,7 @@ def _of_amd(launch: Launch) -> _Measured:
     if not all(text.isascii() and text.isdigit() and len(text) < 21 for text in texts) or int(texts[1]) <= int(
         texts[0]
     ):
-        raise _Lacking("timestamps")
+        raise _Lacking("timestamps in plain digits")
     requests = ["TCC_EA_RDREQ_sum", "TCC_EA_RDREQ_32B_sum", "TCC_EA_WRREQ_sum", "TCC_EA_WRREQ_64B_sum"]
     if missing := [
         name for name in (*_AMD_OPERATIONS, *requests, *["TCC_BUBBLE_sum"] * is_mi300) if name not in values
