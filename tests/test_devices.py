@@ -57,6 +57,8 @@ def test_the_flat_configuration_names_its_device(mandelbrot):
         ('L3_size = "3 GHz"', "is not a number of B"),
         ("[scale]\nFrequncy = 1e9", "Did you mean Frequency?"),
         ('device_id = "gen9"', "device_id: There is no device gen9"),
+        ("EU_count = { value = -4, source = 'a guess' }", "EU_count = -4 is impossible"),
+        ("# nothing yet", "is empty"),
         ("EU_count = ", "cannot be read as TOML"),
         (NEW_DEVICE.replace("Memory_BW", "#"), "lacks Memory_BW"),
     ],

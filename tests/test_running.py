@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from editor import PROGRAM
 from workspace import MANDELBROT, REPOSITORY, Workspace
 
 ECHO = """
@@ -110,6 +111,19 @@ def test_files_as_people_save_them(workspace):
     (workspace.folder / "offlens.toml").write_bytes('\ufeffprogram = ["mön $1.c"]\r\ndevice = "v100"\r\n'.encode())
     workspace.offlens("--collect=offload", environment={"LC_ALL": "C"})
     assert workspace.loops()["saved"]["flop"] == 50 and workspace.report()["device"]["name"] == "v100"
+
+
+def test_a_linked_source_in_a_folder_that_is_built_through_a_link(workspace):
+    workspace.write("kept elsewhere/app.c", PROGRAM.replace("// ", "// @"))
+    real = Workspace(workspace.folder / "prøjekt one")
+    (real.folder / "app.c").symlink_to("../kept elsewhere/app.c")
+    (workspace.folder / "link").symlink_to(real.folder)
+    Workspace(workspace.folder / "link").build("app.c")
+    real.offlens("--collect=offload", "--", "../link/app")
+    assert real.loops()["inner"]["iterations"] == 200000 * 500 and real.loops()["hot"]["offloaded"]
+    assert "parallel_for" in real.offlens("--rewrite=sycl", "--select=app.c:7").stdout
+    real.offlens("--rewrite=openmp", "--select=app.c:7", "--in-place")
+    assert (real.folder / "app.c").is_symlink() and "omp target" in (real.folder / "app.c").read_text()
 
 
 def test_the_settings_file(workspace):

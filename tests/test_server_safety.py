@@ -162,3 +162,16 @@ async def test_two_collections_and_an_editor_share_a_project(app, editor, projec
     assert [await each.wait() for each in tools] == [0, 0]
     assert "×" in await app.until_line("hot", " on ") and not [each for each in editor.messages if "damaged" in each]
     assert max(loop["iterations"] or 0 for loop in project.report()["loops"]) == 200000 * 500
+
+
+async def test_a_project_that_is_opened_through_a_link(editor, project, tmp_path):
+    editor.folder = tmp_path / "link"
+    editor.folder.symlink_to(project.folder)
+    await editor.start(trusted=True)
+    app = editor.open("app.c")
+    await editor.analyze()
+    assert "×" in await app.until_line("hot", " on ")
+    app.replace("DEPTH = 500", "DEPTH = 600")
+    app.save()
+    await editor.until(lambda: 200000 * 600 in [loop["iterations"] for loop in project.report()["loops"]])
+    assert [uri for uri in editor.diagnostics if editor.diagnostics[uri]] == [app.id.uri]

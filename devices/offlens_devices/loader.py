@@ -43,6 +43,8 @@ def read_config(path: Path) -> Config:
     table = _read(path)
     if "label" in table:
         return Config(_whole_device(path, table), {})
+    if not table:
+        raise DeviceError(f"{path} is empty. Give it a device_id or a parameter such as EU_count.")
     name = table.pop("device_id", None)
     try:
         device = None if name is None else load_device(str(name))
@@ -62,7 +64,9 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in table.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and "value" in value:
+            yield prefix + key, value["value"]
+        elif isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -7,13 +7,13 @@ import numpy as np
 
 from offlens.model import uncertainty
 from offlens.model.costing import Costs
+from offlens.model.execution import ranked
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Estimate, Level, LoopResult, ObjectUse, PlanSummary, WithReuse
 from offlens.plan.program import ProgramPlan
 from offlens.profile import NO_PARENT
 from offlens_devices import Device
 
-_NEGLIGIBLE = 0.05  # of the largest limiter
 _FORK_AND_JOIN_S = 2e-6
 
 
@@ -120,8 +120,7 @@ class Estimator:
             kept_range = uncertainty.speedup_range(measured_s, result.samples, self._range(device_s, kept_s, limiters))
             speedup = measured_s and measured_s / (device_s + kept_s)
             with_reuse = WithReuse(round(kept_in), round(kept_out), kept_s, device_s + kept_s, speedup, kept_range)
-        limiters = dict(sorted((limiters | {"Data Transfer": alone_s}).items(), key=lambda each: -each[1]))
-        least = _NEGLIGIBLE * next(iter(limiters.values()))
+        bounded_by, limiters_s = ranked(limiters | {"Data Transfer": alone_s})
         occupancy, efficiency = float(times.occupancy[kernels.main]), float(times.lane_efficiency[kernels.main])
         counted = self._options.transfers
         return Estimate(
@@ -132,8 +131,8 @@ class Estimator:
             time_range_s=interval,
             speedup=measured_s and measured_s / time_s,
             speedup_range=uncertainty.speedup_range(measured_s, result.samples, interval),
-            bounded_by=tuple(name for name, each in limiters.items() if each >= least),
-            limiters_s={name: each for name, each in limiters.items() if each},
+            bounded_by=bounded_by,
+            limiters_s=limiters_s,
             memory_levels=tuple(
                 Level(n[:-3], round(moved), limiters[n]) for n, moved in zip(times.traffic_bytes, traffic, strict=True)
             ),

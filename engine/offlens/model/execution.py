@@ -10,6 +10,8 @@ from offlens.model.table import Array, KernelTable
 from offlens.plan.mapping import GROUP_ITEMS, GROUP_WIDTH
 from offlens_devices import Device
 
+_NEGLIGIBLE = 0.05  # of the largest limiter
+
 
 @dataclass(frozen=True)
 class KernelTimes:
@@ -20,6 +22,13 @@ class KernelTimes:
     traffic_bytes: dict[str, Array]
     lane_efficiency: Array
     occupancy: Array
+
+
+def ranked(limiters: dict[str, float]) -> tuple[tuple[str, ...], dict[str, float]]:
+    """The names of the limiters that matter, and all that take any time, largest first."""
+    ordered = sorted(limiters.items(), key=lambda each: -each[1])
+    least = _NEGLIGIBLE * ordered[0][1]
+    return tuple(name for name, each in ordered if each >= least), {name: each for name, each in ordered if each}
 
 
 def _fp64_lanes(device: Device) -> float:

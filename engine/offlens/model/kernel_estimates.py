@@ -11,15 +11,13 @@ import numpy as np
 from offlens.accelerator import KernelRun
 from offlens.model import uncertainty
 from offlens.model.constants import FITTED
-from offlens.model.execution import KernelTimes, kernel_times
+from offlens.model.execution import KernelTimes, kernel_times, ranked
 from offlens.model.kernel_results import KernelEstimate, KernelLevel, KernelResult, RunResult
 from offlens.model.options import ModelOptions
 from offlens.model.table import Array, KernelTable
 from offlens.model.transfers import Moved
 from offlens.plan.kernel import KernelPlan
 from offlens_devices import Device
-
-_NEGLIGIBLE = 0.1  # of the largest limiter
 
 
 def modelled_s(table: KernelTable, device: Device) -> Array:
@@ -80,9 +78,9 @@ class KernelEstimator:
 
         kernel_s, launch_s = total(times.kernel_s), total(self.table.launches) * device["Launch_latency"]
         limiters = {name: total(each) for name, each in times.limiters.items()} | {"Launch Tax": launch_s}
-        limiters = dict(sorted(limiters.items(), key=lambda each: -each[1]))
-        largest, time_s = next(iter(limiters)), max(kernel_s + launch_s, 1e-12)
-        interval = uncertainty.time_range(time_s, 0, largest, device.validated and not device.changed, False)
+        bounded_by, limiters_s = ranked(limiters)
+        time_s = max(kernel_s + launch_s, 1e-12)
+        interval = uncertainty.time_range(time_s, 0, bounded_by[0], device.validated and not device.changed, False)
         moved = {name[:-3]: round(float(each[rows].sum())) for name, each in times.traffic_bytes.items()}
         return KernelEstimate(
             kernel_time_s=kernel_s,
@@ -92,8 +90,8 @@ class KernelEstimator:
             time_range_s=interval,
             speedup=kernel.time_s / time_s,
             speedup_range=(kernel.time_s / interval[1], kernel.time_s / interval[0]),
-            bounded_by=tuple(name for name, each in limiters.items() if each >= _NEGLIGIBLE * limiters[largest]),
-            limiters_s={name: each for name, each in limiters.items() if each},
+            bounded_by=bounded_by,
+            limiters_s=limiters_s,
             memory_levels=tuple(KernelLevel(name, size, None, True) for name, size in moved.items() if size),
             occupancy=float(times.occupancy[rows[0]]),
             anchored=self._anchored[number],
