@@ -126,6 +126,27 @@ def test_a_linked_source_in_a_folder_that_is_built_through_a_link(workspace):
     assert (real.folder / "app.c").is_symlink() and "omp target" in (real.folder / "app.c").read_text()
 
 
+def test_a_path_that_is_not_in_utf_8_is_named(workspace):
+    workspace = Workspace(workspace.folder / os.fsdecode(b"gr\xf6sse"))
+    workspace.write("app.c", PROGRAM)
+    assert "only as UTF-8" in workspace.offlens("--collect=offload", "--", "app.c", status=2).stderr
+
+
+@pytest.mark.tools
+def test_other_locales(workspace, tool):
+    for encoding in ("UTF-8", "ISO-8859-1"):
+        tool("localedef", "-i", "de_DE", "-f", encoding, str(workspace.folder / f"de_DE.{encoding}"))
+    german = {"LOCPATH": str(workspace.folder), "LC_ALL": "de_DE.UTF-8"}
+    workspace.write(
+        "äpp.c", "#include <locale.h>\n" + PROGRAM.replace("  iterate();", 'setlocale(LC_ALL, ""), iterate();')
+    )
+    assert "0,585786" in workspace.offlens("--collect=offload", "--", "äpp.c", environment=german).stdout
+    assert max(loop["iterations"] for loop in workspace.report()["loops"]) == 200000 * 500
+    workspace.offlens("--rewrite=openmp", "--select=äpp.c:8", "--verify", environment=german)
+    older = german | {"LC_ALL": "de_DE.ISO-8859-1"}
+    assert "UTF-8 locale" in workspace.offlens("--collect=offload", "--", "äpp.c", environment=older, status=2).stderr
+
+
 def test_the_settings_file(workspace):
     workspace.write("src/echo.c", ECHO)
     workspace.write("run/keep", "")

@@ -1,7 +1,9 @@
 """The program under analysis, found and parsed once for all the analyses of one command."""
 
+import re
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,11 +14,14 @@ from offlens.build.program import Build, Request
 from offlens.build.units import Sources, parse_sources
 from offlens.collect.launch import Launcher
 from offlens.collect.part import described, run_part
+from offlens.errors import InputError
 from offlens.files import digest_of, file_digest
 from offlens.profile import Bounds, Caution, Compilation, Program, Run
 from offlens.progress import Progress
 from offlens.source.catalogue import Catalogue, number_loops
 from offlens.source.pragmas import with_pragmas
+
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as Python keeps one in a file's name
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,11 @@ class Subject:
 
 
 def prepare(request: Request, cache: Path, progress: Progress, launcher: Launcher | None = None) -> Subject:
+    _check_names([request.directory, request.command[0], str(cache)])
     build = discover(request, cache)
+    _check_names(unit.file for unit in build.units)
     sources = parse_sources(build, cache, progress)
+    _check_names(sources.digests)
     marks = list(sources.marks.values())
     binaries = {image.path: file_digest(image.path) for image in build.images}
     program = Program(
@@ -66,6 +74,16 @@ def prepare(request: Request, cache: Path, progress: Progress, launcher: Launche
         ),
     )
     return Subject(build, sources, program, Catalogue(program.loops), launcher or Launcher(request), cache, progress)
+
+
+def _check_names(paths: Iterable[str]) -> None:
+    """Compilers and stored results spell a path in UTF-8, so the locale must spell it alike."""
+    for path in paths:
+        if not path.isascii() and (sys.getfilesystemencoding() != "utf-8" or _STRAY_BYTE.search(path)):
+            raise InputError(
+                f"{path} has letters that offlens can read only as UTF-8. Use a UTF-8 locale, and rename it if its "
+                "name was written in another encoding."
+            )
 
 
 def _uncounted(sources: Sources) -> Iterator[Caution]:

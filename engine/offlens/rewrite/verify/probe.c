@@ -93,6 +93,7 @@ void offlens_probe_launched(int is_gpu, const char *device) {
 __attribute__((destructor)) static void write_tallies(void) {
   FILE *file = open_in_folder("tallies", "w");
   for (const struct tally *each = tallies; each < tallies + MOST_LOOPS && each->loop; ++each)
-    fprintf(file, "%d %ld %ld %g %d %s\n", each->loop, each->calls, each->launches, each->seconds, ran_on_gpu, device_name);
+    fprintf(file, "%d %ld %ld %.0fe-9 %d %s\n", each->loop, each->calls, each->launches, each->seconds * 1e9, ran_on_gpu,
+            device_name); /* with no decimal point, which the program's locale would spell */
   fclose(file);
 }
