@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
 
 import msgspec
 
@@ -74,14 +73,6 @@ class _Stored:
     crc32: int | None = None  # of the results without white space
 
 
-@dataclass(frozen=True)
-class _Projected:
-    projection: Projection
-
-
-T = TypeVar("T", Results, _Projected)
-
-
 def _unchanged(digests: Mapping[str, str]) -> dict[str, bytes]:
     present = (file for file in digests if Path(file).is_file())
     return {file: Path(file).read_bytes() for file in present if file_digest(file) == digests[file]}
@@ -100,14 +91,6 @@ class Project:
     def file(self) -> Path:
         return self.path / RESULTS
 
-    def load(self) -> Results | None:
-        return self._read(Results)
-
-    def load_projection(self) -> Projection | None:
-        """Quicker than `load`: the profile is skipped."""
-        stored = self._read(_Projected)
-        return stored.projection if stored else None
-
     def sources(self, results: Results) -> dict[str, bytes]:
         """The source files that are still as the results describe them."""
         return _unchanged(results.projection.sources)
@@ -125,7 +108,7 @@ class Project:
     def _moves(self, projection: Projection) -> dict[str, str]:
         return find_moves(projection.sources, (*self.search_folders, self.path.absolute().parent))
 
-    def _read(self, kind: type[T]) -> T | None:
+    def load(self) -> Results | None:
         if (content := self._content()) is None:
             return None
         try:
@@ -137,10 +120,10 @@ class Project:
                 )
             if stored.crc32 not in (None, zlib.crc32(msgspec.json.format(stored.results, indent=-1))):
                 raise self._damaged(ValueError("it is not what offlens wrote"))
-            decode_defaults(cast(type, kind))
-            found = msgspec.json.decode(stored.results, type=kind)
+            decode_defaults(Results)
+            found = msgspec.json.decode(stored.results, type=Results)
             if moves := self._moves(found.projection):
-                return msgspec.json.decode(with_moves(bytes(stored.results), moves), type=kind)
+                return msgspec.json.decode(with_moves(bytes(stored.results), moves), type=Results)
             return found
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise self._damaged(error) from error
