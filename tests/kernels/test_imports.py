@@ -110,7 +110,7 @@ def test_a_damaged_export_is_read_or_refused(tmp_path_factory, layout, at, cut, 
 
 def test_a_cuda_program_is_run_under_ncu_or_says_that_it_needs_it(workspace):
     workspace.write(
-        "app.c", '__attribute__((section(".nv_fatbin"), used)) char image[8];\nint main(void) { return 0; }'
+        "app.c", '__attribute__((section(".nv_fatbin"), used, retain)) char image[8];\nint main(void) { return 0; }'
     )
     workspace.build("app.c")
     words = "--collect=offload", "--profile-gpu", "--", "./app"

@@ -179,8 +179,9 @@ def _build_one_file(request: Request, file: str, cache: Path) -> Build:
     note_use(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     driver = [fortran.own_compiler()] if unit.fortran else toolchain.driver(unit.cxx)
+    listing = [] if unit.fortran else ["-MD", "-MF", "unit.d"]  # or Zig parses one itself, and fails on odd names
     try:
-        toolchain.run_tool([*driver, "-O2", "-g", *unit.flags, file, "-o", output, "-lm"], str(output.parent))
+        toolchain.run_tool([*driver, "-O2", "-g", *listing, *unit.flags, file, "-o", output, "-lm"], str(output.parent))
     except toolchain.ToolFailed as error:
         raise InputError(
             f"{request.command[0]} does not compile with -O2 -g:\n{error}\n"

@@ -15,6 +15,7 @@ from elftools.elf.segments import InterpSegment
 from offlens.build.binary import Binary, CompiledFile
 from offlens.build.dwarf import UnitParts, compile_units, line_program, text_of
 from offlens.build.flags import SOURCE_SUFFIXES
+from offlens.build.toolchain import zig_folder
 from offlens.errors import InputError
 
 _C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
@@ -61,6 +62,8 @@ def _compiled_file(parts: UnitParts) -> CompiledFile | None:
     file = os.path.realpath(os.path.join(directory, name))
     foreign = name in _START_UP_FILES or any(folder in file for folder in _START_UP_FOLDERS)
     if not language or name == "<artificial>" or name.endswith("link.stub") or (foreign and not os.path.exists(file)):
+        return None
+    if Path(file).is_relative_to(zig_folder().resolve()):  # the bundled compiler links its libraries' sources in
         return None
     lines = line_program(unit)
     listed = lines["include_directory"] if lines else ()

@@ -1,4 +1,6 @@
 /* Preloaded where only a part of a run is collected. `collect/part.py` says why the part lies between landmarks. */
+#undef _FORTIFY_SOURCE
+#define __NO_INLINE__ /* clang hides a function that glibc's headers have defined inline */
 #include "support.h"
 
 #include <dlfcn.h>
