@@ -11,7 +11,11 @@ from offlens.build.program import Build, Image, Unit
 from offlens.errors import OfflensError
 from offlens.files import digest_of
 
-_SUPPLIED = ("libc.so", "libc-2", "ld-", "libm.so", "libm-2", "libgcc_s", "libasan", "libubsan", "libtsan")
+_OF_GLIBC = ("m", "pthread", "dl", "rt")
+_SUPPLIED = (
+    *(f"lib{name}{ending}" for name in ("c", *_OF_GLIBC) for ending in (".so", "-2")),
+    *("ld-", "libgcc_s", "libasan", "libubsan", "libtsan"),
+)
 _OPENMP = ("libgomp", "libomp", "libiomp")
 
 
@@ -70,7 +74,7 @@ def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: l
     ending += ["-Wl,--no-as-needed", *libraries, "-Wl,--as-needed"]
     ending += ["-Wl,--start-group", *image.archives]
     ending += next((cuda.link_options(unit) for unit in image.units if flags.CUDA in unit.flags), ())
-    closing = ["-Wl,--end-group", "-lm", "-lpthread"]
+    closing = ["-Wl,--end-group", *(f"-l{name}" for name in _OF_GLIBC)]
     try:
         toolchain.run_tool([*command, *ending, *closing])
     except toolchain.ToolFailed:

@@ -90,7 +90,7 @@ def system_compiler(cxx: bool) -> str | None:
 
 def driver(cxx: bool, preferred: str = "") -> list[str]:
     """A command that compiles and links. Zig's brings its own headers, for machines without a compiler."""
-    found = shutil.which(preferred) or system_compiler(cxx)
+    found = None if Path(preferred).name == "zig" else shutil.which(preferred) or system_compiler(cxx)
     return [found] if found else zig("c++" if cxx else "cc", "-target", TARGET, "-fno-sanitize=all", "-UNDEBUG")
 
 
