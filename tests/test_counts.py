@@ -104,7 +104,7 @@ def test_library_loops_belong_to_their_call(workspace):
           std::for_each(v.begin(), v.end(), [&](double &x) { // @for_each
             for (int k = 0; k < 3; k++) x *= sum; // @in_lambda
           });
-          std::sort(v.begin(), v.end()); // @sort
+          std::sort(v.begin(), v.end(), std::greater<>()); // @sort
           std::map<std::string, std::unique_ptr<Shape>> shapes;
           for (int i = 0; i < 10; i++) shapes[std::to_string(i)] = std::make_unique<Square>();
           for (const auto &[name, shape] : shapes) sum += shape->area(); // @virtual

@@ -169,6 +169,15 @@ def test_the_settings_file(workspace):
     assert "|CHOSEN=7|" in runs(Workspace(workspace.folder / "run"))[1] and (workspace.folder / "results").is_dir()
 
 
+@pytest.mark.parametrize("database", [True, False])
+def test_a_program_that_the_bundled_compiler_built(workspace, database):
+    workspace.write("app.c", PROGRAM)
+    workspace.build("app.c", compiler="zig", database=database)
+    workspace.offlens("--collect=offload", "--", "./app")
+    loops = workspace.report()["loops"]
+    assert len(loops) == 5 and max(loop["iterations"] for loop in loops) == 200000 * 500
+
+
 @pytest.mark.tools
 def test_a_machine_without_a_compiler(workspace, tmp_path_factory):
     shutil.copy(MANDELBROT / "mandelbrot.c", workspace.folder)

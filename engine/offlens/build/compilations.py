@@ -1,6 +1,7 @@
 """How each file of a binary was compiled: by a recorded command, or else as its debug information suggests."""
 
 import os
+import re
 import shlex
 from collections import defaultdict
 from dataclasses import replace
@@ -14,6 +15,7 @@ from offlens.build.program import Request, Unit
 from offlens.build.relocation import Relocation
 from offlens.errors import InputError
 
+_SYSTEM_HEADERS = re.compile("^/usr/|/lib/clang/|/ziglang/lib/")
 MAKE_DATABASE = (
     "With CMake, add -DCMAKE_EXPORT_COMPILE_COMMANDS=ON. Otherwise build it anew under offlens, as with "
     "`offlens --capture-build -- make -B`."
@@ -78,7 +80,7 @@ class Compilations:
             )
         entry = self._entry(binary, compiled, file)
         recorded = compiled.producer.split() if " -" in compiled.producer else []
-        folders = (f for f in compiled.include_folders if not f.startswith("/usr/") and "/lib/clang/" not in f)
+        folders = (f for f in compiled.include_folders if not _SYSTEM_HEADERS.search(f))
         old_directory = entry.directory if entry else compiled.directory
         given = entry.arguments if entry else ("", *recorded, *(f"-I{folder}" for folder in folders))
         if not entry and compiled.language == "c++" and any("/include/sycl" in f for f in compiled.include_folders):
