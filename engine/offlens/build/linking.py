@@ -67,6 +67,8 @@ def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: l
     else:
         command = toolchain.driver(leader.cxx, "" if leader.fortran or flags.CUDA in leader.flags else leader.compiler)
         command += [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
+    if command[0] == toolchain.zig()[0]:  # it links with an older glibc than the runtime may have been built with
+        command.append("-Wl,--allow-shlib-undefined")
     command += ["-shared"] if image.is_library else ["-rdynamic", *["-no-pie"] * (image.is_fixed and not is_flang)]
     command += [*filter(os.path.isfile, own), "-o", str(output), "-Wl,--disable-new-dtags"]
     searched = ":".join(dict.fromkeys(map(os.path.dirname, libraries)))
