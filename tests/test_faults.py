@@ -1,5 +1,6 @@
 """Programs that do what a profiler dislikes, and faults around the tool. Nothing may be lost, or hang."""
 
+import ctypes
 import os
 import select
 import signal
@@ -45,6 +46,7 @@ OWN_MALLOC = """
     void free(void *block) {}
 """
 HANDLER = "static volatile int ticks; static void tick(int number) { ticks++; }"
+PIDFD_OPEN = 434  # some builds of Python lack os.pidfd_open
 HABITS = {
     "fork": {"before": "if (!fork()) exit(work(1) != 0); wait(0);"},
     "vfork and system": {"before": 'if (!vfork()) _exit(0); if (system("true")) return 9;'},
@@ -125,14 +127,14 @@ def test_the_whole_tree_is_stopped(endless, number):
     before = endless.report()
     with start(endless, "--collect=offload", *["--timeout=5"] * (number == "timeout"), "--", "./app", "on") as tool:
         child = psutil.Process(int(tool.stdout.readline()))
-        handles = [os.pidfd_open(each.pid) for each in (child, child.parent())]
+        handles = {ctypes.CDLL(None).syscall(PIDFD_OPEN, each.pid, 0): each for each in (child, child.parent())}
         if number != "timeout":
             tool.send_signal(number)
         try:
             assert all(select.select([each], [], [], 120)[0] for each in handles)
         finally:
             for each in (each for each in handles if not select.select([each], [], [], 0)[0]):
-                signal.pidfd_send_signal(each, signal.SIGKILL)
+                handles[each].kill()
         said = tool.stderr.read().decode()
     assert ("still running" if number == "timeout" else "Interrupted") in said and "Traceback" not in said
     assert tool.returncode and endless.report() == before
