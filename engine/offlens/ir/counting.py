@@ -78,7 +78,7 @@ class _Counter:
         self._totals = {block: variable(1) for loop in loops for block in self._totalled_by(loop)}
         self._runs = {loop: variable(2) for loop in loops if loop in kept.steady}
         self._ranges = {group: variable(3) for group in sorted(kept.ranged)}
-        self._slides = {group: variable(4) for group in sorted(kept.sliding)}
+        self._slides = {group: variable(3) for group in sorted(kept.sliding)}
         self._last = {family: variable(1) for family in outline.sorted.families if family in kept.strided}
         self._spreads = {family: variable(3) for family in outline.sorted.families if family in kept.spread}
         self._is_large = len(loops) >= _LOOPS_OF_LARGE_FUNCTION
@@ -148,7 +148,7 @@ class _Counter:
             for block in self._facts.flow.inside(inner):
                 self._call(here, "ol_zero", self._counters[block])
             for slide in filter(None, map(self._slides.get, kept.groups_in(inner))):
-                self._call(here, "ol_reset_slide", slide)
+                self._call(here, "ol_reset", slide)
         for block in self._facts.flow.inside(loop) if loop in kept.innermost else ():
             self._call(here, "ol_zero", self._counters[block])
             for spread in filter(None, map(self._spreads.get, kept.families[block])):
@@ -195,15 +195,16 @@ class _Counter:
             for group in (group for group in self._kept.groups_in(inner) if group in self._slides):
                 self._call(here, "ol_reset", self._ranges[group])
                 for family in (family for family in self._kept.families_in(inner) if family.group == group):
-                    self._sweep_family(family, here)
-                self._call(here, "ol_end_slide", *self._group(group), self._ranges[group], self._slides[group])
+                    self._sweep_family(family, here, "ol_sweep")
+                states = self._ranges[group], self._slides[group], self._runs[inner]
+                self._call(here, "ol_end_slide", *self._group(group), *states)
 
-    def _sweep_family(self, family: AccessFamily, here: Instruction) -> str:
+    def _sweep_family(self, family: AccessFamily, here: Instruction, hook: str, *states: str) -> str:
         """Widens its group's range by the latest call. Returns the stride."""
         assert family.stride is not None
         stride = self._editor.evaluate(here, family.stride, self._integer_types(family.stride.symbols))
         kept = self._ranges[family.group], self._last[family], self._counters[family.block]
-        self._call(here, "ol_sweep", *kept, stride, *family.extent)
+        self._call(here, hook, *states, *kept, stride, *family.extent)
         return stride
 
     def _sweep(self, block: Block, here: Instruction, loop: NaturalLoop) -> None:
@@ -212,7 +213,10 @@ class _Counter:
             if family in self._spreads:
                 self._call(here, "ol_gather", self._ranges[family.group], self._spreads[family], count, *family.extent)
             elif family in self._last:
-                stride = self._sweep_family(family, here)
+                if family.group in self._slides:
+                    stride = self._sweep_family(family, here, "ol_sweep_told", self._calls[loop], self._runs[loop])
+                else:
+                    stride = self._sweep_family(family, here, "ol_sweep")
                 if loop in self._kept.swept:
                     trace, own = self._outline.first_trace[block] + at, self._calls[loop]
                     self._call(here, "ol_trace_sweep", self._words, trace, own, self._last[family], count, stride)

@@ -133,31 +133,6 @@ __attribute__((noinline)) static void touch(Word *words, Word at, uintptr_t low,
 
 HOOK void ol_touch_once(Word *words, Word at, Range *own) { touch(words, at, own->low, own->high, own->bytes); }
 
-/* A group whose span moves at a fixed stride from call to call tells the calls that are measured, and the hull of
-   the first and the last. The first is told at once if it reaches another object, which keeps the order of accesses. */
-typedef struct {
-  Range told;
-  Word bytes; /* of all the calls */
-} Slide;
-
-HOOK void ol_reset_slide(Slide *own) { *own = (Slide){{UINTPTR_MAX, 0, 0}, 0}; }
-
-HOOK void ol_slide(Word *words, Word at, Range *range, Slide *own, Call *call, Run *run) {
-  own->bytes += range->bytes;
-  if (!RARELY(call->open || !run->calls)) return;
-  const Span *span = &((Group *)(words + at))->span;
-  if (RARELY(call->open || range->low < span->from || range->high > span->to)) {
-    ol_touch(words, at, range);
-    own->told.bytes += range->bytes;
-  }
-  own->told.low = run->calls ? MIN(own->told.low, range->low) : range->low;
-  own->told.high = run->calls ? MAX(own->told.high, range->high) : range->high;
-}
-
-HOOK void ol_end_slide(Word *words, Word at, Range *last, Slide *own) {
-  ol_touch(words, at, &(Range){MIN(last->low, own->told.low), MAX(last->high, own->told.high), own->bytes - own->told.bytes});
-}
-
 HOOK void ol_reuse(Word *words, Word at, char *address) {
   Group *group = (Group *)(words + at);
   uintptr_t line = (uintptr_t)address >> 6;
@@ -177,6 +152,30 @@ HOOK void ol_sweep(Range *own, char **last, Word *count, Word stride, Word from,
 
 HOOK void ol_trace_sweep(Word *words, Word family, Call *call, char **last, Word *count, Word stride) {
   if (RARELY(call->open) && *count) trace_sweep((Word)words, family, (uintptr_t)*last - (uintptr_t)stride * (*count - 1), stride, *count);
+}
+
+/* A group whose span moves at a fixed stride from call to call tells the calls that are measured, and the hull of
+   the first and the last. The first is told at once if it reaches another object, which keeps the order of accesses. */
+static HOOK inline int is_told(const Call *call, const Run *run) { return RARELY(call->open || !run->calls); }
+
+/* The other calls are not even swept. */
+HOOK void ol_sweep_told(Call *call, Run *run, Range *own, char **last, Word *count, Word stride, Word from, Word to, Word bytes) {
+  if (is_told(call, run)) ol_sweep(own, last, count, stride, from, to, bytes);
+}
+
+HOOK void ol_slide(Word *words, Word at, Range *range, Range *told, Call *call, Run *run) {
+  if (!is_told(call, run)) return;
+  const Span *span = &((Group *)(words + at))->span;
+  if (RARELY(call->open || range->low < span->from || range->high > span->to)) {
+    ol_touch(words, at, range);
+    told->bytes += range->bytes;
+  }
+  if (!run->calls) told->low = range->low, told->high = range->high;
+}
+
+/* Every call has moved as many bytes as the last. */
+HOOK void ol_end_slide(Word *words, Word at, Range *last, Range *told, Run *run) {
+  ol_touch(words, at, &(Range){MIN(last->low, told->low), MAX(last->high, told->high), last->bytes * run->calls - told->bytes});
 }
 
 /* Any other access in such a loop keeps its extremes, and its bytes follow from its block's count. */
