@@ -211,3 +211,23 @@ def test_inner_loops_that_take_as_many_trips_each_time(workspace):
     assert loops["sometimes"]["flop"] == 45002
     moved = {use["name"]: use["to_device_bytes"] for use in loops["outer"]["estimate"]["objects"]}
     assert moved["x"] == 720000 + 719992 + 719984
+
+
+def test_no_access_is_lost_among_scattered_small_blocks(workspace):
+    loops = workspace.analyse("scattered.c", """
+        #include <stdlib.h>
+        enum { COUNT = 100000 };
+        struct Cell { double value, unread[7]; } *cells[COUNT];
+        __attribute__((noinline)) double sum(long step) {
+          double total = 0;
+          for (long i = 0; i < COUNT; i++) total += cells[i * step % COUNT]->value; // @sum
+          return total;
+        }
+        int main(int argc, char **argv) {
+          for (int i = 0; i < COUNT; i++) cells[i] = calloc(1, sizeof(struct Cell));
+          return sum(7919 * argc) + sum(argc) + sum(501 * argc); // leaping, in order, and in short runs
+        }
+    """, "--no-data-reuse-analysis")  # fmt: skip
+    moved = {use["name"]: use["to_device_bytes"] for use in loops["sum"]["estimate"]["objects"]}
+    assert moved.pop("cells") == 3 * 800000
+    assert sum(moved.values()) == 3 * 800000

@@ -76,12 +76,17 @@ static Node *choose_node(const Shape *shape, Slot *slot) {
   return make_node(shape, caller, call, loops_around);
 }
 
-Node *offlens_context(const Shape *shape) {
+static Callee *known_callee(const Slot *slot, const Shape *shape, const Slot *from) {
+  Callee *callee = slot->callees;
+  while (callee && (callee->node->shape != shape || callee->origin != from)) callee = callee->next;
+  return callee;
+}
+
+__attribute__((noinline)) static Node *enter(const Shape *shape) {
   busy++;
   if (!self) start_thread();
   Slot *slot = offlens_slot == &unstarted ? &self->root : offlens_slot, *from = slot->owner ? 0 : origin();
-  Callee *callee = slot->callees;
-  while (callee && (callee->node->shape != shape || callee->origin != from)) callee = callee->next;
+  Callee *callee = known_callee(slot, shape, from);
   if (!callee) {
     callee = NEW(Callee);
     *callee = (Callee){slot->callees, choose_node(shape, from ? from : slot), from};
@@ -89,4 +94,11 @@ Node *offlens_context(const Shape *shape) {
   }
   busy--;
   return slot->last = callee->node;
+}
+
+/* A virtual call changes its callee at most calls, so that case is kept short. */
+Node *offlens_context(const Shape *shape) {
+  Slot *slot = offlens_slot;
+  const Callee *callee = slot->owner ? known_callee(slot, shape, 0) : 0;
+  return callee ? slot->last = callee->node : enter(shape);
 }

@@ -73,12 +73,14 @@ static void flush(GroupRecord *record, Frame *frame) {
 
 /* A group that chases pointers among small blocks goes from one stretch of memory to another at most accesses. What it
    has gathered of each then waits here for the next harvest. */
-enum { PARKED = 256, MOVES_BEFORE_PARKING = 64 };
+enum { PARKED = 256, MOVES_BEFORE_PARKING = 64, VISITS_BEFORE_MOVING = 8 };
 
 typedef struct Parking {
   Span spans[PARKED];
   Word count;
   uint8_t taken[PARKED];
+  Span *visited; /* last, and how often in a row */
+  Word visits;
 } Parking;
 
 static void hand_over_stretch(GroupRecord *record, Frame *frame, const Span *span) {
@@ -93,6 +95,22 @@ static void flush_parked(GroupRecord *record, Frame *frame) {
   }
 }
 
+static Span *parked_span(Parking *parking, uintptr_t low, uintptr_t high) {
+  Span *place = &parking->spans[low / STRETCH % PARKED];
+  return place->bytes && low >= place->from && high <= place->to ? place : 0;
+}
+
+/* Widens a parked span where it lies, unless the group seems to have settled there. */
+static int visit(Parking *parking, uintptr_t low, uintptr_t high, Word bytes) {
+  Span *span = parked_span(parking, low, high);
+  if (!span) return 0;
+  parking->visits = (span == parking->visited) * parking->visits + 1;
+  parking->visited = span;
+  if (parking->visits >= VISITS_BEFORE_MOVING) return 0;
+  span->low = MIN(span->low, low), span->high = MAX(span->high, high), span->bytes += bytes;
+  return 1;
+}
+
 /* Parks the group's span, and returns the parked one that holds an address, if any. */
 static Span *park(GroupRecord *record, uintptr_t low, uintptr_t high) {
   if (!record->parking && ++record->moves < MOVES_BEFORE_PARKING) return 0;
@@ -102,8 +120,7 @@ static Span *park(GroupRecord *record, uintptr_t low, uintptr_t high) {
   if (place->bytes) hand_over_stretch(record, measured_frame(offlens_frames), place);
   *place = *own;
   own->bytes = 0;
-  place = &parking->spans[low / STRETCH % PARKED];
-  return place->bytes && low >= place->from && high <= place->to ? place : 0;
+  return parked_span(parking, low, high);
 }
 
 Word accessed_bytes(const GroupRecord *record) {
@@ -132,8 +149,7 @@ static GroupRecord *make_record(Node *node, Group *group) {
   return record;
 }
 
-void offlens_bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word bytes) {
-  if (busy) return;
+__attribute__((noinline)) static void move(Word *words, Word at, uintptr_t low, uintptr_t high, Word bytes) {
   busy++;
   Group *group = (Group *)(words + at);
   GroupRecord *record = group->record ? group->record : (group->record = make_record(node_of(words), group));
@@ -161,6 +177,12 @@ void offlens_bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word byte
   span->high = record->object ? MIN(high, span->to) : high;
   span->bytes = bytes;
   busy--;
+}
+
+void offlens_bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word bytes) {
+  const GroupRecord *record = ((Group *)(words + at))->record;
+  if (busy || (record && record->parking && visit(record->parking, low, high, bytes))) return;
+  move(words, at, low, high, bytes);
 }
 
 static int precedes(const Entry *a, const Entry *b) {
