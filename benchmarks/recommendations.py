@@ -16,6 +16,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from offlens.measured.findings import Basis
+
 OFFLENS = str(Path(sys.executable).with_name("offlens"))
 
 
@@ -42,12 +44,14 @@ def compare(program: list[str], project: str) -> tuple[int, int, int, int]:
     Path(project, "results.json").unlink()
     offlens(project, "--collect=offload", "--accuracy=high", "--", *program)
     high = loops_by_id(project)
-    if unchecked := [loop for loop in recommended if high[loop]["dependency_basis"] in ("counting run", "assumption")]:
+    if unchecked := [
+        loop for loop in recommended if high[loop]["dependency_basis"] in (Basis.COUNTING_RUN, Basis.ASSUMPTION)
+    ]:
         offlens(project, "--collect=dependencies", f"--select={','.join(map(str, unchecked))}", "--", *program)
         high = loops_by_id(project)
 
-    proved = sum(default[loop]["dependency_basis"] == "proof" for loop in recommended)
-    assumed = sum(default[loop]["dependency_type"].endswith("Assumed") for loop in recommended)
+    proved = sum(default[loop]["dependency_basis"] == Basis.PROOF for loop in recommended)
+    assumed = sum(default[loop]["dependency_basis"] == Basis.ASSUMPTION for loop in recommended)
     dependent = sum(bool(high[loop]["dependencies"]) for loop in recommended)
     return len(recommended), proved, assumed, dependent
 

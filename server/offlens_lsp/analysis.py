@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from offlens.common.errors import InputError, OfflensError
+from offlens.measured.findings import Basis
 from offlens.measured.profile import Loop, can_be_projected
 from offlens.model.callers import Caller, disagreeing_callers
 from offlens.model.model import Model
@@ -73,7 +74,7 @@ class Analysis:
     def is_hot(self, result: LoopResult, threshold_percent: float) -> bool:
         """Also true of a loop that the user asked about, and of all loops if nothing was timed."""
         total_s = self.projection.program.measured_time_s
-        asked = result.checked_calls is not None or result.dependency_basis == "user"
+        asked = result.checked_calls is not None or result.dependency_basis is Basis.USER
         return asked or total_s is None or 100 * (result.total_time_s or 0) >= threshold_percent * total_s
 
     def changes_since(self, earlier: "Analysis") -> dict[int, Times]:

@@ -13,11 +13,11 @@ from offlens.common.places import Place
 from offlens.common.units import size_text
 from offlens.ir import library
 from offlens.ir.watch import LOOP_BITS, SITES_PER_UNIT, Watched, WatchedSite, WatchList
-from offlens.measured.findings import Dependence, Kind, Private, Reduction
+from offlens.measured.findings import Dependence, DependenceKind, Private, Reduction
 from offlens.measured.profile import Check, Counts, Loop
 
 DEFAULT_SHADOW_BYTES = 8 << 30
-_KINDS: tuple[Kind, ...] = ("RAW", "WAR", "WAW")
+_KINDS = (DependenceKind.RAW, DependenceKind.WAR, DependenceKind.WAW)  # by the number that the runtime writes
 _REDUCTION, _PRIVATE, _OUTSIDE = 3, 4, 5
 
 

@@ -6,7 +6,7 @@ from offlens.collect.contexts import Context, LoopTally
 from offlens.common.places import Place
 from offlens.ir import library
 from offlens.ir.shape import NOWHERE, Proof, Scope
-from offlens.measured.findings import Dependence
+from offlens.measured.findings import Dependence, DependenceKind
 from offlens.measured.profile import Evidence
 
 
@@ -38,7 +38,7 @@ def weigh(
         doubts.append("a subscript may run into the next row")
     dependences = [each.dependence for each in proof.dependences if each.least_trips <= most_trips]
     for name, place in sorted({(n, p) for n, p in foreign_calls if n in library.STATEFUL and p and most_trips > 1}):
-        dependences.append(Dependence("RAW", f"the state of {name}", place, place, 1))
+        dependences.append(Dependence(DependenceKind.RAW, f"the state of {name}", place, place, 1))
     return Evidence(
         carried=proof.carried,
         scalar_reductions=proof.reductions,

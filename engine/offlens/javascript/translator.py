@@ -6,6 +6,7 @@ import inspect
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
+from enum import EnumType
 from types import FunctionType, ModuleType
 from typing import Protocol
 
@@ -147,7 +148,7 @@ class _Translator:
         match node:
             case ast.Name(name) if name not in self._locals:
                 return (vars(builtins) | self._source.__globals__)[name]
-            case ast.Attribute(owner, name) if isinstance(module := self._global(owner), ModuleType):
+            case ast.Attribute(owner, name) if isinstance(module := self._global(owner), ModuleType | EnumType):
                 return getattr(module, name)
             case ast.Subscript(owner) if isinstance(generic := self._global(owner), type):
                 return generic

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from offlens.measured.findings import PARALLEL_TYPES, DependencyType
 from offlens.model.constants import FITTED
 from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.model import Model
@@ -16,7 +17,7 @@ class Caller:
     calls: int
     mean_trips: float
     precisions: tuple[str, ...]  # which tell instantiations apart
-    dependency_type: str
+    dependency_type: DependencyType
     measured_s: float | None  # None where it was too short to time
     estimated_s: float
     gains: bool
@@ -47,6 +48,6 @@ def disagreeing_callers(model: Model, device: Device, options: ModelOptions) -> 
                 gains=measured_s > estimated_s and tree.samples[index] >= TOO_SHORT_SAMPLES,
             )
             callers.append(caller)
-        if len({(each.gains, each.dependency_type.partition(":")[0]) for each in callers}) > 1:
+        if len({(each.gains, each.dependency_type in PARALLEL_TYPES) for each in callers}) > 1:
             found[loop] = tuple(sorted(callers, key=lambda each: -(each.measured_s or 0)))
     return found

@@ -11,7 +11,6 @@ from offlens.model.kernel_roofline import measured_kernels, warnings_of
 from offlens.model.projection import FunctionResult, LoopCounts, LoopResult, ProgramResult, Projection, Stride
 from offlens.plan.program import ProgramPlan
 from offlens.plan.tree import flop_of, total_times
-from offlens.plan.verdicts import Verdict
 
 FEW_SAMPLES = 20
 TOO_SHORT_SAMPLES = 4
@@ -96,20 +95,20 @@ def measured_times(profile: Profile) -> Times:
 
 
 def _loop(plan: ProgramPlan, loop: Loop, time: tuple[float, float, int] | None, labels: tuple[str, ...]) -> LoopResult:
-    verdict = plan.verdicts.get(loop.id, Verdict("", ""))
+    verdict = plan.verdicts.get(loop.id)
     return LoopResult(
         loop=loop,
         total_time_s=time[0] if time else None,
         self_time_s=time[1] if time else None,
         samples=time[2] if time else 0,
         counts=_counts(plan, loop) if loop.id in plan.tree.of_loop else None,
-        dependency_type=verdict.type or None,
-        dependency_basis=verdict.basis or None,
-        dependency_notes=verdict.notes,
-        dependencies=verdict.dependences,
-        reductions=verdict.reductions,
-        private=verdict.private,
-        checkable=verdict.checkable,
+        dependency_type=verdict.type if verdict else None,
+        dependency_basis=verdict.basis if verdict else None,
+        dependency_notes=verdict.notes if verdict else (),
+        dependencies=verdict.dependences if verdict else (),
+        reductions=verdict.reductions if verdict else (),
+        private=verdict.private if verdict else (),
+        checkable=verdict.checkable if verdict else False,
         checked_calls=check.checked_calls if (check := plan.profile.checks.get(loop.id)) else None,
         imbalance=plan.profile.survey.imbalances.get(loop.id) if plan.profile.survey else None,
         cautions=(*labels, *(["few samples"] if time and time[2] < FEW_SAMPLES else [])),

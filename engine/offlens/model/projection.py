@@ -7,7 +7,7 @@ Field names are the keys of the JSON report. Times are seconds and sizes bytes, 
 from dataclasses import dataclass
 
 from offlens.common.places import Place
-from offlens.measured.findings import Dependence, Private, Reduction
+from offlens.measured.findings import Basis, Dependence, DependencyType, Private, Reduction
 from offlens.measured.profile import Caution, Loop
 from offlens.model.kernel_results import KernelResult, RunResult
 
@@ -112,8 +112,8 @@ class LoopResult:
     self_time_s: float | None
     samples: int
     counts: LoopCounts | None
-    dependency_type: str | None
-    dependency_basis: str | None
+    dependency_type: DependencyType | None
+    dependency_basis: Basis | None
     dependency_notes: tuple[str, ...]
     dependencies: tuple[Dependence, ...]
     reductions: tuple[Reduction, ...]

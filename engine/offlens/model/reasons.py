@@ -3,11 +3,15 @@
 from collections.abc import Collection, Sequence
 
 from offlens.common.units import count_text, size_text, time_text
+from offlens.measured.findings import Basis, DependenceKind
 from offlens.measured.profile import Loop
 from offlens.model.projection import Estimate, LoopResult
 
-_KINDS = {"RAW": "reads what an earlier one wrote to", "WAR": "overwrites what an earlier one read from"}
-_KINDS["WAW"] = "overwrites what an earlier one wrote to"
+_KINDS = {
+    DependenceKind.RAW: "reads what an earlier one wrote to",
+    DependenceKind.WAR: "overwrites what an earlier one read from",
+    DependenceKind.WAW: "overwrites what an earlier one wrote to",
+}
 _SHORT_COPY_BYTES = 100_000
 _MOST_PLACES = 5
 
@@ -22,7 +26,7 @@ def dependent(result: LoopResult) -> str:
     if result.dependencies:
         first = result.dependencies[0]
         return f"An iteration {_KINDS[first.kind]} `{first.variable}`, so they must run in order."
-    if result.dependency_basis == "user":
+    if result.dependency_basis is Basis.USER:
         return "It was marked as dependent."
     return f"It is assumed to be dependent: {result.dependency_notes[0]}."
 

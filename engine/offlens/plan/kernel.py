@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from offlens.measured.findings import Basis
 from offlens.measured.profile import NO_PARENT, Instance, MemoryObject
 from offlens.plan.mapping import GROUP_WIDTH, Range, choose_range, mean_trips
 from offlens.plan.options import PlanOptions
@@ -54,7 +55,7 @@ def plan_kernel(
     items = max(tree.instances[mapping.nest[-1]].iterations / head.calls, 1.0) if verdict.is_parallel else 1.0
     forced = head.loop in options.use_atomics
     colliding = {reduction.variable for reduction in verdict.reductions}
-    if verdict.basis in ("assumption", "user"):
+    if verdict.basis in (Basis.ASSUMPTION, Basis.USER):
         colliding = {a.variable for m in members for a in tree.instances[m].accesses if a.operator and a.indirect}
     if verdict.is_parallel and head.iterations:
         traffic = TrafficPlanner(tree, mapping, objects, None if forced else colliding, options.force_32bit).plan()

@@ -6,19 +6,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from offlens.measured.findings import Dependence, Private, Reduction
+from offlens.measured.findings import (
+    PARALLEL_TYPES,
+    Basis,
+    Dependence,
+    DependenceKind,
+    DependencyType,
+    Private,
+    Reduction,
+)
 from offlens.measured.profile import Check, Counts, Evidence, Instance, Loop, Profile
 from offlens.plan.options import PlanOptions
 
 T = TypeVar("T")
-_ORDER = ("RAW", "WAR", "WAW")
+_TYPE_OF_KIND = {
+    DependenceKind.RAW: DependencyType.DEPENDENT_RAW,
+    DependenceKind.WAR: DependencyType.DEPENDENT_WAR,
+    DependenceKind.WAW: DependencyType.DEPENDENT_WAW,
+}
 _NO_CHECK = Check((), 0, 0)
 
 
 @dataclass(frozen=True)
 class Verdict:
-    type: str
-    basis: str  # proof, counting run, dependencies run, construct, user or assumption
+    type: DependencyType
+    basis: Basis
     dependences: tuple[Dependence, ...] = ()
     reductions: tuple[Reduction, ...] = ()
     private: tuple[Private, ...] = ()
@@ -29,15 +41,15 @@ class Verdict:
 
     @property
     def is_parallel(self) -> bool:
-        return self.type.startswith("Parallel")
+        return self.type in PARALLEL_TYPES
 
     @property
     def is_proved_parallel(self) -> bool:
-        return self.is_parallel and self.basis == "proof"
+        return self.is_parallel and self.basis is Basis.PROOF
 
     @property
     def is_assumed(self) -> bool:
-        return self.type.endswith("Assumed")
+        return self.type in (DependencyType.PARALLEL_ASSUMED, DependencyType.DEPENDENT_ASSUMED)
 
 
 def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
@@ -45,14 +57,14 @@ def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
 
 
 def _one_per_variable(dependences: Iterable[Dependence]) -> tuple[Dependence, ...]:
-    first: dict[tuple[str, str], Dependence] = {}
+    first: dict[tuple[DependenceKind, str], Dependence] = {}
     for dependence in dependences:
         first.setdefault((dependence.kind, dependence.variable), dependence)
-    return tuple(sorted(first.values(), key=lambda dependence: _ORDER.index(dependence.kind)))
+    return tuple(sorted(first.values(), key=lambda dependence: list(DependenceKind).index(dependence.kind)))
 
 
 def _no_verdict(*reasons: str) -> Verdict:
-    return Verdict("Dependency: Assumed", "assumption", notes=reasons)
+    return Verdict(DependencyType.DEPENDENT_ASSUMED, Basis.ASSUMPTION, notes=reasons)
 
 
 def judge(profile: Profile, loop: Loop, instances: list[Instance], options: PlanOptions) -> Verdict:
@@ -65,17 +77,25 @@ def judge(profile: Profile, loop: Loop, instances: list[Instance], options: Plan
         note = f"it is parallel only after the induction of {names} is substituted by a function of the loop's counter"
         found = replace(found, notes=(*found.notes, note))
     if loop.id in options.set_dependency:
-        return replace(found, type="Dependency: User", basis="user", checkable=False)
+        return replace(found, type=DependencyType.DEPENDENT_USER, basis=Basis.USER, checkable=False)
     if loop.id in options.set_parallel:
         return replace(
-            found, type="Parallel: User", basis="user", checkable=False, warning=_contradiction(found, "--set-parallel")
+            found,
+            type=DependencyType.PARALLEL_USER,
+            basis=Basis.USER,
+            checkable=False,
+            warning=_contradiction(found, "--set-parallel"),
         )
     return found if doubt else _with_construct(loop, found)
 
 
 def if_all_parallel(verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
     """The verdicts if a dependencies run found no dependence in any loop that it could settle."""
-    settled = {loop: replace(found, type="Parallel: Workload") for loop, found in verdicts.items() if found.checkable}
+    settled = {
+        loop: replace(found, type=DependencyType.PARALLEL_WORKLOAD)
+        for loop, found in verdicts.items()
+        if found.checkable
+    }
     return verdicts | settled
 
 
@@ -86,11 +106,15 @@ def _with_construct(loop: Loop, found: Verdict) -> Verdict:
     if loop.explicit and found.dependences:
         return replace(found, warning=_contradiction(found, "its pragma"))
     if loop.threaded:
-        notes = found.notes if found.basis == "dependencies run" else ()
-        return replace(found, type="Parallel: Programming Model", basis="construct", notes=notes, checkable=False)
+        notes = found.notes if found.basis is Basis.DEPENDENCIES_RUN else ()
+        return replace(
+            found, type=DependencyType.PARALLEL_PROGRAMMING_MODEL, basis=Basis.CONSTRUCT, notes=notes, checkable=False
+        )
     if loop.explicit:
         claimed = found.checkable
-        return replace(found, type="Parallel: Explicit", basis="construct", checkable=False, only_claimed=claimed)
+        return replace(
+            found, type=DependencyType.PARALLEL_EXPLICIT, basis=Basis.CONSTRUCT, checkable=False, only_claimed=claimed
+        )
     return found
 
 
@@ -115,8 +139,8 @@ def _from_evidence(profile: Profile, loop: Loop, instances: list[Instance], opti
     private = _distinct([*(known.private for known in evidence), seen.private])
     private = tuple({p.variable: p for p in reversed(private) if p.variable not in dependent}.values())
     if dependences:
-        basis, notes = ("proof", ()) if proved else ("dependencies run", _coverage(seen, profile))
-        return Verdict(f"Dependency: {dependences[0].kind}", basis, dependences, reductions, private, notes)
+        basis, notes = (Basis.PROOF, ()) if proved else (Basis.DEPENDENCIES_RUN, _coverage(seen, profile))
+        return Verdict(_TYPE_OF_KIND[dependences[0].kind], basis, dependences, reductions, private, notes)
     if obstacles := _distinct([known.obstacle] for known in evidence if known.obstacle):
         return _no_verdict(*obstacles)
     doubts = _distinct(known.doubts for known in evidence)
@@ -124,26 +148,32 @@ def _from_evidence(profile: Profile, loop: Loop, instances: list[Instance], opti
         doubts = ("its scalars are examined only with --collect=tripcounts",)
     conditions = _distinct(known.conditions for known in evidence)
     if not doubts and not conditions:
-        return Verdict("Parallel: Reduction" if reductions else "Parallel: Proven", "proof", (), reductions, private)
+        return Verdict(
+            DependencyType.PARALLEL_REDUCTION if reductions else DependencyType.PARALLEL_PROVEN,
+            Basis.PROOF,
+            (),
+            reductions,
+            private,
+        )
     if distrust:
         return _no_verdict(distrust)
-    parallel = "Parallel: Reduction" if reductions else "Parallel: Workload"
+    parallel = DependencyType.PARALLEL_REDUCTION if reductions else DependencyType.PARALLEL_WORKLOAD
     if not doubts and profile.counts and profile.counts.changed_inputs:
         doubts = (f"{os.path.basename(profile.counts.changed_inputs[0])} has changed since the counting run",)
     if not doubts:
         calls = sum(instance.calls for instance in instances)
         notes = (f"all {calls:,} calls were checked", *(f"in this run {condition}" for condition in conditions))
-        return Verdict(parallel, "counting run", (), reductions, private, notes)
+        return Verdict(parallel, Basis.COUNTING_RUN, (), reductions, private, notes)
     if seen.incomplete:
         return _no_verdict(seen.incomplete)
     if seen.checked_calls and instances:
         arrays = _distinct([*(known.index_arrays for known in evidence), seen.index_arrays])
         notes = tuple(f"it rests on the values in `{name}`, which another input may change" for name in arrays)
-        return Verdict(parallel, "dependencies run", (), reductions, private, (*_coverage(seen, profile), *notes))
+        return Verdict(parallel, Basis.DEPENDENCIES_RUN, (), reductions, private, (*_coverage(seen, profile), *notes))
     if lapse:
         doubts = (lapse, *doubts)
-    assumed = "Dependency: Assumed" if options.assume_dependencies else "Parallel: Assumed"
-    return Verdict(assumed, "assumption", notes=doubts, checkable=True)
+    assumed = DependencyType.DEPENDENT_ASSUMED if options.assume_dependencies else DependencyType.PARALLEL_ASSUMED
+    return Verdict(assumed, Basis.ASSUMPTION, notes=doubts, checkable=True)
 
 
 def _is_reduction(found: Dependence, check: Check, evidence: list[Evidence]) -> bool:

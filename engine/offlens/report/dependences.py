@@ -1,13 +1,17 @@
 """Dependences in words."""
 
-from offlens.measured.findings import LOCATED_EXTREMES, Dependence, Private, Reduction
+from offlens.measured.findings import LOCATED_EXTREMES, Dependence, DependenceKind, Private, Reduction
 from offlens.model.projection import LoopResult
 
-_VERBS = {"RAW": ("written", "read"), "WAR": ("read", "overwritten"), "WAW": ("written", "overwritten")}
+_VERBS = {
+    DependenceKind.RAW: ("written", "read"),
+    DependenceKind.WAR: ("read", "overwritten"),
+    DependenceKind.WAW: ("written", "overwritten"),
+}
 _REMEDIES = {
-    "RAW": "Reading old values from a second array, or a scan or wavefront order, usually removes it.",
-    "WAR": "Writing the results to a second array usually removes it.",
-    "WAW": "A private copy per iteration, or an atomic update, usually removes it.",
+    DependenceKind.RAW: "Reading old values from a second array, or a scan or wavefront order, usually removes it.",
+    DependenceKind.WAR: "Writing the results to a second array usually removes it.",
+    DependenceKind.WAW: "A private copy per iteration, or an atomic update, usually removes it.",
 }
 
 

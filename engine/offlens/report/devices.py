@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from offlens.common.units import UNKNOWN, range_text, significant, speedup_text, time_text
+from offlens.measured.findings import DependencyType
 from offlens.model.projection import Projection
 from offlens.report.document import encode
 from offlens.report.layout import paragraph, printable, table
@@ -85,7 +86,12 @@ def ranking_text(projections: Sequence[Projection]) -> list[str]:
             speedup_text(each.program.accelerated_speedup, each.program.accelerated_speedup_range),
             f"{each.program.accelerated_fraction or 0:.0%}",
             str(sum(bool(loop.offloaded) for loop in each.loops)),
-            str(sum(bool(loop.offloaded) and loop.dependency_type == "Parallel: Assumed" for loop in each.loops)),
+            str(
+                sum(
+                    bool(loop.offloaded) and loop.dependency_type is DependencyType.PARALLEL_ASSUMED
+                    for loop in each.loops
+                )
+            ),
         ]
         for each in _ranked(projections)
         if each.device

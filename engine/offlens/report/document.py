@@ -8,7 +8,7 @@ from typing import Any, NotRequired, TypedDict
 
 import msgspec
 
-from offlens.measured.findings import Dependence, Kind, Private, Reduction
+from offlens.measured.findings import Basis, Dependence, DependenceKind, DependencyType, Private, Reduction
 from offlens.measured.machine import Host, Roofs
 from offlens.measured.profile import NO_PARENT, Caution, Profile, Survey
 from offlens.model.kernel_results import KernelResult, RunResult
@@ -34,7 +34,7 @@ FORMAT = 1
 class DependenceRecord:
     """An access at the source and one at the sink, `distance` iterations later, touch the same bytes."""
 
-    kind: Kind
+    kind: DependenceKind
     variable: str
     source_file: str
     source_line: int
@@ -66,8 +66,8 @@ class LoopRecord:
     loaded_bytes: int | None
     stored_bytes: int | None
     strides: tuple[Stride, ...] | None
-    dependency_type: str | None
-    dependency_basis: str | None
+    dependency_type: DependencyType | None
+    dependency_basis: Basis | None
     dependency_notes: tuple[str, ...]
     checked_calls: int | None
     dependencies: tuple[DependenceRecord, ...] | None

@@ -3,6 +3,7 @@
 from dataclasses import astuple, dataclass
 
 from offlens.common.units import is_uncertain, size_text, speedup_text, time_text
+from offlens.measured.findings import DependencyType
 from offlens.model.projection import Estimate, Interval, LoopResult, Projection
 
 _REUSE_MATTERS = 1.1
@@ -36,11 +37,14 @@ def shown_limiter(result: LoopResult, estimate: Estimate) -> str:
     return max(limiters, key=limiters.__getitem__)
 
 
+def is_shown_unchecked(result: LoopResult) -> bool:
+    """Whether the verdict is only an assumption, on which no recommendation rests."""
+    is_counted_on = result.offloaded or (result.inside and result.dependency_type is DependencyType.PARALLEL_ASSUMED)
+    return result.checkable and not is_counted_on
+
+
 def shown_dependency(result: LoopResult) -> str:
-    """The verdict, or "not checked" where it is only an assumption on which no recommendation rests."""
-    verdict = result.dependency_type or ""
-    is_counted_on = result.offloaded or (result.inside and verdict == "Parallel: Assumed")
-    return "not checked" if result.checkable and not is_counted_on else verdict
+    return "not checked" if is_shown_unchecked(result) else result.dependency_type or ""
 
 
 def qualifiers(result: LoopResult) -> list[str]:

@@ -9,7 +9,7 @@ from offlens.model.projection import LoopResult, Projection
 from offlens.plan.tree import total_times
 from offlens.report import dependences
 from offlens.report.layout import paragraph, table
-from offlens.report.lens import shown_dependency
+from offlens.report.lens import is_shown_unchecked, shown_dependency
 
 _QUIET_SHARE = 0.001
 
@@ -99,7 +99,7 @@ def dependencies_text(projection: Projection, profile: Profile) -> list[str]:
     lines = []
     for result in (each for each in by_time(projection) if each.dependency_type):
         verdict = shown_dependency(result)
-        if verdict == result.dependency_type:
+        if not is_shown_unchecked(result):
             verdict += f" (by {result.dependency_basis})"
         lines += paragraph(f"{result.loop.id:>4}  {where(result)}: {verdict}", hanging=6)
         lines += [line for detail in dependences.explain(result) for line in paragraph(detail, 6)]

@@ -3,6 +3,7 @@
 import shlex
 
 from offlens.common.units import is_uncertain, range_text, size_text, speedup_text, time_text
+from offlens.measured.findings import DependencyType
 from offlens.measured.profile import Profile
 from offlens.model.projection import LoopResult, Projection, ReuseGroup
 from offlens.report.kernels import estimate_table, table_lines
@@ -65,7 +66,7 @@ def _summary(projection: Projection) -> list[str]:
     if program.break_even_size:
         facts["Break-even"] = f"at about size {program.break_even_size:g}"
     if assumed := sum(
-        bool(each.offloaded) and each.dependency_type == "Parallel: Assumed" for each in projection.loops
+        bool(each.offloaded) and each.dependency_type is DependencyType.PARALLEL_ASSUMED for each in projection.loops
     ):
         facts["Assumed"] = (
             f"{assumed} offloaded loop{'s are' if assumed > 1 else ' is'} only assumed to be parallel; "

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from offlens.build.flags import is_fortran
+from offlens.measured.findings import PARALLEL_TYPES, DependencyType
 from offlens.model.projection import LoopResult, Projection
 from offlens.rewrite import checking, outline, support, threads
 from offlens.rewrite.analysis.planning import plan
@@ -54,13 +55,13 @@ class Porter:
             raise refusal("This loop is inside a library's function. Write it out as a loop.")
         if result is None or result.counts is None or result.dependency_type is None:
             raise refusal("The loop has not run under analysis. Analyse the program with an input that reaches it.")
-        if result.dependency_type.startswith("Parallel"):
+        if result.dependency_type in PARALLEL_TYPES:
             return result
         if result.dependencies:
             first = result.dependencies[0]
             reason = f"The loop has a {first.kind} dependence on `{first.variable}`, from line {first.source.line}."
             raise refusal(f"{reason} Its iterations must run in order.", first.sink.line, first.sink.file)
-        if result.dependency_type == "Dependency: User":
+        if result.dependency_type is DependencyType.DEPENDENT_USER:
             raise refusal("The loop is marked as dependent.")
         if not result.checkable:
             try:  # which names the very line of an obstacle

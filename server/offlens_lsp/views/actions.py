@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from lsprotocol import types
 
+from offlens.measured.findings import PARALLEL_TYPES, Basis, DependencyType
 from offlens.model.projection import LoopResult
 from offlens.report.lens import companions
 from offlens.rewrite.back_ends import BACK_ENDS
@@ -47,10 +48,10 @@ def _on_dependences(page: Page, loop: Placed) -> Iterator[types.CodeAction]:
     if loop.anchor.stale:
         return
     yield _carrying(page.command("Check dependencies", names.CHECK_DEPENDENCIES, [number]), _QUICK_FIX)
-    if result.dependency_basis == "user":
+    if result.dependency_basis is Basis.USER:
         yield _carrying(page.command("Remove the loop's mark", names.MARK_LOOP, number, "none"), _QUICK_FIX)
         return
-    if result.dependency_type != "Parallel: Proven":
+    if result.dependency_type is not DependencyType.PARALLEL_PROVEN:
         yield _carrying(page.command("Mark the loop as parallel", names.MARK_LOOP, number, "parallel"), _QUICK_FIX)
     if not result.dependencies:
         yield _carrying(page.command("Mark the loop as dependent", names.MARK_LOOP, number, "dependent"), _QUICK_FIX)
@@ -99,7 +100,7 @@ def _reason(page: Page, back_end: str, result: LoopResult) -> str | None:
     """Until the rewriter has judged the loop, the results already tell the commonest reasons."""
     if refusal := page.ports.refusals.get((back_end, result.loop.id)):
         return str(refusal)
-    dependent = (result.dependency_type or "").startswith("Dependency") and not result.checkable
+    dependent = result.dependency_type not in (*PARALLEL_TYPES, None) and not result.checkable
     if result.estimate is None or dependent:
         return result.why_not_offloaded if not result.inside else "Its iterations must run in order."
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from offlens.measured.findings import Dependence
+from offlens.measured.findings import Dependence, DependencyType
 from offlens.report import dependences
 from offlens.report.lens import lens_of
 from offlens_lsp.views import kernels
@@ -28,7 +28,7 @@ def _of_loop(page: Page, loop: Placed) -> Iterator[types.Diagnostic]:
         )
         yield diagnostic(where, message, severity, code)
     severity = _Severity.Hint if result.inside else _Severity.Information
-    if result.dependency_type == "Parallel: User":
+    if result.dependency_type is DependencyType.PARALLEL_USER:
         severity = _Severity.Warning
     for dependence in result.dependencies:
         message = f"{stale}{dependences.describe(dependence)} {dependences.remedy(dependence)}"

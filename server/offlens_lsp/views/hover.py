@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lsprotocol import types
 
 from offlens.common.units import count_text, range_text, size_text, speedup_text, time_text
+from offlens.measured.findings import Basis
 from offlens.model.callers import Caller
 from offlens.model.projection import Estimate, LoopResult
 from offlens.report import dependences
@@ -14,6 +15,14 @@ from offlens_lsp.views import kernels, markdown
 from offlens_lsp.views.lenses import provisional_text, share_text
 from offlens_lsp.views.page import Page, Placed
 
+_BASIS_WORDS = {
+    Basis.PROOF: "From the code",
+    Basis.COUNTING_RUN: "By the counting run",
+    Basis.DEPENDENCIES_RUN: "By the dependencies run",
+    Basis.CONSTRUCT: "By its pragma",
+    Basis.USER: "On your word",
+    Basis.ASSUMPTION: "Not settled",
+}
 _MOST_LISTED = 6
 
 
@@ -156,13 +165,7 @@ def _transfers(estimate: Estimate) -> str:
 
 
 def _dependence(result: LoopResult) -> _Section:
-    bases = {
-        "user": "On your word",
-        "construct": "By its pragma",
-        "assumption": "Not settled",
-        "proof": "From the code",
-    }
-    basis = bases.get(result.dependency_basis or "", f"By the {result.dependency_basis}")
+    basis = _BASIS_WORDS[result.dependency_basis or Basis.ASSUMPTION]
     reductions = [f"`{each.variable}` is a reduction by `{each.operator}`" for each in result.reductions]
     notes = "; ".join((*result.dependency_notes, *reductions)[:_MOST_LISTED])
     items = tuple(map(dependences.describe, result.dependencies[:_MOST_LISTED]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from lsprotocol import types
 
 from offlens.common.units import count_text, speedup_text, time_text
+from offlens.measured.findings import DependencyType
 from offlens.model.projection import LoopResult
 from offlens.report.lens import lens_of, qualifiers, shown_dependency, shown_limiter, shown_speedup, shown_time
 from offlens_lsp import names
@@ -104,7 +105,7 @@ def _hint(page: Page, loop: Placed) -> str:
 def starred_speedup(result: LoopResult) -> str:
     """Where there is no room for what must be said of a speedup, a star stands for it."""
     speedup, interval = shown_speedup(result)
-    starred = bool(qualifiers(result)) or result.dependency_type == "Parallel: Assumed"
+    starred = bool(qualifiers(result)) or result.dependency_type is DependencyType.PARALLEL_ASSUMED
     return speedup_text(speedup, interval) + "*" * starred if speedup else ""
 
 

@@ -6,6 +6,7 @@ from lsprotocol import types
 
 from offlens.common.places import Place
 from offlens.common.units import range_text, speedup_text, time_text
+from offlens.measured.findings import DependencyType
 from offlens.model.projection import LoopResult, Projection
 from offlens.report.lens import lens_of, shown_time
 from offlens_lsp.analysis import Analysis
@@ -33,7 +34,9 @@ def headline(projection: Projection) -> str | None:
         return None
     if not program.accelerated_speedup:
         return f"No loop gains on {device.label}"
-    assumed = sum(bool(each.offloaded) and each.dependency_type == "Parallel: Assumed" for each in projection.loops)
+    assumed = sum(
+        bool(each.offloaded) and each.dependency_type is DependencyType.PARALLEL_ASSUMED for each in projection.loops
+    )
     labels = [
         range_text(program.amdahl_speedup_range),
         *(caution.label for caution in projection.cautions),

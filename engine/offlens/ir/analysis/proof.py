@@ -20,7 +20,7 @@ from offlens.ir.analysis.sharing import surely_shared
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.shape import Construct, Proof, ProvedDependence
 from offlens.ir.text.syntax import Block, Instruction
-from offlens.measured.findings import Dependence, Kind, Private, Reduction
+from offlens.measured.findings import Dependence, DependenceKind, Private, Reduction
 
 _MOST_PAIRS = 2500
 
@@ -45,7 +45,7 @@ class Prover:
         self._updates, self._groups = {**updates, **self._extremes}, groups
         self._space = IterationSpace(facts, loop, limits)
         self._questions: dict[str, None] = {}
-        self._dependences: dict[tuple[Kind, str], ProvedDependence] = {}
+        self._dependences: dict[tuple[DependenceKind, str], ProvedDependence] = {}
         self._reductions: dict[Reduction, None] = {}
         self._private: dict[Private, None] = {}
         self._by_base: dict[str, list[Reference]] = defaultdict(list)
@@ -135,13 +135,15 @@ class Prover:
         writes = [reference for reference in certain if reference.access.writes]
         reads = (r for r in certain if not r.access.writes and writes)
         exposed = [read for read in reads if not any(space.may_precede(write, read) for write in all_writes)]
-        pairs: list[tuple[Kind, Reference, Reference]] = [("RAW", w, r) for w, r in product(writes, exposed)]
-        pairs += [("WAR", r, w) for w, r in product(writes, exposed)]
+        pairs = [(DependenceKind.RAW, w, r) for w, r in product(writes, exposed)]
+        pairs += [(DependenceKind.WAR, r, w) for w, r in product(writes, exposed)]
         if only_writes:
-            pairs += [("WAW", a, b) for a, b in product(writes, writes) if not space.is_same_each_iteration(a)]
+            pairs += [
+                (DependenceKind.WAW, a, b) for a, b in product(writes, writes) if not space.is_same_each_iteration(a)
+            ]
         for kind, source, sink in pairs:
             operators = {self._updates.get(each.access.instruction) for each in (source, sink)}
-            key = kind, self._name(sink if kind == "WAR" else source)
+            key = kind, self._name(sink if kind is DependenceKind.WAR else source)
             if key in self._dependences or (len(operators) == 1 and None not in operators):
                 continue
             if found := space.must_carry(source, sink):

@@ -13,7 +13,7 @@ from offlens.ir.analysis.logical import flag_operator, logical_operator
 from offlens.ir.analysis.operations import classify
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Instruction
-from offlens.measured.findings import Dependence, Kind, Private, Reduction
+from offlens.measured.findings import Dependence, DependenceKind, Private, Reduction
 
 _UNNAMED = "a temporary"
 _MOST_CONDITIONS = 5
@@ -53,9 +53,9 @@ def examine_scalars(
         elif _is_set_before_use(facts, phi, loop):
             found.private.append(Private(name, _is_used_after(facts, chain, loop)))
         else:
-            kind: Kind = "WAW" if is_only_replaced else "RAW"
+            kind = DependenceKind.WAW if is_only_replaced else DependenceKind.RAW
             source = _last_write(facts, phi, loop)
-            sink = _first_use(facts, chain) if kind == "RAW" else source
+            sink = _first_use(facts, chain) if kind is DependenceKind.RAW else source
             found.carried.append(Dependence(kind, name, source or start, sink or start, 1))
     return found
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from offlens.common.units import count_text, is_uncertain, range_text, size_text, speedup_text, time_text
+from offlens.measured.findings import DependencyType
 from offlens.model.kernel_results import RunResult
 from offlens.model.projection import DeviceSummary, LimiterTime, ProgramResult, Projection
 from offlens.report.kernels import estimate_table, projected_facts, run_facts
@@ -125,7 +126,9 @@ def _figures(projection: Projection) -> list[Fact]:
 
 def _notices(projection: Projection) -> list[str]:
     notices = [*(caution.text for caution in projection.cautions), *projection.warnings]
-    assumed = [each for each in projection.loops if each.offloaded and each.dependency_type == "Parallel: Assumed"]
+    assumed = [
+        each for each in projection.loops if each.offloaded and each.dependency_type is DependencyType.PARALLEL_ASSUMED
+    ]
     if assumed:
         subject = f"{len(assumed)} offloaded loops are" if len(assumed) > 1 else "One offloaded loop is"
         notices.append(f"{subject} only assumed to be parallel. Collect without --accuracy to check.")

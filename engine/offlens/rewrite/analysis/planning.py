@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from offlens.measured.findings import DependencyType
 from offlens.measured.profile import Loop
 from offlens.model.projection import LoopResult
 from offlens.rewrite import values
@@ -224,7 +225,7 @@ class _Planner:
             is_alike = all(_is_alike(each, len(self.counters), indices) for each in accesses if each.writes)
             if is_alike or not is_live(cell, self.site) and not cell.is_pointer:
                 return True
-        is_trusted = self.result.dependency_type == "Parallel: User"
+        is_trusted = self.result.dependency_type is DependencyType.PARALLEL_USER
         self.requires += found.requires
         self.shared += found.accumulations
         if not found.unproved or (is_trusted and not found.is_certain):

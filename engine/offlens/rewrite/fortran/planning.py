@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from offlens.measured.findings import Basis
 from offlens.measured.profile import Loop
 from offlens.model.projection import LoopResult
 from offlens.rewrite.fortran.reading import Node, Procedure, Statement, Symbol, below, kind, name_of, names
@@ -22,7 +23,7 @@ _PORTABLE_TOO = ("Case_Stmt", "Cycle_Stmt", "Exit_Stmt")
 _FOR_THE_HOST = {"MATMUL", "RESHAPE", "SPREAD", "PACK", "UNPACK", "CSHIFT", "EOSHIFT", "TRANSPOSE", "TRIM"}
 _OPERATORS = {"+": "+", "*": "*", "min": "min", "max": "max"}
 _LOGICAL_OPERATORS = {"&&": ".and.", "||": ".or."}
-_FOR_ANY_INPUT = ("proof", "counting run", "user")
+_FOR_ANY_INPUT = (Basis.PROOF, Basis.COUNTING_RUN, Basis.USER)
 
 
 @dataclass
