@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 
 from offlens.common.files import data_digest
 from offlens.common.units import time_text
+from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Projection
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Change
-from offlens.rewrite.refusal import Refusal
 from offlens.rewrite.verify.verification import Verification
 
 FORMAT = 1

@@ -2,16 +2,16 @@
 
 import re
 
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.sources import Sources
+from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Edits
-from offlens.rewrite.kernel import Kernel
-from offlens.rewrite.sources import Sources
-from offlens.rewrite.syntax import FUNCTIONS, Node
 
 _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
 
 
-def mark(sources: Sources, kernel: Kernel, back_end: BackEnd, edits: Edits) -> set[str]:
+def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits) -> set[str]:
     """Returns the files that it changed."""
     files = set()
     for callee in (each for each in kernel.trace.callees.values() if not each.copied):

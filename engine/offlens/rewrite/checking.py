@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from offlens.common.source_text import decoded
+from offlens.kernel.c.sources import Sources
+from offlens.kernel.c.syntax import Unit
 from offlens.measured.profile import Compilation
 from offlens.rewrite import support
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.port import Port
-from offlens.rewrite.sources import Sources
-from offlens.rewrite.syntax import Unit
 
 _OLD_STANDARD = re.compile(r"-std=(c|gnu)\+\+(98|03|0x|11|1y|14)|-ansi")
 _C_ONLY = ("-std=", "-ansi", "-fgnu89", "-fcommon")

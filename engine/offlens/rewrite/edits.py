@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from offlens.common.source_text import decoded, encoded
+from offlens.kernel.c.syntax import Node
 from offlens.rewrite.printing.excerpts import indentation_step, laid_out
-from offlens.rewrite.syntax import Node
 
 _MARK = b"\xef\xbb\xbf"
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(if|endif|include|define|pragma once)\w*[ \t]*(\w*).*\n?", re.MULTILINE)

@@ -70,7 +70,7 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
     results, ported = {each.loop.id: each for each in projection.loops}, {each.site.loop.id for each in port.kernels}
     for kernel in port.kernels:
         loop = kernel.site.loop
-        yield from (f"{loop.position}: {text}" for text in kernel.warnings)
+        yield from (f"{loop.position}: {text}" for text in kernel.stated.warnings)
         if kernel.trace.has_double and device and not device["FP64_lanes"]:
             yield f"{loop.position}: The kernel computes in double, and {device.label} has no FP64. Use float."
     for group in projection.reuse_groups:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from offlens.kernel import request
 from offlens.rewrite.back_ends.base import BackEnd
 
 
@@ -11,3 +12,7 @@ class Options:
     back_end: BackEnd
     extents: Mapping[str, str] = field(default_factory=dict)  # the number of elements, by the name of an array
     with_gaps: bool = False
+
+    @property
+    def for_front_end(self) -> request.Options:
+        return request.Options(self.back_end.abilities, self.extents, self.with_gaps)

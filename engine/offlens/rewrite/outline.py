@@ -1,11 +1,11 @@
 """The least that can be said of a loop for which no kernel could be planned."""
 
+from offlens.kernel.c.pragmas import pragma_start
+from offlens.kernel.c.sources import Site
+from offlens.kernel.refusal import Refusal
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.lines import braced
 from offlens.rewrite.printing.excerpts import Excerpts
-from offlens.rewrite.printing.pragmas import pragma_start
-from offlens.rewrite.refusal import Refusal
-from offlens.rewrite.sources import Site
 
 
 def gap(reason: str) -> str:

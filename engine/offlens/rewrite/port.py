@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.sources import Site
+from offlens.kernel.c.syntax import Node
 from offlens.rewrite.edits import Change
-from offlens.rewrite.kernel import Kernel
-from offlens.rewrite.sources import Site
-from offlens.rewrite.syntax import Node
 
 
 @dataclass(frozen=True)
 class Port:
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[BoundKernel, ...]
     changes: tuple[Change, ...]
     header: str
     companions: Mapping[str, Site]  # with one of the loops that each serves

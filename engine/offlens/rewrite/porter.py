@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from offlens.build.flags import is_fortran
-from offlens.measured.findings import PARALLEL_TYPES, DependencyType
+from offlens.kernel.c import threads
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.planning import plan
+from offlens.kernel.c.sources import Sources
+from offlens.kernel.refusal import Refusal
 from offlens.model.projection import LoopResult, Projection
-from offlens.rewrite import checking, outline, support, threads
-from offlens.rewrite.analysis.planning import plan
+from offlens.rewrite import checking, outline, support
 from offlens.rewrite.edits import Edits
-from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.printing.block import Block, Setting
-from offlens.rewrite.refusal import Refusal
-from offlens.rewrite.reuse.keeping import Keeping
-from offlens.rewrite.sources import Sources
+from offlens.rewrite.reuse.data_regions import DataRegions
 from offlens.rewrite.writing import Probe, Writer
 
 _WORTH_KEEPING = 0.9  # of a group's bytes, at most, that still cross
@@ -29,9 +29,9 @@ class Porter:
         self.sources, self._projection, self.options = sources, projection, options
         self._results = {each.loop.id: each for each in projection.loops}
         self._loops = {each.id: each for each in sources.program.loops}
-        self._kernels: dict[int, list[Kernel]] = {}
+        self._kernels: dict[int, list[BoundKernel]] = {}
 
-    def kernels(self, loop: int) -> list[Kernel]:
+    def kernels(self, loop: int) -> list[BoundKernel]:
         """One for each instantiation."""
         if loop not in self._kernels:
             result = self.result(loop)
@@ -55,13 +55,13 @@ class Porter:
             raise refusal("This loop is inside a library's function. Write it out as a loop.")
         if result is None or result.counts is None or result.dependency_type is None:
             raise refusal("The loop has not run under analysis. Analyse the program with an input that reaches it.")
-        if result.dependency_type in PARALLEL_TYPES:
+        if result.dependency_type.startswith("Parallel"):
             return result
         if result.dependencies:
             first = result.dependencies[0]
             reason = f"The loop has a {first.kind} dependence on `{first.variable}`, from line {first.source.line}."
             raise refusal(f"{reason} Its iterations must run in order.", first.sink.line, first.sink.file)
-        if result.dependency_type is DependencyType.DEPENDENT_USER:
+        if result.dependency_type == "Dependency: User":
             raise refusal("The loop is marked as dependent.")
         if not result.checkable:
             try:  # which names the very line of an obstacle
@@ -89,13 +89,13 @@ class Porter:
             each.counts and (each.counts.teams or each.counts.threads > 1) for each in self._results.values()
         )
         grouped = [each for each in kernels if each.site.loop.id in gaining and keeps and not self.options.with_gaps]
-        keeping = Keeping(self.sources, kernels, grouped, edits) if grouped else None
+        data_regions = DataRegions(self.sources, kernels, grouped, edits) if grouped else None
         writer = Writer(
-            self.sources, edits, self.options, header, keeping, probe, [each.site.statement for each in kernels]
+            self.sources, edits, self.options, header, data_regions, probe, [each.site.statement for each in kernels]
         )
         for instances in filter(None, planned):
             writer.write(instances)
-        for file in sorted(writer.including | (keeping.files if keeping else set())):
+        for file in sorted(writer.including | (data_regions.files if data_regions else set())):
             edits.include(file, header)
         if kernels and not os.path.exists(header):
             edits.append(header, support.header_text(back_end.name, self._short_macros(kernels)).splitlines())
@@ -105,15 +105,15 @@ class Porter:
             header,
             writer.companions,
             tuple(sorted(writer.device_files)),
-            tuple(each[0] for each in keeping.scopes) if keeping else (),
-            tuple(keeping.pauses) if keeping else (),
-            frozenset(each.site.loop.id for each in kernels if keeping and keeping.setting(each).keeps),
+            tuple(each[0] for each in data_regions.scopes) if data_regions else (),
+            tuple(data_regions.pauses) if data_regions else (),
+            frozenset(each.site.loop.id for each in kernels if data_regions and data_regions.setting(each).keeps),
         )
         if checks and not self.options.with_gaps:
             checking.check(self.sources, port, back_end, self._short_macros(kernels))
         return port
 
-    def _plan_or_outline(self, loop: int, edits: Edits) -> list[Kernel]:
+    def _plan_or_outline(self, loop: int, edits: Edits) -> list[BoundKernel]:
         try:
             kernels = self.kernels(loop)
             if self.options.with_gaps:
@@ -132,7 +132,7 @@ class Porter:
         existing = (os.path.join(folder, name) for folder in folders if os.path.exists(os.path.join(folder, name)))
         return next(existing, os.path.join(os.path.dirname(files[0]), name))
 
-    def _short_macros(self, kernels: Sequence[Kernel]) -> set[str]:
+    def _short_macros(self, kernels: Sequence[BoundKernel]) -> set[str]:
         """Those that may be defined ahead of the header, under names that it or a vendor's may use."""
         found = set()
         for site in (each.site for each in kernels):
@@ -142,7 +142,7 @@ class Porter:
         return found
 
 
-def _check_apart(kernels: Sequence[Kernel]) -> None:
+def _check_apart(kernels: Sequence[BoundKernel]) -> None:
     for outer in kernels:
         code = [outer.site.statement, *(each.definition for each in outer.trace.callees.values())]
         for inner in (each.site.statement for each in kernels if each is not outer):

@@ -8,21 +8,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from offlens.common.source_text import decoded
-from offlens.rewrite import callees, threads
+from offlens.kernel.c import threads
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.pragmas import pragma_start
+from offlens.kernel.c.sources import Names, Site, Sources
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.trace import Callee
+from offlens.rewrite import callees
 from offlens.rewrite.edits import Edits
-from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.lines import braced
 from offlens.rewrite.options import Options
 from offlens.rewrite.printing import companion
 from offlens.rewrite.printing.block import Block, Setting
 from offlens.rewrite.printing.excerpts import Excerpts, indentation_step, laid_out
-from offlens.rewrite.printing.pragmas import pragma_start
-from offlens.rewrite.reuse.keeping import Keeping
-from offlens.rewrite.sources import Names, Site, Sources
-from offlens.rewrite.syntax import Node
-from offlens.rewrite.trace import Callee
+from offlens.rewrite.reuse.data_regions import DataRegions
 
-Wrapper = Callable[[Kernel, Names, list[str], list[str]], list[str]]
+Wrapper = Callable[[BoundKernel, Names, list[str], list[str]], list[str]]
 
 
 @dataclass(frozen=True)
@@ -40,22 +41,22 @@ class Writer:
         edits: Edits,
         options: Options,
         header: str,
-        keeping: Keeping | None,
+        data_regions: DataRegions | None,
         probe: Probe | None,
         ported: Sequence[Node],
     ) -> None:
         self._ported = ported
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
-        self._options, self._header, self._keeping, self._probe = options, header, keeping, probe
+        self._options, self._header, self._data_regions, self._probe = options, header, data_regions, probe
         self.including: set[str] = set()
         self.device_files: set[str] = set()
         self.companions: dict[str, Site] = {}
         self._functions: set[str] = set()
 
-    def write(self, instances: Sequence[Kernel]) -> None:
+    def write(self, instances: Sequence[BoundKernel]) -> None:
         kernel, site = instances[0], instances[0].site
         node, start = site.statement, pragma_start(site.statement)
-        setting = self._keeping.setting(kernel) if self._keeping else Setting()
+        setting = self._data_regions.setting(kernel) if self._data_regions else Setting()
         setting = replace(setting, closing=(*setting.closing, self._probe.closing)) if self._probe else setting
         pragmas = (
             decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
@@ -88,11 +89,13 @@ class Writer:
         if self._probe:
             lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
             self.including.add(node.file)
-        lines = threads.by_one_thread(lines) if in_team else lines
+        lines = _by_one_thread(lines) if in_team else lines
         is_bare = node.parent is not None and node.parent.kind == "IF_STMT" and lines[0].startswith("if")
         self._edits.replace(node, ["{", *lines, "}"] if is_bare else lines, start)
 
-    def _companion(self, kernel: Kernel, block: Block, names: Names, setting: Setting, loop: list[str]) -> list[str]:
+    def _companion(
+        self, kernel: BoundKernel, block: Block, names: Names, setting: Setting, loop: list[str]
+    ) -> list[str]:
         site, edits = kernel.site, self._edits
         path = companion.companion_path(site.loop.file, self._back_end)
         existing = decoded(edits.original(path))
@@ -127,10 +130,15 @@ class Writer:
             yield f'extern "C" {{\n#include "{os.path.relpath(file, os.path.dirname(path))}"\n}}'
 
 
-def _unused(kernel: Kernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:
+def _by_one_thread(lines: list[str]) -> list[str]:
+    """The barrier is for earlier `nowait` loops, whose results each thread could count on for its own share."""
+    return braced("", ["#pragma omp barrier", "#pragma omp single", *braced("", lines)])
+
+
+def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:
     """What a compiler would warn of once the serial loops are gone."""
     site = kernel.site
-    cells = (*(each.cell for each in kernel.scalars if not each.is_live), *kernel.local_arrays)
+    cells = (*(each.cell for each in kernel.scalars if not each.stated.is_live), *kernel.local_arrays)
     functions = (
         e for e in copies if e.closure or e.definition.cursor.storage_class.name == "STATIC" and not e.definition.scopes
     )

@@ -11,6 +11,9 @@ from offlens.build.program import Request
 from offlens.collect.grounds import with_inputs_compared
 from offlens.collect.subject import prepare
 from offlens.common.errors import InputError, OfflensError
+from offlens.kernel.c.sources import Sources
+from offlens.kernel.fortran.reading import Reader
+from offlens.kernel.refusal import Refusal
 from offlens.report import ports
 from offlens.rewrite import notes
 from offlens.rewrite.back_ends import BACK_ENDS
@@ -18,8 +21,6 @@ from offlens.rewrite.fortran.port import FortranPort, port_fortran
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
-from offlens.rewrite.refusal import Refusal
-from offlens.rewrite.sources import Sources
 from offlens.rewrite.verify.verification import Check, Verification, verify, verify_fortran
 from offlens.store.project import Results
 from offlens.workflow import projecting
@@ -54,7 +55,7 @@ def _port(porter: Porter, loops: Sequence[int], keeps: bool, checks: bool = True
         return porter.port(loops, keeps, checks=checks)
     if len(in_fortran) < len(loops):
         raise Refusal(in_fortran[0].file, in_fortran[0].line, "Port the loops in Fortran apart from the others.", False)
-    return port_fortran(porter.sources.fortran, program, [porter.result(loop) for loop in loops], porter.options)
+    return port_fortran(Reader(program), program, [porter.result(loop) for loop in loops], porter.options)
 
 
 def judge(workspace: Workspace, request: Porting) -> ports.Outcome:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from offlens.ir.analysis.evolution import Evolution, Polynomial, counter
+from offlens.ir.analysis.evolution import Evolution, counter
 from offlens.ir.analysis.facts import FunctionFacts
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block
+from offlens.polyhedra.polynomial import Polynomial
 
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from offlens.ir.analysis.evolution import Evolution, Monomial, Polynomial
+from offlens.ir.analysis.evolution import Evolution
 from offlens.ir.analysis.facts import FunctionFacts
+from offlens.polyhedra.polynomial import Monomial, Polynomial
 
 _FIRST_DIMENSION, _DIMENSION_BYTES, _EXTENT, _STEP, _MOST_DIMENSIONS = 24, 24, 8, 16, 15  # in a descriptor
 

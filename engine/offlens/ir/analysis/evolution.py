@@ -2,65 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from offlens.ir.flow import Flow, NaturalLoop
 from offlens.ir.text.layout import Layout, bits, sequence
 from offlens.ir.text.syntax import Instruction, Parts, constant_expression, integer
+from offlens.polyhedra.polynomial import Polynomial
 
-Monomial = tuple[str, ...]
 _MOST_TERMS = 24
 _DEEPEST = 120
-
-
-@dataclass(frozen=True)
-class Polynomial:
-    terms: tuple[tuple[Monomial, int], ...] = ()
-
-    @staticmethod
-    def of(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
-        sums: dict[Monomial, int] = {}
-        for monomial, factor in terms:
-            sums[monomial] = sums.get(monomial, 0) + factor
-        return Polynomial(tuple(sorted(term for term in sums.items() if term[1])))
-
-    @staticmethod
-    def number(value: int) -> Polynomial:
-        return Polynomial((((), value),) if value else ())
-
-    @staticmethod
-    def symbol(name: str) -> Polynomial:
-        return Polynomial((((name,), 1),))
-
-    def __add__(self, other: Polynomial) -> Polynomial:
-        return Polynomial.of(self.terms + other.terms)
-
-    def __sub__(self, other: Polynomial) -> Polynomial:
-        return self + other.times(-1)
-
-    def __mul__(self, other: Polynomial) -> Polynomial:
-        return Polynomial.of((tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in other.terms)
-
-    def times(self, factor: int) -> Polynomial:
-        return Polynomial.of((monomial, factor * old) for monomial, old in self.terms)
-
-    @property
-    def constant(self) -> int:
-        return self.terms[0][1] if self.terms and not self.terms[0][0] else 0
-
-    @property
-    def varying(self) -> Polynomial:
-        return Polynomial(tuple(term for term in self.terms if term[0]))
-
-    @property
-    def symbols(self) -> set[str]:
-        return {name for monomial, _ in self.terms for name in monomial}
-
-    def factor_of(self, name: str) -> Polynomial:
-        """What multiplies one power of a symbol."""
-        having = ((m, m.index(name), factor) for m, factor in self.terms if name in m)
-        return Polynomial.of((m[:at] + m[at + 1 :], factor) for m, at, factor in having)
 
 
 @dataclass(frozen=True)

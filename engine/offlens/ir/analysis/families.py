@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from offlens.ir.analysis.evolution import Polynomial, counter
+from offlens.ir.analysis.evolution import counter
 from offlens.ir.analysis.facts import Access, FunctionFacts
 from offlens.ir.analysis.scopes import Scopes
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block, Instruction
+from offlens.polyhedra.polynomial import Polynomial
 
 
 @dataclass(eq=False)

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from offlens.ir.analysis import inequalities
 from offlens.ir.analysis.bounds import Bound, find_bound, leaves_early
 from offlens.ir.analysis.descriptors import by_dimension, shape_symbols
-from offlens.ir.analysis.evolution import Polynomial, counter
+from offlens.ir.analysis.evolution import counter
 from offlens.ir.analysis.facts import Access, FunctionFacts
-from offlens.ir.analysis.inequalities import ONE, between, equal, may_lie
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block
+from offlens.polyhedra import inequalities
+from offlens.polyhedra.inequalities import ONE, between, equal, may_lie
+from offlens.polyhedra.polynomial import Polynomial
 
 symbol = Polynomial.symbol
 

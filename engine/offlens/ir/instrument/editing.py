@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from offlens.ir.analysis.evolution import Polynomial
 from offlens.ir.analysis.facts import FunctionFacts
 from offlens.ir.text.layout import bits
 from offlens.ir.text.syntax import Block, Instruction, Operand
+from offlens.polyhedra.polynomial import Polynomial
 
 
 class Editor:

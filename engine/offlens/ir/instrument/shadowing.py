@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from offlens.ir import library
 from offlens.ir.analysis.accumulators import memory_updates
-from offlens.ir.analysis.evolution import Polynomial
 from offlens.ir.analysis.facts import Access, FunctionFacts, UnitFacts
 from offlens.ir.analysis.logical import is_logical
 from offlens.ir.analysis.scopes import LoopCopy, Scopes
@@ -18,6 +17,7 @@ from offlens.ir.instrument.plain_copies import PlainCopy, loops_to_copy
 from offlens.ir.shape import NOWHERE
 from offlens.ir.text.syntax import Instruction, Operand
 from offlens.ir.watch import LOOP_BITS, SITES_PER_UNIT, Watched, WatchedSite, WatchList
+from offlens.polyhedra.polynomial import Polynomial
 
 VARIABLE_WORDS = 80
 

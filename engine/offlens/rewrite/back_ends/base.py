@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from offlens.kernel.abilities import Abilities
+
 if TYPE_CHECKING:
     from offlens.rewrite.printing.work_items import WorkItems
 
@@ -28,12 +30,11 @@ class Compiler:
 class BackEnd(ABC):
     name: str  # as `--rewrite` takes it. Its header is `support/NAME.h`
     title: str
-    needs_cxx = True  # kernels are C++17 against a vendor's header, so those of a C file go into a companion file
+    abilities = Abilities(needs_cxx=True, copies_parts=True, reduces_elements=True, allows_overlapping_copies=True)
     companion_suffix = ".cpp"
     own_flag = ""  # a unit that has it is built for this back end already, and finds the vendor's header
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
-    forbids_overlapping_copies = False  # even of arrays that are only read
     ports_fortran = False
     offers_outlines = False
 
@@ -42,6 +43,10 @@ class BackEnd(ABC):
     cmake_advice = ""
     launch_probe: str  # a statement that tells `verify/probe.c` where a kernel ran
     probe_options: tuple[str, ...] = ()  # that the statement needs
+
+    @property
+    def needs_cxx(self) -> bool:
+        return self.abilities.needs_cxx
 
     @property
     def header_name(self) -> str:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from offlens.kernel.abilities import Abilities
 from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget, Compiler
 
 if TYPE_CHECKING:
@@ -11,8 +12,7 @@ if TYPE_CHECKING:
 class OpenMp(BackEnd):
     name = "openmp"
     title = "OpenMP target"
-    needs_cxx = False
-    forbids_overlapping_copies = True
+    abilities = Abilities(needs_cxx=False, copies_parts=False, reduces_elements=False, allows_overlapping_copies=False)
     ports_fortran = True
     how_to_get_compiler = "Install GCC or Clang, as with `apt install g++`"
     cmake_advice = "Add your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."

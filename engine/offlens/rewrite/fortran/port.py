@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offlens.common.source_text import decoded
+from offlens.kernel.fortran.planning import Plan, Planner
+from offlens.kernel.fortran.reading import Reader, is_fixed_form
+from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Loop, Program
 from offlens.model.projection import LoopResult
 from offlens.rewrite.edits import Change, Edits
-from offlens.rewrite.fortran.planning import Plan, Planner
-from offlens.rewrite.fortran.reading import Reader, is_fixed_form
 from offlens.rewrite.options import Options
-from offlens.rewrite.refusal import Refusal
 
 _CONSTRUCT = "target teams distribute parallel do"
 _DIRECTIVE = re.compile(r"(?i)(?:\s*!|[c*])\$omp\s*&?\s*(.*)")

@@ -6,14 +6,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from offlens.rewrite.kernel import Array, Kernel
+from offlens.kernel.c.bound import BoundArray, BoundKernel
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.sources import Names
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.trace import Callee
+from offlens.kernel.c.types import Type
+from offlens.kernel.kernel import Role
 from offlens.rewrite.lines import braced, declarator, wrapped
 from offlens.rewrite.printing.excerpts import Excerpts
-from offlens.rewrite.sources import Names
-from offlens.rewrite.syntax import Node
-from offlens.rewrite.trace import Callee
-from offlens.rewrite.types import Type
-from offlens.rewrite.values import Cell
 
 _STARTS = {"+": "0", "^": "0", "*": "1"}
 
@@ -33,7 +34,7 @@ class Bindings(ABC):
     names_types = False  # nvcc cannot take the type of a capture inside a local struct
     method_prefix = ""
 
-    def __init__(self, kernel: Kernel, names: Names, is_cxx: bool) -> None:
+    def __init__(self, kernel: BoundKernel, names: Names, is_cxx: bool) -> None:
         self.kernel, self.trace, self.site, self.names, self.is_cxx = kernel, kernel.trace, kernel.site, names, is_cxx
         self.excerpts = Excerpts(for_kernel=True)
         self.prologue: list[str] = []
@@ -47,7 +48,7 @@ class Bindings(ABC):
     def pass_value(self, cell: Cell, name: str) -> None: ...
 
     @abstractmethod
-    def pass_array(self, array: Array, name: str) -> None: ...
+    def pass_array(self, array: BoundArray, name: str) -> None: ...
 
     @abstractmethod
     def keeps_own(self, cell: Cell) -> bool:
@@ -67,8 +68,8 @@ class Bindings(ABC):
         for cell in named:
             self._bind(cell)
         for scalar in self.kernel.scalars:
-            if scalar.cell.named != scalar.cell and scalar.operator in _STARTS:
-                self.prologue.append(f"{inside(scalar.cell)} = {_STARTS[scalar.operator]};")
+            if scalar.cell.named != scalar.cell and scalar.stated.operator in _STARTS:
+                self.prologue.append(f"{inside(scalar.cell)} = {_STARTS[scalar.stated.operator]};")
         for callee in self.copies:
             if callee.owner is None or callee.owner.key == ("this", "*"):
                 self.prologue += self._lambda(callee, self.lambda_opening(callee))
@@ -98,10 +99,10 @@ class Bindings(ABC):
             return
         if cell in self.kernel.local_arrays:
             self.prologue.append(f"{declarator(self.type_of(cell), cell.name)};")
-        elif scalar and scalar.role == "induction":
+        elif scalar and scalar.stated.role is Role.INDUCTION:
             return
         elif scalar:
-            start = self._flat(cell, "start") if scalar.needs_start else _STARTS.get(scalar.operator)
+            start = self._flat(cell, "start") if scalar.stated.needs_start else _STARTS.get(scalar.stated.operator)
             self.prologue.append(f"{declarator(self.type_of(cell), cell.name)}{f' = {start}' if start else ''};")
         elif cell in self.arrays:
             self.pass_array(self.arrays[cell], cell.name)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from offlens.rewrite import values
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.sources import Names
+from offlens.kernel.kernel import Role
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.values import TRUE, ZERO, Value
 from offlens.rewrite.back_ends.base import BackEnd
-from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.lines import braced, indented, wrapped
 from offlens.rewrite.outline import gap
-from offlens.rewrite.printing.survey import Survey
-from offlens.rewrite.sources import Names
-from offlens.rewrite.values import TRUE, ZERO, Value
+from offlens.rewrite.printing.inspector import Inspector
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Setting:
     closing: tuple[str, ...] = ()  # runs after the kernel
 
 
-def entered(kernel: Kernel) -> Value:
+def entered(kernel: BoundKernel) -> Value:
     """Whether the range has any iteration."""
     return values.both(
         *(values.binary(">", each.unconverted, ZERO) for each in kernel.counts if (each.constant or 0) <= 0)
@@ -33,22 +34,22 @@ def entered(kernel: Kernel) -> Value:
 
 
 class Block:
-    def __init__(self, kernel: Kernel, back_end: BackEnd, names: Names, setting: Setting) -> None:
+    def __init__(self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting) -> None:
         self._kernel, self._names, self._setting = kernel, names, setting
-        survey = Survey(kernel, names, setting.keeps, setting.reads_stale)
-        printer = back_end.printer()(kernel, names, kernel.site.cxx or back_end.needs_cxx, survey, setting.keeps)
+        inspector = Inspector(kernel, names, setting.keeps, setting.reads_stale)
+        printer = back_end.printer()(kernel, names, kernel.site.cxx or back_end.needs_cxx, inspector, setting.keeps)
         self._launch = [*printer.launch(), *setting.closing, *printer.after]
         gaps = list(dict.fromkeys(gap(each.reason) for each in kernel.gaps))
-        self._setup = [*gaps, *survey.lines, *printer.before]
+        self._setup = [*gaps, *inspector.lines, *printer.before]
         self._checks = [
             *(each.within("&&") for each in kernel.requires),
-            *filter(None, [survey.verdict]),
+            *filter(None, [inspector.verdict]),
             *printer.checks,
         ]
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
         self._needs_loop = self._entered != TRUE and any(
-            e.is_live and e.role in ("last", "induction") for e in kernel.scalars
+            e.stated.is_live and e.stated.role in (Role.LAST, Role.INDUCTION) for e in kernel.scalars
         )
         self.copies = printer.copies
 

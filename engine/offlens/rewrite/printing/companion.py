@@ -7,16 +7,16 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.sources import Names
+from offlens.kernel.c.syntax import IDENTIFIER
+from offlens.kernel.c.walk import cells
 from offlens.rewrite.back_ends.base import BackEnd
-from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.block import Block
 from offlens.rewrite.printing.definitions import Definitions
 from offlens.rewrite.printing.lambdas import inner_dimensions, row_lengths
-from offlens.rewrite.sources import Names
-from offlens.rewrite.syntax import IDENTIFIER
-from offlens.rewrite.values import Cell
-from offlens.rewrite.walk import cells
 
 _KEYWORDS = """new delete class template this operator try catch throw private public protected friend virtual
 namespace using typename export explicit mutable concept requires and or not xor compl"""
@@ -45,7 +45,7 @@ class _Parameter:
 class Companion:
     """The function's variables have the names of the loop's, so the same text serves in both languages."""
 
-    def __init__(self, kernel: Kernel, block: Block, name: str, names: Names, given: Iterable[str]) -> None:
+    def __init__(self, kernel: BoundKernel, block: Block, name: str, names: Names, given: Iterable[str]) -> None:
         """`given` are texts that the user supplied, whose variables are needed too."""
         self._kernel, self._block, self._name, self._names = kernel, block, name, names
         self._parameters: list[_Parameter] = []
@@ -64,7 +64,7 @@ class Companion:
 
     def _roots(self, given: Iterable[str]) -> Iterator[Cell]:
         kernel, site = self._kernel, self._kernel.site
-        private = {each.cell for each in kernel.scalars if not each.is_live} | set(kernel.local_arrays)
+        private = {each.cell for each in kernel.scalars if not each.stated.is_live} | set(kernel.local_arrays)
         used = [*kernel.trace.arrays, *(use.cell for use in kernel.trace.uses)]
         roots = {cell.lineage[0] for cell in used if cell not in private or cell.name in kernel.trace.names}
         words = {word for text in given for word in IDENTIFIER.findall(text)} - {each.name for each in roots}
@@ -86,7 +86,7 @@ class Companion:
         if root.is_pointer or type.sort == "array":
             self._pass_array(root)
             return
-        is_written = any(each.cell.lineage[0] == root and each.is_live for each in self._kernel.scalars)
+        is_written = any(each.cell.lineage[0] == root and each.stated.is_live for each in self._kernel.scalars)
         if type.is_number and not is_written:
             self._parameters.append(_Parameter("int" if type.kind == "ENUM" else type.name, name, name))
             return

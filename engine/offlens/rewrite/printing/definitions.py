@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from offlens.rewrite.kernel import Kernel
-from offlens.rewrite.syntax import FUNCTIONS, IDENTIFIER, RECORDS, Macro, Node, Unit
-from offlens.rewrite.trace import Callee
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.syntax import FUNCTIONS, IDENTIFIER, RECORDS, Macro, Node, Unit
+from offlens.kernel.c.trace import Callee
 
 _TYPES = (*RECORDS, "ENUM_DECL", "TYPEDEF_DECL")
 _NUMBERS = {"int": r"\d{1,9}", "double": r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", "float": r"[\d.]+(e[-+]?\d+)?f"}
@@ -26,7 +26,7 @@ def _number_type(macro: Macro) -> str | None:
 class Definitions:
     """Headers are included. What a C file itself defines is copied, but a number is passed as an argument."""
 
-    def __init__(self, kernel: Kernel, copies: Sequence[Callee], lines: Sequence[str]) -> None:
+    def __init__(self, kernel: BoundKernel, copies: Sequence[Callee], lines: Sequence[str]) -> None:
         site = kernel.site
         self._macros: dict[str, Macro] = {}
         self._types: dict[str, list[Node]] = {}

@@ -2,8 +2,8 @@
 
 import re
 
+from offlens.kernel.c.syntax import Node, Unit
 from offlens.rewrite.lines import STEP
-from offlens.rewrite.syntax import Node, Unit
 
 _ATOMIC = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+atomic\b.*\n", re.MULTILINE)
 

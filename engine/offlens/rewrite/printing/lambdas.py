@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 
-from offlens.rewrite import values
-from offlens.rewrite.kernel import Array, ElementReduction
+from offlens.kernel.c.bound import BoundArray, ElementReduction
+from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.updates import Update
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.values import Value
 from offlens.rewrite.lines import STEP, indented, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
-from offlens.rewrite.printing.survey import bounds
+from offlens.rewrite.printing.inspector import bounds
 from offlens.rewrite.printing.work_items import OPERATIONS, WorkItems
-from offlens.rewrite.syntax import Node
-from offlens.rewrite.updates import Update
-from offlens.rewrite.values import Cell, Element, Value
 from offlens.source.ported import mark_of
 
 _COMBINERS = {"+": "plus", "*": "multiplies", "&": "bit_and", "|": "bit_or", "^": "bit_xor", "&&": "logical_and"}
@@ -59,29 +60,33 @@ class Lambdas(WorkItems):
     def call(self, counts: str) -> tuple[list[str], str]:
         """The lines up to the lambda, and its parameters."""
 
-    def _declare(self, array: Array) -> None:
+    def _declare(self, array: BoundArray) -> None:
         cell, name = array.cell, self.names.fresh(f"{stem(array.cell)}_device")
         self.buffers[cell], host = name, cell.address
         if self.site.cxx and cell.type.element.has_variable_size:
             depth = inner_dimensions(cell)
             host = f"offlens::rows(&{cell.operand}{'[0]' * (depth + 1)}, {', '.join(row_lengths(cell, depth))})"
         ends = (
-            [self.survey.ranges[cell]]
-            if cell in self.survey.ranges
-            else [e.unconverted.text for e in self.survey.ends(cell)]
+            [self.inspector.ranges[cell]]
+            if cell in self.inspector.ranges
+            else [e.unconverted.text for e in self.inspector.ends(cell)]
         )
         if self._may_be_unset(array):
-            first, end = self.survey.ends(cell)
+            first, end = self.inspector.ends(cell)
             used = (
                 end.operands[0] if end.operator == "?:" and end.operands[2] == first else values.binary(">", end, first)
             )
             host = f"{used.text} ? {host} : nullptr"
-        mode = f"offlens::overwrites({array.stores.text})" if array.stores else f"offlens::{array.mode}"
+        mode = (
+            f"offlens::overwrites({array.overwritten.text})"
+            if array.overwritten
+            else f"offlens::{array.stated.direction.value}"
+        )
         self.before += wrapped(f"offlens::Buffer {name}(", [host, *ends, mode], ");")
-        if array.written and (written := bounds(array.written)):
+        if array.returned and (written := bounds(array.returned)):
             self.before.append(f"{name}.writes_only({written[0].text}, {written[1].text});")
 
-    def _may_be_unset(self, array: Array) -> bool:
+    def _may_be_unset(self, array: BoundArray) -> bool:
         """A pointer that is set only where the loop uses it. To read it otherwise is undefined."""
         declaration = array.cell.declaration
         is_bare = declaration.kind == "VAR_DECL" and not declaration.is_global and not declaration.initialiser
@@ -103,14 +108,14 @@ class Lambdas(WorkItems):
         is_local = cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
         self.captures += [] if is_local and name == cell.name else [f"{name} = {cell.text}"]
 
-    def pass_array(self, array: Array, name: str) -> None:
+    def pass_array(self, array: BoundArray, name: str) -> None:
         cell, buffer = array.cell, self.buffers[array.cell]
         is_viewed = cell in self.trace.viewed
-        if is_viewed and (not cell.length or array.is_private):
+        if is_viewed and (not cell.length or array.stated.is_scratch):
             raise self.trace.arrays[cell].refusal(
                 f"The kernel asks for the length of `{cell.label}`, and cannot be told."
             )
-        if array.is_private:
+        if array.stated.is_scratch:
             scratch, copies = (self.names.fresh(f"{stem(cell)}_{each}") for each in ("scratch", "copies"))
             self.before.append(f"offlens::Scratch {scratch}({buffer}, {self.items.text});")
             self.captures.append(f"{copies} = {scratch}.get()")
@@ -129,7 +134,10 @@ class Lambdas(WorkItems):
         return values.binary("+" if counter.step > 0 else "-", first, self.position(dimension))
 
     def atomic(self, update: Update) -> str:
-        return f"offlens::atomic_{OPERATIONS[update.operator]}({update.target.text}, {update.operand});"
+        return self.combine_atomically(update.target.text, update.operator, str(update.operand))[0]
+
+    def combine_atomically(self, target: str, operator: str, value: str) -> list[str]:
+        return [f"offlens::atomic_{OPERATIONS[operator]}({target}, {value});"]
 
     def variable(self, host: str, name: str) -> str:
         buffer = self.names.fresh(f"{name}_device")

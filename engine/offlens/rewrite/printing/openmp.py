@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from offlens.rewrite import values
-from offlens.rewrite.algebra import widened
-from offlens.rewrite.kernel import Array, ElementReduction
+from offlens.kernel.c.bound import BoundArray, ElementReduction
+from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.syntax import LOOPS, Node
+from offlens.kernel.c.trace import Callee
+from offlens.kernel.c.updates import Update
+from offlens.kernel.kernel import Direction, Role
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.algebra import widened
+from offlens.kernel.symbolic.values import Value
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
 from offlens.rewrite.printing.work_items import WorkItems
-from offlens.rewrite.syntax import LOOPS, Node
-from offlens.rewrite.trace import Callee
-from offlens.rewrite.updates import Update
-from offlens.rewrite.values import Cell, Element, Value
 
-_MAPS = {"in": "to", "out": "from", "inout": "tofrom"}
+_MAPS = {Direction.IN: "to", Direction.OUT: "from", Direction.INOUT: "tofrom"}
 
 
 def _combined(target: str, operator: str, value: str) -> str:
@@ -43,7 +45,9 @@ class OpenMp(WorkItems):
         clauses += [f"{kind}: {each})" for kind, items in self.clauses.items() for each in _grouped(items)]
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
         kept = [
-            f"offlens_keep({self._span(e.cell)}, {int(e.mode != 'out')});" for e in self.kernel.arrays if self.keeps
+            f"offlens_keep({self._span(e.cell)}, {int(e.stated.direction is not Direction.OUT)});"
+            for e in self.kernel.arrays
+            if self.keeps
         ]
         return [*self.aliases, *kept, directive[0].rstrip(), *directive[1:], *nest]
 
@@ -66,7 +70,7 @@ class OpenMp(WorkItems):
 
     def _span(self, place: Cell | Element) -> str:
         if isinstance(place, Cell) and place in self.arrays:
-            return self.survey.span(place, self.arrays[place].mode != "in")
+            return self.inspector.span(place, self.arrays[place].is_written)
         return f"OFFLENS_VARIABLE({place.text}, {int(place in self.scalars)})"
 
     def _add(self, kind: str, item: str) -> None:
@@ -78,7 +82,8 @@ class OpenMp(WorkItems):
         return is_variable and not (cell.declaration.is_global and self.copies)
 
     def keeps_own(self, cell: Cell) -> bool:
-        return cell in self.scalars and self.scalars[cell].role == "reduction" and self._is_plain(cell)
+        variable = self.scalars[cell].stated if cell in self.scalars else None
+        return bool(variable and variable.role is Role.REDUCTION and not variable.by_atomics and self._is_plain(cell))
 
     def _alias(self, type: str, name: str, cell: Cell, host: str, suffix: str) -> str:
         own = self.names.fresh(f"{stem(cell)}_{suffix}") if name == cell.name else name
@@ -95,9 +100,9 @@ class OpenMp(WorkItems):
             self._add("map(to", own)
         self.prologue += [f"const auto {name} = {own};"] * (own != name)
 
-    def pass_array(self, array: Array, name: str) -> None:
+    def pass_array(self, array: BoundArray, name: str) -> None:
         cell, own = array.cell, name
-        if array.is_private:
+        if array.stated.is_scratch:
             raise self.trace.arrays[cell].refusal(
                 f"`{cell.label}` is a temporary of each iteration. Declare it in the loop."
             )
@@ -109,11 +114,11 @@ class OpenMp(WorkItems):
             self.prologue.append(f"const auto {name} = offlens::view({own}, {size.text});")
         elif own != name:
             self.prologue.append(f"auto *const {name} = {own};")
-        first, end = self.survey.ends(cell)
+        first, end = self.inspector.ends(cell)
         count = self.algebra.tidy(values.binary("-", end, first))
         if not array.extent.is_never_empty:
             count = values.call("offlens_max", (count, values.ZERO))
-        self._add(f"map({_MAPS[array.mode]}", f"{own}[{first.within('||')}:{count.within('||')}]")
+        self._add(f"map({_MAPS[array.stated.direction]}", f"{own}[{first.within('||')}:{count.within('||')}]")
 
     def lambda_opening(self, callee: Callee) -> list[str]:
         if callee.needs_outside:
@@ -146,6 +151,10 @@ class OpenMp(WorkItems):
         value = self.names.fresh("candidate")
         lines = [f"{{ const {update.target.type.name} {value} = {update.operand};", "#pragma omp atomic compare"]
         return f"\n{margin}".join([*lines, f"{_combined(target, update.operator, value)} }}"])
+
+    def combine_atomically(self, target: str, operator: str, value: str) -> list[str]:
+        kind = "compare" if operator in ("min", "max") else "update"
+        return [f"#pragma omp atomic {kind}", _combined(target, operator, value)]
 
     def result(self, host: str, type: str, name: str) -> str:
         own = self.names.fresh(f"{name}_result")

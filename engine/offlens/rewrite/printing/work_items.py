@@ -5,18 +5,20 @@ from __future__ import annotations
 from abc import abstractmethod
 from functools import reduce
 
-from offlens.ir.analysis.evolution import Polynomial
-from offlens.rewrite import values
-from offlens.rewrite.algebra import Algebra, widened
-from offlens.rewrite.kernel import ElementReduction, Kernel, Scalar
+from offlens.kernel.c.bound import BoundKernel, BoundVariable, ElementReduction
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.sources import Names
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.updates import Update
+from offlens.kernel.kernel import Role
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.algebra import Algebra, widened
+from offlens.kernel.symbolic.values import ONE, Value
+from offlens.polyhedra.polynomial import Polynomial
 from offlens.rewrite.lines import braced, declarator
 from offlens.rewrite.printing import excerpts
 from offlens.rewrite.printing.bindings import Bindings, inside, stem
-from offlens.rewrite.printing.survey import Survey
-from offlens.rewrite.sources import Names
-from offlens.rewrite.syntax import Node
-from offlens.rewrite.updates import Update
-from offlens.rewrite.values import ONE, Cell, Value
+from offlens.rewrite.printing.inspector import Inspector
 
 OPERATIONS = {"+": "add", "*": "multiply", "&": "and", "|": "or", "^": "xor", "&&": "all", "||": "any"}
 OPERATIONS |= {"min": "min", "max": "max", "=": "store"}
@@ -25,9 +27,9 @@ OPERATIONS |= {"min": "min", "max": "max", "=": "store"}
 class WorkItems(Bindings):
     """After `launch`, `before` holds what the host declares ahead of the checks, and `checks` those."""
 
-    def __init__(self, kernel: Kernel, names: Names, is_cxx: bool, survey: Survey, keeps: bool) -> None:
+    def __init__(self, kernel: BoundKernel, names: Names, is_cxx: bool, inspector: Inspector, keeps: bool) -> None:
         super().__init__(kernel, names, is_cxx)
-        self.survey, self.keeps, self.algebra = survey, keeps, Algebra()
+        self.inspector, self.keeps, self.algebra = inspector, keeps, Algebra()
         self.before: list[str] = []
         self.checks: list[str] = []
         self.epilogue: list[str] = []
@@ -47,6 +49,9 @@ class WorkItems(Bindings):
 
     @abstractmethod
     def atomic(self, update: Update) -> str: ...
+
+    @abstractmethod
+    def combine_atomically(self, target: str, operator: str, value: str) -> list[str]: ...
 
     @abstractmethod
     def reduction(self, cell: Cell, operator: str) -> None: ...
@@ -153,23 +158,30 @@ class WorkItems(Bindings):
         last = []
         for scalar in self.kernel.scalars:
             cell = scalar.cell
-            if scalar.role == "reduction":
-                self.reduction(cell, scalar.operator)
-            elif scalar.role == "flag":
+            if scalar.stated.by_atomics:
+                result = self.result(self._named(cell).text, self.type_of(cell), stem(cell))
+                self.epilogue += self.combine_atomically(result, scalar.stated.operator, inside(cell))
+            elif scalar.stated.role is Role.REDUCTION:
+                self.reduction(cell, scalar.stated.operator)
+            elif scalar.stated.role is Role.FLAG:
                 self._flag(scalar)
-            elif scalar.role == "last":
+            elif scalar.stated.role is Role.LAST:
                 last.append(f"{self.result(self._named(cell).text, self.type_of(cell), stem(cell))} = {inside(cell)};")
         if last:
             self.epilogue += braced(
                 f"if ({widened(self.item).text} == {widened(values.binary('-', self.items, ONE)).text})", last
             )
-        ends = {e.cell: self.trace.at_end[e.cell] for e in self.kernel.scalars if e.role == "induction" and e.is_live}
+        ends = {
+            e.cell: self.trace.at_end[e.cell]
+            for e in self.kernel.scalars
+            if e.stated.role is Role.INDUCTION and e.stated.is_live
+        }
         for cell, end in ends.items():
             self.after.append(
                 f"{cell.text} = {(self.portable(end, f'{cell.name}_end') if len(ends) > 1 else end).text};"
             )
 
-    def _flag(self, scalar: Scalar) -> None:
+    def _flag(self, scalar: BoundVariable) -> None:
         """Each work-item sets a copy. The host sets the variable itself if any of them has."""
         cell, was_set = scalar.cell, self.names.fresh(f"{stem(scalar.cell)}_set")
         value = f"{scalar.constant}{'u' * (cell.type.sort == 'unsigned')}"
@@ -189,7 +201,7 @@ class WorkItems(Bindings):
             ]
             is_used = any(each.names(cell.declaration) for each in (*texts, *(c.definition for c in self.copies)))
             scalar = self.scalars.get(cell)
-            if is_used and start.text != cell.name and (not scalar or scalar.role == "induction"):
+            if is_used and start.text != cell.name and (not scalar or scalar.stated.role is Role.INDUCTION):
                 if any(each.definition.names(cell.declaration) for each in self.copies):
                     raise body.refusal(
                         f"A function that the loop calls uses its counter `{cell.name}`. Pass it instead."

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from offlens.rewrite import libclang, library
-from offlens.rewrite.sources import Sources
-from offlens.rewrite.syntax import FUNCTIONS, Node
-from offlens.rewrite.types import Type
-from offlens.rewrite.updates import has_effect
+from offlens.kernel.c import libclang, library
+from offlens.kernel.c.sources import Sources
+from offlens.kernel.c.syntax import FUNCTIONS, Node
+from offlens.kernel.c.types import Type
+from offlens.kernel.c.updates import has_effect
 
 _ELEMENTS = ("operator[]", "at", "front", "back", "operator*", "operator->")
 _SHAPE = (*library.LENGTHS, "data", "begin", "end", "cbegin", "cend", "capacity")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.rewrite.types import Type
+from offlens.kernel.c.types import Type
 
 TOLERANCES = {8: 1e-9, 4: 1e-4}  # by the size of a floating-point number
 _NUMBER = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE][-+]?\d))(?:[eE][-+]?\d{1,4})?|[-+]?\d+)")

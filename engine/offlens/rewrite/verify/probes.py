@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from offlens.rewrite import values
-from offlens.rewrite.analysis.liveness import is_live
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.liveness import is_live
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.sources import Names
+from offlens.kernel.c.types import Type
+from offlens.kernel.symbolic import values
 from offlens.rewrite.back_ends.base import BackEnd
-from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.lines import braced
 from offlens.rewrite.printing.block import entered
-from offlens.rewrite.printing.survey import Survey
-from offlens.rewrite.sources import Names
-from offlens.rewrite.types import Type
-from offlens.rewrite.values import Cell
+from offlens.rewrite.printing.inspector import Inspector
 from offlens.rewrite.writing import Probe
 
 
@@ -25,13 +25,14 @@ class Written:
     matters: bool  # after the loop
 
 
-def written(kernel: Kernel) -> list[Written]:
-    arrays = (each for each in kernel.arrays if each.mode != "in")
+def written(kernel: BoundKernel) -> list[Written]:
+    arrays = (each for each in kernel.arrays if each.is_written)
     found = [
-        Written(e.cell, e.cell.type.element, True, not e.is_private or is_live(e.cell, kernel.site)) for e in arrays
+        Written(e.cell, e.cell.type.element, True, not e.stated.is_scratch or is_live(e.cell, kernel.site))
+        for e in arrays
     ]
     return found + [
-        Written(each.cell, each.cell.type, False, each.is_live) for each in kernel.scalars if each.cell.text
+        Written(each.cell, each.cell.type, False, each.stated.is_live) for each in kernel.scalars if each.cell.text
     ]
 
 
@@ -39,14 +40,15 @@ def probe(back_end: BackEnd) -> Probe:
     return Probe(back_end.launch_probe, _wrap)
 
 
-def _wrap(kernel: Kernel, names: Names, port: list[str], loop: list[str]) -> list[str]:
-    number, survey, places = kernel.site.loop.id, Survey(kernel, names, remembers=False), written(kernel)
+def _wrap(kernel: BoundKernel, names: Names, port: list[str], loop: list[str]) -> list[str]:
+    number, inspector, places = kernel.site.loop.id, Inspector(kernel, names, remembers=False), written(kernel)
     spans, given = "offlens_spans", f"offlens_spans, {len(places)}"
     texts = (
-        survey.span(each.cell, True) if each.is_array else f"OFFLENS_VARIABLE({each.cell.text}, 1)" for each in places
+        inspector.span(each.cell, True) if each.is_array else f"OFFLENS_VARIABLE({each.cell.text}, 1)"
+        for each in places
     )
     serial = [
-        *survey.lines,
+        *inspector.lines,
         *(f"{spans}[{at}] = {text};" for at, text in enumerate(texts)),
         f"offlens_probe_save({given});",
         *loop,

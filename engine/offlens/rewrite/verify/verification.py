@@ -12,9 +12,9 @@ from offlens.build.discovery import discover
 from offlens.build.program import Build, Request
 from offlens.common.errors import OfflensError
 from offlens.common.progress import Progress
+from offlens.kernel.c.bound import BoundKernel
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.fortran.verifying import build_port
-from offlens.rewrite.kernel import Kernel
 from offlens.rewrite.porter import Porter
 from offlens.rewrite.verify import building, comparing, probes
 from offlens.rewrite.verify.outputs import differences, read_if_there
@@ -103,7 +103,7 @@ def _records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
                     file.seek(size_bytes, 1)
 
 
-def _outcome(kernel: Kernel, rows: list[list[str]], results: Path, tolerance: float | None) -> LoopOutcome:
+def _outcome(kernel: BoundKernel, rows: list[list[str]], results: Path, tolerance: float | None) -> LoopOutcome:
     loop, places = kernel.site.loop, probes.written(kernel)
     row = next((row for row in rows if int(row[0]) == loop.id), ["", "0", "0", "0"])
     calls, launches, expected = int(row[1]), int(row[2]), dict[int, bytes]()

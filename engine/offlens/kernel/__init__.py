@@ -1,0 +1,1 @@
+"""A front end per language turns a loop into a Kernel, or says why there is none."""

@@ -1,0 +1,11 @@
+"""What a back end can do, as far as that shapes its kernels."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Abilities:
+    needs_cxx: bool  # kernels are C++17 against a vendor's header, so those of a C file go into a companion file
+    copies_parts: bool  # of an array: only what is written goes back, and what is overwritten is not sent
+    reduces_elements: bool  # of an array in place, and not through a variable
+    allows_overlapping_copies: bool  # of arrays that are only read

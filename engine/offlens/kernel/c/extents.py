@@ -1,0 +1,235 @@
+"""Which elements of an array a loop touches, as expressions that hold for every input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from offlens.kernel.c import inspectors
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.trace import Access
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.contexts import Context, Counter
+from offlens.kernel.symbolic.domains import Polyhedra, Set, all_of
+from offlens.kernel.symbolic.values import ONE, TRUE, ZERO, Value
+from offlens.polyhedra.polynomial import Monomial, Polynomial
+
+_ONE = Polynomial.number(1)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Of first subscripts. `end` is the one after the last."""
+
+    first: Value
+    end: Value
+    condition: Value = TRUE
+
+
+@dataclass(frozen=True)
+class Extent:
+    intervals: tuple[Interval, ...] = ()
+    inspected: tuple[Access, ...] = ()  # whose subscripts the host goes through
+    assumed: bool = False  # it takes in elements that a condition may keep the loop from
+    missing: Access | None = None  # of which nothing can be said
+    requires: tuple[Value, ...] = ()
+    is_never_empty: bool = False
+    is_whole: bool = False  # it is the array's length, whatever the subscripts are
+
+    @property
+    def is_one_interval(self) -> bool:
+        return len(self.intervals) == 1 and not self.inspected and not self.missing
+
+
+@dataclass(frozen=True)
+class _Piece:
+    first: Polynomial
+    end: Polynomial
+    when: Set
+    is_exact: bool
+    requires: tuple[Value, ...]
+
+
+def whole(count: Value) -> Extent:
+    return Extent((Interval(ZERO, count),), is_never_empty=True, is_whole=True)
+
+
+class Extents:
+    def __init__(self, polyhedra: Polyhedra, entered: Set, accesses: Sequence[Access]) -> None:
+        """`entered` holds where the range is not empty."""
+        self._sets, self._algebra, self._entered = polyhedra, polyhedra.algebra, entered
+        self._pieces: dict[tuple[Value, Context], _Piece | None] = {}
+        self._usual = {each.element.steps[0] for each in accesses if all(isinstance(s, Counter) for s in each.context)}
+
+    def of(self, array: Cell, accesses: Sequence[Access]) -> Extent:
+        if flat := next((each for each in accesses if self._runs_over_rows(each)), None):
+            return whole(array.length) if array.length else Extent(missing=flat)
+        distinct = {(each.element.subscripts[0], each.context): each for each in accesses}
+        live = [each for each in distinct.values() if not self._sets.domain(each.context).is_empty()]
+        found = [(each, self._piece(each)) for each in live]
+        exact = [piece for _, piece in found if piece and piece.is_exact]
+        rest = [(each, piece) for each, piece in found if not piece or not self._is_within(piece, exact)]
+        if array.length and any(piece is None for _, piece in rest):
+            return whole(array.length)
+        guessed, inspected = [], []
+        for access, piece in rest:
+            is_usual = access.element.steps[0] in self._usual and access.element.subscripts[0].known
+            if piece and (array.length or is_usual or not inspectors.can_follow(access)):
+                guessed.append(piece)
+            elif inspectors.can_follow(access):
+                inspected.append(access)
+            else:
+                return Extent(missing=access)
+        intervals = self._intervals([*exact, *guessed])
+        if guessed and array.length:
+            intervals = [self._clamped(each, array.length) for each in intervals]
+        assumed = (bool(guessed) and not array.length) or not all(map(inspectors.is_exact, inspected))
+        requires = tuple(dict.fromkeys(each for piece in (*exact, *guessed) for each in piece.requires))
+        is_certain = bool(inspected) or (not guessed and any(self._entered.is_subset(each.when) for each in exact))
+        return Extent(tuple(intervals), tuple(inspected), assumed, None, requires, is_certain)
+
+    def _runs_over_rows(self, access: Access) -> bool:
+        """As in `(&a[0][0])[i * n + j]`."""
+        steps = access.element.steps
+        if len(steps) < 2 or not isinstance(steps[0], Value) or not isinstance(steps[1], Value):
+            return False
+        _, parts = self._algebra.by_coefficient(self._algebra.polynomial(steps[1]))
+        return steps[0] == ZERO and bool(parts) and (any(parts) or access.element.array.length is not None)
+
+    def _piece(self, access: Access) -> _Piece | None:
+        key = access.element.subscripts[0], access.context
+        if key not in self._pieces:
+            self._pieces[key] = self._bound(*key)
+        return self._pieces[key]
+
+    def _bound(self, subscript: Value, context: Context) -> _Piece | None:
+        """Each stride's multiplier is bounded on its own, which is exact if one iteration has all their extremes."""
+        sets, algebra = self._sets, self._algebra
+        fixed, parts = algebra.by_coefficient(algebra.polynomial(subscript))
+        if not all(algebra.atoms[name].known for name in fixed.symbols.union(*parts)):
+            return None
+        domain = sets.domain(context).intersect(self._entered)
+        when = sets.steady(domain)
+        ends, corners, is_exact = [fixed, fixed + _ONE], [domain, domain], sets.is_exact(domain)
+        for stride, part in parts.items():
+            affine = sets.of_polynomial(part)
+            image = sets.image([affine], domain)
+            if not image.is_bounded():
+                return None
+            is_exact &= sets.is_exact(affine)
+            for side, extreme in enumerate((image.dim_min(0), image.dim_max(0))):
+                ends[side] += Polynomial(((stride, 1),)) * algebra.polynomial(sets.number(extreme, when))
+                corners[side] = corners[side].intersect(affine.eq_set(extreme))
+        if len(parts) > 1 and not all(when.is_subset(sets.steady(each)) for each in corners):
+            return None
+        requires = tuple(each for stride in parts for each in self._signs(stride, when))
+        return _Piece(ends[0], ends[1], when, is_exact, requires)
+
+    def _signs(self, stride: Monomial, when: Set) -> list[Value]:
+        atoms = (self._algebra.atoms[name] for name in stride)
+        doubtful = (each for each in atoms if each.kind != "unsigned" and (each.constant is None or each.constant < 0))
+        unproved = (e for e in doubtful if not self._sets.is_never_negative(self._algebra.polynomial(e), when))
+        return [values.binary(">=", each, ZERO) for each in unproved]
+
+    def _is_within(self, piece: _Piece, others: Sequence[_Piece]) -> bool:
+        def covers(other: _Piece) -> bool:
+            room = (piece.first - other.first, other.end - piece.end)
+            return piece.when.is_subset(other.when) and all(self._sets.is_never_negative(r, piece.when) for r in room)
+
+        return any(other is piece for other in others) or any(map(covers, others))
+
+    def _intervals(self, pieces: list[_Piece]) -> list[Interval]:
+        groups: list[list[_Piece]] = []
+        for piece in pieces:
+            group = next((group for group in groups if group[0].when.is_equal(piece.when)), None)
+            groups.append([piece]) if group is None else group.append(piece)
+        joined = [
+            replace(
+                g[0],
+                first=self._extreme([p.first for p in g], g[0].when, 1),
+                end=self._extreme([p.end for p in g], g[0].when, -1),
+            )
+            for g in groups
+        ]
+        for piece in list(joined):
+            if self._is_within(piece, others := [each for each in joined if each is not piece]):
+                joined = others
+        return [self._interval(piece) for piece in joined]
+
+    def _extreme(self, candidates: list[Polynomial], when: Set, sign: int) -> Polynomial:
+        """The least of them, or with a sign of -1 the greatest."""
+        kept: list[Polynomial] = []
+        for each in dict.fromkeys(candidates):
+            if not any(self._sets.is_never_negative((each - other).times(sign), when) for other in kept):
+                kept = [o for o in kept if not self._sets.is_never_negative((o - each).times(sign), when)] + [each]
+        function = "offlens_min" if sign > 0 else "offlens_max"
+        texts = (self._algebra.value(each, wide=True) for each in kept)
+        return self._algebra.polynomial(reduce(lambda one, other: values.call(function, (one, other)), texts))
+
+    def _interval(self, piece: _Piece) -> Interval:
+        first, end = (self._algebra.value(each, wide=True) for each in (piece.first, piece.end))
+        is_harmless = all(each.operator != "load" for each in (*first.walk(), *end.walk()))
+        if is_harmless and self._sets.is_never_negative(piece.first - piece.end, self._entered.subtract(piece.when)):
+            return Interval(first, end)
+        return Interval(first, end, self._sets.condition(piece.when, self._entered))
+
+    def _clamped(self, interval: Interval, length: Value) -> Interval:
+        first = values.number(max(interval.first.constant or 0, 0)) if interval.first.operator == "number" else None
+        is_length = self._algebra.polynomial(interval.end) == self._algebra.polynomial(length)
+        end = interval.end if is_length else values.call("offlens_min", (interval.end, length))
+        return Interval(first or values.call("offlens_max", (interval.first, ZERO)), end, interval.condition)
+
+    def fills(self, writes: Sequence[Access], interval: Interval) -> bool:
+        """Whether the writes reach every element of a one-dimensional interval."""
+        sets = self._sets
+        certain = [each for each in writes if len(each.element.steps) == 1]
+        pairs = [(sets.affine(each.element.subscripts[0]), sets.domain(each.context)) for each in certain]
+        images = [sets.image([one], domain) for one, domain in pairs if sets.is_exact(one) and sets.is_exact(domain)]
+        probe = values.index("?element", "int")
+        bounds = (
+            values.binary(">=", probe, interval.first),
+            values.binary("<", probe, interval.end),
+            interval.condition,
+        )
+        wanted = sets.image([sets.affine(probe)], all_of([self._entered, *map(sets.holds, bounds)]))
+        return bool(images) and bool(wanted.is_subset(reduce(lambda one, other: one.union(other), images)))
+
+    def iterations(self, access: Access) -> Value | None:
+        """How often an access is made, where its loops form a box."""
+        counters = [each for each in access.context if isinstance(each, Counter)]
+        counts = [each.count for each in counters if each.count and not each.count.varies and each.stop == ZERO]
+        if len(counts) != len(access.context):
+            return None
+        return self._algebra.tidy(reduce(lambda one, other: values.binary("*", one, other), counts, ONE))
+
+    def is_written_first(self, read: Access, earlier: Sequence[Access], depth: int) -> bool:
+        """Whether the work-item has itself written all that it reads. `depth` is that of the range in a context."""
+        sets = self._sets
+        writes = [each for each in earlier if each.writes and not each.update]
+        writes = [each for each in writes if each.element.members == read.element.members[: len(each.element.members)]]
+        shared = {each: _common(each.context, read.context) for each in writes}
+        for common in sorted({length for length in shared.values() if length >= depth}):
+            usable = [each for each in writes if shared[each] >= common]
+            if any(each.element == read.element and len(each.context) == shared[each] for each in usable):
+                return True
+            around = sets.domain(read.context[:common])
+            usable = [e for e in usable if shared[e] == common and len(e.element.steps) == len(read.element.steps)]
+            covered = [self._touched(each, common, around) for each in usable if self._is_certain(each, common)]
+            if covered and self._touched(read, common, around).is_subset(reduce(lambda a, b: a.union(b), covered)):
+                return True
+        return False
+
+    def _is_certain(self, write: Access, common: int) -> bool:
+        parts = (self._sets.domain(write.context[common:]), *map(self._sets.affine, write.element.subscripts))
+        return all(map(self._sets.is_exact, parts))
+
+    def _touched(self, access: Access, common: int, around: Set) -> Set:
+        subscripts = [self._sets.affine(each) for each in access.element.subscripts]
+        return self._sets.image(subscripts, around.intersect(self._sets.domain(access.context[common:])), around)
+
+
+def _common(one: Context, other: Context) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(map(len, (one, other)))
+    )

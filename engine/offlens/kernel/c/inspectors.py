@@ -1,0 +1,94 @@
+"""Host loops that go through a kernel's subscripts, where no formula says what they are."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from offlens.kernel.c.trace import Access
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.algebra import Algebra
+from offlens.kernel.symbolic.contexts import Context, Counter
+from offlens.kernel.symbolic.values import FALSE, TRUE, ZERO, Value
+from offlens.measured.profile import NO_LOOP
+
+
+@dataclass(frozen=True)
+class ExtentVisit:
+    """In this context the host notes a subscript, or with `end` all from that one up to the end."""
+
+    context: Context
+    first: Value
+    end: Value | None = None
+
+
+def extent_visit(access: Access) -> ExtentVisit:
+    """A run of neighbouring elements, as in `value[k]`, needs no loop of its own."""
+    subscript, algebra = access.element.subscripts[0], Algebra()
+    context = needed(access.context, [subscript]) or ()
+    last = context[-1] if context else None
+    if isinstance(last, Counter) and last.count and last.step > 0 and last.always_finishes:
+        offset = algebra.tidy(values.binary("-", subscript, last.index))
+        if last.index.text not in offset.varies:
+            first = algebra.tidy(values.binary("+", last.first, offset))
+            return ExtentVisit(context[:-1], first, algebra.tidy(values.binary("+", first, last.count)))
+    return ExtentVisit(context, subscript)
+
+
+def claim_context(access: Access, counters: tuple[Counter, ...]) -> Context:
+    """Returns the loops and conditions in which the host claims an access's element for an iteration of the range."""
+    context = needed(access.context, access.element.subscripts, len(counters)) or ()
+    return (*counters, *(step for step in context if step not in counters))
+
+
+def innermost_loop(context: Context) -> int:
+    """Returns its id, or NO_LOOP."""
+    return next((step.loop for step in reversed(context) if isinstance(step, Counter) and step.loop), NO_LOOP)
+
+
+def _is_finite(counter: Counter) -> bool:
+    ends = counter.condition != TRUE or (counter.stop.known and counter.stop != FALSE)
+    return counter.first.known and counter.condition.known and ends
+
+
+def _known_part(condition: Value) -> Value:
+    if condition.operator == "&&":
+        return values.both(*map(_known_part, condition.operands))
+    return condition if condition.known else TRUE
+
+
+def needed(context: Context, subscripts: Sequence[Value], kept: int = 0) -> Context | None:
+    """The loops and conditions that decide the subscripts. The first `kept` loops stay in any case."""
+    varies = frozenset[str]().union(*(each.varies for each in subscripts))
+    found: list[Counter | Value] = []
+    for position, step in reversed(list(enumerate(context))):
+        is_kept = sum(isinstance(each, Counter) for each in context[:position]) < kept
+        if isinstance(step, Counter) and (step.index.text in varies or is_kept):
+            if not _is_finite(step):
+                return None
+            found.append(step)
+            varies |= step.first.varies | step.condition.varies | (step.stop.varies if step.stop.known else varies)
+            continue
+        runs = values.binary(">", step.count, ZERO) if isinstance(step, Counter) and step.count else TRUE
+        condition = runs if isinstance(step, Counter) else _known_part(step)
+        found += [condition] * (condition != TRUE)
+        varies |= condition.varies
+    return tuple(reversed(found)) if all(each.known for each in subscripts) else None
+
+
+def can_follow(access: Access) -> bool:
+    return needed(access.context, access.element.subscripts[:1]) is not None
+
+
+def is_exact(access: Access) -> bool:
+    return all(
+        step.stop.known and _is_finite(step) if isinstance(step, Counter) else step.known for step in access.context
+    )
+
+
+def inputs(accesses: Sequence[Access]) -> Iterator[Value]:
+    """All that the host reads in order to follow these."""
+    for access in accesses:
+        for step in (*access.context, *access.element.subscripts):
+            parts = (
+                (step.first, step.condition, step.stop, step.count or ZERO) if isinstance(step, Counter) else (step,)
+            )
+            yield from (each for part in parts for each in part.walk() if each.known)

@@ -1,0 +1,144 @@
+"""From a loop in C or C++ to its Kernel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from offlens.kernel.c import inspectors, overlaps, scalars, threads
+from offlens.kernel.c.arrays import ArrayPlanner
+from offlens.kernel.c.bound import BoundArray, BoundKernel, BoundVariable, ElementReduction
+from offlens.kernel.c.nests import check_nest, inner_loop, trip_counts
+from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.sharing import Sharing
+from offlens.kernel.c.sources import Site, Sources
+from offlens.kernel.c.trace import Trace
+from offlens.kernel.c.walk.statements import walk
+from offlens.kernel.kernel import Kernel, Purpose, Role, Scan, Variable
+from offlens.kernel.refusal import Refusal
+from offlens.kernel.request import Options, Request
+from offlens.kernel.symbolic.domains import Polyhedra
+
+
+def make_kernels(sources: Sources, request: Request, options: Options) -> list[BoundKernel]:
+    """Returns one for each instantiation of the loop's function."""
+    sites = sources.sites(sources.program.loops[request.loop - 1])
+    threads.check_site(sites[0], request)
+    kernels = [make_kernel(sources, site, request, options) for site in sites]
+    threads.check_kernel(kernels[0])
+    return kernels
+
+
+def make_kernel(sources: Sources, site: Site, request: Request, options: Options) -> BoundKernel:
+    """An inner loop that cannot be a part of the range stays serial, with a warning."""
+    nest, why = [site.statement], "it is not the last statement of the loop around it, in the same function"
+    while (inner := inner_loop(nest[-1])) and sources.loop_id(inner) in request.range:
+        nest.append(inner)
+    while True:
+        loops = (request.loop, *map(sources.loop_id, nest[1:]))
+        try:
+            trace = walk(sources, site, nest, not site.cxx and options.abilities.needs_cxx, options.with_gaps)
+            kernel = _from_trace(site, trace, loops, request, options)
+            break
+        except Refusal as refusal:
+            if len(nest) == 1:
+                raise
+            nest, why = nest[:-1], refusal.reason
+    if serial := [sources.program.loops[loop - 1] for loop in request.range if loop not in loops]:
+        warning = f"The loop at {serial[0].position} is parallel too, but stays serial: {why.rstrip('.')}."
+        return replace(kernel, stated=replace(kernel.stated, warnings=(*kernel.stated.warnings, warning)))
+    return kernel
+
+
+def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Request, options: Options) -> BoundKernel:
+    counts = trip_counts(trace)
+    check_nest(trace)
+    written = scalars.classify(site, trace, request)
+    sets = Polyhedra()
+    sharing = Sharing(site, trace, request, sets)
+    planner = ArrayPlanner(site, trace, options, sharing)
+    arrays = planner.arrays()
+    element_reductions, atomics = sharing.reductions_and_atomics()
+    overlapping = overlaps.may_overlap(trace, arrays, written, not options.abilities.allows_overlapping_copies)
+    needed = [*sharing.requires, *(condition for array in arrays for condition in array.extent.requires)]
+    requires = tuple(dict.fromkeys(needed))
+    stated = Kernel(
+        loop=request.loop,
+        nest=nest,
+        range=tuple(loop for loop in request.range if loop in nest),
+        arrays=tuple(array.stated for array in arrays),
+        variables=(
+            *(variable.stated for variable in written),
+            *_own_variables(
+                trace, planner.local_arrays, () if options.abilities.reduces_elements else element_reductions
+            ),
+        ),
+        accumulations=sharing.accumulations(atomics),
+        scans=_scans(arrays, sharing),
+        tests=(*(condition.text for condition in requires), *_tests_of_overlap(overlapping)),
+        warnings=_warnings(arrays, written, sharing),
+    )
+    return BoundKernel(
+        stated=stated,
+        site=site,
+        trace=trace,
+        counts=counts,
+        arrays=tuple(arrays),
+        local_arrays=tuple(planner.local_arrays),
+        scalars=tuple(written),
+        element_reductions=element_reductions,
+        atomics=atomics,
+        requires=requires,
+        claimed=tuple(sharing.claimed),
+        may_overlap=tuple(overlapping),
+        gaps=(*trace.gaps, *planner.gaps),
+    )
+
+
+def _own_variables(trace: Trace, local_arrays: Sequence[Cell], sums: Sequence[ElementReduction]) -> list[Variable]:
+    """Returns those that the port declares. `sums` are the elements that are reduced in a variable."""
+    variables = [Variable(cell.label, Role.PRIVATE) for cell in local_arrays]
+    if trace.exits:
+        variables.append(Variable("failure", Role.FLAG, scalars.FLAG_BYTES, is_live=True))
+    for reduction in sums:
+        update = reduction.updates[0]
+        size_bytes = update.target.type.size_bytes
+        variables.append(Variable(reduction.element.text, Role.REDUCTION, size_bytes, update.operator, is_live=True))
+    return variables
+
+
+def _scans(arrays: Sequence[BoundArray], sharing: Sharing) -> tuple[Scan, ...]:
+    scans = []
+    for array in arrays:
+        for visit in dict.fromkeys(map(inspectors.extent_visit, array.extent.inspected)):
+            if loop := inspectors.innermost_loop(visit.context):
+                scans.append(Scan(array.stated.name, Purpose.EXTENT, loop))
+    visits = {(access.element, inspectors.claim_context(access, sharing.counters)) for access in sharing.claimed}
+    clashes = [
+        Scan(element.array.label, Purpose.CLASH, inspectors.innermost_loop(context)) for element, context in visits
+    ]
+    return (*scans, *sorted(clashes, key=lambda scan: (scan.array, scan.loop)))
+
+
+def _tests_of_overlap(overlapping: Sequence[Cell | Element]) -> list[str]:
+    names = [place.label if isinstance(place, Cell) else place.text for place in overlapping]
+    return [f"{', '.join(names)} do not overlap"] if names else []
+
+
+def _warnings(arrays: Sequence[BoundArray], written: Sequence[BoundVariable], sharing: Sharing) -> tuple[str, ...]:
+    rounded = []
+    for variable in written:
+        if variable.stated.operator in ("+", "*") and variable.cell.type.sort == "float":
+            rounded.append(variable.cell.label)
+    for access in sharing.shared:
+        if access.operator in ("+", "*") and access.node.type.sort == "float":
+            rounded.append(access.element.array.label)
+    warnings = []
+    if names := ", ".join(f"`{name}`" for name in dict.fromkeys(rounded)):
+        warnings.append(
+            f"Floating-point numbers are accumulated in {names} in another order, so the last digits change."
+        )
+    if names := ", ".join(f"`{array.cell.label}`" for array in arrays if array.extent.assumed):
+        warnings.append(
+            f"The port takes {names} to be as long as if the conditions in the loop always held. "
+            "For one that may be shorter, give --extent NAME=COUNT."
+        )
+    return tuple(warnings)

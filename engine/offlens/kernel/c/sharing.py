@@ -1,0 +1,137 @@
+"""What it takes for work-items to write an array side by side: nothing, a test, atomics, or a copy for each."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from offlens.kernel.c import inspectors
+from offlens.kernel.c.bound import ElementReduction
+from offlens.kernel.c.extents import Extents
+from offlens.kernel.c.liveness import is_live
+from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.sources import Site
+from offlens.kernel.c.trace import Access, Trace
+from offlens.kernel.c.updates import Update, as_store, assigned_constant, has_atomic
+from offlens.kernel.kernel import Accumulation
+from offlens.kernel.request import Request, Trust
+from offlens.kernel.symbolic.conflicts import Clashes, Conflicts
+from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.domains import Polyhedra
+from offlens.kernel.symbolic.values import Value
+
+
+class Sharing:
+    def __init__(self, site: Site, trace: Trace, request: Request, sets: Polyhedra) -> None:
+        self._site, self._request, self.sets = site, request, sets
+        self.counters = tuple(dimension.counter for dimension in trace.dimensions)
+        entered = sets.steady(sets.domain(self.counters))
+        self.extents, self.conflicts = Extents(sets, entered, trace.accesses), Conflicts(sets, entered, self.counters)
+        self.requires: list[Value] = []  # conditions under which work-items do not meet
+        self.claimed: list[Access] = []  # that the host goes through to make sure of that
+        self.shared: list[Access] = []  # that accumulate into elements which work-items have in common
+
+    def is_written_first(self, accesses: Sequence[Access]) -> bool:
+        """Whether a work-item reads only what it has written itself."""
+        for position, access in enumerate(accesses):
+            if not access.writes and not self.extents.is_written_first(access, accesses[:position], len(self.counters)):
+                return False
+        return True
+
+    def settle(self, cell: Cell, accesses: Sequence[Access]) -> bool:
+        """Makes sure that work-items do not meet in a written array. Returns whether that takes a copy for each."""
+        is_reduction = any(reduction.variable == cell.name for reduction in self._request.reductions)
+        found = self.conflicts.of(accesses, is_reduction)
+        if (found.unproved or found.requires) and self._is_temporary(cell, accesses):
+            return True
+        self.requires += found.requires
+        self.shared += found.accumulations
+        if not found.unproved or (self._request.trust is Trust.USER and not found.is_certain):
+            return False
+        stores = [] if found.accumulations else _flag_stores(found.unproved, accesses)
+        if stores and (is_reduction or stores[0].node.type.size_bytes >= 4):
+            self.shared += stores
+        else:
+            self._claim(cell, found)
+        return False
+
+    def _is_temporary(self, cell: Cell, accesses: Sequence[Access]) -> bool:
+        indices = {counter.index.text for counter in self.counters}
+        subscripts = (subscript for access in accesses for subscript in access.element.subscripts)
+        if any(indices & subscript.varies for subscript in subscripts) or not self.is_written_first(accesses):
+            return False
+        is_alike = all(_is_alike(access, len(self.counters), indices) for access in accesses if access.writes)
+        return is_alike or (not is_live(cell, self._site) and not cell.is_pointer)
+
+    def _claim(self, cell: Cell, found: Clashes[Access]) -> None:
+        node = next(access.node for access in found.unproved if access.writes)
+        if found.is_certain:
+            raise node.refusal(f"Several iterations touch the element of `{cell.label}` that is written here.")
+        if found.accumulations or not all(map(self._can_be_followed, found.unproved)):
+            loop = self._site.loop
+            raise node.refusal(
+                f"Whether two iterations write one element of `{cell.label}` depends on values that the loop works "
+                f"out. If they never do, say so with --set-parallel={os.path.basename(loop.file)}:{loop.line}."
+            )
+        self.claimed += dict.fromkeys(found.unproved)
+
+    def _can_be_followed(self, access: Access) -> bool:
+        context = inspectors.needed(access.context, access.element.subscripts, len(self.counters))
+        return context is not None and self.counters[-1] in access.context
+
+    def reductions_and_atomics(self) -> tuple[tuple[ElementReduction, ...], tuple[Update, ...]]:
+        """Sorts the shared updates, once every array is settled."""
+        reductions: dict[Element, dict[int, Update]] = defaultdict(dict)
+        atomics: dict[int, Update] = {}
+        for access in self.shared:
+            update = access.update
+            assert update
+            if update.operand is None or not has_atomic(update.operator, update.target.type):
+                raise access.node.refusal(
+                    f"Iterations share this element of `{access.element.array.label}`, "
+                    "and no atomic operation does this to it."
+                )
+            group = reductions[access.element] if self._is_reducible(access, update) else atomics
+            group[update.statement.key] = update
+        reduced = (ElementReduction(element, tuple(updates.values())) for element, updates in reductions.items())
+        return tuple(reduced), tuple(atomics.values())
+
+    def _is_reducible(self, access: Access, update: Update) -> bool:
+        """Whether every work-item adds once to the same element, and to no other of that array."""
+        element = access.element
+        is_fixed = all(subscript.known and not subscript.varies for subscript in element.subscripts)
+        is_own = self._site.statement.holds(update.statement) and access.context == self.counters
+        is_alone = all(other.element == element for other in self.shared if other.element.array == element.array)
+        is_named = element.array.named == element.array
+        return (
+            is_fixed and is_own and is_alone and is_named and update.operator in "+*" and not self._request.by_atomics
+        )
+
+    def accumulations(self, atomics: Sequence[Update]) -> tuple[Accumulation, ...]:
+        statements = {update.statement.key for update in atomics}
+        grouped: dict[tuple[str, str, bool], list[Access]] = defaultdict(list)
+        for access in self.shared:
+            assert access.update
+            key = access.element.array.label, access.operator, access.update.statement.key in statements
+            grouped[key].append(access)
+        return tuple(
+            Accumulation(*key, tuple(dict.fromkeys(access.mention for access in accesses)))
+            for key, accesses in grouped.items()
+        )
+
+
+def _flag_stores(clashing: Sequence[Access], accesses: Sequence[Access]) -> list[Access]:
+    """The accesses like the clashing ones as atomic stores, if they all write one constant. Otherwise none."""
+    kinds = {(access.element, access.context) for access in clashing}
+    alike = [access for access in accesses if (access.element, access.context) in kinds]
+    constants = {assigned_constant(access.node) if access.writes else None for access in alike}
+    stores = [replace(access, update=as_store(access.node)) for access in alike]
+    return stores if len(constants) == 1 and None not in constants and all(store.update for store in stores) else []
+
+
+def _is_alike(write: Access, depth: int, indices: set[str]) -> bool:
+    """Whether all work-items write the same elements with it."""
+    deciding = list(write.element.subscripts)
+    for step in write.context[depth:]:
+        deciding += (step.first, step.condition, step.stop) if isinstance(step, Counter) else (step,)
+    return all(value.known and not indices & value.varies for value in deciding)

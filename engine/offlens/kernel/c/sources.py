@@ -1,0 +1,172 @@
+"""The program's units, parsed when first needed, and the loops and functions in them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from offlens.build.flags import CUDA
+from offlens.common.files import file_digest
+from offlens.common.source_text import decoded
+from offlens.kernel.c.syntax import FUNCTIONS, LOOPS, Node, Unit
+from offlens.kernel.refusal import Refusal
+from offlens.measured.profile import NO_LOOP, Compilation, Loop, Program
+
+_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)  # or a string
+_TEMPLATES = ("FUNCTION_TEMPLATE", "CLASS_TEMPLATE", "CLASS_TEMPLATE_PARTIAL_SPECIALIZATION")
+
+
+@dataclass(frozen=True)
+class Site:
+    """A loop in one instantiation of its function."""
+
+    loop: Loop
+    statement: Node
+    function: Node
+
+    @property
+    def unit(self) -> Unit:
+        return self.statement.unit
+
+    @property
+    def cxx(self) -> bool:
+        return self.unit.compilation.cxx
+
+    @property
+    def is_template(self) -> bool:
+        return self.function.cursor.specialized_template is not None
+
+
+class Names:
+    """Makes up names that none of the user's files and macros has."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self.taken = set(taken)
+
+    def fresh(self, wanted: str) -> str:
+        numbered = (wanted if number == 1 else f"{wanted}{number}" for number in range(1, len(self.taken) + 2))
+        name = next(name for name in numbered if name not in self.taken)
+        self.taken.add(name)
+        return name
+
+
+class Sources:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._units: dict[Compilation, Unit] = {}
+        self._definitions: dict[Node, Node | None] = {}
+        self._names: dict[Unit, set[str]] = {}
+
+    @cached_property
+    def changed_file(self) -> str | None:
+        digests = self.program.sources
+        return next((file for file in digests if not os.path.isfile(file) or file_digest(file) != digests[file]), None)
+
+    def unit(self, compilation: Compilation) -> Unit:
+        if compilation not in self._units:
+            if CUDA in compilation.flags:
+                reason = "nvcc compiles this file, and the rewriter cannot read CUDA. Port its loops in one step."
+                raise Refusal(compilation.file, 1, reason, outline=False)
+            unit = Unit(compilation)
+            if error := unit.first_error():
+                raise Refusal(error[0], error[1], f"This cannot be parsed: {error[2]}.", outline=False)
+            self._units[compilation] = unit
+        return self._units[compilation]
+
+    def reading(self, file: str) -> list[Compilation]:
+        return sorted(
+            (each for each in self.program.units if file in each.reads and not each.fortran),
+            key=lambda each: each.file != file,
+        )
+
+    def names(self, unit: Unit) -> Names:
+        if unit not in self._names:
+            texts = (_COMMENT.sub(" ", decoded(unit.data(file))) for file in unit.compilation.reads)
+            self._names[unit] = {*unit.macros, *(word for text in texts for word in re.findall(r"\w+", text))}
+        return Names(self._names[unit])
+
+    def sites(self, loop: Loop) -> list[Site]:
+        """One for an ordinary function, and one for each instantiation of a template."""
+        if not self.reading(loop.file):
+            reason = "The compiler read a generated file, whose `#line` names this one. Generate it without `#line`."
+            raise Refusal(loop.file, loop.line, reason, outline=False)
+        found: list[Site] = []
+        for unit in map(self.unit, self.reading(loop.file)):
+            offset = unit.offset(loop)
+            if (loop.file, offset) in unit.macro_uses or any(
+                file == loop.file and start < offset < end for (file, start), end in unit.macro_uses.items()
+            ):
+                raise Refusal(loop.file, loop.line, "The loop is inside a macro. Write it out.", outline=False)
+            for function in _functions(unit, loop.file, offset):
+                statements = (node for node in function.walk() if node.kind in LOOPS and node.start == offset)
+                found += [Site(loop, statement, function) for statement in statements][:1]
+            if found and not found[0].is_template:
+                break
+        if not found:
+            reason = "This is no `for` statement whose types are known, so there is no loop to rewrite."
+            raise Refusal(loop.file, loop.line, reason, outline=False)
+        return found
+
+    @cached_property
+    def _loops_by_start(self) -> dict[tuple[str, int, int], list[int]]:
+        found = defaultdict(list)
+        for loop in self.program.loops:
+            found[loop.file, loop.line, loop.column].append(loop.id)
+        return found
+
+    def loop_id(self, statement: Node) -> int:
+        """Returns the id of a loop, or NO_LOOP where a macro gives several the same position."""
+        ids = self._loops_by_start.get((statement.file, statement.line, statement.column), [])
+        return ids[0] if len(ids) == 1 else NO_LOOP
+
+    def main(self) -> Node | None:
+        files = (
+            place.file for place in self.program.functions if place.function == "main" and self.reading(place.file)
+        )
+        declared = (node for file in files for node in self.unit(self.reading(file)[0]).declarations)
+        return next((node for node in declared if node.name == "main" and node.cursor.is_definition()), None)
+
+    def definition(self, function: Node) -> Node | None:
+        """With its body, from whichever unit has it."""
+        if function not in self._definitions:
+            self._definitions[function] = self._definition(function)
+        return self._definitions[function]
+
+    def _definition(self, function: Node) -> Node | None:
+        own = function.cursor.get_definition()
+        if own is not None:
+            return function.unit.declaration(own)
+        if function.is_system:
+            return None
+        label, symbol = function.name.partition("<")[0], function.cursor.mangled_name
+        files = {place.file for place in self.program.functions if place.function.rpartition("::")[2] == label}
+        for unit in (self.unit(self.reading(file)[0]) for file in sorted(files) if self.reading(file)):
+            for node in unit.declarations:
+                same = node.kind in FUNCTIONS and node.name == function.name and node.cursor.mangled_name == symbol
+                if same and node.cursor.is_definition() and node.cursor.linkage.name == "EXTERNAL":
+                    return node
+        return None
+
+
+def _functions(unit: Unit, file: str, offset: int) -> Iterator[Node]:
+    def holds(node: Node) -> bool:
+        return node.file == file and node.start <= offset < node.end
+
+    written = [node for node in unit.declarations if node.kind in (*FUNCTIONS, *_TEMPLATES) and holds(node)]
+    if written and not any(scope.kind.name in _TEMPLATES for scope in (written[0].cursor, *written[0].scopes)):
+        yield written[0]
+        return
+    # The tree of a unit holds a template only as written. Its instantiations are reached from their uses.
+    reached = {node.key: node for node in unit.declarations if node.kind in (*FUNCTIONS, "VAR_DECL")}
+    for function in (waiting := list(reached.values())):
+        uses = (node.target for node in function.walk() if node.kind in ("CALL_EXPR", "DECL_REF_EXPR"))
+        for target in (use for use in uses if use and use.kind in FUNCTIONS and use.key not in reached):
+            reached[target.key], defined = target, target.cursor.get_definition()
+            if defined is not None and not (found := unit.declaration(defined)).is_system:
+                waiting.append(found)
+                if holds(found) and not found.is_lambda:
+                    yield found

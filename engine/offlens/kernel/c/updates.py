@@ -1,0 +1,179 @@
+"""Recognises statements that only accumulate: `s += x`, `s = s * x`, `if (x < m) m = x`, `m = std::max(m, x)`."""
+
+from dataclasses import dataclass
+
+from offlens.kernel.c import libclang
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.types import Type
+
+_COMPOUND = {"+=": "+", "-=": "+", "*=": "*", "&=": "&", "|=": "|", "^=": "^"}
+_FAMILY = {"+": "+", "-": "+", "*": "*", "&": "&", "|": "|", "^": "^", "&&": "&&", "||": "||"}
+_NEUTRAL = {"+": "0", "*": "1", "&": "~0", "|": "0", "^": "0", "&&": "1", "||": "0"}
+_EXTREMES = {"min": "min", "max": "max", "fmin": "min", "fmax": "max", "fminf": "min", "fmaxf": "max"}
+
+
+@dataclass(frozen=True)
+class Update:
+    statement: Node
+    target: Node
+    operator: str  # + * & | ^ && || min max, and = for a constant
+    mentions: frozenset[int]  # the keys of the nodes that name the target
+    operand: str | None  # what is accumulated, or None where a macro hides it
+
+
+def has_atomic(operator: str, type: Type) -> bool:
+    return type.size_bytes in (4, 8) and operator not in ("&&", "||")
+
+
+def same(one: Node, other: Node) -> bool:
+    one, other = one.bare, other.bare
+    if (one.kind, one.operator, len(one.parts)) != (other.kind, other.operator, len(other.parts)):
+        return False
+    if one.kind.endswith("LITERAL"):
+        return libclang.constant(one.cursor) == libclang.constant(other.cursor)
+    if one.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") and one.target is not other.target:
+        return False
+    return not has_effect(one) and all(map(same, one.parts, other.parts))
+
+
+def has_effect(node: Node) -> bool:
+    assigns = node.kind == "COMPOUND_ASSIGNMENT_OPERATOR" or (node.kind == "BINARY_OPERATOR" and node.operator == "=")
+    return assigns or (node.kind == "UNARY_OPERATOR" and node.operator.strip("x") in ("++", "--"))
+
+
+def _assignment_to(target: Node) -> Node | None:
+    """The plain assignment that a node is, or is the left side of."""
+    found = next(filter(has_effect, (target, *target.ancestors())), None)
+    is_own = found and found.operator == "=" and (found is target or found.parts[0].bare is target.bare)
+    return found if is_own else None
+
+
+def assigned_constant(target: Node) -> int | None:
+    """The 1 of `bad = 1`, for the node that writes `bad`. None unless that is an integer which the compiler knows."""
+    assignment = _assignment_to(target)
+    number = libclang.constant(assignment.parts[1].cursor) if assignment else None
+    return number if isinstance(number, int) else None
+
+
+def as_store(target: Node) -> Update | None:
+    """The statement `a[k] = value;` as an update, if it is no more than that and no macro hides it."""
+    assignment = _assignment_to(target)
+    if assignment is None or assignment.parent is None or assignment.starts_in_macro:
+        return None
+    written, value = assignment.parts
+    is_statement = assignment.parent.kind in ("COMPOUND_STMT", "IF_STMT")
+    if not is_statement or not _is_written_out(written, "=", value) or written.type.kind == "ENUM":
+        return None
+    if assignment.parent.kind == "IF_STMT" and assignment.parent.parts[0] is assignment:
+        return None
+    return Update(assignment, written, "=", frozenset({written.bare.key}), value.text)
+
+
+def _is_written_out(left: Node, operator: str, right: Node) -> bool:
+    """Whether the operator stands between its operands in the file, and not in a macro."""
+    unit, after = left.unit, left.unit.skip_blanks(left.file, left.end)
+    found = unit.text(left.file, after, after + len(operator)) == operator
+    return found and unit.skip_blanks(left.file, after + len(operator)) == right.start
+
+
+def _enclosed(node: Node) -> str:
+    simple = node.bare.kind not in ("BINARY_OPERATOR", "CONDITIONAL_OPERATOR")
+    return node.text if simple or node.bare.operator in ("*", "/") else f"({node.text})"
+
+
+def match(statement: Node) -> Update | None:
+    node = statement.bare
+    if node.kind == "IF_STMT":
+        return _conditional(node)
+    if not has_effect(node) or not node.parts[0].type.is_number or node.parts[0].type.kind == "ENUM":
+        return None
+    target = node.parts[0]
+    if node.kind == "UNARY_OPERATOR":
+        written = node.operator.strip("x") in (node.text[:2], node.text[-2:])
+        step = "1" if "+" in node.operator else "-1"
+        return Update(statement, target, "+", frozenset({target.bare.key}), step if written else None)
+    value = node.parts[1]
+    if target.type.is_integer and not value.bare.type.is_integer:
+        return None  # each step would round
+    written = _is_written_out(target, node.operator, value)
+    if node.operator in _COMPOUND:
+        operand = f"-{_enclosed(value)}".replace("--", "- -") if node.operator == "-=" else value.text
+        keys = frozenset({target.bare.key})
+        return Update(statement, target, _COMPOUND[node.operator], keys, operand if written else None)
+    found = _chain(target, value) or _extreme(target, value.bare) if node.operator == "=" else None
+    if found is None:
+        return None
+    operator, rereads, operand_text = found
+    keys = frozenset(each.bare.key for each in (target, *rereads))
+    return Update(statement, target, operator, keys, operand_text if written else None)
+
+
+def _chain(target: Node, value: Node) -> tuple[str, list[Node], str | None] | None:
+    """The target once among the terms of one operator, and never subtracted."""
+    family = _FAMILY.get(value.bare.operator) if value.bare.kind == "BINARY_OPERATOR" else None
+
+    def search(node: Node) -> Node | None:
+        node = node.bare
+        if same(node, target):
+            return node
+        if node.kind != "BINARY_OPERATOR" or _FAMILY.get(node.operator) != family:
+            return None
+        return search(node.parts[0]) or (search(node.parts[1]) if node.operator != "-" else None)
+
+    reread = search(value) if family else None
+    if family is None or reread is None:
+        return None
+    if family in ("&&", "||") and any(map(has_effect, value.walk())):
+        return None
+    if reread.text != target.text:
+        return family, [reread], None
+    before, after = (
+        value.unit.text(value.file, *ends) for ends in ((value.start, reread.start), (reread.end, value.end))
+    )
+    if not before and after.lstrip().startswith(family):
+        return family, [reread], after.lstrip().removeprefix(family).lstrip()
+    if not after and before.rstrip().endswith(family):
+        return family, [reread], before.rstrip().removesuffix(family).rstrip()
+    return family, [reread], before + _NEUTRAL[family] + after
+
+
+def _extreme(target: Node, value: Node) -> tuple[str, list[Node], str | None] | None:
+    if value.kind == "CALL_EXPR" and value.name in _EXTREMES and value.target and value.target.is_system:
+        arguments = value.parts[1:]
+        for own, other in (arguments, arguments[::-1]) if len(arguments) == 2 else ():
+            if same(own, target):
+                return _EXTREMES[value.name], [own], None if value.starts_in_macro else other.text
+    if value.kind == "CONDITIONAL_OPERATOR":
+        condition, then, otherwise = value.parts
+        for kept, taken, flipped in ((otherwise, then, False), (then, otherwise, True)):
+            if same(kept, target) and (found := _comparison(condition.bare, target, taken, flipped)):
+                return found[0], [found[1], kept], None if value.starts_in_macro else taken.text
+    return None
+
+
+def _comparison(condition: Node, target: Node, taken: Node, flipped: bool) -> tuple[str, Node] | None:
+    """`min` or `max`, and where the condition names the target."""
+    if condition.kind != "BINARY_OPERATOR" or condition.operator not in ("<", "<=", ">", ">="):
+        return None
+    left, right = condition.parts
+    for own, other, smaller in ((right, left, "<"), (left, right, ">")):
+        if same(own, target) and same(other, taken):
+            return "min" if (condition.operator[0] == smaller) != flipped else "max", own
+    return None
+
+
+def _conditional(node: Node) -> Update | None:
+    if len(node.parts) != 2:
+        return None
+    condition, then = node.parts
+    then = (then.parts[0] if then.kind == "COMPOUND_STMT" and len(then.parts) == 1 else then).bare
+    if then.kind != "BINARY_OPERATOR" or then.operator != "=" or not then.parts[0].type.is_number:
+        return None
+    target, value = then.parts
+    found = _comparison(condition.bare, target, value, False)
+    if found is None or (target.type.is_integer and not value.bare.type.is_integer):
+        return None
+    written = _is_written_out(target, "=", value) and not node.starts_in_macro
+    return Update(
+        node, target, found[0], frozenset({target.bare.key, found[1].bare.key}), value.text if written else None
+    )

@@ -1,0 +1,105 @@
+"""Cells, and how the function that holds the loop can name each."""
+
+from offlens.kernel.c import libclang
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.syntax import RECORDS, Node
+from offlens.kernel.c.types import Type
+
+
+def variable(declaration: Node, outer: bool, function: Node) -> Cell:
+    """One unit's global is the same cell as another's of that name."""
+    if not declaration.is_global:
+        return Cell((declaration.key,), declaration.name, declaration.name, declaration.type, declaration, outer)
+    spaces = [scope.spelling for scope in function.scopes]
+    is_visible = all(scope.spelling in (*spaces, function.name, "") for scope in declaration.scopes)
+    text = declaration.name if is_visible else declaration.qualified_name
+    if text in function.variables and not function.holds(declaration):
+        text = f"::{declaration.qualified_name}"
+    return Cell((declaration.cursor.get_usr(),), declaration.name, text, declaration.type, declaration, True)
+
+
+def pointee(pointer: Cell) -> Cell:
+    text = pointer.text and f"*{pointer.operand}"
+    return Cell((*pointer.key, "*"), "*", text, pointer.type.element, pointer.declaration, pointer.outer, pointer)
+
+
+def member(owner: Cell, field: Node, function: Node) -> Cell:
+    def cell(text: str, by_accessor: bool = False, subscripter: str = "") -> Cell:
+        key, text = (*owner.key, field.name), text if owner.text else ""
+        size = next((f"{_joined(owner, m.name, function)}()" for m in accessors if _gives_size(m, field)), "")
+        return Cell(key, field.name, text, field.type, field, owner.outer, owner, by_accessor, subscripter, size)
+
+    accessors = [] if _is_accessible(field, function) else _accessors(owner.type, field)
+    if _is_accessible(field, function):
+        return cell(_joined(owner, field.name, function))
+    for method in accessors:
+        returned = method.body.parts[0].parts[0].bare if method.body else method
+        zeros = ", ".join("0" for _ in method.parameters)
+        callee = owner.operand if method.name == "operator()" else _joined(owner, method.name, function)
+        is_address = returned.kind == "UNARY_OPERATOR" and returned.operator == "&"
+        subscript = _subscript(returned.parts[0].bare if is_address else returned, field)
+        result = Type(method.cursor.result_type)
+        if _is_field(returned, field) and not zeros and (result.is_reference or field.type.sort != "container"):
+            return cell(f"{callee}()", by_accessor=field.type.sort == "array" and not result.is_reference)
+        if returned.kind == "CALL_EXPR" and returned.name == "data" and _is_field(returned.parts[0].parts[0], field):
+            return cell(f"{callee}({zeros})", by_accessor=True)
+        if subscript and _is_zero_at_origin(subscript) and (is_address or result.is_reference):
+            is_plain = not is_address and len(method.parameters) == 1 and subscript.bare.kind == "DECL_REF_EXPR"
+            return cell(f"{'' if is_address else '&'}{callee}({zeros})", True, callee if is_plain else "")
+    return cell("")
+
+
+def _joined(owner: Cell, name: str, function: Node) -> str:
+    if owner.name != "*" or owner.parent is None:
+        return f"{owner.operand}.{name}"
+    is_own = owner.parent.name == "this" and function.cursor.specialized_template is None
+    is_plain = is_own and name not in function.variables
+    return name if is_plain else f"{owner.parent.operand}->{name}"
+
+
+def _is_accessible(field: Node, function: Node) -> bool:
+    access = field.cursor.access_specifier.name
+    if access not in ("PRIVATE", "PROTECTED"):
+        return True
+    classes = [Type(scope.type) for scope in function.scopes if scope.kind.name in RECORDS]
+    for each in classes if access == "PROTECTED" else ():
+        classes += each.bases
+    return Type(field.scopes[0].type).name in [each.name for each in classes]
+
+
+def _accessors(owner: Type, field: Node) -> list[Node]:
+    """Public member functions that are one `return`. Those that allow writing come first."""
+    public = (each.get_definition() for each in owner.methods if each.access_specifier.name == "PUBLIC")
+    methods = (field.unit.declaration(each) for each in public if each is not None)
+    short = [m for m in methods if m.body and [each.kind for each in m.body.parts] == ["RETURN_STMT"]]
+    usable = [m for m in short if m.body and m.body.parts[0].parts and all(p.type.is_integer for p in m.parameters)]
+    return sorted(
+        usable, key=lambda method: (method.cursor.is_const_method() != owner.is_const, len(method.parameters))
+    )
+
+
+def _is_field(node: Node, field: Node) -> bool:
+    node = node.bare
+    is_own = all(part.bare.kind == "CXX_THIS_EXPR" for part in node.parts)
+    return node.kind == "MEMBER_REF_EXPR" and is_own and node.name == field.name
+
+
+def _gives_size(method: Node, field: Node) -> bool:
+    returned = method.body.parts[0].parts[0].bare if method.body else method
+    returned = returned.parts[-1].bare if returned.kind.endswith("CAST_EXPR") else returned
+    is_size = returned.kind == "CALL_EXPR" and returned.name == "size" and not method.parameters
+    return is_size and bool(returned.parts[0].parts) and _is_field(returned.parts[0].parts[0], field)
+
+
+def _subscript(node: Node, field: Node) -> Node | None:
+    is_subscript = node.kind == "ARRAY_SUBSCRIPT_EXPR" or (node.kind == "CALL_EXPR" and node.name == "operator[]")
+    return node.parts[-1] if is_subscript and _is_field(node.parts[0], field) else None
+
+
+def _is_zero_at_origin(node: Node) -> bool:
+    node = node.bare
+    if node.kind == "BINARY_OPERATOR" and node.operator in "+*":
+        return (all if node.operator == "+" else any)(map(_is_zero_at_origin, node.parts))
+    if node.kind.endswith("CAST_EXPR"):
+        return _is_zero_at_origin(node.parts[-1])
+    return bool(node.target and node.target.kind == "PARM_DECL") or libclang.constant(node.cursor) == 0

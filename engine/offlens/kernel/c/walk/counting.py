@@ -1,0 +1,66 @@
+"""How often a loop runs, from the test that keeps it going."""
+
+from dataclasses import replace
+
+from offlens.kernel.c.places import Element, Pointer, Target
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.algebra import Algebra
+from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.values import ONE, Value
+from offlens.polyhedra.polynomial import Polynomial
+
+_ONE = Polynomial.number(1)
+
+
+def offset_of(held: Value | Pointer) -> Value | None:
+    """An integer itself, or the subscript that a pointer into one array stands at."""
+    if isinstance(held, Value):
+        return held
+    place = held.targets[0].place if len(held.targets) == 1 else None
+    return place.steps[-1] if isinstance(place, Element) and isinstance(place.steps[-1], Value) else None
+
+
+def with_offset(held: Value | Pointer, offset: Value) -> Value | Pointer:
+    if isinstance(held, Value):
+        return offset
+    return Pointer(tuple(Target(t.place.at(offset) if isinstance(t.place, Element) else t.place) for t in held.targets))
+
+
+def trip_count(counter: Counter, outer: frozenset[str], algebra: Algebra) -> Counter:
+    """Adds the count where there is a formula. `outer` are the indices of the loops around."""
+    count, is_affine = _count(counter.condition, counter, outer, algebra)
+    if count is None or not count.known or not count.varies <= outer:
+        return counter
+    if is_affine:
+        return replace(counter, count=count)
+    end = algebra.tidy(values.binary("+" if counter.step > 0 else "-", counter.first, count))
+    return replace(counter, count=count, condition=values.binary("<" if counter.step > 0 else ">", counter.index, end))
+
+
+def _count(test: Value, counter: Counter, outer: frozenset[str], algebra: Algebra) -> tuple[Value | None, bool]:
+    """And whether the test itself describes the iterations with constant coefficients."""
+    if test.operator == "&&":
+        (one, first), (other, second) = (_count(each, counter, outer, algebra) for each in test.operands)
+        return one and other and values.choice(values.binary("<", one, other), one, other), first and second
+    if test.operator not in ("<", "<=", ">", ">=", "!=") or any(each.kind == "float" for each in test.operands):
+        return None, False
+    left, right = map(algebra.polynomial, test.operands)
+    name = counter.index.text
+    room = left - right if test.operator[0] == ">" else right - left  # it goes on while this is positive
+    room += _ONE if test.operator in ("<=", ">=") else Polynomial()
+    slope = room.factor_of(name)
+    if test.operator == "!=" and slope.constant * counter.step > 0:
+        room, slope = room.times(-1), slope.times(-1)
+    start = room - slope * Polynomial.symbol(name) + slope * algebra.polynomial(counter.first)
+    pace = slope.times(-counter.step)
+    is_steady = all(algebra.atoms[symbol].varies <= outer for symbol in start.symbols | pace.symbols)
+    if not is_steady or (not pace.symbols and pace.constant <= 0) or (test.operator == "!=" and pace.symbols):
+        return None, False
+    is_affine = not pace.symbols and test.operator != "!="
+    if pace == _ONE:
+        return algebra.value(start, wide=True), is_affine
+    divisor = algebra.value(pace, wide=True)
+    count = values.binary("/", algebra.value(start + pace - _ONE, wide=True), divisor)
+    if pace.symbols:  # an empty loop may have any step
+        count = values.choice(values.binary(">=", algebra.value(start, wide=True), ONE), count, values.ZERO)
+    return count, is_affine

@@ -1,0 +1,1 @@
+"""Values, loops and conflicts in terms that no language owns."""

@@ -1,0 +1,134 @@
+"""Values as expressions in the variables that the host sees before the loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from operator import add, eq, gt, lt, mul, ne, sub
+from typing import Any, Literal
+
+Kind = Literal["int", "unsigned", "float", "other"]
+_LEVELS = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "prefix", "atom")
+BINDING = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
+_FOLDS: dict[str, Callable[[Any, Any], int]] = {"+": add, "-": sub, "*": mul, "<": lt, ">": gt, "==": eq, "!=": ne}
+OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
+
+
+@dataclass(frozen=True)
+class Value:
+    """Two values are equal if they are written alike.
+
+    `operator` is C's, or one of `number`, `name` (the loop does not change it), `index`, `unknown`, `load`,
+    `call`, `convert` (keeps the number) and `truncate` (may not).
+    """
+
+    text: str
+    operator: str = field(compare=False)
+    operands: tuple[Value, ...] = field(default=(), compare=False)
+    kind: Kind = field(default="int", compare=False)
+    binding: int = field(default=BINDING["atom"], compare=False)
+    varies: frozenset[str] = field(default=frozenset(), compare=False)  # the indices and unknowns in it
+    known: bool = field(default=True, compare=False)  # the host can work it out
+    constant: int | None = field(default=None, compare=False)  # in this build: a macro may have another in the next
+    place: object = field(default=None, compare=False)  # that it is read from, in its front end's terms
+
+    def within(self, operator: str, right: bool = False) -> str:
+        """The text as an operand."""
+        mixed = operator == "||" and self.operator == "&&"  # compilers warn of it
+        return f"({self.text})" if self.binding < BINDING[operator] + right or mixed else self.text
+
+    def walk(self) -> Iterator[Value]:
+        yield self
+        for operand in self.operands:
+            yield from operand.walk()
+
+    @property
+    def unconverted(self) -> Value:
+        return self.operands[0].unconverted if self.operator == "convert" else self
+
+
+def number(value: int) -> Value:
+    return Value(str(value), "number", binding=BINDING["atom" if value >= 0 else "prefix"], constant=value)
+
+
+def name(text: str, kind: Kind = "int", constant: int | None = None) -> Value:
+    return Value(text, "name", kind=kind, constant=constant)
+
+
+def index(text: str, kind: Kind) -> Value:
+    return Value(text, "index", kind=kind, varies=frozenset({text}))
+
+
+def unknown(label: object, kind: Kind = "int") -> Value:
+    return Value(f"?{label}", "unknown", kind=kind, varies=frozenset({f"?{label}"}), known=False)
+
+
+ZERO, ONE = number(0), number(1)
+FALSE, TRUE = ZERO, ONE
+
+
+def derived(text: str, operator: str, operands: tuple[Value, ...], kind: Kind, binding: str) -> Value:
+    varies = frozenset[str]().union(*(each.varies for each in operands))
+    return Value(text, operator, operands, kind, BINDING[binding], varies, all(each.known for each in operands))
+
+
+def binary(operator: str, left: Value, right: Value, kind: Kind = "int") -> Value:
+    if operator in _FOLDS and left.operator == right.operator == "number":
+        return number(int(_FOLDS[operator](left.constant, right.constant)))
+    if (operator in "+-" and right == ZERO) or (operator == "*" and right == ONE):
+        return left
+    if (operator == "+" and left == ZERO) or (operator == "*" and left == ONE):
+        return right
+    text = f"{left.within(operator)} {operator} {right.within(operator, right=operator not in ('&&', '||'))}"
+    return derived(text, operator, (left, right), kind, operator)
+
+
+def prefix(operator: str, operand: Value, kind: Kind = "int") -> Value:
+    if operator == "-" and operand.operator == "number" and operand.constant is not None:
+        return number(-operand.constant)
+    return derived(f"{operator}{operand.within('atom')}", f"{operator}x", (operand,), kind, "prefix")
+
+
+def cast(type_name: str, operand: Value, kind: Kind, keeps: bool) -> Value:
+    text = f"({type_name}){operand.within('prefix')}"
+    return derived(text, "convert" if keeps else "truncate", (operand,), kind, "prefix")
+
+
+def call(function: str, arguments: tuple[Value, ...], kind: Kind = "int") -> Value:
+    return derived(f"{function}({', '.join(each.text for each in arguments)})", "call", arguments, kind, "atom")
+
+
+def negation(condition: Value) -> Value:
+    if condition in (TRUE, FALSE):
+        return TRUE if condition == FALSE else FALSE
+    if condition.operator in OPPOSITE and all(each.kind != "float" for each in condition.operands):
+        return binary(OPPOSITE[condition.operator], condition.operands[0], condition.operands[1])
+    return prefix("!", condition)
+
+
+def both(*conditions: Value) -> Value:
+    result = TRUE
+    for each in dict.fromkeys(each for each in conditions if each != TRUE):
+        result = each if result == TRUE or each == FALSE else result if result == FALSE else binary("&&", result, each)
+    return result
+
+
+def either(*conditions: Value) -> Value:
+    result = FALSE
+    for each in dict.fromkeys(each for each in conditions if each != FALSE):
+        result = each if result == FALSE or each == TRUE else result if result == TRUE else binary("||", result, each)
+    return result
+
+
+def choice(condition: Value, then: Value, otherwise: Value) -> Value:
+    if then == otherwise or condition in (TRUE, FALSE):
+        return otherwise if condition == FALSE else then
+    text = f"{condition.within('||')} ? {then.within('||')} : {otherwise.within('?:')}"
+    return derived(text, "?:", (condition, then, otherwise), then.kind, "?:")
+
+
+def truth(value: Value) -> Value:
+    """As 0 or 1."""
+    if value.operator == "number":
+        return TRUE if value.constant else FALSE
+    return value if value.operator in (*OPPOSITE, "&&", "||", "!x") else binary("!=", value, ZERO)

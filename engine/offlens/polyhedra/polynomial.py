@@ -1,0 +1,71 @@
+"""Polynomials with integer factors, in named symbols."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+Monomial = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    terms: tuple[tuple[Monomial, int], ...] = ()
+
+    @staticmethod
+    def of(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
+        sums: dict[Monomial, int] = {}
+        for monomial, factor in terms:
+            sums[monomial] = sums.get(monomial, 0) + factor
+        return Polynomial(tuple(sorted(term for term in sums.items() if term[1])))
+
+    @staticmethod
+    def number(value: int) -> Polynomial:
+        return Polynomial((((), value),) if value else ())
+
+    @staticmethod
+    def symbol(name: str) -> Polynomial:
+        return Polynomial((((name,), 1),))
+
+    def __add__(self, other: Polynomial) -> Polynomial:
+        return Polynomial.of(self.terms + other.terms)
+
+    def __sub__(self, other: Polynomial) -> Polynomial:
+        return self + other.times(-1)
+
+    def __mul__(self, other: Polynomial) -> Polynomial:
+        return Polynomial.of((tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in other.terms)
+
+    def times(self, factor: int) -> Polynomial:
+        return Polynomial.of((monomial, factor * old) for monomial, old in self.terms)
+
+    @property
+    def constant(self) -> int:
+        return self.terms[0][1] if self.terms and not self.terms[0][0] else 0
+
+    @property
+    def varying(self) -> Polynomial:
+        return Polynomial(tuple(term for term in self.terms if term[0]))
+
+    @property
+    def symbols(self) -> set[str]:
+        return {name for monomial, _ in self.terms for name in monomial}
+
+    def factor_of(self, name: str) -> Polynomial:
+        """What multiplies one power of a symbol."""
+        having = ((m, m.index(name), factor) for m, factor in self.terms if name in m)
+        return Polynomial.of((m[:at] + m[at + 1 :], factor) for m, at, factor in having)
+
+    def with_symbol(self, name: str, value: Polynomial) -> Polynomial:
+        """Returns it with another polynomial in the place of a symbol."""
+        total = Polynomial()
+        for monomial, factor in self.terms:
+            term = Polynomial(((tuple(other for other in monomial if other != name), factor),))
+            for _ in range(monomial.count(name)):
+                term *= value
+            total += term
+        return total
+
+    def at(self, values: Mapping[str, float]) -> float:
+        return sum(factor * math.prod(values[name] for name in monomial) for monomial, factor in self.terms)

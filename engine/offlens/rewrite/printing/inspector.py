@@ -1,0 +1,145 @@
+"""The host's work ahead of a kernel: finding the extents, and checking that work-items do not meet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from offlens.kernel.c import inspectors
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.extents import Extent
+from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.sources import Names
+from offlens.kernel.c.trace import Access
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.contexts import Context, Counter
+from offlens.kernel.symbolic.values import FALSE, TRUE, ZERO, Value
+from offlens.rewrite.lines import braced, wrapped
+from offlens.rewrite.printing.bindings import stem
+
+_MOST_INPUTS = 32  # that a memo holds
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A statement that is to run wherever an access is made."""
+
+    context: Context
+    statement: str
+
+
+def _loops(visits: Sequence[Visit], depth: int = 0) -> list[str]:
+    lines = list(dict.fromkeys(visit.statement for visit in visits if len(visit.context) == depth))
+    for step in dict.fromkeys(visit.context[depth] for visit in visits if len(visit.context) > depth):
+        body = _loops([visit for visit in visits if visit.context[depth : depth + 1] == (step,)], depth + 1)
+        if isinstance(step, Counter):
+            name = step.index.text
+            body += [f"if ({step.stop.text}) break;"] * (step.stop.known and step.stop != FALSE)
+            advance = f"{'++' if step.step > 0 else '--'}{name}"
+            lines += braced(f"for ({step.type} {name} = {step.first.text}; {step.condition.text}; {advance})", body)
+        else:
+            lines += braced(f"if ({step.text})", body)
+    return lines
+
+
+def bounds(extent: Extent) -> tuple[Value, Value] | None:
+    """Where two expressions say it all."""
+    if extent.inspected or len(extent.intervals) > 1:
+        return None
+    if not extent.intervals:
+        return ZERO, ZERO
+    only = extent.intervals[0]
+    if only.condition == TRUE:
+        return only.first, only.end
+    is_safe = all(each.operator != "load" for each in only.first.walk())
+    return (only.first, values.choice(only.condition, only.end, only.first)) if is_safe else None
+
+
+class Inspector:
+    """Its lines are C, so that they serve every back end."""
+
+    def __init__(self, kernel: BoundKernel, names: Names, remembers: bool, reads_stale: bool = False) -> None:
+        """With `remembers`, subscripts are gone through again only when they may have changed."""
+        self._kernel, self._names = kernel, names
+        self.ranges = {e.cell: names.fresh(f"{stem(e.cell)}_range") for e in kernel.arrays if not bounds(e.extent)}
+        self.verdict = names.fresh("is_parallel") if kernel.claimed else ""
+        work = [*["offlens_update_host();"] * reads_stale, *self._widening(), *self._claiming()]
+        inputs = self._inputs() if remembers else None
+        if not inputs:
+            ranges = [f"{name} = {{0, 0}}" for name in self.ranges.values()]
+            self.lines = wrapped("struct offlens_range ", ranges, ";") if ranges else []
+            self.lines += [f"int {self.verdict};"] * bool(self.verdict) + work
+            return
+        memo, given = names.fresh("memo"), names.fresh("inputs")
+        self.lines = (
+            wrapped("static __thread struct offlens_range ", list(self.ranges.values()), ";") if self.ranges else []
+        )
+        self.lines += [f"static __thread int {self.verdict};"] * bool(self.verdict)
+        self.lines += [
+            f"static __thread struct offlens_memo {memo};",
+            *wrapped(f"const long {given}[] = {{", inputs, "};"),
+        ]
+        resets = [f"{name}.first = {name}.end = 0;" for name in self.ranges.values()]
+        self.lines += braced(f"if (offlens_is_new(&{memo}, {given}, {len(inputs)}))", [*resets, *work])
+
+    def ends(self, cell: Cell) -> tuple[Value, Value]:
+        extent = next(each.extent for each in self._kernel.arrays if each.cell == cell)
+        name = self.ranges.get(cell)
+        return bounds(extent) or (values.name(f"{name}.first"), values.name(f"{name}.end"))
+
+    def span(self, cell: Cell, writes: bool) -> str:
+        first, end = self.ends(cell)
+        return f"OFFLENS_SPAN({cell.address}, {first.text}, {end.text}, {int(writes)})"
+
+    def _widening(self) -> list[str]:
+        lines, visits = [], []
+        for array in (each for each in self._kernel.arrays if each.cell in self.ranges):
+            name = self.ranges[array.cell]
+            for each in array.extent.intervals:
+                test = f"if ({each.condition.text}) " * (each.condition != TRUE)
+                lines.append(f"{test}offlens_widen(&{name}, {each.first.text}, {each.end.text});")
+            for visit in map(inspectors.extent_visit, array.extent.inspected):
+                if visit.end:
+                    visits.append(
+                        Visit(visit.context, f"offlens_widen(&{name}, {visit.first.text}, {visit.end.text});")
+                    )
+                else:
+                    visits.append(Visit(visit.context, f"offlens_touch(&{name}, {visit.first.text});"))
+        return lines + _loops(visits)
+
+    def _claiming(self) -> list[str]:
+        if not self._kernel.claimed:
+            return []
+        counters = tuple(each.counter for each in self._kernel.trace.dimensions)
+        iteration = self._names.fresh("iteration")
+        lines, visits, endings = [f"long {iteration} = 0;"], [Visit(counters, f"++{iteration};")], []
+        for cell in dict.fromkeys(each.element.array for each in self._kernel.claimed):
+            accesses = [each for each in self._kernel.claimed if each.element.array == cell]
+            depth = min(len(each.element.steps) for each in accesses)
+            unit = Element(cell, tuple(ZERO if isinstance(s, Value) else s for s in accesses[0].element.steps[:depth]))
+            depth = next((at for at, step in enumerate(unit.steps) if isinstance(step, str)), depth)
+            name = self._names.fresh(f"{stem(cell)}_claims")
+            size = f"sizeof {Element(cell, unit.steps[:depth]).text}"
+            lines += wrapped(f"struct offlens_claims {name} = offlens_claims_on(", [self.span(cell, True), size], ");")
+            for access in accesses:
+                element = Element(cell, access.element.steps[:depth]).text
+                claim = f"offlens_claim(&{name}, &{element}, {iteration}, {int(access.writes)});"
+                visits.append(Visit(inspectors.claim_context(access, counters), claim))
+            endings.append(f"offlens_no_clash(&{name})")
+        return [*lines, *_loops(visits), *wrapped(f"{self.verdict} = ", endings, ";", " & ")]
+
+    def _inputs(self) -> list[str] | None:
+        followed = inspected(self._kernel)
+        ranged = [each for each in self._kernel.arrays if each.cell in self.ranges]
+        ends = [e for a in ranged for i in a.extent.intervals for v in (i.first, i.end, i.condition) for e in v.walk()]
+        read = [each for each in (*inspectors.inputs(followed), *ends) if each.operator in ("name", "load")]
+        if not followed or any(each.kind == "float" and each.place for each in read if each.operator == "name"):
+            return None
+        arrays = (each.place.array for each in read if isinstance(each.place, Element))
+        texts = [f"(long)&{Element(cell, (ZERO,)).text}" for cell in arrays]
+        texts += [f"(long){e.text}" for e in read if e.operator == "name" and e.constant is None and e.kind != "float"]
+        return list(dict.fromkeys(texts)) if len(set(texts)) <= _MOST_INPUTS else None
+
+
+def inspected(kernel: BoundKernel) -> list[Access]:
+    return [*kernel.claimed, *(each for array in kernel.arrays for each in array.extent.inspected)]
