@@ -141,7 +141,7 @@ def _counts(plan: ProgramPlan, loop: Loop) -> LoopCounts:
         loaded_bytes=sum(each.loaded_bytes for each in within),
         stored_bytes=sum(each.stored_bytes for each in within),
         strides=tuple(dict.fromkeys(strides)),
-        threads=sum(each.threads for each in every) + any(not each.threads for each in every),
+        threads=tree.threads(loop.id),
         teams=max(each.teams for each in every),
     )
 

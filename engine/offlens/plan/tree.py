@@ -55,6 +55,11 @@ class LoopTree:
             found += self.children[each]
         return found
 
+    def threads(self, loop: int) -> int:
+        """Returns how many ran a loop."""
+        spawned = [self.instances[index].threads for index in self.of_loop[loop]]
+        return sum(spawned) + (0 in spawned)
+
     def _share_time(self, survey: Survey) -> None:
         """Gives each sampled loop's time to the instances whose path matches best, in proportion to work.
 

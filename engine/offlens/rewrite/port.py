@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.sources import Site
 from offlens.kernel.c.syntax import Node
+from offlens.kernel.kernel import Kernel
 from offlens.rewrite.edits import Change
 
 
@@ -19,3 +20,7 @@ class Port:
     scopes: tuple[Node, ...]  # from which on data stays on the device
     pauses: tuple[Node, ...]
     kept: frozenset[int]  # loops
+
+    @property
+    def stated(self) -> tuple[Kernel, ...]:
+        return tuple(kernel.stated for kernel in self.kernels)

@@ -5,22 +5,25 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from offlens.build.compilations import MAKE_DATABASE
 from offlens.build.flags import is_fortran
 from offlens.build.program import Request
 from offlens.collect.grounds import with_inputs_compared
 from offlens.collect.subject import prepare
 from offlens.common.errors import InputError, OfflensError
 from offlens.kernel.c.sources import Sources
-from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.refusal import Refusal
+from offlens.plan.options import PlanOptions
+from offlens.plan.program import verdicts_of
+from offlens.plan.requests import Requests
+from offlens.plan.tree import LoopTree
 from offlens.report import ports
 from offlens.rewrite import notes
 from offlens.rewrite.back_ends import BACK_ENDS
-from offlens.rewrite.fortran.port import FortranPort, port_fortran
+from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
+from offlens.rewrite.rewriter import Rewriter
 from offlens.rewrite.verify.verification import Check, Verification, verify, verify_fortran
 from offlens.store.project import Results
 from offlens.workflow import projecting
@@ -29,14 +32,21 @@ from offlens.workflow.requests import Porting, RunOptions, Verifying
 from offlens.workflow.workspace import Workspace
 
 
+def rewriter_for(results: Results, sources: Sources, options: Options) -> Rewriter:
+    planning = results.choices.plan if results.choices else PlanOptions()
+    tree = LoopTree(results.profile)
+    requests = Requests(tree, verdicts_of(results.profile, tree, planning), planning)
+    return Rewriter(sources, results.projection, requests, options)
+
+
 def port_previews(results: Results, loops: Iterable[int]) -> dict[int, str]:
     """For each loop, the diff of its port without the support header, or why there is none. Runs nothing."""
     sources, previews = Sources(results.profile.program), {}
-    sycl, openmp = (Porter(sources, results.projection, Options(BACK_ENDS[name])) for name in ("sycl", "openmp"))
+    sycl, openmp = (rewriter_for(results, sources, Options(BACK_ENDS[name])) for name in ("sycl", "openmp"))
     for loop in loops:
         file = sources.program.loops[loop - 1].file
         try:
-            made = _port(openmp if is_fortran(file) else sycl, [loop], keeps=False)
+            made = (openmp if is_fortran(file) else sycl).port([loop])
             shown = (change for change in made.changes if not isinstance(made, Port) or change.path != made.header)
             previews[loop] = "".join(change.diff(os.path.dirname(file)) for change in shown)
         except (OfflensError, OSError) as refusal:
@@ -44,48 +54,34 @@ def port_previews(results: Results, loops: Iterable[int]) -> dict[int, str]:
     return previews
 
 
-def _port(porter: Porter, loops: Sequence[int], keeps: bool, checks: bool = True) -> Port | FortranPort:
-    program = porter.sources.program
-    for loop in (program.loops[number - 1] for number in loops):
-        if doubt := program.doubts.get(loop.file):
-            reason = f"The code that was analysed may not be the code that you built: {doubt}. {MAKE_DATABASE}"
-            raise Refusal(loop.file, loop.line, reason, outline=False)
-    in_fortran = [program.loops[loop - 1] for loop in loops if is_fortran(program.loops[loop - 1].file)]
-    if not in_fortran:
-        return porter.port(loops, keeps, checks=checks)
-    if len(in_fortran) < len(loops):
-        raise Refusal(in_fortran[0].file, in_fortran[0].line, "Port the loops in Fortran apart from the others.", False)
-    return port_fortran(Reader(program), program, [porter.result(loop) for loop in loops], porter.options)
-
-
 def judge(workspace: Workspace, request: Porting) -> ports.Outcome:
     """Returns which of the loops would be refused. It runs nothing."""
-    _, porter, outcome = _begin(workspace, request, may_run=False)
-    return replace(outcome, refusals=_refusals(porter, outcome.loops, fully=True))
+    _, rewriter, outcome = _begin(workspace, request, may_run=False)
+    return replace(outcome, refusals=rewriter.refusals(outcome.loops))
 
 
 def port(workspace: Workspace, request: Porting) -> ports.Outcome:
     """Returns the changes for all the loops, or none if one is refused or the verification finds a problem."""
-    results, porter, outcome = _begin(workspace, request, may_run=True)
+    results, rewriter, outcome = _begin(workspace, request, may_run=True)
     loops = outcome.loops
     try:
-        if refusals := _refusals(porter, loops, fully=False):
+        if refusals := rewriter.refusals(loops, checks=False):
             return replace(outcome, refusals=refusals)
-        made = _port(porter, loops, request.keeps_data)
+        made = rewriter.port(loops, request.keeps_data)
         outcome = _described(outcome, results, made)
         for text in outcome.warnings:
             workspace.progress.warn(text)
         if not request.verifying:
             return outcome
-        verification = _verified(workspace, request, request.verifying, results, porter, loops, made)
+        verification = _verified(workspace, request, request.verifying, results, rewriter.porter, loops, made)
     except Refusal as refusal:
-        refusals = _refusals(porter, loops, fully=True) or {loops[0]: refusal}
+        refusals = rewriter.refusals(loops) or {loops[0]: refusal}
         return replace(outcome, changes=(), notes=(), warnings=(), refusals=refusals)
     return replace(outcome, changes=() if verification.problems else outcome.changes, verification=verification)
 
 
-def _begin(workspace: Workspace, request: Porting, may_run: bool) -> tuple[Results, Porter, ports.Outcome]:
-    """Returns the results with the loops' verdicts settled, a porter for them, and an outcome that is still empty."""
+def _begin(workspace: Workspace, request: Porting, may_run: bool) -> tuple[Results, Rewriter, ports.Outcome]:
+    """Returns the results with the loops' verdicts settled, a rewriter for them, and an outcome that is still empty."""
     results, device = workspace.results(), workspace.device(request.modeling.device)
     loops = projecting.selector(results.profile, device).select("--select", request.modeling.what_if.select)
     if not loops:
@@ -96,8 +92,8 @@ def _begin(workspace: Workspace, request: Porting, may_run: bool) -> tuple[Resul
     unchecked = unchecked_in_ranges(results.profile, results.choices.plan, loops)
     if unchecked and may_run and not sources.changed_file:
         results = _checked(workspace, request, results, unchecked)
-    porter = Porter(sources, results.projection, Options(request.back_end, request.extents, request.with_gaps))
-    return results, porter, ports.Outcome(request.back_end, loops, sources.program, results.projection)
+    rewriter = rewriter_for(results, sources, Options(request.back_end, request.extents, request.with_gaps))
+    return results, rewriter, ports.Outcome(request.back_end, loops, sources.program, results.projection)
 
 
 def _described(outcome: ports.Outcome, results: Results, made: Port | FortranPort) -> ports.Outcome:
@@ -127,16 +123,6 @@ def _verified(
         return verify(porter, loops, request.keeps_data, check, project.cache, progress)
 
 
-def _refusals(porter: Porter, loops: Sequence[int], fully: bool) -> dict[int, Refusal]:
-    found = {}
-    for loop in loops:
-        try:
-            _port(porter, [loop], keeps=False, checks=fully)
-        except Refusal as refusal:
-            found[loop] = refusal
-    return found
-
-
 def _program(workspace: Workspace, run: RunOptions, results: Results) -> Request:
     """Returns the program that is named, or else the one that was analysed."""
     analysed = results.projection.program
@@ -157,6 +143,7 @@ def _with_given_verdicts(workspace: Workspace, request: Porting, results: Result
         set_dependency=(stored.plan.set_dependency - given.plan.set_parallel) | given.plan.set_dependency,
         mappings=given.plan.mappings or stored.plan.mappings,
         collapse=stored.plan.collapse and given.plan.collapse,
+        use_atomics=stored.plan.use_atomics | given.plan.use_atomics,
     )
     choices = replace(stored, plan=plan, target_size=None)
     profile = with_inputs_compared(results.profile, missing_counts=True)

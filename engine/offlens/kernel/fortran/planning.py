@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from offlens.kernel.fortran.reading import Node, Procedure, Statement, Symbol, below, kind, name_of, names
 from offlens.kernel.refusal import Refusal, unported_reduction
+from offlens.kernel.request import Request, Trust
 from offlens.measured.profile import Loop
-from offlens.model.projection import LoopResult
 
 _LOOPS = ("Nonlabel_Do_Stmt", "Label_Do_Stmt")
 _ENDS = ("End_Do_Stmt", "Continue_Stmt")
@@ -22,7 +22,6 @@ _PORTABLE_TOO = ("Case_Stmt", "Cycle_Stmt", "Exit_Stmt")
 _FOR_THE_HOST = {"MATMUL", "RESHAPE", "SPREAD", "PACK", "UNPACK", "CSHIFT", "EOSHIFT", "TRANSPOSE", "TRIM"}
 _OPERATORS = {"+": "+", "*": "*", "min": "min", "max": "max"}
 _LOGICAL_OPERATORS = {"&&": ".and.", "||": ".or."}
-_FOR_ANY_INPUT = ("proof", "counting run", "user")
 
 
 @dataclass
@@ -64,9 +63,9 @@ def _counter(statement: Statement) -> tuple[str, list[Node]] | None:
 
 class Planner:
     def __init__(
-        self, procedure: Procedure, result: LoopResult, loops: Sequence[Loop], extents: Mapping[str, str]
+        self, procedure: Procedure, request: Request, loops: Sequence[Loop], extents: Mapping[str, str]
     ) -> None:
-        self._procedure, self._result, self._loop, self._loops = procedure, result, result.loop, loops
+        self._procedure, self._request, self._loop, self._loops = procedure, request, loops[request.loop - 1], loops
         self._extents = {name.lower(): count for name, count in extents.items()}
         self._own = [each for each in procedure.statements if self._loop.line <= each.line <= self._loop.end_line]
         nodes = [(each, node) for each in self._own for node in below(each.node)]
@@ -124,10 +123,7 @@ class Planner:
         return [each for each in own if each.line < statement.line <= each.end_line and not each.library]
 
     def _collapse(self) -> None:
-        estimate = self._result.estimate
-        wanted = {
-            self._loops[each - 1].line: self._loops[each - 1] for each in (estimate.plan.range if estimate else ())
-        }
+        wanted = {self._loops[each - 1].line: self._loops[each - 1] for each in self._request.range}
         leaves = [each for each in self._own if any(kind(node) == "Exit_Stmt" for node in below(each.node))]
         for statement in self._own:
             counter, loop = _counter(statement), wanted.get(statement.line)
@@ -138,20 +134,20 @@ class Planner:
                 break
             self._range.append(counter[0])
         self._plan.depth = len(self._range)
-        if estimate and [self._loops[each - 1].line for each in estimate.plan.range] != [
+        if [self._loops[each - 1].line for each in self._request.range] != [
             e.line for e in self._own[: self._plan.depth]
         ]:
-            lines = ", ".join(str(self._loops[each - 1].line) for each in estimate.plan.range)
+            lines = ", ".join(str(self._loops[each - 1].line) for each in self._request.range)
             self._plan.warnings.append(
                 f"The estimate is for the loops of lines {lines} nested in that order, with nothing between them."
             )
 
     def _scalar(self, name: str, is_counter: bool) -> None:
         clauses, first = self._plan.clauses, next(each for each in self._own if name in names(each.node))
-        if reduction := next((each for each in self._result.reductions if each.variable == name), None):
+        if reduction := next((each for each in self._request.reductions if each.variable == name), None):
             operator = (_LOGICAL_OPERATORS if self._is_only_combined(name) else _OPERATORS).get(reduction.operator)
             if operator is None:
-                raise self._refusal(unported_reduction(name, self._result.reductions), first)
+                raise self._refusal(unported_reduction(name, self._request.reductions), first)
             clauses[f"reduction({operator}:"].append(name)
             clauses["map(tofrom:"].append(name)
             self._note_order(name, reduction.operator)
@@ -159,7 +155,7 @@ class Planner:
         if not self._sets(first, name):
             raise self._refusal(f"`{name}` goes from one iteration to the next. Work it out from the counter.", first)
         needs_start = self._may_be_read_unset(name)
-        if needs_start and self._result.dependency_basis not in _FOR_ANY_INPUT:
+        if needs_start and self._request.trust is Trust.ONE_INPUT:
             raise self._refusal(
                 f"An iteration may read `{name}` without having set it. If it never reads what another has set, "
                 f"say so with --set-parallel={os.path.basename(self._loop.file)}:{self._loop.line}.",
@@ -225,7 +221,7 @@ class Planner:
     def _is_read_later(self, name: str, is_counter: bool) -> bool:
         others = [e for e in self._procedure.statements if e not in self._own and name in names(e.node)]
         if not is_counter and self._symbol(name).is_local:
-            return any(each.variable == name and each.used_after is not False for each in self._result.private)
+            return any(each.variable == name and each.used_after is not False for each in self._request.private)
         if not self._symbol(name).is_local:
             return True
         heads = {
@@ -241,7 +237,7 @@ class Planner:
         if "parameter" in symbol.attributes:
             return
         if is_written and not self._has_own_elements(name):
-            if any(each.variable == name for each in self._result.private):
+            if any(each.variable == name for each in self._request.private):
                 elsewhere = (each for each in self._procedure.statements if each not in self._own)
                 if not symbol.is_local or any(name in names(each.node) for each in elsewhere):
                     raise self._refusal(f"`{name}` is a temporary of each iteration, but is used outside the loop too.")
@@ -273,8 +269,8 @@ class Planner:
         """Makes sure of an array in which work-items might meet."""
         updates = [each for each, node in self._assignments if name_of(node.children[0]) == name and _is_update(node)]
         users = [each for each in self._own if name in names(each.node)]
-        reduces = any(each.variable == name for each in self._result.reductions)
-        if self._result.dependency_basis in _FOR_ANY_INPUT and not reduces:
+        reduces = any(each.variable == name for each in self._request.reductions)
+        if self._request.trust is not Trust.ONE_INPUT and not reduces:
             return
         if users != updates or any(kind(each.node) != "Assignment_Stmt" or each.node.item.label for each in updates):
             raise self._refusal(

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from offlens.common.source_text import decoded
 from offlens.kernel.fortran.planning import Plan, Planner
 from offlens.kernel.fortran.reading import Reader, is_fixed_form
+from offlens.kernel.kernel import Kernel
 from offlens.kernel.refusal import Refusal
+from offlens.kernel.request import Request
 from offlens.measured.profile import Loop, Program
-from offlens.model.projection import LoopResult
 from offlens.rewrite.edits import Change, Edits
 from offlens.rewrite.options import Options
 
@@ -25,20 +26,21 @@ _WIDTHS = {True: 72, False: 100}  # by whether the form is fixed
 class FortranPort:
     changes: tuple[Change, ...]
     warnings: tuple[str, ...]
+    stated: tuple[Kernel, ...] = ()
 
 
-def port_fortran(reader: Reader, program: Program, results: Sequence[LoopResult], options: Options) -> FortranPort:
+def port_fortran(reader: Reader, program: Program, requests: Sequence[Request], options: Options) -> FortranPort:
     edits, warnings = Edits(), list[str]()
-    for result in results:
-        loop = result.loop
+    loops = [program.loops[request.loop - 1] for request in requests]
+    for loop, request in zip(loops, requests, strict=True):
         if not options.back_end.ports_fortran or options.with_gaps:
             raise Refusal(loop.file, loop.line, "Fortran is ported to OpenMP target only.", outline=False)
-        for outer in (each.loop for each in results if each.loop.file == loop.file):
+        for outer in (other for other in loops if other.file == loop.file):
             if outer.line < loop.line <= outer.end_line:
                 raise Refusal(
                     loop.file, loop.line, f"It runs inside the loop at {outer.position}. Port one of the two."
                 )
-        plan = Planner(reader.procedure(loop), result, program.loops, options.extents).plan()
+        plan = Planner(reader.procedure(loop), request, program.loops, options.extents).plan()
         _Writer(loop, edits, is_fixed_form(reader.unit_of(loop))).write(plan)
         warnings += (f"{loop.position}: {text}" for text in plan.warnings)
     return FortranPort(tuple(edits.changes()), tuple(warnings))
