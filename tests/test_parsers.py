@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 import zlib
+from functools import partial
 
 import llvmlite.binding as llvm
 import msgspec
@@ -15,6 +16,7 @@ from offlens.build.program import Request
 from offlens.cli.main import main
 from offlens.collect import survey
 from offlens.collect.capture import read_captures
+from offlens.collect.run_kinds import RunKind
 from offlens.collect.samples import read_samples
 from offlens.collect.subject import prepare
 from offlens.common.errors import InputError, OfflensError
@@ -87,7 +89,7 @@ def damage(draw, data, within=None):
 def test_the_runtimes_records_are_read_or_refused(tmp_path_factory, data):
     (folder := tmp_path_factory.mktemp("records")).joinpath("-1_7_7").write_bytes(data)
     try:
-        (records,) = read_captures(folder, "counting run")
+        (records,) = read_captures(folder, RunKind.COUNTING)
     except OfflensError as error:
         assert "damaged" in str(error)
     else:
@@ -165,13 +167,21 @@ def places_in(tree):
         yield from places_in(value)
 
 
-def load_changed(snapshot, change):
-    """The checksum is made to fit, or nothing would look at the values."""
+def stored_in(snapshot):
     with zipfile.ZipFile(snapshot) as archive:
-        stored = json.loads(archive.read("results.json"))
+        return json.loads(archive.read("results.json"))
+
+
+def write_changed(snapshot, change):
+    """Writes `results.json` beside the snapshot. The checksum is made to fit, or nothing would look at the values."""
+    stored = stored_in(snapshot)
     change(stored["results"])
     stored["crc32"] = zlib.crc32(msgspec.json.encode(stored["results"]))
     (snapshot.parent / "results.json").write_bytes(msgspec.json.encode(stored))
+
+
+def load_changed(snapshot, change):
+    write_changed(snapshot, change)
     return Project(snapshot.parent).load()
 
 
@@ -201,6 +211,33 @@ def test_results_with_a_reference_that_leads_nowhere_are_refused(snapshot, data)
 
     with pytest.raises(InputError, match="numbered in order|before its parent|does not hold"):
         load_changed(snapshot, change)
+
+
+@pytest.mark.parametrize("value", [0, -1, []])
+def test_results_with_impossible_counts_are_refused_or_remodeled(snapshot, value, capsys):
+    """Each field of the survey and of the counts is changed in turn, in all the records that have it."""
+
+    def places(results):
+        return places_in([results["profile"]["survey"], results["profile"]["counts"]])
+
+    def is_changed(holder, key):
+        return isinstance(holder, dict) and type(holder[key]) in ((list,) if value == [] else (int, float))
+
+    def change(results, field):
+        for holder, key in list(places(results)):
+            if key == field and is_changed(holder, key):
+                holder[key] = value
+
+    fields = {key for holder, key in places(stored_in(snapshot)["results"]) if is_changed(holder, key)}
+    refused = []
+    for field in sorted(fields):
+        write_changed(snapshot, partial(change, field=field))
+        status = main(["--collect=projection", f"--project-dir={snapshot.parent}"])
+        said = capsys.readouterr().err
+        assert status in (0, 2), (field, said)
+        if "is damaged" in said and "Delete it and collect again" in said:
+            refused.append(field)
+    assert ("patterns" if value == [] else "calls") in refused and len(refused) < len(fields)
 
 
 def test_results_with_a_loop_inside_itself_are_refused(snapshot):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from offlens.common.errors import OfflensError
 from offlens.common.settings import FILE_NAME, OnSave
 from offlens.common.units import time_text
+from offlens.measured.profile import CautionLabel
 from offlens.workflow.baseline import run_time_s
 from offlens_lsp import configuration, first_run
 from offlens_lsp.client import Client
@@ -64,7 +65,7 @@ class Analyzer:
         """Each warning once, and not after every save."""
         projection = self._state.require_analysis().projection
         texts = [*(caution.text for caution in projection.cautions), *projection.warnings]
-        if any(caution.label == "flags unknown" for caution in projection.cautions):
+        if any(caution.label is CautionLabel.FLAGS_UNKNOWN for caution in projection.cautions):
             texts.append(await self._lack())
         for text in (text for text in texts if text and text not in self._warned):
             self._client.warn(text)

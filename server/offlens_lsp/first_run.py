@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from offlens.build.binary import Binary, read_binary
+from offlens.build.binary import read_binary
 from offlens.build.capture import captured
 from offlens.build.database import find_databases
 from offlens.build.flags import SOURCE_SUFFIXES
+from offlens.build.program import Binary
 from offlens.common.errors import InputError
 from offlens.common.settings import read_settings
 from offlens.store.project import Project

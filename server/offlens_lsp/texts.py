@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from offlens.common.source_text import decoded
+from offlens.common.source_text import STRAY_BYTE, decoded, with_plain_lines
 
 # Literals and digit separators are matched too, since only outside them does `//` or `/*` start a comment.
 # Each alternative starts with a plain character, which lets the search skip all others quickly.
@@ -29,7 +29,7 @@ class Text:
     @staticmethod
     def of(text: str) -> "Text":
         """Lines end where compilers end them: not at a form feed or U+2028."""
-        return Text(tuple(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")))
+        return Text(tuple(with_plain_lines(text).split("\n")))
 
     @staticmethod
     def decode(data: bytes) -> "Text":
@@ -42,7 +42,7 @@ class Text:
 
     @cached_property
     def is_utf8(self) -> bool:
-        return not re.search("[\udc80-\udcff]", "".join(self.lines))
+        return not STRAY_BYTE.search("".join(self.lines))
 
     def ascii(self) -> "Text":
         return Text(tuple(line.encode("ascii", "ignore").decode() for line in self.lines))

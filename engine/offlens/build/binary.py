@@ -1,41 +1,17 @@
-"""What an executable or shared library says about its own build."""
+"""Reads a binary's description through the cache, and finds the libraries that it loads."""
 
 import contextlib
 import os
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
+from offlens.build.program import Binary
 from offlens.build.toolchain import engine_digest
 from offlens.common.errors import InputError
 from offlens.common.files import digest_of, file_digest, note_use, write_atomically
-
-
-@dataclass(frozen=True)
-class CompiledFile:
-    file: str
-    directory: str
-    language: str
-    producer: str
-    include_folders: tuple[str, ...]
-    name: str = ""  # as the command spelt it
-    offset: int | None = None  # in the debug information
-    options: tuple[str, ...] = ()  # that the compiler recorded
-
-
-@dataclass(frozen=True)
-class Binary:
-    path: str
-    interpreter: str
-    needed: tuple[str, ...]
-    files: tuple[CompiledFile, ...]
-    sanitized: bool
-    is_fixed: bool  # not position-independent
-    bits: int
-    schedules_dynamically: bool = False  # it may hand OpenMP's work to whichever thread is free
 
 
 def read_binary(path: str, cache: Path | None = None) -> Binary:
@@ -65,7 +41,7 @@ def _own_loader() -> str:
 
 
 def find_libraries(program: Binary, directory: str, environment: Mapping[str, str]) -> dict[str, str]:
-    """Where the dynamic loader finds each library of a program, by name."""
+    """Returns the path at which the dynamic loader finds each library of a program, by the library's name."""
     command = [program.interpreter or _own_loader(), "--list", program.path]
     done = subprocess.run(command, cwd=directory, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode and program.interpreter:

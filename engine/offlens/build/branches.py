@@ -12,6 +12,7 @@ from pathlib import Path
 from offlens.build import toolchain
 from offlens.build.conditionals import Branch, Definition, Outline
 from offlens.build.copies import Copies
+from offlens.common.source_text import read_source
 
 _EVENT = re.compile(r"^\s*(?:offlens_(reached|taken)_(\d+)|#(define|undef) (.*))", re.MULTILINE)
 _KEPT = ("if", "el", "endif", "define", "undef", "include")
@@ -35,7 +36,7 @@ class Choices:
 
 
 class Skeleton:
-    """The copy, in a folder that the caller removes."""
+    """The user's files with only their directives and our marks, in a folder that the caller removes."""
 
     def __init__(self, outlines: Mapping[str, Outline], folder: Path) -> None:
         self._folder, self._copies = folder, Copies(outlines, folder)
@@ -46,7 +47,7 @@ class Skeleton:
             self._copies.write(file, "".join(f"{line}\n" for line in _marked(outline, numbers)).encode())
 
     def choices(self, compiler: Sequence[str], options: Sequence[str], file: str) -> Choices:
-        """Raises ToolFailed. `tested` and `unset` are right only if the options have -dD."""
+        """Returns the branches that a compiler takes, or raises ToolFailed. `tested` and `unset` need -dD."""
         output = self._folder / "preprocessed"
         command = [
             *compiler,
@@ -59,7 +60,7 @@ class Skeleton:
         ]
         toolchain.run_tool(command, str(self._folder))
         choices, macros, reached = Choices(), dict[str, Definition](), list[Branch]()
-        for kind, number, directive, text in _EVENT.findall(output.read_text(errors="replace")):
+        for kind, number, directive, text in _EVENT.findall(read_source(output)):
             branch = self._branches[int(number)] if kind else None
             if kind == "taken" and branch:
                 choices.taken.add(branch)

@@ -37,7 +37,7 @@ class Captured:
 
 
 def file_of(cache: Path) -> Path:
-    """Beside the cache, since only a whole new build would bring it back."""
+    """Returns the file of captured commands. It is outside the cache, since only a whole build would bring it back."""
     return cache.parent / "build-commands.json"
 
 
@@ -83,7 +83,7 @@ class _Command:
 
     @property
     def sources(self) -> list[str]:
-        """The words that name them: by their suffix, or as any file that follows `-x LANGUAGE`."""
+        """The words that name source files: by their suffix, or as any file that follows `-x LANGUAGE`."""
         suffixes, found, has_language = (".cu", *_PREPROCESSED_SUFFIXES, *flags.SOURCE_SUFFIXES), [], False
         for before, word in zip(self.words, self.words[1:], strict=False):
             if before == "-x" or word.startswith(("-xc", "-xf")):
@@ -157,7 +157,7 @@ def _remember(cache: Path, newest_first: list[Entry]) -> None:
     before, latest = captured(cache), dict[tuple[str, str], Entry]()
     for entry in (*newest_first, *before.compilations, *before.links):
         latest.setdefault((entry.file, entry.output), entry)
-    compilations = tuple(each for each in latest.values() if each.file and os.path.exists(each.file))
-    links = tuple(each for each in latest.values() if not each.file and os.path.exists(each.output))
+    compilations = tuple(entry for entry in latest.values() if entry.file and os.path.exists(entry.file))
+    links = tuple(entry for entry in latest.values() if not entry.file and os.path.exists(entry.output))
     if newest_first:
         write_atomically(file_of(cache), msgspec.json.encode(Captured(1, compilations, links)))

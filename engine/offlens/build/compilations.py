@@ -8,9 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from offlens.build import capture, flags, fortran_text
-from offlens.build.binary import Binary, CompiledFile
 from offlens.build.database import Entry, find_databases, read_database
-from offlens.build.program import Origin, Request, Unit
+from offlens.build.program import Binary, CompiledFile, Origin, Request, Unit
 from offlens.build.relocation import Relocation
 from offlens.common.errors import InputError
 
@@ -35,18 +34,18 @@ class Compilations:
 
     def units(self, binary: Binary) -> tuple[Unit, ...]:
         request, named = self._request, self._request.database
-        folders = [Path(binary.path).parent, *(Path(each.directory) for each in binary.files)]
+        folders = [Path(binary.path).parent, *(Path(compiled.directory) for compiled in binary.files)]
         found = find_databases(dict.fromkeys([*folders, Path(request.directory), *request.search_folders]))
         for database in [named / "compile_commands.json" if named.is_dir() else named] if named else found:
             for entry in read_database(database) if database not in self._databases else ():
                 self._entries[entry.file].append(entry)
                 self._listed_in[entry] = database
             self._databases.add(database)
-        units = list(dict.fromkeys(self._unit(binary, each) for each in binary.files))
+        units = list(dict.fromkeys(self._unit(binary, compiled) for compiled in binary.files))
         return (*units, *self._modules_without_code(binary, units))
 
     def _modules_without_code(self, binary: Binary, units: list[Unit]) -> list[Unit]:
-        """A module of constants or interfaces leaves no trace in the binary, but its users cannot do without it."""
+        """Returns units for the Fortran modules that have only constants or interfaces, and so are not in a binary."""
         own = [unit for unit in units if unit.fortran]
         nearby = (str(file) for folder in {Path(unit.file).parent for unit in own} for file in sorted(folder.iterdir()))
         files = filter(flags.is_fortran, (*(unit.file for unit in own), *self._entries, *nearby) if own else ())
@@ -65,9 +64,9 @@ class Compilations:
         return own[count:]
 
     def archives(self, binary: Binary) -> tuple[str, ...]:
-        """The static libraries on its link line, which a capture or CMake's Makefiles have kept."""
-        link = next((each for each in self._captured.links if each.output == binary.path), None)
-        for folder in dict.fromkeys(each.directory for each in binary.files if link is None):
+        """Returns the static libraries on the binary's link line, if a capture or CMake's Makefiles have kept it."""
+        link = next((link for link in self._captured.links if link.output == binary.path), None)
+        for folder in dict.fromkeys(compiled.directory for compiled in binary.files if link is None):
             if (text := Path(folder, "CMakeFiles", f"{_target(binary)}.dir", "link.txt")).is_file():
                 link = Entry(folder, "", tuple(shlex.split(text.read_text(errors="replace"))))
         if link is None:
@@ -123,7 +122,7 @@ class Compilations:
         return None if is_generated and is_of_this_build and database.stat().st_mtime_ns <= linked_ns else database
 
     def _entry(self, binary: Binary, compiled: CompiledFile, file: str) -> Entry | None:
-        """Where several targets compile one file, the command that names this binary or ran in its folder."""
+        """Returns a file's recorded command. Of several, the one that names this binary or ran in its folder."""
         target = _target(binary)
 
         def fit(entry: Entry) -> tuple[bool, bool, bool]:

@@ -26,7 +26,7 @@ class Definition:
 
     @staticmethod
     def parse(text: str) -> "Definition":
-        """From what follows `#define`."""
+        """Reads the text that follows `#define`."""
         found = _DEFINITION.match(text)
         name, parameters, body = found.groups("") if found else ("", "", "")
         return Definition(name, tuple(_NAME.findall(parameters)), body.strip())

@@ -20,7 +20,7 @@ def _nvcc(unit: Unit) -> str:
 
 
 def host_code(unit: Unit, clang: Sequence[str], folder: Path) -> tuple[Path, Path]:
-    """The preprocessed C++, and the rule that names what was read. It has the headers as `clang` sees them."""
+    """Returns the file of preprocessed C++, with the headers as `clang` sees them, and a rule that names its inputs."""
     host, output, rule = folder / "clang++", folder / "host.ii", folder / "host.d"
     host.write_text(f'#!/bin/sh\nexec {shlex.join(clang)} "$@"\n')
     host.chmod(0o755)
@@ -47,12 +47,12 @@ def _steps(nvcc: str) -> str:
 
 
 def system_folders(unit: Unit) -> list[str]:
-    """Of the toolkit's headers."""
+    """Returns the folders of the CUDA toolkit's headers."""
     with contextlib.suppress(toolchain.ToolFailed):
-        return [os.path.realpath(each) for each in re.findall(r'"-I([^"]+)"', _steps(_nvcc(unit)))]
+        return [os.path.realpath(folder) for folder in re.findall(r'"-I([^"]+)"', _steps(_nvcc(unit)))]
     return []
 
 
 def link_options(unit: Unit) -> list[str]:
-    """For the runtime that nvcc links by default."""
+    """Returns the options that link the CUDA runtime, as nvcc does by default."""
     return [*dict.fromkeys(re.findall(r'"(-L[^"]+)"', _steps(_nvcc(unit)))), "-lcudart_static", "-ldl", "-lrt"]

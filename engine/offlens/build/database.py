@@ -25,7 +25,7 @@ class Entry:
 
 
 def read_database(path: Path) -> list[Entry]:
-    """Entries come back with an absolute `file` and with `arguments`."""
+    """Returns the entries, each with an absolute `file` and with `arguments`."""
     try:
         limited(path, _MOST_BYTES, "Name one with only this program's files, with --compile-commands.")
         entries = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[Entry])

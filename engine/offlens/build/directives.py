@@ -27,6 +27,7 @@ def with_whole_loops(text: str) -> str:
 
 
 def _changed(found: re.Match[str]) -> str | None:
+    """Returns what replaces a `#pragma omp` line, or None if it must stay as it is."""
     words, *comment = re.split(r"(?=//|/\*)", re.sub(r"\\\r?\n|/\*(?s:.*?)\*/", " ", found[1]), maxsplit=1)
     name = _NAME.match(words)
     assert name
@@ -39,17 +40,18 @@ def _changed(found: re.Match[str]) -> str | None:
         return None
     clauses = _CLAUSE.findall(words[name.end() :])
     if not _ON_DEVICE.isdisjoint(kinds):  # the twin has no device
-        kinds, clauses = ["parallel", "for"], [each for each in clauses if each[0] not in _FOR_DEVICE]
-    depth = next((int(v[1:-1]) for key, v in clauses if key == "collapse" and v[1:-1].strip().isdecimal()), 1)
+        kinds, clauses = ["parallel", "for"], [(key, value) for key, value in clauses if key not in _FOR_DEVICE]
+    collapsed = (value[1:-1] for key, value in clauses if key == "collapse")
+    depth = next((int(number) for number in collapsed if number.strip().isdecimal()), 1)
     private = {word for key, value in clauses if key.endswith("private") for word in re.findall(r"\w+", value)}
     kept = [key + value for key, value in clauses if key not in _DROPPED]
-    kept += [f"private({each})" for each in _counters(found.string, found.end(), depth) if each not in private]
-    directive = " ".join(["omp", *(each for each in kinds if each != "simd"), *kept])
+    kept += [f"private({counter})" for counter in _counters(found.string, found.end(), depth) if counter not in private]
+    directive = " ".join(["omp", *(kind for kind in kinds if kind != "simd"), *kept])
     quoted, once = directive.replace("\\", "\\\\").replace('"', '\\"'), f"{WRAPPER}{depth}_"
     return f'_Pragma("{quoted}") for (int {once} = 0; {once} < 1; ++{once}) {rest}'
 
 
 def _counters(text: str, start: int, depth: int) -> list[str]:
-    """Those of the loops that follow, where they are declared outside. The directive makes them private."""
+    """Returns the counters of the `depth` loops from `start` on that are declared outside them, and so made private."""
     head = _HEAD.match(text, start) if depth else None
     return [*filter(None, [head[1]]), *_counters(text, head.end(), depth - 1)] if head else []

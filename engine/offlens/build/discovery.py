@@ -10,13 +10,13 @@ from pathlib import Path
 import msgspec
 
 from offlens.build import flags, fortran, toolchain
-from offlens.build.binary import Binary, find_libraries, read_binary
+from offlens.build.binary import find_libraries, read_binary
 from offlens.build.compilations import Compilations
-from offlens.build.program import Build, Image, Origin, Request, Unit
+from offlens.build.program import Binary, Build, Image, Origin, Request, Unit
 from offlens.build.relocation import Relocation
 from offlens.common.errors import InputError
 from offlens.common.files import digest_of, note_use, write_atomically
-from offlens.measured.profile import Caution
+from offlens.measured.profile import Caution, CautionLabel
 
 _SYSTEM_FOLDERS = ("/usr/lib", "/lib", "/usr/bin/", "/bin/")
 _STARTERS = re.compile(r"(lib)?python[\d.]*t?(\.so.*)?|(ba|da|z)?sh|env|time|nice|taskset|numactl")
@@ -25,7 +25,7 @@ _MOST_NAMES = 4
 
 @dataclass(frozen=True)
 class _Loaded:
-    """By the last survey of a command, beyond what it names."""
+    """The user's binaries that the last survey of a command saw loaded, though the command does not name them."""
 
     own: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # of all its libraries, which a script may have told the loader of
@@ -63,7 +63,7 @@ def _loaded(request: Request, cache: Path) -> _Loaded:
 
 
 def may_be_own(path: str, relocation: Relocation) -> bool:
-    """Quick, since a Python process may load hundreds of libraries."""
+    """Whether a binary seems built from the user's sources. It must be quick: Python may load hundreds of libraries."""
     name = os.path.basename(path)
     if (
         path.startswith(_SYSTEM_FOLDERS)
@@ -103,7 +103,7 @@ def find_executable(request: Request) -> str:
 
 
 def _is_starter(path: str) -> bool:
-    """Whether it only starts or loads the code that matters."""
+    """Whether a file is a script, shell or interpreter, which only starts or loads the code that matters."""
     with open(path, "rb") as file:
         is_script = file.read(2) == b"#!" and os.access(path, os.X_OK)
     return is_script or bool(_STARTERS.fullmatch(os.path.basename(path))) and not may_be_own(path, Relocation())
@@ -132,7 +132,7 @@ class _Finder:
 
     def add(self, binary: Binary, name: str = "", is_found: bool = False) -> None:
         variables = _variables(self._request)
-        searched = (variables.get("LD_LIBRARY_PATH"), *self.loaded.folders * is_found)
+        searched = (variables.get("LD_LIBRARY_PATH"), *(self.loaded.folders if is_found else ()))
         variables["LD_LIBRARY_PATH"] = ":".join(filter(None, searched))
         needs = find_libraries(binary, self._request.directory, variables) if is_found or not self.images else {}
         self.sanitized |= binary.sanitized
@@ -152,22 +152,24 @@ class _Finder:
     def add_if_own(self, path: str, name: str = "", is_found: bool = False) -> None:
         if path not in self.images and may_be_own(path, self.relocation):
             binary = read_binary(path, self._cache)
-            if all(self.relocation.find(each.file) for each in binary.files):
+            if all(self.relocation.find(compiled.file) for compiled in binary.files):
                 self.add(binary, name, is_found)
 
 
 def listed(files: Sequence[str]) -> str:
+    """Returns the first few names of the files, as in "a.c, b.c, c.c, d.c and 2 more"."""
     names = [os.path.basename(file) for file in files]
-    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+    first = ", ".join(names[:_MOST_NAMES])
+    return f"{first} and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else first
 
 
 def _cautions(sanitized: bool, units: Sequence[Unit]) -> Iterator[Caution]:
     if slow := [unit.file for unit in units if unit.unoptimised]:
         text = f"{listed(slow)} was built without optimisation, which flatters the GPU. Rebuild with -O2 -g."
-        yield Caution("baseline", "unoptimised baseline", text)
+        yield Caution("baseline", CautionLabel.UNOPTIMISED_BASELINE, text)
     if sanitized:
         text = "The program was built with a sanitizer, which flatters the GPU. Rebuild without -fsanitize."
-        yield Caution("baseline", "sanitizer in baseline", text)
+        yield Caution("baseline", CautionLabel.SANITIZER_IN_BASELINE, text)
 
 
 def _build_one_file(request: Request, file: str, cache: Path) -> Build:

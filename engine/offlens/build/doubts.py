@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from offlens.build import dialects, flags, own_compiler
-from offlens.build.addresses import Ranges
+from offlens.build.cached import Sources
 from offlens.build.compilations import MAKE_DATABASE, SYSTEM_HEADERS
 from offlens.build.copies import with_outcomes
 from offlens.build.discovery import listed
@@ -17,18 +17,17 @@ from offlens.build.machine_code import Likeness, compare
 from offlens.build.object_files import LinkedFile
 from offlens.build.program import Build, Image, Unit
 from offlens.build.suspicions import MacroTest, Span, Suspicions, suspicions_of
-from offlens.build.units import Sources
+from offlens.build.unit_index import Ranges
 from offlens.common.progress import Progress
-from offlens.measured.profile import Caution
+from offlens.measured.profile import Caution, CautionLabel
 
 Lines = Mapping[str, set[int]]  # that the binary has code for, by file
-_UNKNOWN, _DIFFERS = "flags unknown", "twin differs"
 _OWN_MACRO = "Let a macro that your build defines make that choice, or name a library's folder with -isystem."
 
 
 @dataclass(frozen=True)
 class _Doubt:
-    label: str
+    label: CautionLabel
     reason: str
     remedy: str
 
@@ -60,7 +59,7 @@ def _cautions(found: Mapping[Unit, _Doubt]) -> Iterator[Caution]:
 
 
 class _Inquiry:
-    """Into one binary. Each source of evidence is asked only about the units that the one before has left open."""
+    """Finds the doubts about one binary. Each source of evidence is asked only about the units that are still open."""
 
     def __init__(self, build: Build, image: Image, sources: Sources, progress: Progress) -> None:
         self._build, self._image, self._sources, self._progress = build, image, sources, progress
@@ -102,7 +101,10 @@ class _Inquiry:
         return found | self._fortran_likenesses([unit for unit in units if unit.fortran])
 
     def _fortran_likenesses(self, units: Sequence[Unit]) -> dict[Unit, Likeness]:
-        """A unit is the same only if those that use its modules are too. The modules that they need come first."""
+        """Returns each unit's likeness, which is no better than that of the units that use its modules.
+
+        Units are compiled after the modules that they need.
+        """
         cached = self._sources.units
         users = {unit: [user for user in self._units if cached[unit].folder in cached[user].modules] for unit in units}
         wanted = {*units, *(user for unit in units for user in users[unit])}
@@ -162,7 +164,10 @@ class _Inquiry:
         return lines_with_code(self._image.path)
 
     def _lines(self, unit: Unit) -> Lines:
-        """Link-time optimisation moves code to other units, so those that do not read a file themselves count too."""
+        """Returns the lines of a unit that the binary has code for.
+
+        Link-time optimisation moves code to other units, so those that do not read a file themselves count too.
+        """
         reads = {other.origin.offset: self._sources.reads[other] for other in self._image.units}
         found = defaultdict[str, set[int]](set)
         for offset, table in self._line_tables.items():
@@ -174,14 +179,16 @@ class _Inquiry:
         return found
 
     def _flags_doubt(self, unit: Unit, likeness: Likeness, lines: Lines) -> _Doubt | None:
-        """For a unit that compiling it again has not cleared."""
+        """Returns the evidence against the flags of a unit that compiling it again has not cleared, if there is any."""
         suspicions, name = self._suspicions[unit], os.path.basename(unit.file)
         left_out = [test for span, test in suspicions.skipped if _has_code(lines, test.file, span)]
         if unit.guessed:
             tests = left_out or [test for test in suspicions.on_flags if not _went_as_in_twin(test, lines)]
             if not tests:
                 return None
-            return _Doubt(_UNKNOWN, f"the flags of {name} are not known, and {_described(tests)}", MAKE_DATABASE)
+            return _Doubt(
+                CautionLabel.FLAGS_UNKNOWN, f"the flags of {name} are not known, and {_described(tests)}", MAKE_DATABASE
+            )
         if left_out:
             evidence = f"the binary takes another branch where {_described(left_out)}"
         elif likeness is Likeness.DIFFERENT:
@@ -191,7 +198,9 @@ class _Inquiry:
         else:
             return None
         reason = f"{name} was not compiled as {os.path.basename(unit.origin.database)} says, since {evidence}"
-        return _Doubt(_DIFFERS, reason, f"Build the program anew, and have {unit.origin.database} written again.")
+        return _Doubt(
+            CautionLabel.TWIN_DIFFERS, reason, f"Build the program anew, and have {unit.origin.database} written again."
+        )
 
     def _unread_files(self, unit: Unit, lines: Lines) -> list[str]:
         known = {*self._sources.digests, *self._sources.reads[unit]}
@@ -225,7 +234,7 @@ def _certain_doubt(unit: Unit, suspicions: Suspicions) -> _Doubt | None:
         lacked.append(flags.ALL_REALS_8)
     if lacked:
         reason = f"{name} was built with {lacked[0]}, which the twin's {compiler} cannot follow"
-        return _Doubt(_DIFFERS, reason, "Say the same in the source, and build without that option.")
+        return _Doubt(CautionLabel.TWIN_DIFFERS, reason, "Say the same in the source, and build without that option.")
     if suspicions.disagreement and not suspicions.twins_outcomes:
         return _disagreement(unit, suspicions.disagreement)
     return None
@@ -234,7 +243,7 @@ def _certain_doubt(unit: Unit, suspicions: Suspicions) -> _Doubt | None:
 def _disagreement(unit: Unit, test: MacroTest) -> _Doubt:
     compiler = "flang" if unit.fortran else "clang"
     reason = f"your compiler and the twin's {compiler} take different branches where {_described([test])}"
-    return _Doubt(_DIFFERS, reason, _OWN_MACRO)
+    return _Doubt(CautionLabel.TWIN_DIFFERS, reason, _OWN_MACRO)
 
 
 def _compiler_doubt(suspicions: Suspicions, lines: Lines) -> _Doubt | None:
@@ -242,4 +251,4 @@ def _compiler_doubt(suspicions: Suspicions, lines: Lines) -> _Doubt | None:
     if not tests:
         return None
     reason = f"{_described(tests)}, and your compiler could not be asked which branch it takes"
-    return _Doubt(_DIFFERS, reason, f"Put the compiler that built the program on PATH. {_OWN_MACRO}")
+    return _Doubt(CautionLabel.TWIN_DIFFERS, reason, f"Put the compiler that built the program on PATH. {_OWN_MACRO}")

@@ -29,7 +29,7 @@ def text_of(attribute: object) -> str:
 
 
 class UnitParts:
-    """The head has the ranges and the line table, and the body the functions. Only -gsplit-dwarf parts them."""
+    """A unit's `head` has its ranges and line table, and its `body` the functions. Only -gsplit-dwarf parts them."""
 
     def __init__(self, head: CompileUnit) -> None:
         self.head = head
@@ -55,7 +55,10 @@ def compile_units(elf: ELFFile) -> Iterator[UnitParts]:
 
 
 def line_program(unit: CompileUnit) -> LineProgram | None:
-    """pyelftools takes it to be of the unit's format, but the assembler writes 32-bit DWARF under -gdwarf64 too."""
+    """Returns a unit's line table.
+
+    pyelftools takes it to be of the unit's format, but the assembler writes 32-bit DWARF under -gdwarf64 too.
+    """
     start, info = unit.get_top_DIE().attributes.get("DW_AT_stmt_list"), unit.dwarfinfo
     if start is None or info.debug_line_sec is None:
         return None
@@ -66,7 +69,10 @@ def line_program(unit: CompileUnit) -> LineProgram | None:
 
 
 def _read_split(path: str, head: CompileUnit) -> CompileUnit:
-    """pyelftools knows no `.dwo` file, so it is given the sections, and the bases that such a unit leaves out."""
+    """Returns the unit in a `.dwo` file.
+
+    pyelftools knows no such file, so it is given the sections, and the bases that such a unit leaves out.
+    """
     sections = dict.fromkeys(f"{name}_sec" for name in _OTHER_SECTIONS.split())
     with ELFFile.load_from_path(path) as elf:
         for name in _SPLIT_SECTIONS:

@@ -12,9 +12,9 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
-from offlens.build.binary import Binary, CompiledFile
 from offlens.build.dwarf import UnitParts, compile_units, line_program, text_of
 from offlens.build.flags import SOURCE_SUFFIXES
+from offlens.build.program import Binary, CompiledFile
 from offlens.build.toolchain import zig_folder
 from offlens.common.errors import InputError
 
@@ -36,7 +36,7 @@ def _files(elf: ELFFile) -> Iterator[CompiledFile]:
 
 def first_source(path: str) -> str | None:
     with contextlib.suppress(ELFError, DWARFError, OSError), ELFFile.load_from_path(path) as elf:
-        return next((each.file for each in _files(elf)), None)
+        return next((compiled.file for compiled in _files(elf)), None)
     return None
 
 
@@ -44,9 +44,10 @@ def read_elf(path: str) -> Binary:
     try:
         with ELFFile.load_from_path(path) as elf:
             segments = list(elf.iter_segments())
-            interpreter = next((s.get_interp_name() for s in segments if isinstance(s, InterpSegment)), "")
+            loaders = (segment.get_interp_name() for segment in segments if isinstance(segment, InterpSegment))
+            interpreter = next(loaders, "")
             dynamic = [segment for segment in segments if isinstance(segment, DynamicSegment)]
-            needed = tuple(str(vars(tag)["needed"]) for s in dynamic for tag in s.iter_tags("DT_NEEDED"))
+            needed = tuple(str(vars(tag)["needed"]) for segment in dynamic for tag in segment.iter_tags("DT_NEEDED"))
             files, is_fixed, bits = tuple(_files(elf)), elf["e_type"] == "ET_EXEC", elf.elfclass
             names = section.data() if (section := elf.get_section_by_name(".dynstr")) else b""
     except (ELFError, DWARFError) as error:
@@ -74,9 +75,9 @@ def _compiled_file(parts: UnitParts) -> CompiledFile | None:
     listed = lines["include_directory"] if lines else ()
     folders = tuple(os.path.realpath(os.path.join(directory, os.fsdecode(folder))) for folder in listed)
     if lines and (made := _MADE_BY_NVCC.fullmatch(os.path.basename(name))):
-        places = (directory,) * (lines["version"] < 5) + folders
-        named = (os.path.join(places[each.dir_index], os.fsdecode(each.name)) for each in lines["file_entry"])
-        own = (each for each in named if Path(each).stem == made[1] and each.endswith((".cu", *SOURCE_SUFFIXES)))
+        places = (directory, *folders) if lines["version"] < 5 else folders  # before DWARF 5, folders count from 1
+        named = (os.path.join(places[entry.dir_index], os.fsdecode(entry.name)) for entry in lines["file_entry"])
+        own = (path for path in named if Path(path).stem == made[1] and path.endswith((".cu", *SOURCE_SUFFIXES)))
         return CompiledFile(os.path.realpath(next(own, file)), directory, "cuda", "", ())
     producer = text_of(attributes.get("DW_AT_producer"))
     options = _recorded_options(text_of(attributes.get(_INTEL_COMMAND)) or producer)
@@ -92,4 +93,4 @@ def _recorded_options(text: str) -> list[str]:
 
 def own_loader() -> str:
     with ELFFile.load_from_path(sys.executable) as elf:
-        return next(each.get_interp_name() for each in elf.iter_segments() if isinstance(each, InterpSegment))
+        return next(segment.get_interp_name() for segment in elf.iter_segments() if isinstance(segment, InterpSegment))

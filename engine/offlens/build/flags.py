@@ -61,7 +61,7 @@ _DEEPEST_RESPONSE, _MOST_RESPONSE_BYTES = 16, 1 << 24
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".CC", ".cp")
 _FORTRAN_SUFFIXES = tuple(
-    case(f".{each}") for each in ("f", "for", "f77", "f90", "f95", "f03", "f08") for case in (str.lower, str.upper)
+    case(f".{suffix}") for suffix in ("f", "for", "f77", "f90", "f95", "f03", "f08") for case in (str.lower, str.upper)
 )
 ALL_REALS_8 = "-freal-4-real-8"  # flang can widen only those that name no kind
 _FORTRAN_KINDS = ("-fdefault-real-8", "-fdefault-double-8", "-fdefault-integer-8", ALL_REALS_8)
@@ -79,7 +79,7 @@ def is_fortran(file: str) -> bool:
 
 
 def expanded(arguments: Sequence[str], directory: str, depth: int = 0) -> tuple[str, ...]:
-    """With the words of each response file in its place."""
+    """Returns the arguments with each `@file` replaced by the words in that file."""
     words: list[str] = []
     for word in arguments:
         file = Path(directory, word[1:])
@@ -108,13 +108,16 @@ def without_output(arguments: Sequence[str]) -> list[str]:
 
 
 def with_absolute_path(word: str, directory: str) -> str:
-    """Of a link line."""
-    option = "-L" * word.startswith("-L")
+    """Returns a word of a link line with its path made absolute: `-Llib` and `lib/a.a` change, `-lm` does not."""
+    option = "-L" if word.startswith("-L") else ""
     return word if word.startswith("-l") else option + os.path.join(directory, word.removeprefix(option))
 
 
 def for_clang(flags: Sequence[str]) -> list[str]:
-    """Clang's driver would take GCC's precompiled header for its own, so `-include` goes past it."""
+    """Returns the flags as clang's driver takes them, without those for DPC++ and nvcc.
+
+    The driver would take GCC's precompiled header for its own, so `-include` goes past it.
+    """
     words = []
     for flag in flags:
         if flag.startswith("-include"):
@@ -127,7 +130,7 @@ def for_clang(flags: Sequence[str]) -> list[str]:
 
 
 def for_flang(flags: Sequence[str]) -> list[str]:
-    """OpenMP is left out, so that one thread does all the work."""
+    """Returns the flags as flang takes them. OpenMP is left out, so that one thread does all the work."""
     words = []
     for flag in flags:
         if flag == ALL_REALS_8:
@@ -148,7 +151,7 @@ def compiler_of(arguments: Sequence[str]) -> str:
 
 
 def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str], fortran: bool = False) -> tuple[str, ...]:
-    """`resolve` makes a path of the command absolute."""
+    """Returns the flags of a command that change what the program means. `resolve` makes its paths absolute."""
     arguments = list(dialects.in_gcc_spelling(arguments, fortran))
     kept = tuple(_kept(_short_forms(iter(arguments)), resolve))
     if not fortran:
@@ -158,14 +161,19 @@ def twin_flags(arguments: Sequence[str], resolve: Callable[[str], str], fortran:
 
 
 def nvcc_flags(arguments: Sequence[str], directory: str, resolve: Callable[[str], str]) -> tuple[str, ...]:
-    """nvcc takes a value after `=` or a space, and passes that of -Xcompiler on."""
+    """Returns `twin_flags` for a command of nvcc, and the options that nvcc needs itself.
+
+    nvcc takes a value after `=` or a space, and passes that of -Xcompiler on.
+    """
     words, given = list[str](), iter(arguments)
     for word in given:
         option, _, value = word.partition("=")
         if option in ("--options-file", "-optf"):
             words += expanded([f"@{value or next(given, '')}"], directory)
         elif option in ("-Xcompiler", "--compiler-options", "-isystem"):
-            words += [option] * (option == "-isystem") + (value or next(given, "")).split(",")
+            if option == "-isystem":
+                words.append(option)
+            words += (value or next(given, "")).split(",")
         else:
             words.append(f"{word}={next(given, '')}" if word in _NVCC_WITH_VALUE else word)
     return (CUDA, *twin_flags(words, resolve), *(word for word in words if word.startswith(FOR_NVCC)))
@@ -186,7 +194,7 @@ def _kept(words: Iterator[str], resolve: Callable[[str], str]) -> Iterator[str]:
     for word in words:
         if word in _SKIPPED_WITH_VALUE:
             next(words, None)
-        elif option := next((each for each in _WITH_PATH if word.startswith(each)), None):
+        elif option := next((option for option in _WITH_PATH if word.startswith(option)), None):
             path = word[len(option) :] or next(words, "")
             is_searched = option in ("-include", "-imacros") and not os.path.exists(resolve(path))
             yield option + (path if is_searched else resolve(path))
@@ -206,7 +214,7 @@ def _changes_meaning(word: str) -> bool:
 
 
 def system_folders(flags: Sequence[str]) -> tuple[str, ...]:
-    """Folders whose headers the build itself declares not to be the user's."""
+    """Returns the folders of `-isystem`, whose headers the build itself declares not to be the user's."""
     return tuple(flag.removeprefix("-isystem") for flag in flags if flag.startswith("-isystem"))
 
 

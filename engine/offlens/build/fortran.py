@@ -14,7 +14,7 @@ from offlens.build.program import Unit
 from offlens.common.errors import InputError
 
 _VERSIONS = range(22, 18, -1)  # our LLVM reads no newer IR, and older ones name no variables
-_NAMES = (*(f"flang{infix}-{each}" for each in _VERSIONS for infix in ("", "-new")), "flang", "flang-new")
+_NAMES = (*(f"flang{infix}-{version}" for version in _VERSIONS for infix in ("", "-new")), "flang", "flang-new")
 MISSING = "Fortran is counted with flang 19 to 22, which is not on PATH. Install it, as with `apt install flang-19`."
 # -O2 expands array statements into loops. The limit keeps LLVM's own passes from running.
 _RAW_IR = ("-O2", "-g", "-w", "-S", "-emit-llvm", "-fPIC", "-mllvm", "-opt-bisect-limit=0")
@@ -22,7 +22,7 @@ _RAW_IR = ("-O2", "-g", "-w", "-S", "-emit-llvm", "-fPIC", "-mllvm", "-opt-bisec
 
 @cache
 def front_end() -> toolchain.FrontEnd:
-    """Without a command if there is no flang."""
+    """Returns the first flang on PATH that will do. If there is none, its command is empty."""
     for path in filter(None, map(shutil.which, _NAMES)):
         version = re.search(r"flang(?:-new)? version (\d+)", toolchain.run_tool([path, "-v"]))
         if version and int(version[1]) in _VERSIONS:
@@ -39,7 +39,7 @@ def own_macros() -> list[str]:
 
 
 def own_compiler() -> str:
-    """For a single source file."""
+    """Returns the compiler that builds a program which is given as one source file."""
     found = shutil.which("gfortran") or next(iter(front_end().command), None)
     if found is None:
         raise InputError("There is no Fortran compiler on PATH. Install one, as with `apt install gfortran flang-19`.")
@@ -47,7 +47,10 @@ def own_compiler() -> str:
 
 
 def compile_raw(unit: Unit, output: Path, modules: Sequence[Path]) -> None:
-    """Its modules are written beside the output. OpenMP's directives are left out, so one thread does all the work."""
+    """Writes the front end's IR to `output`, and the unit's modules beside it.
+
+    OpenMP's directives are left out, so one thread does all the work.
+    """
     if not front_end().command:
         raise toolchain.ToolFailed(MISSING)
     options = [*(f"-I{folder}" for folder in modules), *flags.for_flang(unit.flags), *header_options(unit)]
@@ -60,13 +63,13 @@ def header_options(unit: Unit) -> list[str]:
 
 
 def _own_headers() -> Path:
-    """flang looks for modules there, but not for `omp_lib.h`."""
+    """Returns the folder of `omp_lib.h`, in which flang looks for modules but not for headers."""
     return Path(front_end().command[0]).resolve().parent.parent / "include" / "flang"
 
 
 @cache
 def _wrapper_folders(compiler: str) -> list[str]:
-    """Where `mpif90` finds `mpif.h`."""
+    """Returns the folders that a wrapper such as `mpif90` adds, where it finds `mpif.h`."""
     if not os.path.basename(compiler).startswith("mpi") or not shutil.which(compiler):
         return []
     return re.findall(r"(?<=\s-I)\S+", toolchain.run_tool(["sh", "-c", '"$0" -show >&2', compiler]))
@@ -82,14 +85,18 @@ def files_read(unit: Unit) -> set[str]:
 
 
 def module_order(units: Sequence[Unit]) -> dict[Unit, list[Unit]]:
-    """For each unit, all that must be compiled before it."""
-    found = {unit: [fortran_text.modules(file) for file in files_read(unit)] for unit in units}
-    definers = {name: unit for unit, each in found.items() for defined, _ in each for name in defined}
-    direct = {u: {definers[n] for _, used in found[u] for n in used if definers.get(n, u) != u} for u in units}
+    """Returns, for each unit, all those that must be compiled before it."""
+    definers: dict[str, Unit] = {}
+    uses: dict[Unit, set[str]] = {unit: set() for unit in units}
+    for unit in units:
+        for defined, used in map(fortran_text.modules, files_read(unit)):
+            definers |= dict.fromkeys(defined, unit)
+            uses[unit] |= used
+    direct = {unit: {definers[name] for name in uses[unit] & definers.keys()} - {unit} for unit in units}
     needs: dict[Unit, list[Unit]] = {}
     try:
         for unit in TopologicalSorter(direct).static_order():
-            needs[unit] = list(dict.fromkeys(each for first in direct[unit] for each in (first, *needs[first])))
+            needs[unit] = list(dict.fromkeys(needed for first in direct[unit] for needed in (first, *needs[first])))
     except CycleError as error:
         files = " and ".join(unit.file for unit in error.args[1][:2])
         raise InputError(f"{files} seem to use each other's modules. Remove the `use` that is not compiled.") from error

@@ -27,7 +27,7 @@ def _lines(file: str) -> list[str]:
 
 
 def _statements(file: str) -> Iterator[tuple[int, int, str, str]]:
-    """The line, column, label and first line of each, in lower case."""
+    """Yields the line, column, label and first line of each statement, in lower case."""
     is_fixed, goes_on = is_fixed_form(file), False
     for number, line in enumerate(_lines(file), 1):
         code = re.sub(r"""'[^']*'|"[^"]*"|!.*""", "", line).rstrip().lower()
@@ -40,7 +40,7 @@ def _statements(file: str) -> Iterator[tuple[int, int, str, str]]:
 
 
 def modules(file: str) -> tuple[set[str], set[str]]:
-    """Those that it defines, and those that it uses."""
+    """Returns the modules that a file defines, and those that it uses."""
     return _modules(file, Path(file).stat().st_mtime_ns)
 
 
@@ -60,7 +60,7 @@ def _modules(file: str, modified_ns: int) -> tuple[set[str], set[str]]:
 
 def included(file: str) -> list[str]:
     found = (re.match(r"""\s*#?\s*include\s*['"<]([^'">]+)""", line, re.IGNORECASE) for line in _lines(file))
-    return [each[1] for each in found if each]
+    return [match[1] for match in found if match]
 
 
 def program_name(file: str) -> str:
@@ -68,7 +68,7 @@ def program_name(file: str) -> str:
 
 
 def scanned_loops(file: str) -> tuple[SourceLoop, ...]:
-    """For the survey of a file that cannot be compiled."""
+    """Returns the `do` loops of a file that cannot be compiled, found from its text, so that a survey can time them."""
     loops, running, function = [], list[tuple[Place, str]](), ""
     for line, column, label, text in _statements(file):
         if found := _DO.match(text):
@@ -82,7 +82,10 @@ def scanned_loops(file: str) -> tuple[SourceLoop, ...]:
 
 
 def with_true_end(loop: SourceLoop) -> SourceLoop:
-    """Flang places all of a statement on its first line, and nothing on `end do`. GCC places code on the others."""
+    """Returns the loop with the line on which its text ends.
+
+    Flang places all of a statement on its first line, and nothing on `end do`. GCC places code on the others.
+    """
     if not loop.user:
         return loop
     starts, blocks = _extents(loop.start.file)
@@ -92,7 +95,7 @@ def with_true_end(loop: SourceLoop) -> SourceLoop:
 
 @cache
 def _extents_of(file: str, modified_ns: int) -> tuple[list[int], dict[tuple[int, int], int]]:
-    blocks = {(each.start.line, each.start.column): each.end_line for each in scanned_loops(file)}
+    blocks = {(loop.start.line, loop.start.column): loop.end_line for loop in scanned_loops(file)}
     return [line for line, *_ in _statements(file)], blocks
 
 

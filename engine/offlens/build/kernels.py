@@ -38,7 +38,10 @@ class Uncountable(Exception):
 
 
 def build_replay(parts: Sequence[ProgramPart], output: Path, driver: str) -> KernelShapes:
-    """`driver` is the OpenCL library that ran it, whose toolkit may have a translator for SPIR-V."""
+    """Writes the library to `output`, and returns what its counters stand for.
+
+    `driver` is the OpenCL library that ran the program, whose toolkit may have a translator for SPIR-V.
+    """
     if not parts or any(part.kind == "binary" for part in parts):
         raise Uncountable("the program gave OpenCL a compiled binary. Have it pass source or SPIR-V")
     with tempfile.TemporaryDirectory(dir=output.parent) as name:
@@ -79,22 +82,29 @@ def _bitcode(part: ProgramPart, folder: Path, driver: str) -> Path:
     options = ["-x", "cl", "-isystem", str(Path(specification.origin).parent / "native" / "resource" / "include")]
     options += ["-Xclang", "-finclude-default-header", "-Xclang", "-fdeclare-opencl-builtins", "-I."]
     words = iter(_words(part.options))
-    options += [w + next(words, "") if len(w) == 2 else w for w in words if w.startswith(_KEPT_OPTIONS)]
+    for word in words:
+        if word.startswith(_KEPT_OPTIONS):
+            options.append(word + next(words, "") if word in ("-D", "-U", "-I") else word)
     source = Path(shutil.copy(part.file, folder / "kernel.cl"))
     return _for_spir(source, options, part.directory if os.path.isdir(part.directory) else None)
 
 
 def _words(options: str) -> list[str]:
-    """As drivers read them: only double quotes group."""
-    lexer = shlex.shlex(options + '"' * (options.count('"') % 2), posix=True)
+    """Splits build options as drivers do: only double quotes group."""
+    if options.count('"') % 2:
+        options += '"'
+    lexer = shlex.shlex(options, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.quotes, lexer.escape = True, "", '"', ""
     return list(lexer)
 
 
 def _translator(driver: str) -> str:
-    """DPC++ keeps its own beside the compiler, and only that one knows all of Intel's extensions."""
+    """Returns the path of llvm-spirv. That of DPC++ is preferred, since only it knows all of Intel's extensions."""
     compilers = (Path(found).resolve().parent for found in filter(None, [shutil.which("icpx")]))
-    folders = [*(each / "compiler" for each in compilers), Path(driver).resolve().parent.parent / "bin" / "compiler"]
+    folders = [
+        *(folder / "compiler" for folder in compilers),
+        Path(driver).resolve().parent.parent / "bin" / "compiler",
+    ]
     path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)])
     if found := next(filter(None, (shutil.which(name, path=path) for name in _TRANSLATORS)), None):
         return found
@@ -106,7 +116,10 @@ def _translated(part: ProgramPart, output: Path, driver: str) -> Path:
     if part.constants:
         listing = subprocess.run([*command, "--spec-const-info"], capture_output=True, text=True).stdout
         types = {int(number): kind for number, kind in _CONSTANT.findall(listing)}
-        values = (f"{n}:{types[n]}:{hex(v) if types[n][0] == 'f' else v}" for n, v in part.constants if n in types)
+        values = []
+        for number, bits in part.constants:
+            if kind := types.get(number):
+                values.append(f"{number}:{kind}:{hex(bits) if kind.startswith('f') else bits}")
         command.append(f"--spec-const={' '.join(values)}")
     toolchain.run_tool([*command, "-r", "--spirv-target-env=CL2.0", "-o", output])
     return output

@@ -9,8 +9,8 @@ from elftools.dwarf.lineprogram import LineProgram
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
-from offlens.build.addresses import Body, Ranges, UnitIndex
 from offlens.build.dwarf import compile_units, line_program, text_of
+from offlens.build.unit_index import Body, Ranges, UnitIndex
 from offlens.common.places import function_label
 
 _CODE = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
@@ -18,7 +18,7 @@ _TYPES = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 
 
 def unit_ranges(path: str) -> dict[int, Ranges]:
-    """By each unit's offset."""
+    """Returns the addresses of each unit's code, by the unit's offset."""
     with ELFFile.load_from_path(path) as elf:
         return {unit.head.cu_offset: _ranges(unit.head.get_top_DIE()) for unit in compile_units(elf)}
 
@@ -46,7 +46,7 @@ def lines_with_code(path: str) -> dict[int, dict[str, set[int]]]:
 
 def _file_names(unit: CompileUnit, program: LineProgram) -> list[str]:
     home = text_of(unit.get_top_DIE().attributes.get("DW_AT_comp_dir"))
-    unnumbered = [""] * (program["version"] < 5)  # before DWARF 5, folders and files count from 1
+    unnumbered = [""] if program["version"] < 5 else []  # before DWARF 5, folders and files count from 1
     folders = unnumbered + [os.fsdecode(folder) for folder in program["include_directory"]]
     paths = (os.path.join(home, folders[file.dir_index], os.fsdecode(file.name)) for file in program["file_entry"])
     return [*unnumbered, *map(os.path.realpath, paths)]
@@ -100,7 +100,7 @@ def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iter
                     function_label(_scopes(die, names)),
                     _declared_file(die),
                     call,
-                    [b for b in inner if b.call[1]],
+                    [body for body in inner if body.call[1]],
                 )
             yield from (body for body in inner if not body.call[1])  # lambdas and local classes
         elif die.tag in ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_lexical_block") or (
@@ -110,9 +110,11 @@ def _bodies(parent: DIE, in_function: bool, names: dict[int, list[str]]) -> Iter
 
 
 def _origin(die: DIE) -> DIE | None:
-    """The entry that this one is an inlined copy, or the definition, of."""
-    name = next((each for each in ("DW_AT_abstract_origin", "DW_AT_specification") if each in die.attributes), None)
-    return die.get_DIE_from_attribute(name) if name else None
+    """Returns the entry of which this one is an inlined copy or the definition, if there is one."""
+    for name in ("DW_AT_abstract_origin", "DW_AT_specification"):
+        if name in die.attributes:
+            return die.get_DIE_from_attribute(name)
+    return None
 
 
 def _declared_file(die: DIE) -> int:

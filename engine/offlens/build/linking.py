@@ -26,9 +26,9 @@ class Start:
 
 
 def link_twin(build: Build, objects: Mapping[Unit, Path], analysis: str, home: Path) -> Start:
-    """A unit without an object is linked from the user's."""
+    """Links what has changed, and returns how to start the twin. A unit that `objects` lacks uses the user's object."""
     library = str(runtime.library(analysis))
-    files = (*objects.values(), *(Path(each.path) for each in build.images if not objects.keys() >= set(each.units)))
+    files = (*objects.values(), *(Path(image.path) for image in build.images if not objects.keys() >= set(image.units)))
     folder = home / digest_of([(str(file), file.stat().st_mtime_ns) for file in files], library, build.images)
     twins = {image.path: folder / str(number) / image.name for number, image in enumerate(build.images)}
     if not (folder / "complete").exists():
@@ -54,34 +54,23 @@ def _has_openmp(units: list[Unit] | tuple[Unit, ...]) -> bool:
 
 
 def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: list[str]) -> None:
+    """`libraries` starts with the runtime of the analysis."""
     leader = max(image.units, key=lambda unit: (unit.fortran and unit in objects, unit.cxx, not unit.fortran))
+    is_flang = leader.fortran and leader in objects
     own = [str(objects[unit]) if unit in objects else unit.object for unit in image.units]
     if with_kernels := [unit for unit in image.units if sycl.FLAG in unit.flags]:
         beside = [objects.get(unit, output) for unit in with_kernels]
         own.append(str(sycl.kernels_object(with_kernels, beside, output.with_name("kernels-of-all.o"))))
-    dropped = (*_SUPPLIED, *_OPENMP * _has_openmp(image.units))
-    libraries = [path for path in libraries if not os.path.basename(path).startswith(dropped)]
-    libraries[1:1] = [str(toolchain.openmp_folder() / "lib" / "libomp.so")] * _has_openmp(image.units)
-    if is_flang := leader.fortran and leader in objects:
-        command = [*fortran.front_end().command, *["-lstdc++"] * any(unit.cxx for unit in image.units)]
-    else:
-        command = toolchain.driver(leader.cxx, "" if leader.fortran or flags.CUDA in leader.flags else leader.compiler)
-        command += [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
-    if command[0] == toolchain.zig()[0]:  # it links with an older glibc than the runtime may have been built with
-        command.append("-Wl,--allow-shlib-undefined")
-    command += ["-shared"] if image.is_library else ["-rdynamic", *["-no-pie"] * (image.is_fixed and not is_flang)]
-    command += [*filter(os.path.isfile, own), "-o", str(output), "-Wl,--disable-new-dtags"]
-    searched = ":".join(dict.fromkeys(map(os.path.dirname, libraries)))
-    ending = [f"-Wl,-rpath={searched}"] if is_flang else ["-Xlinker", f"-rpath={searched}"]
-    ending += ["-Wl,--no-as-needed", *libraries, "-Wl,--as-needed"]
-    ending += ["-Wl,--start-group", *image.archives]
-    ending += next((cuda.link_options(unit) for unit in image.units if flags.CUDA in unit.flags), ())
+    command = [*_linker(image, leader, is_flang), *filter(os.path.isfile, own), "-o", str(output)]
+    command += _shared_library_options(image, libraries, is_flang)
+    command += ["-Wl,--start-group", *image.archives]
+    command += next((cuda.link_options(unit) for unit in image.units if flags.CUDA in unit.flags), ())
     closing = ["-Wl,--end-group", *(f"-l{name}" for name in _OF_GLIBC)]
     try:
-        toolchain.run_tool([*command, *ending, *closing])
+        toolchain.run_tool([*command, *closing])
     except toolchain.ToolFailed:
         try:
-            toolchain.run_tool([*command, *ending, *_spare_archives(image, output.parent), *closing])
+            toolchain.run_tool([*command, *_spare_archives(image, output.parent), *closing])
         except toolchain.ToolFailed as error:
             raise OfflensError(
                 f"The instrumented copy of {image.path} does not link:\n{error}\n"
@@ -90,14 +79,44 @@ def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: l
             ) from error
 
 
+def _linker(image: Image, leader: Unit, is_flang: bool) -> list[str]:
+    """Returns the start of the link command: the driver for the leader's language, and the kind of output."""
+    if is_flang:
+        command = list(fortran.front_end().command)
+        if any(unit.cxx for unit in image.units):
+            command.append("-lstdc++")
+    else:
+        command = toolchain.driver(leader.cxx, "" if leader.fortran or flags.CUDA in leader.flags else leader.compiler)
+        command += [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
+    if command[0] == toolchain.zig()[0]:  # it links with an older glibc than the runtime may have been built with
+        command.append("-Wl,--allow-shlib-undefined")
+    command.append("-shared" if image.is_library else "-rdynamic")
+    if not image.is_library and image.is_fixed and not is_flang:
+        command.append("-no-pie")
+    return command
+
+
+def _shared_library_options(image: Image, libraries: list[str], is_flang: bool) -> list[str]:
+    """Returns options that link the libraries which the driver does not supply, with LLVM's OpenMP for any other."""
+    kept = [path for path in libraries if not os.path.basename(path).startswith(_SUPPLIED)]
+    if _has_openmp(image.units):
+        kept = [path for path in kept if not os.path.basename(path).startswith(_OPENMP)]
+        kept.insert(1, str(toolchain.openmp_folder() / "lib" / "libomp.so"))
+    searched = ":".join(dict.fromkeys(map(os.path.dirname, kept)))
+    search_path = [f"-Wl,-rpath={searched}"] if is_flang else ["-Xlinker", f"-rpath={searched}"]
+    return ["-Wl,--disable-new-dtags", *search_path, "-Wl,--no-as-needed", *kept, "-Wl,--as-needed"]
+
+
 def _spare_archives(image: Image, scratch: Path) -> list[str]:
-    """What else lies in the build's folders, such as assembled code. The linker takes only what it lacks."""
+    """Returns archives of all else in the build's folders, such as assembled code. The linker takes what it lacks."""
     folders = {Path(image.path).parent, *(Path(unit.directory) for unit in image.units)}
     files = sorted({file for folder in folders for file in _built_files(folder)})
     loose, archive = [file for file in files if file.endswith(".o")], scratch / "spare.a"
+    archives = [file for file in files if file.endswith(".a")]
     if loose:
         toolchain.run_tool(toolchain.zig("ar", "qcsT", str(archive), *loose))
-    return [*[str(archive)] * bool(loose), *(file for file in files if file.endswith(".a"))]
+        archives.insert(0, str(archive))
+    return archives
 
 
 def _built_files(folder: Path) -> Iterator[str]:

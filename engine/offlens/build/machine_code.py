@@ -11,9 +11,9 @@ from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 
-from offlens.build.addresses import Ranges
 from offlens.build.object_files import FUNCTION, SECTION, LinkedFile, ObjectFile, Reference, Symbol
 from offlens.build.processors import Processor, Target, processor_of
+from offlens.build.unit_index import Ranges
 
 # `__FILE__`, `__TIME__` and `__DATE__` may differ between two compilations of one program.
 _INCIDENTAL = re.compile(
@@ -30,7 +30,7 @@ class Likeness(IntEnum):
 
 
 def compare(rebuilt: Path, linked: LinkedFile, ranges: Ranges) -> Likeness:
-    """`ranges` are the addresses of the unit's code, by the binary's debug information."""
+    """Returns whether the object is the unit's code in the binary, which the debug information places at `ranges`."""
     own, processor = ObjectFile(rebuilt), processor_of(linked)
     if not processor or not linked.symbols or own.machine != linked.machine or own.compilers - linked.compilers:
         return Likeness.UNKNOWN
@@ -102,12 +102,15 @@ class _Comparison:
         return any(other.value == address for other in self._linked.by_name.get(name, ()))
 
     def _is_stub_for(self, name: str, address: int) -> bool:
-        """A slot without a name is for one of several versions of a function, which the loader chooses among."""
+        """Whether the address holds the stub that calls an imported function of that name.
+
+        A slot without a name is for one of several versions of a function, which the loader chooses among.
+        """
         filled = self._linked.filled_by_loader.get(self._processor.slot_of_stub(address) or 0)
         return filled is not None and filled[0] in (name, "")
 
     def _has_same_content(self, symbol: Symbol, addend: int, address: int) -> bool:
-        """For what has no name in the binary: a literal, a table of jumps, or a section of static data or code."""
+        """Compares what has no name in the binary: a literal, a table of jumps, or a section of static data or code."""
         header, start_address = self._own.sections[symbol.section], address - symbol.value
         if header.sh_flags & SH_FLAGS.SHF_EXECINSTR or header.sh_type == "SHT_NOBITS":
             named = self._named.get(symbol.section, [])  # which are compared on their own

@@ -84,7 +84,7 @@ def _expansion(definition: Definition) -> str:
 
 
 class Meaning:
-    """Of the user's files that one unit reads, given the branches that the twin takes and its loops."""
+    """Judges the conditionals in the user's files of one unit, given the branches that the twin takes and its loops."""
 
     def __init__(
         self, source: str, outlines: Mapping[str, Outline], taken: set[Branch], loops: Iterable[SourceLoop]
@@ -137,7 +137,7 @@ class Meaning:
         return None
 
     def _is_used(self, macro: str, names: set[str]) -> bool:
-        """A name may also be pasted together, as by `KERNEL_##name`."""
+        """Whether a macro is among the names, or may be pasted together from one, as by `KERNEL_##name`."""
         if macro in names:
             return True
         return self._pastes and any(len(name) > 2 and name.endswith("_") and macro.startswith(name) for name in names)

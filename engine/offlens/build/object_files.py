@@ -35,7 +35,7 @@ class Reference:
 
 
 class ObjectFile:
-    """Of 64 bits, with the low byte first."""
+    """An ELF file of 64 bits, with the low byte first."""
 
     def __init__(self, path: str | Path) -> None:
         with ELFFile.load_from_path(str(path)) as elf:
@@ -72,7 +72,7 @@ class ObjectFile:
 
     @cached_property
     def references(self) -> dict[int, list[Reference]]:
-        """Those of the program's code and data, in order, by the number of the section that they stand in."""
+        """The relocations in the program's code and data, in order, by the number of the section that they stand in."""
         found = defaultdict[int, list[Reference]](list)
         for number, header in enumerate(self.sections):
             if header.sh_type == "SHT_RELA" and (self._is_loaded(number) or self._is_loaded(header.sh_info)):

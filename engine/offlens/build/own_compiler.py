@@ -116,7 +116,7 @@ def _c_arguments(unit: Unit, copies: Copies | None) -> tuple[str, list[str]]:
 
 
 def _fortran_arguments(unit: Unit, home: Path, modules: Sequence[Path]) -> tuple[str, list[str]]:
-    """The same, away from the build's folder, whose modules would be read and overwritten."""
+    """Returns a folder to compile in, and the words. In the build's own, its modules would be read and overwritten."""
     folders = [*(other / _REBUILT for other in modules), os.path.dirname(unit.file)]
     words = [f"-J{home}", *(f"-I{folder}" for folder in folders), *preprocessor_options(unit.flags)]
     if "-cpp" in unit.flags or re.search(rb"(?m)^#\s*[a-z]", Path(unit.file).read_bytes()):  # as flang always does

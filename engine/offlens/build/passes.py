@@ -10,9 +10,9 @@ import llvmlite.binding as llvm
 import msgspec
 
 from offlens.build import cuda, flags, fortran, runtime, sycl, toolchain
+from offlens.build.cached import CachedUnit, Input, Parsed
 from offlens.build.directives import with_whole_loops
 from offlens.build.fortran_text import program_name, scanned_loops, with_true_end
-from offlens.build.units import CachedUnit, Input, Parsed
 from offlens.common.errors import OfflensError
 from offlens.common.files import write_atomically
 from offlens.common.source_text import decoded, encoded
@@ -72,7 +72,10 @@ def parse(cached: CachedUnit) -> None:
     except toolchain.ToolFailed as error:
         compiler = "flang" if unit.fortran else "the bundled clang"
         failure = f"{unit.file} does not compile with {compiler}:\n{error}" if cached.front_end.command else str(error)
-        paths, marks = _read_in_vain(cached), Marks(scanned_loops(unit.file) if unit.fortran else (), (), {}, (), {})
+        paths, marks = (
+            _files_of_failed_unit(cached),
+            Marks(scanned_loops(unit.file) if unit.fortran else (), (), {}, (), {}),
+        )
     parsed = Parsed(tuple(Input.read(path) for path in sorted(paths)), marks, failure)
     (folder / "ended").touch()
     started_ns, ended_ns = ((folder / name).stat().st_mtime_ns for name in ("started", "ended"))
@@ -100,8 +103,8 @@ def _preprocessed_files(cached: CachedUnit) -> set[str]:
     return _files_read(cached, rule)
 
 
-def _read_in_vain(cached: CachedUnit) -> set[str]:
-    """The files in which a failure may be mended."""
+def _files_of_failed_unit(cached: CachedUnit) -> set[str]:
+    """Returns the files in which a change may make a unit compile that now does not."""
     with contextlib.suppress(toolchain.ToolFailed):
         return fortran.files_read(cached.unit) if cached.unit.fortran else _preprocessed_files(cached)
     return {cached.unit.file}
@@ -124,9 +127,8 @@ def _from_c(cached: CachedUnit) -> tuple[Module, set[str]]:
         _clang(cached, *host, *toolchain.raw_bitcode(raw))  # each thread then counts its share of a loop
     module = _read(raw)
     raw.unlink()
-    return module, read | {
-        f for f in _files_read(cached, raw.with_suffix(".d")) if Path(f).parent != raw.resolve().parent
-    }
+    listed = _files_read(cached, raw.with_suffix(".d"))
+    return module, read | {file for file in listed if Path(file).parent != raw.resolve().parent}
 
 
 def _from_cuda(cached: CachedUnit) -> tuple[Module, set[str]]:

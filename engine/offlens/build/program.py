@@ -28,6 +28,34 @@ class Request:
 
 
 @dataclass(frozen=True)
+class CompiledFile:
+    """A translation unit, as a binary's debug information describes it."""
+
+    file: str
+    directory: str
+    language: str
+    producer: str
+    include_folders: tuple[str, ...]
+    name: str = ""  # as the command spelt it
+    offset: int | None = None  # in the debug information
+    options: tuple[str, ...] = ()  # that the compiler recorded
+
+
+@dataclass(frozen=True)
+class Binary:
+    """What an executable or a shared library says about its own build."""
+
+    path: str
+    interpreter: str
+    needed: tuple[str, ...]
+    files: tuple[CompiledFile, ...]
+    sanitized: bool
+    is_fixed: bool  # not position-independent
+    bits: int
+    schedules_dynamically: bool = False  # it may hand OpenMP's work to whichever thread is free
+
+
+@dataclass(frozen=True)
 class Origin:
     """How the user's compiler made a unit, as far as that is known. The twin is checked against it."""
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 
@@ -24,7 +25,7 @@ class Relocation:
         if os.path.isfile(known := self.apply(file)):
             return known
         old = Path(file)
-        walked = (each for folder in self.search_folders for each in os.walk(folder.resolve()))
+        walked = chain.from_iterable(os.walk(folder.resolve()) for folder in self.search_folders)
         candidates = [Path(folder, old.name) for folder, _, names in walked if old.name in names]
         if not candidates:
             return None

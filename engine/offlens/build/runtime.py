@@ -16,7 +16,7 @@ _FOLLOW_MEMORY = ("counts", "shadow")
 
 
 def sources_of(library_name: str) -> list[Path]:
-    """A library is the C files in its folder, without the hooks that go into the twin, and some of `common/`."""
+    """Returns a library's C files: those in its folder but the hooks that go into the twin, and some of `common/`."""
     common = ["support.c"]
     if library_name in _FOLLOW_MEMORY:
         common += ["allocator.c", "fortran_arrays.c"]

@@ -11,10 +11,10 @@ import msgspec
 
 from offlens.build import flags, fortran, own_compiler, sycl, toolchain
 from offlens.build.branches import Choices, Skeleton
+from offlens.build.cached import CachedUnit
 from offlens.build.conditionals import Branch, Outline, read_outline
 from offlens.build.copies import Outcomes
 from offlens.build.meaning import Meaning, begins_with_output
-from offlens.build.units import CachedUnit
 from offlens.common.files import digest_of, write_atomically
 from offlens.ir.shape import SourceLoop
 
@@ -58,7 +58,7 @@ class Suspicions:
 
 
 def suspicions_of(cached: CachedUnit, files: Sequence[str], loops: Sequence[SourceLoop]) -> Suspicions:
-    """`files` are the user's that the unit reads. The answer lasts until one of them changes."""
+    """Returns a unit's suspicions, which are cached until one of the user's `files` that it reads changes."""
     origin = cached.unit.origin
     kept = cached.folder / f"suspicions-{digest_of(origin.arguments, origin.producer, own_compiler.find(cached.unit))}"
     if not kept.exists():
@@ -139,7 +139,7 @@ class _Examination:
         return test
 
     def _skipped(self) -> Iterator[tuple[Span, MacroTest]]:
-        """Yields those that the user's compiler would leave out too, with the same flags."""
+        """Yields the branches that the twin leaves out, and that the user's compiler would too, with the same flags."""
         taken = self._twins.taken | (self._own.taken if self._own else set())
         for branch in self._conditionals:
             if branch not in taken and branch.parent in taken and not self._outlines[branch.file].is_renumbered:
@@ -160,7 +160,7 @@ def _first_test(branch: Branch) -> MacroTest:
 
 
 def _choices(cached: CachedUnit, outlines: Mapping[str, Outline]) -> tuple[Choices | None, Choices | None]:
-    """Returns those of the twin's compiler and those of the user's, each where it can be asked."""
+    """Returns the branches that the twin's compiler takes, and the user's. None for one that cannot be asked."""
     unit, twins, own = cached.unit, None, None
     with tempfile.TemporaryDirectory(dir=cached.folder) as scratch, contextlib.suppress(toolchain.ToolFailed):
         skeleton = Skeleton(outlines, Path(scratch))

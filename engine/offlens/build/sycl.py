@@ -25,7 +25,7 @@ def _run(unit: Unit, *options: str | Path) -> None:
 
 
 def host_options(unit: Unit, folder: Path) -> list[str]:
-    """DPC++ describes a unit's kernels to its host compiler in an integration header."""
+    """Returns options for the host's code, with the header in which DPC++ describes the unit's kernels to it."""
     header = folder / "integration.h"
     _run(unit, "-fsycl-device-only", "-fsyntax-only", "-Xclang", f"-fsycl-int-header={header}")
     return [*_HOST, "-Xclang", "-include", "-Xclang", str(header)] if header.exists() else list(_HOST)

@@ -55,7 +55,7 @@ def zig_folder() -> Path:
 
 @cache
 def openmp_folder() -> Path:
-    """Of LLVM's OpenMP runtime. Clang makes no code for GCC's."""
+    """Returns the folder of LLVM's OpenMP runtime. Clang makes no code for GCC's."""
     spec = importlib.util.find_spec("cmeel")
     assert spec and spec.origin
     return Path(spec.origin).resolve().parents[1] / "cmeel.prefix"
@@ -80,7 +80,7 @@ def bitcode(output: Path) -> list[str]:
 
 
 def raw_bitcode(output: Path) -> list[str]:
-    """The same for the front end's IR, before any pass."""
+    """Returns options that write the front end's IR, before any pass."""
     return [*bitcode(output), "-Xclang", "-disable-llvm-passes"]
 
 
@@ -96,7 +96,7 @@ def driver(cxx: bool, preferred: str = "") -> list[str]:
 
 @cache
 def engine_digest() -> str:
-    """Changes with any code that shapes what is cached."""
+    """Returns a digest of all the code that shapes what is cached."""
     paths = (path for part in ("ir", "runtime", "build") for path in (PACKAGE / part).rglob("*"))
     files = sorted(path for path in paths if path.is_file() and path.suffix != ".pyc")
     return digest_of(__version__, [file_digest(file) for file in files])
@@ -111,7 +111,7 @@ class FrontEnd:
 
     @property
     def parser_flags(self) -> tuple[str, ...]:
-        """The same headers, for libclang."""
+        """Flags with which libclang reads the same headers."""
         if self.command[1] == "clang":
             return self.command[2:]
         return (f"--target={TARGET}", "-nostdinc", *_zig_flags(self.command))
@@ -119,11 +119,11 @@ class FrontEnd:
 
 @cache
 def _zig_flags(command: tuple[str, ...]) -> list[str]:
-    """Zig's driver configures its C and C++ libraries by macros on the command line."""
+    """Returns the macros and folders by which Zig's driver configures its C and C++ libraries."""
     cxx = command[1] == "c++"
     listing = run_tool([*command, "-E", "-v", "-x", "c++" if cxx else "c", os.devnull])
     macros = re.findall(r"-D \"?(_LIBCPP\w+(?:=\w+)?|_GNU_SOURCE|__GLIBC_MINOR__=\d+)", listing)
-    return [*(f"-D{each}" for each in macros), *(f"-isystem{each}" for each in _searched(list(command), cxx))]
+    return [*(f"-D{macro}" for macro in macros), *(f"-isystem{folder}" for folder in _searched(list(command), cxx))]
 
 
 def _searched(command: list[str], cxx: bool) -> list[str]:
@@ -134,7 +134,7 @@ def _searched(command: list[str], cxx: bool) -> list[str]:
 
 @cache
 def front_end(compiler: str, cxx: bool, flags: tuple[str, ...] = ()) -> FrontEnd:
-    """`flags` are those that move the standard headers, such as `--sysroot`."""
+    """Returns our clang, set up with a compiler's headers. `flags` are those that move them, such as `--sysroot`."""
     command, own = driver(cxx, compiler), str(zig_folder().resolve())
     if command[0] == zig()[0]:
         return FrontEnd(tuple(command), (own, "/usr/include"))

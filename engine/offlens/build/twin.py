@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 
 from offlens.build import runtime
+from offlens.build.cached import CachedUnit, Sources
 from offlens.build.linking import Start, link_twin
 from offlens.build.program import Build, Unit
-from offlens.build.units import CachedUnit, Sources, in_parallel
+from offlens.build.units import in_parallel
 from offlens.common.files import digest_of
 from offlens.common.progress import Progress
 from offlens.ir.shape import UnitShape
@@ -38,14 +39,16 @@ def _outline_for_counts(cached: CachedUnit) -> None:
 
 
 def unit_shapes(units: Collection[CachedUnit], progress: Progress) -> tuple[UnitShape, ...]:
-    """What the counting twin will hold. It is known without the compiler's back end, which takes longest."""
+    """Returns what the counting twin will hold, without running the compiler's back end, which takes longest."""
 
     def file_of(cached: CachedUnit) -> Path:
         complete = cached.folder / "counts.msgpack"
         return complete if complete.exists() else complete.with_suffix(".pending")
 
-    in_parallel(_outline_for_counts, [each for each in units if not file_of(each).exists()], "outlining", progress)
-    return tuple(msgspec.msgpack.decode(file_of(each).read_bytes(), type=UnitShape) for each in units)
+    in_parallel(
+        _outline_for_counts, [cached for cached in units if not file_of(cached).exists()], "outlining", progress
+    )
+    return tuple(msgspec.msgpack.decode(file_of(cached).read_bytes(), type=UnitShape) for cached in units)
 
 
 def counting_twin(build: Build, sources: Sources, cache: Path, progress: Progress) -> CountingTwin:
@@ -69,11 +72,11 @@ def _instrument_for_dependences(variants: Mapping[Unit, tuple[str, tuple[Watched
 def shadow_twin(
     build: Build, sources: Sources, watched: Sequence[Watched], cache: Path, progress: Progress
 ) -> ShadowTwin:
-    """A unit is instrumented again only when the marked loops that it holds have changed."""
+    """Builds the twin for a dependencies run. A unit is instrumented again only if its watched loops have changed."""
     variants = {}
     for unit, marks in ((unit, sources.marks[unit]) for unit in sources.counted):
         held = {(at.file, at.line) for at in (*(loop.start for loop in marks.loops), *marks.library_calls)}
-        own = tuple(sorted(each for each in watched if (each.file, each.line) in held))
+        own = tuple(sorted(loop for loop in watched if (loop.file, loop.line) in held))
         variants[unit] = f"shadow-{digest_of(own)}", own
     names = {unit: name for unit, (name, _) in variants.items()}
     for unit, cached in sources.counted.items():
@@ -82,7 +85,7 @@ def shadow_twin(
         build, sources, "shadow", names, partial(_instrument_for_dependences, variants), cache, progress
     )
     files = (cached.folder / f"{names[unit]}.msgpack" for unit, cached in sources.counted.items())
-    return ShadowTwin(start, tuple(msgspec.msgpack.decode(f.read_bytes(), type=WatchList) for f in files))
+    return ShadowTwin(start, tuple(msgspec.msgpack.decode(file.read_bytes(), type=WatchList) for file in files))
 
 
 def _drop_old_variants(folder: Path, wanted: str) -> None:
@@ -103,7 +106,9 @@ def _build_variant(
 ) -> Start:
     """`names` gives the name of each unit's object file, which `instrument` makes where it is missing."""
     runtime.hooks(analysis)
-    missing = [c for unit, c in sources.counted.items() if not (c.folder / f"{names[unit]}.msgpack").exists()]
+    missing = [
+        cached for unit, cached in sources.counted.items() if not (cached.folder / f"{names[unit]}.msgpack").exists()
+    ]
     in_parallel(instrument, missing, "instrumenting", progress)
     objects = {unit: cached.folder / f"{names[unit]}.o" for unit, cached in sources.counted.items()}
     return link_twin(build, objects, analysis, cache / "twins" / analysis)

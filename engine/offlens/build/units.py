@@ -4,87 +4,19 @@ import functools
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from offlens.build import cuda, flags, fortran, toolchain
+from offlens.build import flags, fortran, toolchain
+from offlens.build.cached import CachedUnit, Input, Parsed, Sources
 from offlens.build.compilations import MAKE_DATABASE
 from offlens.build.program import Build, Unit
 from offlens.common.errors import InputError
 from offlens.common.files import digest_of, file_digest, note_use, write_atomically
 from offlens.common.progress import Progress
-from offlens.ir.shape import Marks
 from offlens.measured.profile import Caution
-
-
-@dataclass(frozen=True)
-class Input:
-    path: str
-    modified_ns: int
-    digest: str
-
-    @staticmethod
-    def read(path: str) -> "Input":
-        return Input(path, os.stat(path).st_mtime_ns, file_digest(path))
-
-    def is_current(self) -> bool:
-        try:
-            return os.stat(self.path).st_mtime_ns == self.modified_ns or file_digest(self.path) == self.digest
-        except OSError:
-            return False
-
-
-@dataclass(frozen=True)
-class Parsed:
-    inputs: tuple[Input, ...]
-    marks: Marks
-    failure: str = ""  # why it cannot be counted
-
-
-@dataclass(frozen=True)
-class CachedUnit:
-    unit: Unit
-    front_end: toolchain.FrontEnd
-    folder: Path
-    modules: tuple[Path, ...] = ()  # the folders of the units whose Fortran modules it needs, however indirectly
-
-    @property
-    def key(self) -> int:
-        return int(self.folder.name[-10:], 16) | 1
-
-    @property
-    def system_folders(self) -> tuple[str, ...]:
-        folders = (*self.front_end.system_folders, *flags.system_folders(self.unit.flags), str(toolchain.PACKAGE))
-        return (*folders, *cuda.system_folders(self.unit)) if flags.CUDA in self.unit.flags else folders
-
-    @property
-    def parsed_file(self) -> Path:
-        return self.folder / "parsed.msgpack"
-
-    def parsed(self) -> Parsed | None:
-        try:
-            return msgspec.msgpack.decode(self.parsed_file.read_bytes(), type=Parsed)
-        except (OSError, msgspec.MsgspecError):
-            return None
-
-
-@dataclass(frozen=True)
-class Sources:
-    """The program's units after the front end, with the digest of each of the user's files."""
-
-    units: dict[Unit, CachedUnit]
-    marks: dict[Unit, Marks]
-    reads: dict[Unit, list[str]]
-    digests: dict[str, str]
-    failures: dict[Unit, str]  # those that are linked from the user's objects, and why
-    doubts: dict[str, str] = field(default_factory=dict)  # by source file: why the twin's code may not be the binary's
-    cautions: tuple[Caution, ...] = ()
-
-    @property
-    def counted(self) -> dict[Unit, CachedUnit]:
-        return {unit: cached for unit, cached in self.units.items() if unit not in self.failures}
 
 
 def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit], verb: str, progress: Progress) -> None:
@@ -108,16 +40,22 @@ def in_parallel(work: Callable[[CachedUnit], None], units: Sequence[CachedUnit],
 def cached_units(build: Build, cache: Path) -> dict[Unit, CachedUnit]:
     units = {unit: _locate(unit, cache) for unit in build.units}
     needs = fortran.module_order([unit for unit in units if unit.fortran])
-    return units | {u: replace(units[u], modules=tuple(units[each].folder for each in needs[u])) for u in needs}
+    for unit, needed in needs.items():
+        units[unit] = replace(units[unit], modules=tuple(units[other].folder for other in needed))
+    return units
 
 
 def parse_changed(units: dict[Unit, CachedUnit], progress: Progress) -> dict[Unit, Parsed]:
     """Brings the cache up to date with the sources, whatever the binary was built from."""
     parsed = {unit: found for unit, cached in units.items() if (found := cached.parsed())}
     is_current = functools.cache(Input.is_current)  # most headers are read by many units
-    stale = [c for u, c in units.items() if u not in parsed or not all(map(is_current, parsed[u].inputs))]
+    stale = [
+        cached for unit, cached in units.items() if unit not in parsed or not all(map(is_current, parsed[unit].inputs))
+    ]
     folders = {cached.folder for cached in stale}
-    stale += [c for c in units.values() if c.folder not in folders and not folders.isdisjoint(c.modules)]
+    stale += [
+        cached for cached in units.values() if cached.folder not in folders and not folders.isdisjoint(cached.modules)
+    ]
     if stale:
         from offlens.build.passes import parse  # LLVM is loaded only when there is something to compile
 
@@ -126,7 +64,9 @@ def parse_changed(units: dict[Unit, CachedUnit], progress: Progress) -> dict[Uni
         waiting = stale
         while waiting:
             folders = {cached.folder for cached in waiting}
-            in_parallel(parse, [c for c in waiting if folders.isdisjoint(c.modules)], "reading", progress)
+            in_parallel(
+                parse, [cached for cached in waiting if folders.isdisjoint(cached.modules)], "reading", progress
+            )
             waiting = [cached for cached in waiting if not folders.isdisjoint(cached.modules)]
         parsed |= {cached.unit: found for cached in stale if (found := cached.parsed())}
     return parsed
@@ -137,12 +77,12 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
     freshness.check({unit: [unit.file] for unit in units})
     parsed = parse_changed(units, progress)
     own = {
-        unit: [each for each in parsed[unit].inputs if not each.path.startswith(cached.system_folders)]
+        unit: [read for read in parsed[unit].inputs if not read.path.startswith(cached.system_folders)]
         for unit, cached in units.items()
     }
-    reads = {unit: [each.path for each in inputs] for unit, inputs in own.items()}
+    reads = {unit: [read.path for read in inputs] for unit, inputs in own.items()}
     freshness.check(reads)
-    digests = {each.path: each.digest for inputs in own.values() for each in inputs}
+    digests = {read.path: read.digest for inputs in own.values() for read in inputs}
     freshness.remember(digests)
     named = {place.file for unit in units for place in parsed[unit].marks.functions} - digests.keys()  # by `#line`
     digests |= {file: file_digest(file) for file in sorted(named) if os.path.isfile(file)}
@@ -151,7 +91,7 @@ def parse_sources(build: Build, cache: Path, progress: Progress) -> Sources:
 
 
 def _with_doubts(sources: Sources, build: Build, seen_file: Path, progress: Progress) -> Sources:
-    """What was found is kept beside `seen_file`, which is named after the binaries' content."""
+    """Returns the sources with their doubts, cached beside `seen_file`, which is named after the binaries' content."""
     units = [(cached.folder.name, unit.origin) for unit, cached in sources.units.items()]
     file = seen_file.with_name(f"doubts-{digest_of(seen_file.name, units, sources.digests)}")
     note_use(file)
@@ -164,6 +104,7 @@ def _with_doubts(sources: Sources, build: Build, seen_file: Path, progress: Prog
 
 
 def _failures(units: dict[Unit, CachedUnit], parsed: dict[Unit, Parsed]) -> dict[Unit, str]:
+    """Returns why each unit that cannot be counted failed. Raises InputError where its object cannot stand in."""
     in_order = sorted(units, key=lambda unit: len(units[unit].modules))  # a cause comes before what follows from it
     failures = {unit: parsed[unit].failure for unit in in_order if parsed[unit].failure}
     if first := next((unit for unit in failures if unit.fortran), None):  # flang's objects do not link with gfortran's

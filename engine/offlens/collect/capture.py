@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import OfflensError
 
 Records = dict[str, list[list[int]]]
@@ -10,27 +11,27 @@ _VERSION = 1
 
 
 def rank_of(capture: Path) -> int:
-    """In its MPI job, or -1."""
+    """Returns the MPI rank of the process that wrote the file, or -1."""
     return int(capture.name.partition("_")[0])
 
 
-def read_captures(folder: Path, what: str) -> list[Records]:
-    """For each process, the numbers of each line, by the word that starts it."""
+def read_captures(folder: Path, run_kind: RunKind) -> list[Records]:
+    """Returns, for each process, the numbers on each line, grouped by the word that starts the line."""
     files = sorted((file for file in folder.iterdir() if file.suffix != ".partial"), key=rank_of)
     if not files or len(files) < len(list(folder.iterdir())):
         raise OfflensError(
-            f"The {what} left no results. Either the disk is full, a process was killed, or the program replaced "
+            f"The {run_kind} left no results. Either the disk is full, a process was killed, or the program replaced "
             "itself with `exec`: name the program that does the work."
         )
     try:
         return list(map(_read, files))
     except ValueError as error:
-        raise damaged(what) from error
+        raise damaged(run_kind) from error
 
 
-def damaged(what: str) -> OfflensError:
+def damaged(run_kind: RunKind) -> OfflensError:
     return OfflensError(
-        f"The records of the {what} are damaged. The program may have written over them: look for stray writes "
+        f"The records of the {run_kind} are damaged. The program may have written over them: look for stray writes "
         "with -fsanitize=address."
     )
 

@@ -48,7 +48,7 @@ class Context:
 
 
 def read_contexts(records: Records, units: Sequence[UnitShape]) -> dict[int, Context]:
-    """By id. A context comes after its parent."""
+    """Returns the contexts by id. Each comes after its parent."""
     shapes = {function.key: function for unit in units for function in unit.functions}
     contexts: dict[int, Context] = {}
     for number, key, parent, call, *counters in sorted(records["node"]):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from offlens.build.twin import shadow_twin
 from offlens.collect.capture import Records, read_captures
 from offlens.collect.grounds import environment_digest
+from offlens.collect.run_kinds import RunKind
 from offlens.collect.subject import Subject
 from offlens.common.errors import OfflensError
 from offlens.common.places import Place
-from offlens.common.units import size_text
+from offlens.common.units import plural, size_text
 from offlens.ir import library
 from offlens.ir.watch import LOOP_BITS, SITES_PER_UNIT, Watched, WatchedSite, WatchList
 from offlens.measured.findings import Dependence, DependenceKind, Private, Reduction
@@ -48,15 +49,15 @@ def check_dependencies(
     stopping = _stopping_at_first(loops, counts) if limits.stops_at_first else set()
     if calls and _may_end_early(subject, counts):
         settings["END_EARLY"] = 1
-    subject.progress.step(f"dependencies: checking {len(loops)} loop{'s' if len(loops) > 1 else ''}")
+    subject.progress.step(f"dependencies: checking {len(loops)} loop{plural(len(loops))}")
     with subject.capture_folder() as folder, subject.capture_folder() as orders:
         lines = [f"{len(subject.program.loops) + 1}"]
         lines += [f"{loop.id} {calls.get(loop.id, 0)} {int(loop.id in stopping)}" for loop in loops]
         (orders / "wanted").write_text("\n".join(lines))
         variables = {"CAPTURE": folder, "WANTED": orders / "wanted", **settings}
         given = twin.start.variables | {f"OFFLENS_{name}": str(value) for name, value in variables.items()}
-        run = subject.run(twin.start.executable, given, "dependencies run")
-        processes = read_captures(folder, "dependencies run")
+        run = subject.run(twin.start.executable, given, RunKind.DEPENDENCIES)
+        processes = read_captures(folder, RunKind.DEPENDENCIES)
     if rerun and run.exit_status not in (0, counts.run.exit_status):
         raise OfflensError(
             f"The program exited with status {run.exit_status} in the dependencies run but with "
@@ -64,7 +65,9 @@ def check_dependencies(
         )
     if run.exit_status and not rerun:
         subject.progress.warn(f"The program exited with status {run.exit_status} in the dependencies run.")
-    records: Records = {kind: [row for each in processes for row in each[kind]] for kind in ("loop", "finding", "seen")}
+    records: Records = {
+        kind: [row for process in processes for row in process[kind]] for kind in ("loop", "finding", "seen")
+    }
     reader, checks = _Reader(records, twin.lists, limits), {}
     for loop in loops:
         check = reader.check(loop, run.command)
@@ -90,12 +93,18 @@ def _watched(loops: Collection[Loop], counts: Counts, limits: CheckLimits) -> li
 
 
 def _stopping_at_first(loops: Collection[Loop], counts: Counts) -> set[int]:
-    """Leaves out the loops that keep a minimum and its index in memory: to the run, that looks like a dependence."""
+    """Returns the ids of the loops that may stop at their first dependence.
+
+    One that keeps a minimum and its index in memory may not: to the run, that looks like a dependence.
+    """
     return {loop.id for loop in loops} - {found.loop for found in counts.instances if found.evidence.reduced_at}
 
 
 def _expected_calls(loops: Collection[Loop], counts: Counts) -> dict[int, int]:
-    """By loop id. A library's call is left out: it may stand for several loops, which the two twins count apart."""
+    """Returns each loop's calls in the counting run, by its id.
+
+    A library's call is left out: it may stand for several loops, which the two twins count apart.
+    """
     calls = dict.fromkeys((loop.id for loop in loops if not loop.library), 0)
     for instance in counts.instances:
         if instance.loop in calls:
@@ -106,11 +115,19 @@ def _expected_calls(loops: Collection[Loop], counts: Counts) -> dict[int, int]:
 def _may_end_early(subject: Subject, counts: Counts) -> bool:
     """Whether the run can stop once it has nothing left to check, with nobody waiting for it and no file cut short."""
     request = subject.build.request
-    is_alone = subject.build.is_direct and not request.launcher and not any(i.threads for i in counts.instances)
+    is_alone = (
+        subject.build.is_direct and not request.launcher and not any(instance.threads for instance in counts.instances)
+    )
     return is_alone and request.isolates and not request.start_paused and not subject.part
 
 
+def _nearest_first(found: Dependence) -> tuple[bool, int, Place, Place, DependenceKind, str]:
+    return found.distance is None, found.distance or 0, found.sink, found.source, found.kind, found.variable
+
+
 class _Reader:
+    """Turns the records of a dependencies run into a Check for each loop."""
+
     def __init__(self, records: Records, lists: tuple[WatchList, ...], limits: CheckLimits) -> None:
         self._records, self._limits = records, limits
         self._sites = {unit.key * SITES_PER_UNIT + at: site for unit in lists for at, site in enumerate(unit.sites)}
@@ -122,40 +139,33 @@ class _Reader:
     def check(self, loop: Loop, command: tuple[str, ...]) -> Check:
         copies = [record[1:] for record in self._records["loop"] if record[0] == loop.id]
         calls, checked, too_large, retired = (sum(copy[at] for copy in copies) for at in range(4))
-        findings = [record[1:] for record in reversed(self._records["finding"]) if record[0] == loop.id]
-        found = [(kind, self._sites[source], self._sites[sink], distance) for kind, source, sink, distance in findings]
         here = Place(loop.file, loop.line, loop.column, loop.function)
-        dependences = (
-            Dependence(
-                _KINDS[kind],
-                (source if kind == 0 else sink).name,
-                source.place or here,
-                sink.place or here,
-                distance or None,
-            )
-            for kind, source, sink, distance in found
-            if kind < len(_KINDS)
-        )
-        unseen = sorted({sink.name for kind, _, sink, _ in found if kind == _OUTSIDE} - self._defined)
+        dependences, reductions, private, callees = set[Dependence](), list[Reduction](), list[Private](), set[str]()
+        findings = [record[1:] for record in reversed(self._records["finding"]) if record[0] == loop.id]
+        for kind, source_key, sink_key, distance in findings:
+            source, sink = self._sites[source_key], self._sites[sink_key]
+            if kind == _REDUCTION:
+                reductions.append(Reduction(sink.name, sink.operator))
+            elif kind == _PRIVATE:
+                private.append(Private(sink.name, sink.used_after))
+            elif kind == _OUTSIDE:
+                callees.add(sink.name)
+            else:
+                variable = source.name if _KINDS[kind] is DependenceKind.RAW else sink.name
+                places = source.place or here, sink.place or here
+                dependences.add(Dependence(_KINDS[kind], variable, *places, distance or None))
         ran = [site for key, site in self._sites.items() if self._ran(key, loop)]
         return Check(
             command=command,
             calls=calls,
             checked_calls=checked,
-            dependences=tuple(
-                sorted(
-                    set(dependences),
-                    key=lambda d: (d.distance is None, d.distance, d.sink, d.source, d.kind, d.variable),
-                )
-            ),
-            reductions=tuple(
-                dict.fromkeys(Reduction(s.name, s.operator) for kind, _, s, _ in found if kind == _REDUCTION)
-            ),
-            private=tuple(dict.fromkeys(Private(s.name, s.used_after) for kind, _, s, _ in found if kind == _PRIVATE)),
+            dependences=tuple(sorted(dependences, key=_nearest_first)),
+            reductions=tuple(dict.fromkeys(reductions)),
+            private=tuple(dict.fromkeys(private)),
             index_arrays=tuple(dict.fromkeys(name for site in ran for name in site.index_arrays)),
             unexecuted=self._unexecuted(loop, ran),
             stopped_after=retired,
-            incomplete=self._incomplete(bool(too_large), unseen),
+            incomplete=self._incomplete(bool(too_large), sorted(callees - self._defined)),
             too_large=bool(too_large),
         )
 
@@ -173,6 +183,7 @@ class _Reader:
         return tuple(sorted(set(filter(None, possible)) - {site.place for site in ran if site.kind == "branch"}))
 
     def _incomplete(self, too_large: bool, unseen: list[str]) -> str:
+        """Returns why the run gives no verdict on a loop, or nothing."""
         if too_large:
             return (
                 f"it is too large to check: one call may use {size_text(self._limits.shadow_bytes)} of shadow "

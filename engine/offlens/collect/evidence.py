@@ -11,7 +11,7 @@ from offlens.measured.profile import Evidence
 
 
 def conditions_of(proof: Proof) -> tuple[str, ...]:
-    """What a proof rests on that another input may change."""
+    """Returns, in words, what a proof rests on that another input may change."""
     stated = (
         (proof.apart, "its pointers did not overlap"),
         (proof.trip_limits, "its subscripts stayed within their rows"),
@@ -24,20 +24,23 @@ def conditions_of(proof: Proof) -> tuple[str, ...]:
 def weigh(
     context: Context, scope: Scope, most_trips: int, foreign_calls: Collection[tuple[str, Place | None]]
 ) -> Evidence:
-    """`foreign_calls` are the calls that ran inside the loop and that left its translation unit."""
+    """Returns what a loop's proof and its counts in one context say of its dependences.
+
+    `foreign_calls` are the calls that ran inside the loop and that left its translation unit.
+    """
     proof = scope.proof
     doubts = list(proof.open_questions)
     doubts += [f"it calls `{library.spoken_name(name)}`" for name in sorted({name for name, _ in foreign_calls})]
     tally = context.loops.get(scope.state, LoopTally())
     calls = sum(context.counters[block] for block in scope.enter_blocks)
     close = [pair for pair in proof.apart if not _stayed_apart(context, scope, *pair, tally.measured == calls)]
-    doubts += [
-        "`{}` and `{}` may overlap".format(*(context.shape.groups[g].variable for g in pair)) for pair in close[:3]
-    ]
+    groups = context.shape.groups
+    doubts += [f"`{groups[writer].variable}` and `{groups[other].variable}` may overlap" for writer, other in close[:3]]
     if not all(_stayed_within(context, context.shape.scopes[at], most) for at, most in proof.trip_limits):
         doubts.append("a subscript may run into the next row")
-    dependences = [each.dependence for each in proof.dependences if each.least_trips <= most_trips]
-    for name, place in sorted({(n, p) for n, p in foreign_calls if n in library.STATEFUL and p and most_trips > 1}):
+    dependences = [proved.dependence for proved in proof.dependences if proved.least_trips <= most_trips]
+    stateful = {(name, place) for name, place in foreign_calls if name in library.STATEFUL and place}
+    for name, place in sorted(stateful) if most_trips > 1 else ():
         dependences.append(Dependence(DependenceKind.RAW, f"the state of {name}", place, place, 1))
     return Evidence(
         carried=proof.carried,
@@ -56,7 +59,7 @@ def weigh(
 
 
 def _stayed_apart(context: Context, scope: Scope, writer: int, other: int, every_call_measured: bool) -> bool:
-    """Apart over the whole run, or else in each call taken alone, as when two buffers swap roles."""
+    """Whether two groups of accesses never overlapped, or at least in no one call, as when two buffers swap roles."""
     first, second = context.hulls[writer], context.hulls[other]
     if not any(first[site][0] < second[site][1] and second[site][0] < first[site][1] for site in first.keys() & second):
         return True
@@ -69,6 +72,7 @@ def _stayed_within(context: Context, scope: Scope, most_trips: int) -> bool:
 
 
 def _obstacle(context: Context, scope: Scope, calls: int) -> str:
+    """Returns why the loop's iterations cannot be numbered in advance, or nothing."""
     if scope.state == NOWHERE:
         return "it never repeats"
     if scope.proof.test is None:

@@ -14,7 +14,7 @@ _SHELL_STATE = ("_", "OLDPWD", "PWD", "SHLVL")
 
 
 def code_digest(subject: Subject) -> str:
-    """Of the counting twin, once it is built. Its objects have no debug information, so comments do not change them."""
+    """Returns a digest of the built counting twin. It has no debug information, so comments do not change it."""
     sources = subject.sources
     objects = [file_digest(cached.folder / "counts.o") for cached in sources.counted.values()]
     uncounted = [sources.digests[file] for unit in sources.failures for file in sources.reads[unit]]
@@ -60,7 +60,7 @@ def with_inputs_compared(profile: Profile, missing_counts: bool) -> Profile:
 
 def moved_checks(old: Profile, program: Program) -> dict[int, Check]:
     """The checks at their loops' new ids and lines. Whether one still holds shows once the new code is counted."""
-    starts = [{(f.file, f.function): f.line for f in version.functions} for version in (old.program, program)]
+    starts = [_function_lines(old.program), _function_lines(program)]
     became = successors(old.program.loops, program.loops)
     return {
         became[loop].id: _moved(check, old.program.loops[loop - 1], became[loop], starts)
@@ -69,12 +69,19 @@ def moved_checks(old: Profile, program: Program) -> dict[int, Check]:
     }
 
 
+def _function_lines(program: Program) -> dict[tuple[str, str], int]:
+    return {(place.file, place.function): place.line for place in program.functions}
+
+
 def _moved(check: Check, was: Loop, loop: Loop, starts: list[dict[tuple[str, str], int]]) -> Check:
     def move(place: Place) -> Place:
         if place.file == was.file and was.line <= place.line <= was.end_line:
             return replace(place, line=min(place.line + loop.line - was.line, loop.end_line))
-        before, after = (each.get((place.file, place.function), 0) for each in starts)
+        before, after = (lines.get((place.file, place.function), 0) for lines in starts)
         return replace(place, line=place.line + (after - before if before and after else 0))
 
-    dependences = tuple(replace(each, source=move(each.source), sink=move(each.sink)) for each in check.dependences)
+    dependences = tuple(
+        replace(dependence, source=move(dependence.source), sink=move(dependence.sink))
+        for dependence in check.dependences
+    )
     return replace(check, dependences=dependences, unexecuted=tuple(map(move, check.unexecuted)))

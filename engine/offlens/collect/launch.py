@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from offlens.build.program import Request
+from offlens.collect.run_kinds import RunKind
 from offlens.collect.streams import Streams
 from offlens.common.errors import InputError, OfflensError
 from offlens.common.files import digest_of
@@ -54,10 +55,10 @@ class Launcher:
         self.holds_s: Sequence[tuple[float, float]] = ()  # in which the latest run waited for offlens
         self._streams = Streams(request.command)
 
-    def run(self, executable: str | Path, variables: Mapping[str, str], what: str, lasts: bool = False) -> Run:
+    def run(self, executable: str | Path, variables: Mapping[str, str], run_kind: RunKind, lasts: bool = False) -> Run:
         """Only a run that `lasts` changes the user's files. The runtime hides `variables` from the program."""
-        with self._files(what, lasts) as files:
-            run = self.run_on(files, executable, variables, what)
+        with self._files(run_kind, lasts) as files:
+            run = self.run_on(files, executable, variables, run_kind)
             if not lasts:
                 return self._with_inputs(run, files)
         self.has_lasted = True
@@ -77,13 +78,13 @@ class Launcher:
         return replace(run, inputs=inputs, standard_input=self.input_name)
 
     @contextlib.contextmanager
-    def _files(self, what: str, lasts: bool = False) -> Iterator[Files]:
+    def _files(self, run_kind: RunKind, lasts: bool = False) -> Iterator[Files]:
         """Yields the files for one run, after the reset-command. What it writes to the project's cache is real."""
         if not self.request.isolates:
             self._reset(Files())
             yield Files()
             return
-        with self._isolating(what) as cache:
+        with self._isolating(run_kind) as cache:
             start = None if lasts else self._start(cache)
             if start and start.names and self.request.reset_command:
                 with runs.sparing(start, cache) as files:
@@ -95,21 +96,21 @@ class Launcher:
                 yield files
 
     @contextlib.contextmanager
-    def untouched_files(self, what: str, own_folder: Path) -> Iterator[Files]:
+    def untouched_files(self, run_kind: RunKind, own_folder: Path) -> Iterator[Files]:
         """Yields files for a run in which not even the reset-command changes a real one, but in `own_folder`."""
         with contextlib.ExitStack() as stack:
             files = Files()
             if self.request.isolates:
-                cache = stack.enter_context(self._isolating(what))
+                cache = stack.enter_context(self._isolating(run_kind))
                 files = stack.enter_context(runs.viewed(self._start(cache), cache, [cache, own_folder]))
             self._reset(files)
             yield files
 
     @contextlib.contextmanager
-    def _isolating(self, what: str) -> Iterator[Path]:
+    def _isolating(self, run_kind: RunKind) -> Iterator[Path]:
         """Yields the cache, or a temporary one without a project. What cannot be isolated inside becomes an error."""
         if reason := seccomp.why_unavailable():
-            raise self._not_isolated(what, reason)
+            raise self._not_isolated(run_kind, reason)
         try:
             if self.request.project:
                 yield self.request.project / "cache"
@@ -117,7 +118,7 @@ class Launcher:
                 with tempfile.TemporaryDirectory(prefix="offlens-") as folder:
                     yield Path(folder)
         except CannotIsolate as fault:
-            raise self._not_isolated(what, str(fault)) from None
+            raise self._not_isolated(run_kind, str(fault)) from None
 
     def _start(self, cache: Path) -> Start:
         return runs.kept_start(cache, self._command_digest())
@@ -127,17 +128,19 @@ class Launcher:
             with files.supervising() as enter:
                 run_step("reset-command", self.request.reset_command, self.request.directory, enter=enter)
 
-    def _not_isolated(self, what: str, reason: str) -> NotIsolated:
-        return NotIsolated(f"The {what} of {self.request.command[0]} cannot be isolated: {reason}. {WITHOUT_ISOLATION}")
+    def _not_isolated(self, run_kind: RunKind, reason: str) -> NotIsolated:
+        return NotIsolated(
+            f"The {run_kind} of {self.request.command[0]} cannot be isolated: {reason}. {WITHOUT_ISOLATION}"
+        )
 
     def _command_digest(self) -> str:
-        """Equal for two commands that run one program alike, however its path is spelled."""
+        """Returns a digest that is equal for two commands that run one program alike, however its path is spelled."""
         request = self.request
         program = os.path.realpath(os.path.join(request.directory, request.command[0]))
         directory, environment = os.path.realpath(request.directory), sorted(request.environment.items())
         return digest_of(program, request.command[1:], request.launcher, directory, environment, self.input_name)
 
-    def run_on(self, files: Files, executable: str | Path, variables: Mapping[str, str], what: str) -> Run:
+    def run_on(self, files: Files, executable: str | Path, variables: Mapping[str, str], run_kind: RunKind) -> Run:
         request, capture, note = self.request, variables.get("OFFLENS_CAPTURE"), None
         if request.isolates and request.project:
             note = str(request.project.absolute() / "cache" / f"unsupervised-{uuid.uuid4().hex}")
@@ -151,7 +154,7 @@ class Launcher:
             command = (*request.launcher, *guard, "env", *assignments, str(executable), *command[1:])
             executable, variables = command[0], request.environment
         with self._streams.given_to_a_run(files) as descriptors:
-            status, elapsed_s = self.execute(files, command, executable, variables, descriptors, what)
+            status, elapsed_s = self.execute(files, command, executable, variables, descriptors, run_kind)
         if note and os.path.exists(note):
             os.unlink(note)
             raise CannotIsolate(
@@ -161,7 +164,7 @@ class Launcher:
         if capture and not shutil.disk_usage(capture).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), capture)
         if status < 0:
-            raise OfflensError(_crash_message(command[0], -status, what))
+            raise OfflensError(_crash_message(command[0], -status, run_kind))
         return Run((*request.launcher, *request.command), request.directory, elapsed_s, status)
 
     def execute(
@@ -171,7 +174,7 @@ class Launcher:
         executable: str | Path,
         variables: Mapping[str, str],
         descriptors: Mapping[int, int],
-        what: str,
+        run_kind: RunKind,
     ) -> tuple[int, float]:
         """Runs any command on the files, with `descriptors` by their numbers in it. Returns its status and seconds."""
         with files.supervising() as supervise:
@@ -196,18 +199,18 @@ class Launcher:
                 raise InputError(f"There is no program {command[0]}. Check PATH, or the launcher setting.") from error
             began_s = time.monotonic()
             with process:
-                status = self._wait(process, what)
+                status = self._wait(process, run_kind)
             elapsed_s = time.monotonic() - began_s
         self.holds_s = files.holds_s
         held_s = sum(max(min(end, began_s + elapsed_s) - max(begin, began_s), 0) for begin, end in self.holds_s)
         return status, elapsed_s - held_s
 
-    def _wait(self, process: subprocess.Popen[bytes], what: str) -> int:
+    def _wait(self, process: subprocess.Popen[bytes], run_kind: RunKind) -> int:
         try:
             return process.wait(self.request.timeout_s)
         except subprocess.TimeoutExpired:
             raise OfflensError(
-                f"{self.request.command[0]} was still running after {self.request.timeout_s:g} s of the {what}. "
+                f"{self.request.command[0]} was still running after {self.request.timeout_s:g} s of the {run_kind}. "
                 "Give it a smaller input, or raise timeout."
             ) from None
         finally:
@@ -240,7 +243,7 @@ def run_step(
 
 
 def _kill_tree(pid: int, asks_first: bool) -> None:
-    """A launcher is asked first, since only it can end what runs on other nodes."""
+    """Kills a process and its descendants. A launcher is asked first: only it can end what runs on other nodes."""
     import psutil  # slow to load, and seldom needed
 
     with contextlib.suppress(psutil.NoSuchProcess):
@@ -255,21 +258,21 @@ def _kill_tree(pid: int, asks_first: bool) -> None:
 
 
 def end_descendants() -> None:
-    """After an interrupt, which may have come while a process was being started."""
+    """Kills all our descendants after an interrupt, which may have come while a process was being started."""
     import psutil
 
     for child in psutil.Process().children():
         _kill_tree(child.pid, asks_first=False)
 
 
-def _crash_message(program: str, number: int, what: str) -> str:
+def _crash_message(program: str, number: int, run_kind: RunKind) -> str:
     name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
     remedy = "Mend the crash, or give it an input on which it finishes."
-    if what == "run of the port":
+    if run_kind is RunKind.PORT:
         remedy = "Nothing was changed."
-    elif what not in ("survey", "timing run", "run of the original"):
+    elif run_kind not in (RunKind.SURVEY, RunKind.KERNEL_TIMING, RunKind.ORIGINAL):
         remedy = (
             "That run is of a copy built by clang. If your own build finishes, look for undefined behaviour "
             "with -fsanitize=address,undefined, or raise `ulimit -s`."
         )
-    return f"{program} was killed by {name} ({signal.strsignal(number)}) during the {what}. {remedy}"
+    return f"{program} was killed by {name} ({signal.strsignal(number)}) during the {run_kind}. {remedy}"

@@ -13,12 +13,12 @@ def _added(one: Iterable[int], other: Iterable[int]) -> list[int]:
 
 
 def _tallies(one: list[int], other: list[int]) -> list[int]:
-    least = min((each[2] for each in (one, other) if each[0]), default=0)
+    least = min((tally[2] for tally in (one, other) if tally[0]), default=0)
     return [*_added(one[:2], other[:2]), least, max(one[3], other[3]), *_added(one[4:], other[4:])]
 
 
 def _patterns(one: list[int], other: list[int]) -> list[int]:
-    """The first keeps its address, so that those of one loop stay comparable."""
+    """Adds two patterns. The first keeps its address, so that those of one loop stay comparable."""
     return [one[0], one[1] if one[2] else other[1], *_added(one[2:], other[2:])]
 
 
@@ -42,7 +42,10 @@ _KINDS: dict[str, tuple[str, Callable[[list[int], list[int]], list[int]]]] = {
 
 
 def merge(processes: Sequence[Records]) -> Records:
-    """A `hull` gains its process, and `threads` says how many threads of one process ran each block."""
+    """Returns the records of all processes as one set.
+
+    A `hull` gains its process, and `threads` says how many threads of one process ran each block.
+    """
     merger = _Merger()
     for number, records in enumerate(processes):
         merger.add(number, records)
@@ -70,7 +73,10 @@ class _Merger:
         for kind, (roles, combine) in _KINDS.items():
             rows = self._rows[kind]
             for row in records[kind]:
-                key = tuple(renamed[r][n] if r in renamed else n for r, n in zip(roles, row, strict=False))
+                key = tuple(
+                    renamed[role][number] if role in renamed else number
+                    for role, number in zip(roles, row, strict=False)
+                )
                 rows[key] = combine(rows[key], row[len(key) :]) if key in rows else row[len(key) :]
         first = len(self._flows)
         for number, parent, site, owner, *rest in records["flow"]:
@@ -78,6 +84,7 @@ class _Merger:
         self._folded += records["folded"][0][0]
 
     def _add_nodes(self, nodes: list[list[int]]) -> dict[int, int]:
+        """Adds one process's contexts, and returns the merged number of each."""
         contexts, running = {0: 0}, defaultdict[int, list[list[int]]](list)
         for number, _, key, parent, call, *counters in sorted(nodes):
             merged = contexts[number] = self._contexts.setdefault(
@@ -85,9 +92,10 @@ class _Merger:
             )
             self._counters[merged] = _added(self._counters[merged], counters) if merged in self._counters else counters
             running[merged].append(counters)
-        for merged, each in ((merged, each) for merged, each in running.items() if len(each) > 1):
-            threads = [len(each) - block.count(0) for block in zip(*each, strict=True)]
-            self._threads[merged] = list(map(max, threads, self._threads.get(merged, threads)))
+        for merged, by_thread in running.items():
+            if len(by_thread) > 1:
+                threads = [len(by_thread) - block.count(0) for block in zip(*by_thread, strict=True)]
+                self._threads[merged] = list(map(max, threads, self._threads.get(merged, threads)))
         return contexts
 
     def records(self) -> Records:

@@ -19,7 +19,7 @@ class Objects:
         self.found: list[MemoryObject] = list(_UNNAMED)
 
     def of_site(self, site: int, used_as: str = "") -> int:
-        """An object's index. `used_as` names one that was allocated into no variable."""
+        """Returns the index of a site's object. `used_as` names one that was allocated into no variable."""
         if site not in self._numbers:
             self._numbers[site] = len(self.found)
             self.found.append(self._describe(site, used_as))

@@ -27,10 +27,10 @@ def run_part(
     scratch: Path,
     run: Callable[[Mapping[str, str]], Run],
 ) -> Run:
-    """Without `surveyed` bounds, this is the survey, and goes by the clock."""
+    """Collects a part of a run. The survey goes by the clock, and later runs by its `surveyed` bounds."""
     if surveyed:
-        listing = "".join(f"/{name}/{each.first} {each.last or _NEVER}" for name, each in surveyed.items())
-        added, waits = {"OFFLENS_PART": listing}, any(each.first for each in surveyed.values())
+        listing = "".join(f"/{name}/{bounds.first} {bounds.last or _NEVER}" for name, bounds in surveyed.items())
+        added, waits = {"OFFLENS_PART": listing}, any(bounds.first for bounds in surveyed.values())
     else:
         until_ns = _NEVER if request.stop_after_s is None else round(request.stop_after_s * 1e9)
         added = {"OFFLENS_PART_NS": f"{round(request.resume_after_s * 1e9)} {until_ns}"}
@@ -51,7 +51,7 @@ def run_part(
 
 
 def _landmarks(part: Mapping[str, Bounds]) -> dict[str, tuple[int, int]]:
-    return {name: (each.first, each.last) for name, each in part.items()}
+    return {name: (bounds.first, bounds.last) for name, bounds in part.items()}
 
 
 def _bounds(file: Path) -> Bounds:

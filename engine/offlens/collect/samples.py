@@ -12,6 +12,7 @@ import numpy as np
 
 from offlens.collect.capture import damaged, rank_of
 from offlens.collect.events import EVENT, Cover, Events, Mask, Numbers, State, lengths
+from offlens.collect.run_kinds import RunKind
 from offlens.collect.timeline import per_stack, share_time
 from offlens.common.errors import OfflensError
 from offlens.common.places import Place
@@ -77,7 +78,7 @@ def read_samples(
     try:
         return [_read(file, most_ticks, has_static_schedules, np.reshape(holds, (-1, 2))) for file in files]
     except (ValueError, IndexError) as error:
-        raise damaged("survey") from error
+        raise damaged(RunKind.SURVEY) from error
 
 
 def _read(path: Path, most_ticks: float, has_static_schedules: bool, holds: Numbers) -> Samples:

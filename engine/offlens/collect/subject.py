@@ -1,6 +1,5 @@
 """The program under analysis, found and parsed once for all the analyses of one command."""
 
-import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,19 +8,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from offlens.build.cached import Sources
 from offlens.build.discovery import discover, listed
 from offlens.build.program import Build, Request
-from offlens.build.units import Sources, parse_sources
+from offlens.build.units import parse_sources
 from offlens.collect.launch import Launcher
 from offlens.collect.part import described, run_part
+from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import InputError
 from offlens.common.files import digest_of, file_digest
 from offlens.common.progress import Progress
-from offlens.measured.profile import Bounds, Caution, Compilation, Program, Run
+from offlens.common.source_text import STRAY_BYTE
+from offlens.measured.profile import Bounds, Caution, CautionLabel, Compilation, Program, Run
 from offlens.source.catalogue import Catalogue, number_loops
 from offlens.source.pragmas import with_pragmas
-
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as Python keeps one in a file's name
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Subject:
     progress: Progress
     part: Mapping[str, Bounds] = field(default_factory=dict)  # what the survey covered, and the twin must
 
-    def run(self, executable: str, variables: Mapping[str, str], what: str) -> Run:
+    def run(self, executable: str, variables: Mapping[str, str], run_kind: RunKind) -> Run:
         request = self.build.request
-        is_timed = what == "survey" and (request.resume_after_s or request.stop_after_s)
-        launch = partial(self.launcher.run, executable, what=what, lasts=what == "survey")
+        is_timed = run_kind is RunKind.SURVEY and (request.resume_after_s or request.stop_after_s)
+        launch = partial(self.launcher.run, executable, run_kind=run_kind, lasts=run_kind is RunKind.SURVEY)
         if not is_timed and not self.part:
             return launch(variables)
         if any(unit.fortran for unit in self.build.units):
@@ -81,7 +81,7 @@ def prepare(request: Request, cache: Path, progress: Progress, launcher: Launche
 def _check_names(paths: Iterable[str]) -> None:
     """Compilers and stored results spell a path in UTF-8, so the locale must spell it alike."""
     for path in paths:
-        if not path.isascii() and (sys.getfilesystemencoding() != "utf-8" or _STRAY_BYTE.search(path)):
+        if not path.isascii() and (sys.getfilesystemencoding() != "utf-8" or STRAY_BYTE.search(path)):
             raise InputError(
                 f"{path} has letters that offlens can read only as UTF-8. Use a UTF-8 locale, and rename it if its "
                 "name was written in another encoding."
@@ -94,4 +94,6 @@ def _uncounted(sources: Sources) -> Iterator[Caution]:
         why = next(
             (line for line in why.splitlines() if ": error" in line or "fatal error" in line), why.splitlines()[0]
         )
-        yield Caution("counts", "partly counted", f"The code of {files} is timed but not counted. {why.strip()}")
+        yield Caution(
+            "counts", CautionLabel.PARTLY_COUNTED, f"The code of {files} is timed but not counted. {why.strip()}"
+        )

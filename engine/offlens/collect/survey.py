@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from offlens.build import flags, runtime
 from offlens.build.addresses import symbolise
@@ -12,6 +12,7 @@ from offlens.build.binary import read_binary
 from offlens.build.discovery import note_modules
 from offlens.collect.host import this_host
 from offlens.collect.ranks import as_one_job
+from offlens.collect.run_kinds import RunKind
 from offlens.collect.samples import Frames, Samples, Stack, read_samples
 from offlens.collect.subject import Subject, prepare
 from offlens.common.errors import InputError
@@ -46,7 +47,7 @@ def sample(subject: Subject, fixed_interval_s: float | None = None) -> Sampled:
     variables |= {} if build.is_direct else {"OFFLENS_INHERIT": "1"}
     subject.progress.step(f"survey: sampling {build.request.command[0]}")
     with subject.capture_folder() as folder:
-        run = subject.run(build.executable, variables | {"OFFLENS_CAPTURE": str(folder)}, "survey")
+        run = subject.run(build.executable, variables | {"OFFLENS_CAPTURE": str(folder)}, RunKind.SURVEY)
         binaries = [read_binary(image.path, subject.cache) for image in build.images]
         is_static = bool(binaries) and not any(binary.schedules_dynamically for binary in binaries)
         holds = [(began_s / interval_s, ended_s / interval_s) for began_s, ended_s in subject.launcher.holds_s]
@@ -55,9 +56,9 @@ def sample(subject: Subject, fixed_interval_s: float | None = None) -> Sampled:
 
 
 def with_what_it_loaded(subject: Subject, sampled: Sampled) -> Subject:
-    """Only a run shows which programs a script starts, and which libraries are opened."""
+    """Returns the subject with the programs that a script started and the libraries that were opened in the survey."""
     build = subject.build
-    if note_modules(build, {module for each in sampled.processes for module in each.modules}, subject.cache):
+    if note_modules(build, {module for process in sampled.processes for module in process.modules}, subject.cache):
         subject = prepare(build.request, subject.cache, subject.progress, subject.launcher)
     if not subject.build.images:
         raise InputError(
@@ -69,8 +70,8 @@ def with_what_it_loaded(subject: Subject, sampled: Sampled) -> Subject:
 
 def survey(subject: Subject, sampled: Sampled) -> Survey:
     own = {image.path for image in subject.build.images}
-    processes = [each for each in sampled.processes if own & each.modules]
-    paths, ranks = _Paths(subject, processes), sorted({each.rank for each in processes})
+    processes = [process for process in sampled.processes if own & process.modules]
+    paths, ranks = _Paths(subject, processes), sorted({process.rank for process in processes})
     if 1 < len(ranks) == len(processes):
         processes = as_one_job(processes)
     ticks = {rank: defaultdict[tuple[Step, ...], float](float) for rank in ranks}
@@ -79,8 +80,8 @@ def survey(subject: Subject, sampled: Sampled) -> Survey:
         for stack in process.stacks:
             ticks[process.rank][path := paths.of(stack)] += stack.ticks
             samples[path] += stack.samples
-    threads, host = max(each.threads for each in processes), this_host()
-    machines = Counter(machine for machine, _ in {(each.machine, each.rank) for each in processes})
+    threads, host = max(process.threads for process in processes), this_host()
+    machines = Counter(machine for machine, _ in {(process.machine, process.rank) for process in processes})
     tree = _top_down(list(ticks.values()), samples, sampled.interval_s)
     found = Survey(
         sampled.run, sampled.interval_s, threads, host.cpus, tree, host, crowding=threads * max(machines.values())
@@ -91,7 +92,7 @@ def survey(subject: Subject, sampled: Sampled) -> Survey:
 def _top_down(ranks: Sequence[Ticks], samples: Ticks, interval_s: float) -> tuple[TimeNode, ...]:
     index: dict[tuple[int, Step], int] = {}
     totals, counts = defaultdict[int, float](float), dict[int, float]()
-    for path, ticks in (each for rank in ranks for each in rank.items()):
+    for path, ticks in chain.from_iterable(rank.items() for rank in ranks):
         at = NO_PARENT
         for step in path:
             at = index.setdefault((at, step), len(index))
@@ -110,7 +111,7 @@ def _top_down(ranks: Sequence[Ticks], samples: Ticks, interval_s: float) -> tupl
 
 
 def _with_imbalance(found: Survey, ranks: Sequence[Ticks]) -> Survey:
-    """Time in a library of MPI is waiting for the others."""
+    """Returns the survey with each rank's own time and each loop's imbalance. Time in MPI is waiting for the others."""
     loops = defaultdict[int, list[float]](lambda: [0.0] * len(ranks))
     working = [0.0] * len(ranks)
     for at, rank in enumerate(ranks):
@@ -119,18 +120,21 @@ def _with_imbalance(found: Survey, ranks: Sequence[Ticks]) -> Survey:
                 working[at] += ticks * found.interval_s
                 for loop in (step for step in path if isinstance(step, int)):
                     loops[loop][at] += ticks
-    imbalances = {loop: max(each) * len(each) / sum(each) for loop, each in loops.items()}
+    imbalances = {loop: max(by_rank) * len(by_rank) / sum(by_rank) for loop, by_rank in loops.items()}
     return replace(found, rank_times_s=tuple(working), imbalances=imbalances)
 
 
 class _Paths:
     def __init__(self, subject: Subject, processes: Sequence[Samples]) -> None:
         self._subject = subject
-        self._own = {*subject.program.sources, *(each.file for each in subject.program.functions)}  # `#line` too
+        self._own = {
+            *subject.program.sources,
+            *(function.file for function in subject.program.functions),
+        }  # `#line` too
         loops = (loop for marks in subject.sources.marks.values() for loop in marks.loops)
         self._looping = {_bare_name(loop.start) for loop in loops if not loop.user}  # functions in system headers
         self._frames: dict[tuple[str, int], tuple[Place, ...]] = {}
-        seen = {frame for each in processes for stack in each.stacks for frame in (*stack.origin, *stack.frames)}
+        seen = {frame for process in processes for stack in process.stacks for frame in (*stack.origin, *stack.frames)}
         for image in subject.build.images:
             addresses = {address for path, address in seen if path == image.path}
             for address, frames in symbolise(image.path, addresses, subject.cache).items():

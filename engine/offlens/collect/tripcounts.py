@@ -12,12 +12,13 @@ from offlens.collect.contexts import Context, LoopKey, LoopTally, read_contexts
 from offlens.collect.evidence import conditions_of, weigh
 from offlens.collect.merging import merge
 from offlens.collect.objects import SMALL, Objects
+from offlens.collect.run_kinds import RunKind
 from offlens.collect.subject import Subject
 from offlens.common.places import Place
 from offlens.ir import library
 from offlens.ir.shape import NOWHERE, Call, Scope, UnitShape
 from offlens.measured import profile
-from offlens.measured.profile import NO_LOOP, NO_PARENT, Counts
+from offlens.measured.profile import NO_LOOP, NO_PARENT, CautionLabel, Counts
 from offlens.source.catalogue import Catalogue
 
 
@@ -26,9 +27,9 @@ def count(subject: Subject) -> Counts:
     subject.progress.step("trip counts: running the instrumented copy")
     with subject.capture_folder() as folder:
         variables = twin.start.variables | {"OFFLENS_CAPTURE": str(folder)}
-        run = subject.run(twin.start.executable, variables, "counting run")
-        processes = read_captures(folder, "counting run")
-    ranks = len({each["rank"][0][0] for each in processes if each["node"]}) or 1
+        run = subject.run(twin.start.executable, variables, RunKind.COUNTING)
+        processes = read_captures(folder, RunKind.COUNTING)
+    ranks = len({process["rank"][0][0] for process in processes if process["node"]}) or 1
     return replace(_Assembler(merge(processes), twin.shapes, subject.catalogue).counts(run), ranks=ranks)
 
 
@@ -68,7 +69,7 @@ class _Draft:
 
     @property
     def scale(self) -> float:
-        """From the weighted sum over the measured calls to the sum over all."""
+        """The factor that turns a weighted sum over the measured calls into the sum over all calls."""
         tally = self.tally
         if tally.measured == self.calls or not tally.weighted_trips:
             return self.calls / max(tally.weight, 1)
@@ -98,7 +99,8 @@ class _Assembler:
         self._functions: dict[Place, tuple[Counter[str], list[int]]] = defaultdict(lambda: (Counter(), [0, 0]))
         self._groups = 0
         self._reservations: dict[int, dict[str, None]] = defaultdict(dict)
-        for scope in (s for unit in units for function in unit.functions for s in function.scopes if s.loop.user):
+        functions = [function for unit in units for function in unit.functions]
+        for scope in (scope for function in functions for scope in function.scopes if scope.loop.user):
             texts = ["its callers here keep the arrays apart"] if scope.proof.open_questions else []
             self._reservations[catalogue.id_of(scope.loop)] |= dict.fromkeys([*conditions_of(scope.proof), *texts])
         for context in self._contexts.values():
@@ -110,12 +112,13 @@ class _Assembler:
     def counts(self, run: profile.Run) -> Counts:
         instances = tuple(map(self._instance, self._drafts))
         functions = (
-            profile.FunctionWork(f, dict(ops), moved[0], moved[1]) for f, (ops, moved) in self._functions.items()
+            profile.FunctionWork(function, dict(operations), moved[0], moved[1])
+            for function, (operations, moved) in self._functions.items()
         )
         cautions = []
         if self._records["folded"][0][0]:
             text = "The program has too many calling contexts, so some callees' work is counted under another caller."
-            cautions.append(profile.Caution("counts", "contexts merged", text))
+            cautions.append(profile.Caution("counts", CautionLabel.CONTEXTS_MERGED, text))
         flows = self._flows()
         return Counts(run, instances, tuple(functions), tuple(self._objects.found), flows, tuple(cautions))
 
@@ -137,7 +140,7 @@ class _Assembler:
         for index, scope in enumerate(context.shape.scopes):
             parent = drafts[index] = drafts[scope.parent]
             calls, iterations = (
-                sum(context.counters[b] for b in each) for each in (scope.enter_blocks, scope.body_blocks)
+                sum(context.counters[block] for block in blocks) for blocks in (scope.enter_blocks, scope.body_blocks)
             )
             if calls := calls or int(iterations > 0):  # it may have begun while collection was paused
                 loop = self._loop_id(scope, position, parent)
@@ -167,13 +170,13 @@ class _Assembler:
         by_block: dict[int, Counter[str]] = defaultdict(Counter)
         for work in (work for work in context.shape.work if context.counters[work.block]):
             times = context.counters[work.block]
-            operations = Counter({kind: times * each for kind, each in work.operations.items()})
+            operations = Counter({kind: times * count for kind, count in work.operations.items()})
             moved = times * work.loaded_bytes, times * work.stored_bytes
             by_block[work.block].update(operations)
             self._charge(context, work.functions, operations, moved)
             if draft := self._scopes[context][work.scope]:
                 draft.operations.update(operations)
-                draft.hoistable.update({kind: times * each for kind, each in work.hoistable.items()})
+                draft.hoistable.update({kind: times * count for kind, count in work.hoistable.items()})
                 draft.moved_bytes[0] += moved[0]
                 draft.moved_bytes[1] += moved[1]
         for branch in context.shape.branches:
@@ -190,7 +193,8 @@ class _Assembler:
             group, times = context.shape.groups[family.group], context.counters[family.block]
             draft, size = self._scopes[context][group.scope], family.size_bytes
             if group.sized_at_run_time:
-                shared = sum(context.counters[f.block] for f in context.shape.families if f.group == family.group)
+                members = (other for other in context.shape.families if other.group == family.group)
+                shared = sum(context.counters[member.block] for member in members)
                 moved = context.group_bytes.get(family.group, 0) * times // shared
                 size = moved // times
                 self._charge(context, (), Counter(), (0, moved) if group.writes else (moved, 0))
@@ -235,11 +239,11 @@ class _Assembler:
 
     def _spans(self, draft: _Draft) -> Iterator[profile.Span]:
         for site, *sums in draft.context.transfers[draft.scope.state]:
-            yield profile.Span(self._objects.of_site(site), *(each * draft.scale for each in sums))
+            yield profile.Span(self._objects.of_site(site), *(total * draft.scale for total in sums))
         for local in draft.context.shape.locals:
             if draft.context.shape.scopes[local.scope] is draft.scope:
                 size, index = local.size_bytes * draft.calls, self._objects.of_local(local.variable, local.size_bytes)
-                yield profile.Span(index, draft.calls, size * local.reads, size * local.writes, size)
+                yield profile.Span(index, draft.calls, size if local.reads else 0, size if local.writes else 0, size)
 
     def _instance(self, draft: _Draft) -> profile.Instance:
         tally = draft.tally

@@ -32,6 +32,11 @@ def size_text(size_bytes: float | None) -> str:
     return f"{size_bytes:.0f} B"
 
 
+def plural(count: float) -> str:
+    """Returns the ending of a noun that follows the count, as in `f"{count} loop{plural(count)}"`."""
+    return "" if count == 1 else "s"
+
+
 def count_text(count: float | None) -> str:
     return UNKNOWN if count is None else f"{count:,.0f}"
 

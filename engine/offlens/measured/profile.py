@@ -4,6 +4,7 @@ Times are seconds and sizes bytes. Unless a field says otherwise, counts are sum
 """
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 from offlens.common.places import Place
@@ -16,12 +17,24 @@ NO_LOOP = 0  # the id of a loop inside a library loop, which the user cannot be 
 NO_PARENT = -1
 
 
+class CautionLabel(StrEnum):
+    UNOPTIMISED_BASELINE = "unoptimised baseline"
+    SANITIZER_IN_BASELINE = "sanitizer in baseline"
+    OVERSUBSCRIBED_BASELINE = "oversubscribed baseline"
+    FLAGS_UNKNOWN = "flags unknown"
+    TWIN_DIFFERS = "twin differs"
+    PARTLY_COUNTED = "partly counted"
+    CONTEXTS_MERGED = "contexts merged"
+    COUNTS_MAY_DIFFER = "counts may differ"
+    EXTRAPOLATED = "extrapolated"
+
+
 @dataclass(frozen=True)
 class Caution:
     """A reason to distrust figures. `label` stands beside each of them, and `text` explains it once."""
 
     about: Literal["baseline", "counts"]
-    label: str
+    label: CautionLabel
     text: str
 
 

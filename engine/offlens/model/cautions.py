@@ -3,7 +3,7 @@
 import shlex
 
 from offlens.common.places import Place
-from offlens.measured.profile import Caution
+from offlens.measured.profile import Caution, CautionLabel
 from offlens.plan.program import ProgramPlan
 
 
@@ -16,11 +16,11 @@ def cautions_of(plan: ProgramPlan, well_sampled: set[int | Place]) -> tuple[Caut
             f"The program ran {survey.crowding} threads or ranks on {survey.host_cores} CPUs, which flatters the GPU. "
             "Run it with no more than there are."
         )
-        found.append(Caution("baseline", "oversubscribed baseline", text))
+        found.append(Caution("baseline", CautionLabel.OVERSUBSCRIBED_BASELINE, text))
     if not survey or not counts:
         return tuple(found)
     uncounted = [loop for loop in plan.profile.program.loops if not loop.library and loop.id not in plan.verdicts]
-    uncounted = [] if any(each.label == "partly counted" for each in found) else uncounted
+    uncounted = [] if any(each.label is CautionLabel.PARTLY_COUNTED for each in found) else uncounted
     missed = [loop for loop in uncounted if loop.id in well_sampled]
     if survey.run.command != counts.run.command:
         text = (
@@ -39,4 +39,4 @@ def cautions_of(plan: ProgramPlan, well_sampled: set[int | Place]) -> tuple[Caut
         )
     else:
         return tuple(found)
-    return (*found, Caution("counts", "counts may differ", text))
+    return (*found, Caution("counts", CautionLabel.COUNTS_MAY_DIFFER, text))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from offlens.measured.profile import Caution, Profile
+from offlens.measured.profile import Caution, CautionLabel, Profile
 from offlens.model.model import Model
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Projection
@@ -49,6 +49,6 @@ def as_extrapolated(projection: Projection, target: float, sizes: tuple[float, .
     return replace(
         projection,
         program=replace(projection.program, size=target, extrapolated_from=sizes),
-        loops=tuple(replace(each, cautions=(*each.cautions, "extrapolated")) for each in projection.loops),
-        cautions=(*projection.cautions, Caution("counts", "extrapolated", text)),
+        loops=tuple(replace(each, cautions=(*each.cautions, CautionLabel.EXTRAPOLATED)) for each in projection.loops),
+        cautions=(*projection.cautions, Caution("counts", CautionLabel.EXTRAPOLATED, text)),
     )

@@ -1,4 +1,8 @@
-"""Lets a file that was stored before a field existed decode to whole records."""
+"""Gives the fields that a stored file lacks their defaults.
+
+Format 1 has gained fields since its first release, such as `Loop.container` and `Check.code`. Without this, a report
+of such a file would lack their keys.
+"""
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
@@ -13,8 +17,8 @@ def _records(kind: object, seen: set[type]) -> Iterator[type]:
         inner = tuple(get_type_hints(kind).values())
     else:
         inner = get_args(kind)
-    for each in inner:
-        yield from _records(each, seen)
+    for inner_kind in inner:
+        yield from _records(inner_kind, seen)
 
 
 @cache

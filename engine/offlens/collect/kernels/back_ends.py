@@ -69,7 +69,7 @@ def target_of(request: Request, cache: Path, built: str = "") -> Target:
     names, folders = b"", list[str]()
     with contextlib.suppress(InputError):  # a script, or a program whose first run will say what it lacks
         binary = read_binary(executable, cache)
-        folders = [os.path.dirname(each.file) for each in binary.files]
+        folders = [os.path.dirname(compiled.file) for compiled in binary.files]
         names = " ".join(find_libraries(binary, request.directory, given)).encode() if binary.interpreter else b""
     with contextlib.suppress(ELFError), ELFFile.load_from_path(executable) as elf:
         names += " ".join(section.name for section in elf.iter_sections()).encode()
@@ -92,7 +92,7 @@ def why_no_kernels(target: Target, layered_processes: int, exit_status: int) -> 
             f"{_SELECTOR} chooses SYCL's {other[1]} back end, whose kernels offlens cannot see. Unset it, or import "
             "the vendor's profile with `offlens --import-kernels`."
         )
-    for interface in (each for each in _REMEDIES if each in target.interfaces):
+    for interface in (name for name in _REMEDIES if name in target.interfaces):
         return f"{name} uses {interface}, whose kernels offlens cannot see. {_REMEDIES[interface]}"
     if not layered_processes and not installed():
         return NO_PLATFORM

@@ -33,11 +33,11 @@ def all_devices() -> list[Any]:
 def _least_s(launch: Callable[[], Any]) -> float:
     events = [launch() for _ in range(_REPEATS)]
     cl.wait_for_events(events)
-    return max(float(min(each.profile.end - each.profile.start for each in events)), 1) / 1e9
+    return max(float(min(event.profile.end - event.profile.start for event in events)), 1) / 1e9
 
 
 def _per_second(launch: Launch) -> float:
-    """Rounds, once there are enough of them to hide the launch."""
+    """Returns the rounds per second of a kernel, given enough of them to hide its launch."""
     rounds = 4
     while (time_s := _least_s(lambda: launch(rounds))) < _LONG_ENOUGH_S and rounds < 1 << 24:  # noqa: B023
         rounds *= 4
@@ -65,7 +65,9 @@ class Bench:
         source = files("offlens").joinpath("runtime/roofs/roofs.cl").read_text()
         if width == 1:  # `all` of a scalar tests its sign
             options.append("-Dall=")
-        program = cl.Program(self._context, source).build(options + ["-DINTEGER"] * (scalar == "uint"))
+        if scalar == "uint":
+            options.append("-DINTEGER")
+        program = cl.Program(self._context, source).build(options)
         return {kernel.function_name: kernel for kernel in program.all_kernels()}
 
     def _run(self, kernel: Any, items: int, *arguments: object) -> Any:
@@ -77,7 +79,10 @@ class Bench:
 
         def rate(width: int) -> float:
             kernels = self._floats[width] if scalar == "float" else self._build(scalar, width)
-            kernel, values = kernels.get("integers", kernels["arithmetic"]), np.array([0.5, 1]) + 2 * (scalar == "uint")
+            kernel, values = (
+                kernels.get("integers", kernels["arithmetic"]),
+                np.array([2, 3] if scalar == "uint" else [0.5, 1]),
+            )
             given = self._items, out, *values.astype(_TYPES[scalar])
             return 64 * width * self._items * _per_second(lambda rounds: self._run(kernel, *given, np.int32(rounds)))
 
@@ -105,9 +110,14 @@ class Bench:
         )
 
     def bandwidths(self) -> dict[str, float]:
-        """The cache is as large as the largest set that moves much faster than the two largest of all."""
+        """Returns the bandwidths of memory and of L2, and L2's size.
+
+        The cache is as large as the largest set that moves much faster than the two largest of all.
+        """
         sizes = [1 << power for power in range(_LEAST_SET_BYTES.bit_length() - 1, self._size.bit_length())]
-        rates = {size: max(run(size, w) for w in _WIDTHS for run in (self._sweep, self._update)) for size in sizes}
+        rates = {
+            size: max(run(size, width) for width in _WIDTHS for run in (self._sweep, self._update)) for size in sizes
+        }
         memory = max(rates[size] for size in sizes[-2:])
         cache = max((size for size in sizes if rates[size] > _CACHED * memory), default=sizes[0])
         beyond_first = min(self._device.max_compute_units << 18, cache)
@@ -124,11 +134,11 @@ class Bench:
         return 1 / _per_second(lambda steps: self._run(*given, np.int32(steps)))
 
     def launch_s(self) -> float:
-        """Between launches that are queued behind a long one, so that the host is not waited for."""
+        """Returns the time between launches that are queued behind a long one, so that the host is not waited for."""
         self._run(self._floats[4]["scale"], self._size // 16, self._large, np.float32(2))
         events = [self._run(self._floats[1]["nothing"], 1) for _ in range(256)]
         self._queue.finish()
-        return max(float(np.median(np.diff([each.profile.end for each in events]))), 1) / 1e9
+        return max(float(np.median(np.diff([event.profile.end for event in events]))), 1) / 1e9
 
     def transfers(self) -> dict[str, float]:
         size = min(self._size, 1 << 27)
@@ -149,7 +159,7 @@ class Bench:
         device, found = self._device, self.bandwidths()
         found["L1_BW"] = max(self.near("first_level"), found["L2_BW"])
         is_ordinary = device.local_mem_type == cl.device_local_mem_type.GLOBAL
-        found["SLM_BW"] = max(self.near("local_memory"), found["L1_BW"] * is_ordinary)
+        found["SLM_BW"] = max(self.near("local_memory"), found["L1_BW"] if is_ordinary else 0)
         found |= {"FP32": self.operations("float"), "INT32": self.operations("uint")}
         found |= {"FP64": self.operations("double")} if "cl_khr_fp64" in device.extensions else {}
         sizes = {"L1": _NEAR_BYTES, "L2": int(found["L2_size"]) // 3, "Memory": min(self._size, 1 << 28)}

@@ -18,18 +18,21 @@ def size_class(work_items: int) -> int:
 
 
 def batches(launches: Iterable[Command], replays: Sequence[Replay], shapes: KernelShapes | None) -> tuple[Batch, ...]:
-    """The longest first. A launch that was not replayed is taken to be like the nearest that was, per work-item."""
+    """Returns the launches grouped by size, the longest group first.
+
+    A launch that was not replayed is taken to be like the nearest that was, per work-item.
+    """
     by_size: dict[int, list[Command]] = defaultdict(list)
     for launch in launches:
         by_size[size_class(math.prod(launch.global_size))].append(launch)
     known: dict[int, list[Replay]] = defaultdict(list)
-    for replay in sorted(replays, key=lambda each: each.ordinal):
+    for replay in sorted(replays, key=lambda replay: replay.ordinal):
         known[size_class(replay.work_items)].append(replay)
     found = []
     for size, own in by_size.items():
         items, work = [math.prod(launch.global_size) for launch in own], None
         if known and shapes:
-            similar = known[min(known, key=lambda each: abs(each - size))]
+            similar = known[min(known, key=lambda known_size: abs(known_size - size))]
             work = _mean_work(similar, _represented(own, items, similar), len(own), shapes)
         local_size = own[0].local_size if any(own[0].local_size) else None
         time_s = sum(launch.time_s for launch in own)
@@ -39,7 +42,7 @@ def batches(launches: Iterable[Command], replays: Sequence[Replay], shapes: Kern
 
 def _represented(launches: Sequence[Command], items: Sequence[int], replays: Sequence[Replay]) -> Counter[int]:
     """How many work-items each replay stands for. Processes that have a launch of the same number share it."""
-    ordinals, shares = [each.ordinal for each in replays], Counter[int]()
+    ordinals, shares = [replay.ordinal for replay in replays], Counter[int]()
     turns = Counter[int]()
     for launch, count in zip(launches, items, strict=True):
         after = bisect_left(ordinals, launch.ordinal)
@@ -72,23 +75,25 @@ def _mean_work(replays: Sequence[Replay], represented: Counter[int], launches: i
         }
         for number, count, watched, in_lockstep in replay.lines["block"]:
             block, idling = shapes.blocks[number], in_lockstep / watched - 1 if watched else 0.0
-            for kind, each in block.operations.items():
-                operations[kind] += each * count * scale
-                idle[kind] += each * count * scale * idling
+            for kind, per_block in block.operations.items():
+                operations[kind] += per_block * count * scale
+                idle[kind] += per_block * count * scale * idling
             instructions["barrier"] += block.barriers * count * scale
-            sums["waits"] += block.waits * count * scale * (number in waiting)
+            if number in waiting:
+                sums["waits"] += block.waits * count * scale
         for site, mode, count, size, local_count, local_size, *watches in replay.lines["site"]:
             instructions[f"global {_MODES[mode]}"] += count * scale
             instructions[f"local {_MODES[mode]}"] += local_count * scale
             sums[_MODES[mode]] += size * scale
-            sums["local"] += local_size * scale * (mode != ATOMIC)
+            if mode != ATOMIC:
+                sums["local"] += local_size * scale
             for column, value in enumerate((count, size, *watches)):
                 sites[site, mode][column] += value * scale
         whole = replay.work_items / replayed_items(replay)
         sums["unique"] += sum(map(sum, footprints(replay, whole).values())) * scale / whole
         sums["group"] += replay.lines["totals"][0][0] * scale
         sums["queue"] += replay.lines["totals"][0][1] * scale
-    accesses = [(mode, _accesses(mode, *each)) for (_, mode), each in sites.items() if each[0]]
+    accesses = [(mode, _accesses(mode, *totals)) for (_, mode), totals in sites.items() if totals[0]]
     return Work(
         operations=dict(operations),
         loaded_bytes=sums["load"],
@@ -96,11 +101,11 @@ def _mean_work(replays: Sequence[Replay], represented: Counter[int], launches: i
         local_bytes=sums["local"],
         unique_bytes=sums["unique"],
         group_bytes=sums["group"],
-        accesses=tuple(each for mode, each in accesses if mode != ATOMIC),
+        accesses=tuple(access for mode, access in accesses if mode != ATOMIC),
         idle_operations={kind: count for kind, count in idle.items() if count},
         instructions={kind: count for kind, count in instructions.items() if count},
-        footprints=tuple((a, b) for a, b in replays[represented.most_common(1)[0][0]].lines["tile"]),
-        atomic_sectors=sum(each.count * each.pieces[0] for mode, each in accesses if mode == ATOMIC),
+        footprints=tuple((items, size) for items, size in replays[represented.most_common(1)[0][0]].lines["tile"]),
+        atomic_sectors=sum(access.count * access.pieces[0] for mode, access in accesses if mode == ATOMIC),
         atomic_queue=sums["queue"],
         waits=sums["waits"],
     )
@@ -109,6 +114,6 @@ def _mean_work(replays: Sequence[Replay], represented: Counter[int], launches: i
 def _accesses(
     mode: int, count: float, size: float, lanes: float, small: float, medium: float, large: float
 ) -> Accesses:
-    """One that no watched work-item made is rare, and so has its sectors to itself."""
+    """Returns a site's accesses. One that no watched work-item made is rare, and so has its sectors to itself."""
     pieces = (small / lanes, medium / lanes, large / lanes) if lanes else (1.0, 1.0, 1.0)
     return Accesses(count, size / count, pieces, mode == STORE)

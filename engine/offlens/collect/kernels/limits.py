@@ -37,11 +37,11 @@ def _ask(driver: str, *arguments: str) -> Any:
 
 
 def installed(driver: str = "") -> list[Accelerator]:
-    return [accelerator_of(*each) for each in _ask(driver)]
+    return [accelerator_of(*description) for description in _ask(driver)]
 
 
 def measure(accelerator: Accelerator, driver: str = "") -> Device:
-    names = [(each.platform, each.name) for each in installed(driver)]
+    names = [(device.platform, device.name) for device in installed(driver)]
     if (accelerator.platform, accelerator.name) not in names:
         raise OfflensError(f"{accelerator.name} is not to be found outside the program, so its roofs are not measured.")
     found = _ask(driver, str(names.index((accelerator.platform, accelerator.name))))
@@ -58,7 +58,7 @@ def _parameters(accelerator: Accelerator, found: Mapping[str, float]) -> Iterato
     yield "EU_count", Parameter(units, reported)
     yield "Frequency", Parameter(hertz, reported if has_clock else "not reported", not has_clock)
     lanes = {
-        kind: found[kind] / units / hertz / (1 + (kind != "INT32"))
+        kind: found[kind] / units / hertz / (1 if kind == "INT32" else 2)
         for kind in ("FP32", "FP64", "INT32")
         if kind in found
     }

@@ -13,6 +13,7 @@ from offlens.collect.kernels.nvidia import COUNTING_OPTIONS, CSV_OPTIONS, TIMING
 from offlens.collect.kernels.opencl import NoKernels
 from offlens.collect.kernels.vendors import import_kernels
 from offlens.collect.launch import Launcher
+from offlens.collect.run_kinds import RunKind
 from offlens.common.progress import Progress
 from offlens.measured.accelerator import KernelRun
 from offlens_devices import Device
@@ -48,7 +49,7 @@ def _run(launcher: Launcher, program: str, options: Sequence[str], folder: Path)
     script = folder / "under-ncu"
     script.write_text(f'#!/bin/sh\nexec {ncu} --log-file="{log}" {shlex.quote(program)} "$@"\n')
     script.chmod(0o700)
-    launcher.run(script, {}, "timing run")
+    launcher.run(script, {}, RunKind.KERNEL_TIMING)
     texts = {path: path.read_text(errors="replace") for path in sorted(folder.glob("log.*"))}
     logs = [path for path, text in texts.items() if '"Kernel Name"' in text]
     others = [text for path, text in texts.items() if path not in logs]

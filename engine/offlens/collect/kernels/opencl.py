@@ -13,10 +13,13 @@ from offlens.collect.kernels import counting, sources
 from offlens.collect.kernels.back_ends import Target, why_no_kernels
 from offlens.collect.kernels.records import KERNEL, Code, Command, Records, read_records
 from offlens.collect.launch import Launcher
+from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import OfflensError
 from offlens.common.files import file_digest
 from offlens.common.places import Place
 from offlens.common.progress import Progress
+from offlens.common.source_text import read_source
+from offlens.common.units import plural
 from offlens.ir.instrument.kernels import KernelShapes
 from offlens.measured.accelerator import Accelerator, Direction, Kernel, KernelRun, Transfer
 from offlens.measured.profile import Run
@@ -47,14 +50,17 @@ def profile_opencl(
     counts: bool,
     limits_of: Callable[[Accelerator, str], Device | None],
 ) -> KernelRun:
-    """`limits_of` is also given the library of the device's driver."""
+    """Returns the program's kernels, timed, and with `counts` also counted.
+
+    `limits_of` is given a device and the library of its driver.
+    """
     if target.is_hidden:
         raise NoKernels(why_no_kernels(target, 0, 0))
     with tempfile.TemporaryDirectory(dir=cache, prefix="run-") as name:
         progress.step("kernels: timing")
-        run, timed = _run(target, launcher, Path(name, "timed"), {}, "timing run")
+        run, timed = _run(target, launcher, Path(name, "timed"), {}, RunKind.KERNEL_TIMING)
         launches: dict[tuple[Code, Accelerator], list[Command]] = defaultdict(list)
-        for command in (each for each in timed.commands if each.kind == KERNEL and each.end_ns):
+        for command in (command for command in timed.commands if command.kind == KERNEL and command.end_ns):
             assert command.code
             launches[command.code, command.accelerator].append(command)
         if not launches:
@@ -75,23 +81,25 @@ def profile_opencl(
         elapsed_s=run.elapsed_s,
         busy_s=_busy_s(timed.commands),
         accelerators=accelerators,
-        limits=tuple(limits_of(each, timed.drivers[each]) for each in accelerators),
+        limits=tuple(limits_of(accelerator, timed.drivers[accelerator]) for accelerator in accelerators),
         kernels=tuple(sorted(kernels, key=lambda kernel: -sum(batch.time_s for batch in kernel.batches))),
         transfers=tuple(_transfers(timed)),
         cycle_bytes=_cycle_bytes(launches, counted.records),
         directory=run.directory,
         warnings=tuple(_warnings(target, run, timed)),
-        sources={each.place.file: file_digest(each.place.file) for each in kernels if each.place},
+        sources={kernel.place.file: file_digest(kernel.place.file) for kernel in kernels if kernel.place},
     )
 
 
-def _run(target: Target, launcher: Launcher, folder: Path, more: Mapping[str, str], what: str) -> tuple[Run, Records]:
+def _run(
+    target: Target, launcher: Launcher, folder: Path, more: Mapping[str, str], run_kind: RunKind
+) -> tuple[Run, Records]:
     folder.mkdir()
     given = {**os.environ, **launcher.request.environment}
     layers = ":".join(filter(None, (given.get("OPENCL_LAYERS"), runtime.preload("opencl", {}))))
     variables = {"OPENCL_LAYERS": layers, "OFFLENS_CAPTURE": str(folder), "OFFLENS_INHERIT": "1", **_UNCACHED, **more}
     lasts = not more and not launcher.has_lasted  # the timing run, where no survey came before it
-    return launcher.run(target.executable, variables | target.variables, what, lasts), read_records(folder)
+    return launcher.run(target.executable, variables | target.variables, run_kind, lasts), read_records(folder)
 
 
 def _count(
@@ -100,7 +108,7 @@ def _count(
     from offlens.build.kernels import Uncountable, build_replay  # loads LLVM
 
     counted = _Counted()
-    progress.step(f"kernels: building {len(programs)} program{'s' * (len(programs) > 1)} for the host")
+    progress.step(f"kernels: building {len(programs)} program{plural(len(programs))} for the host")
     for program, driver in programs.items():
         try:
             counted.shapes[program] = build_replay(timed.programs.get(program, ()), folder / f"{program}.so", driver)
@@ -109,7 +117,7 @@ def _count(
     if counted.shapes:
         progress.step("kernels: counting")
         try:
-            _run(target, launcher, folder / "counted", {"OFFLENS_REPLAY": str(folder)}, "counting run of its kernels")
+            _run(target, launcher, folder / "counted", {"OFFLENS_REPLAY": str(folder)}, RunKind.KERNEL_COUNTING)
         except OfflensError as error:
             counted.failure = f"the counting run ended early: {str(error).partition(' during ')[0].rstrip('.')}"
         counted.records = read_records(folder / "counted")
@@ -117,7 +125,7 @@ def _count(
 
 
 def _place(code: Code, timed: Records, counted: _Counted, finder: sources.Finder) -> Place | None:
-    texts = ["\n".join(sources.lines_of(p.file)) for p in timed.programs.get(code.program, ()) if p.kind == "source"]
+    texts = [read_source(part.file) for part in timed.programs.get(code.program, ()) if part.kind == "source"]
     shapes = counted.shapes.get(code.program)
     if first := shapes and shapes.places.get(code.symbol):
         return sources.launch_place(first)
@@ -127,9 +135,11 @@ def _place(code: Code, timed: Records, counted: _Counted, finder: sources.Finder
 def _kernel(
     code: Code, accelerator: int, launches: Sequence[Command], counted: _Counted, place: Place | None
 ) -> Kernel:
-    replays = [each for each in counted.records.replays.get(code, ()) if each.lines["totals"]]
+    replays = [replay for replay in counted.records.replays.get(code, ()) if replay.lines["totals"]]
     batches = counting.batches(launches, replays, counted.shapes.get(code.program))
-    share = sum(map(counting.replayed_items, replays)) / max(sum(math.prod(each.global_size) for each in launches), 1)
+    share = sum(map(counting.replayed_items, replays)) / max(
+        sum(math.prod(launch.global_size) for launch in launches), 1
+    )
     why_not = counted.refusals.get(code.program) or counted.records.failures.get(code) or counted.failure
     kernel = Kernel(sources.sycl_name(code.symbol, place), code.symbol, place, accelerator, batches, min(share, 1.0))
     above = sources.lines_of(place.file)[: place.line][-2:] if place else []
@@ -137,25 +147,27 @@ def _kernel(
 
 
 def _busy_s(commands: Sequence[Command]) -> float:
-    """Of the busiest device of any process. Commands that overlap count once."""
+    """Returns for how long the busiest device of any process ran commands. Those that overlap count once."""
     busy_ns, ends_ns = defaultdict[tuple[str, int], int](int), defaultdict[tuple[str, int], int](int)
-    for each in sorted(commands, key=lambda command: command.start_ns):
-        busy_ns[each.clock] += max(each.end_ns - max(each.start_ns, ends_ns[each.clock]), 0)
-        ends_ns[each.clock] = max(ends_ns[each.clock], each.end_ns)
+    for command in sorted(commands, key=lambda command: command.start_ns):
+        busy_ns[command.clock] += max(command.end_ns - max(command.start_ns, ends_ns[command.clock]), 0)
+        ends_ns[command.clock] = max(ends_ns[command.clock], command.end_ns)
     return max(busy_ns.values()) / 1e9
 
 
 def _transfers(timed: Records) -> Iterator[Transfer]:
     for kind, direction in _DIRECTIONS.items():
-        own = [each for each in timed.commands if each.kind == kind and each.size_bytes]
-        sizes = [each.size_bytes for each in own] + timed.initialised * (direction == "to device")
-        yield Transfer(direction, len(sizes), sum(sizes), sum(each.time_s for each in own))
+        own = [command for command in timed.commands if command.kind == kind and command.size_bytes]
+        sizes = [command.size_bytes for command in own]
+        if direction == "to device":
+            sizes += timed.initialised
+        yield Transfer(direction, len(sizes), sum(sizes), sum(command.time_s for command in own))
 
 
 def _cycle_bytes(launches: Mapping[tuple[Code, Accelerator], Sequence[Command]], counted: Records) -> float:
     touched: dict[int, float] = defaultdict(float)
     for code in (code for (code, _), own in launches.items() if len(own) > 1):
-        for replay in (each for each in counted.replays.get(code, ()) if each.lines["totals"]):
+        for replay in (replay for replay in counted.replays.get(code, ()) if replay.lines["totals"]):
             for key, sizes in counting.footprints(replay, replay.work_items / counting.replayed_items(replay)).items():
                 touched[key] = max(touched[key], *sizes)
     return sum(touched.values())
@@ -165,5 +177,5 @@ def _warnings(target: Target, run: Run, timed: Records) -> Iterator[str]:
     yield from target.notes
     if run.exit_status:
         yield f"The program exited with status {run.exit_status}, so it may not have launched all its kernels."
-    if lost := sum(not each.end_ns for each in timed.commands if each.kind == KERNEL):
+    if lost := sum(not command.end_ns for command in timed.commands if command.kind == KERNEL):
         yield f"{lost} launches failed, or had not finished when the program ended. They are left out."

@@ -96,7 +96,9 @@ class _Process:
             records.programs[first] = [replace(base, options=texts[0], directory=texts[1])]
         elif kind == "linked":
             self._links[first][numbers[1]] = None
-            records.programs[first] = [part for each in self._links[first] for part in records.programs.get(each, ())]
+            records.programs[first] = [
+                part for linked in self._links[first] for part in records.programs.get(linked, ())
+            ]
         elif kind == "kernel":
             self._codes[first] = Code(numbers[1], texts[0])
         elif kind == "initialised":

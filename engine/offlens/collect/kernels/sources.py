@@ -43,13 +43,19 @@ def sycl_name(symbol: str, place: Place | None) -> str:
 
 
 def launch_place(first: Place) -> Place | None:
-    """From a kernel's first statement to the `parallel_for` around it, if there is one."""
+    """Returns the place of the `parallel_for` around a kernel's first statement, or else of that statement."""
     if not os.path.isfile(first.file):
         return None
     above = lines_of(first.file)[: first.line]
     text = "\n".join(line.partition("//")[0] for line in (*above[:-1], "".join(above[-1:])[: first.column]))
     for found in reversed(list(_LAUNCH.finditer(text))):
-        if min(accumulate(1 if each == "(" else -1 for each in re.findall("[()]", text[found.end() :])), default=0) > 0:
+        if (
+            min(
+                accumulate(1 if bracket == "(" else -1 for bracket in re.findall("[()]", text[found.end() :])),
+                default=0,
+            )
+            > 0
+        ):
             return _place_at(text, found.start(), first)
     return first
 
@@ -74,12 +80,14 @@ class Finder:
     def _read(self) -> dict[str, str]:
         files = (file for file in islice(self._files(), _MOST_FILES) if file.endswith(_SUFFIXES))
         readable = (
-            f for f in files if os.path.isfile(f) and os.access(f, os.R_OK) and os.path.getsize(f) < _MOST_BYTES
+            file
+            for file in files
+            if os.path.isfile(file) and os.access(file, os.R_OK) and os.path.getsize(file) < _MOST_BYTES
         )
-        return {file: text for file in readable if "kernel" in (text := "\n".join(lines_of(file)))}
+        return {file: text for file in readable if "kernel" in (text := read_source(file))}
 
     def place(self, name: str, source: str) -> Place | None:
-        """Of several kernels with this name, the one whose next lines are most like those that OpenCL was given."""
+        """Returns where a kernel is written. Of several with its name, the one most like the source that OpenCL got."""
         head = re.compile(rf"(?:__)?kernel\b[^;{{}}]{{0,200}}?\bvoid\s+{re.escape(name)}\s*\(")
         given, best = "".join(source.split()), None
         for file, text in self._texts().items():

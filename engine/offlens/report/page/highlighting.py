@@ -9,6 +9,8 @@ from pygments.lexer import Lexer
 from pygments.lexers import CppLexer, DiffLexer
 from pygments.token import STANDARD_TYPES, Comment, Generic, Keyword, Literal, Name, Text, _TokenType
 
+from offlens.common.source_text import printable_source
+
 _COLOURED = {Comment, Generic, Keyword, Literal, Name.Function}
 
 
@@ -24,7 +26,7 @@ def _lines(text: str, lexer: Lexer) -> list[str]:
 
 
 def source_lines(source: bytes) -> list[str]:
-    return _lines(source.decode(errors="replace"), CppLexer(stripnl=False))
+    return _lines(printable_source(source), CppLexer(stripnl=False))
 
 
 def diff_lines(diff: str) -> list[str]:

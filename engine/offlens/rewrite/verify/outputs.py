@@ -9,6 +9,7 @@ from pathlib import Path
 
 from offlens.build.program import Build
 from offlens.collect.launch import Launcher
+from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import OfflensError
 from offlens.common.progress import Progress
 from offlens.isolation.runs import Files, ViewedFiles
@@ -34,10 +35,11 @@ def differences(
     if not build.request.isolates:
         progress.warn("Without isolation, both programs work on your real files, and those are not compared.")
     with ExitStack() as stack:
-        for name, executable in (("original", Path(build.executable)), ("port", port)):
+        programs = (("original", RunKind.ORIGINAL, Path(build.executable)), ("port", RunKind.PORT, port))
+        for name, run_kind, executable in programs:
             progress.step(f"verify: running the {name}")
-            files = stack.enter_context(launcher.untouched_files(f"run of the {name}", folder))
-            runs.append(_run(launcher, files, executable, folder, command, f"run of the {name}"))
+            files = stack.enter_context(launcher.untouched_files(run_kind, folder))
+            runs.append(_run(launcher, files, executable, folder, command, run_kind))
         expected, found = runs
         problems = []
         if expected.status != found.status:
@@ -54,11 +56,13 @@ def read_if_there(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""
 
 
-def _run(launcher: Launcher, files: Files, executable: Path, folder: Path, command: str | None, what: str) -> _Run:
+def _run(
+    launcher: Launcher, files: Files, executable: Path, folder: Path, command: str | None, run_kind: RunKind
+) -> _Run:
     stdout, stderr = folder / "stdout", folder / "stderr"
     with stdout.open("wb") as launcher.stdout, stderr.open("wb") as launcher.stderr:
         try:
-            status = launcher.run_on(files, executable, {"OFFLENS_PROBE_FOLDER": str(folder)}, what).exit_status
+            status = launcher.run_on(files, executable, {"OFFLENS_PROBE_FOLDER": str(folder)}, run_kind).exit_status
         except OfflensError as error:
             said = _last_words(stderr.read_bytes())
             raise OfflensError(f"{error} It said: {said}" if said else str(error)) from error
@@ -67,10 +71,10 @@ def _run(launcher: Launcher, files: Files, executable: Path, folder: Path, comma
         return _Run(status, printed, files.view if isinstance(files, ViewedFiles) else None)
     (both := folder / "printed").write_bytes(stdout.read_bytes() + stderr.read_bytes())
     with both.open("rb") as given, stdout.open("wb") as launcher.stdout, stderr.open("wb") as launcher.stderr:
-        own_status, _ = launcher.execute(files, ("sh", "-c", command), "/bin/sh", {}, {0: given.fileno()}, what)
+        own_status, _ = launcher.execute(files, ("sh", "-c", command), "/bin/sh", {}, {0: given.fileno()}, run_kind)
     if own_status:
         said = _last_words(stdout.read_bytes() + stderr.read_bytes())
-        raise OfflensError(f"--verify-command exited with status {own_status} after the {what}. {said}".strip())
+        raise OfflensError(f"--verify-command exited with status {own_status} after the {run_kind}. {said}".strip())
     return _Run(status, {"what --verify-command printed": stdout.read_bytes()}, None)
 
 
