@@ -171,6 +171,13 @@ def test_ports_give_the_same_output_at_any_size(free, size):
     assert "reduction(+: total)" in added and "reduction(max: most)" in added and "atomic" in added
 
 
+def test_atomics_take_the_place_of_reductions(free):
+    workspace, _ = free
+    loop = f"ports.f90:{FREE.lstrip().splitlines().index('        last = new(i, 2) + i')}"
+    done = workspace.offlens("--rewrite=openmp", f"--select={loop}", f"--use-atomics={loop}", "--verify")
+    assert done.stdout.count("!$omp atomic") == 2 and "reduction(" not in done.stdout
+
+
 def test_refusals(free):
     workspace, select = free
     for words, loop in workspace.loops().items():

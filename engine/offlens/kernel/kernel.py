@@ -48,7 +48,7 @@ class Mention:
 
     file: str
     line: int
-    column: int
+    column: int  # 0 in Fortran, whose profile has no true columns
     writes: bool
 
 
@@ -77,6 +77,7 @@ class Variable:
     by_atomics: bool = False  # each work-item adds its part to the result itself
     needs_start: bool = False  # the kernel needs its value from before the loop
     is_live: bool = False  # it may be read after the loop
+    mentions: tuple[Mention, ...] = ()  # where each update is itself atomic, as in Fortran: those updates
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter as Multiset
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import Generic, Protocol, TypeVar
 
 from offlens.kernel.symbolic.contexts import Context, Counter
@@ -94,6 +94,12 @@ class Conflicts:
         shared = {(each.steps, each.context) for each in found.accumulations}
         found.accumulations = [each for each in accesses if each.operator and (each.steps, each.context) in shared]
         return found
+
+    def are_apart(self, accesses: Sequence[Reference]) -> bool:
+        """Returns whether, for every input, no work-item touches an element that another writes."""
+        distinct = {(access.steps, access.context, access.writes): access for access in accesses}.values()
+        pairs = (pair for pair in combinations_with_replacement(distinct, 2) if pair[0].writes or pair[1].writes)
+        return all(self._clash(one, other, self._counters)[0].is_empty() for one, other in pairs)
 
     def is_injective(self, access: Reference) -> bool:
         counters = [each for each in access.context if isinstance(each, Counter)]

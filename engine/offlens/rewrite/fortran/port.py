@@ -8,29 +8,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offlens.common.source_text import decoded
-from offlens.kernel.fortran.planning import Plan, Planner
+from offlens.kernel.fortran.planning import make_kernel
 from offlens.kernel.fortran.reading import Reader, is_fixed_form
 from offlens.kernel.kernel import Kernel
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Request
 from offlens.measured.profile import Loop, Program
 from offlens.rewrite.edits import Change, Edits
+from offlens.rewrite.fortran import clauses
 from offlens.rewrite.options import Options
 
-_CONSTRUCT = "target teams distribute parallel do"
 _DIRECTIVE = re.compile(r"(?i)(?:\s*!|[c*])\$omp\s*&?\s*(.*)")
-_WIDTHS = {True: 72, False: 100}  # by whether the form is fixed
+_FIXED_WIDTH = 72
+_FREE_WIDTH = 98  # without the ` &` that continues a line
 
 
 @dataclass(frozen=True)
 class FortranPort:
     changes: tuple[Change, ...]
     warnings: tuple[str, ...]
-    stated: tuple[Kernel, ...] = ()
+    stated: tuple[Kernel, ...]
 
 
 def port_fortran(reader: Reader, program: Program, requests: Sequence[Request], options: Options) -> FortranPort:
-    edits, warnings = Edits(), list[str]()
+    edits, warnings, kernels = Edits(), list[str](), list[Kernel]()
     loops = [program.loops[request.loop - 1] for request in requests]
     for loop, request in zip(loops, requests, strict=True):
         if not options.back_end.ports_fortran or options.with_gaps:
@@ -40,10 +41,11 @@ def port_fortran(reader: Reader, program: Program, requests: Sequence[Request], 
                 raise Refusal(
                     loop.file, loop.line, f"It runs inside the loop at {outer.position}. Port one of the two."
                 )
-        plan = Planner(reader.procedure(loop), request, program.loops, options.extents).plan()
-        _Writer(loop, edits, is_fixed_form(reader.unit_of(loop))).write(plan)
-        warnings += (f"{loop.position}: {text}" for text in plan.warnings)
-    return FortranPort(tuple(edits.changes()), tuple(warnings))
+        kernel = make_kernel(reader, request, options.for_front_end)
+        _Writer(loop, edits, is_fixed_form(reader.unit_of(loop))).write(kernel)
+        warnings += (f"{loop.position}: {text}" for text in kernel.warnings)
+        kernels.append(kernel)
+    return FortranPort(tuple(edits.changes()), tuple(warnings), tuple(kernels))
 
 
 class _Writer:
@@ -62,39 +64,37 @@ class _Writer:
     def _laid_out(self, text: str, line: int) -> list[str]:
         code = decoded(self._lines[line - 1])
         margin = "" if self._is_fixed else code[: len(code) - len(code.lstrip())]
-        width = _WIDTHS[self._is_fixed] - 2 * (not self._is_fixed)
+        width = _FIXED_WIDTH if self._is_fixed else _FREE_WIDTH
         *lines, last = textwrap.wrap(
             text, width, initial_indent=f"{margin}!$omp ", subsequent_indent=f"{margin}!$omp& ", break_long_words=False
         )
-        return [*(each + " &" * (not self._is_fixed) for each in lines), last]
+        continuation = "" if self._is_fixed else " &"
+        return [*(start + continuation for start in lines), last]
 
-    def write(self, plan: Plan) -> None:
-        loop, first = self._loop, self._loop.line
+    def write(self, kernel: Kernel) -> None:
+        loop, first, atomic_lines = self._loop, self._loop.line, clauses.atomic_lines(kernel)
         while self._directive(first - 1) is not None:
             first -= 1
-        self._check_directives(first, plan)
-        clauses = [f"collapse({plan.depth})"] * (plan.depth > 1)
-        clauses += (
-            f"{head}{' ' * head.endswith(':')}{', '.join(each)})" for head, each in plan.clauses.items() if each
-        )
-        self._replace(first, loop.line, self._laid_out(" ".join([_CONSTRUCT, *clauses]), loop.line))
-        for line in (line for line in plan.atomics if self._directive(line - 1) is None):
-            self._replace(line, line, self._laid_out("atomic", line))
+        self._check_directives(first, atomic_lines)
+        self._replace(first, loop.line, self._laid_out(clauses.directive(kernel), loop.line))
+        for line in atomic_lines:
+            if self._directive(line - 1) is None:
+                self._replace(line, line, self._laid_out("atomic", line))
         if first < loop.line and (self._directive(loop.end_line + 1) or "").startswith("end"):
             self._replace(loop.end_line + 1, loop.end_line + 2, [])
 
-    def _check_directives(self, first: int, plan: Plan) -> None:
+    def _check_directives(self, first: int, atomic_lines: Sequence[int]) -> None:
         """The loop's own `parallel do` or `simd` gives way. Any other that concerns it is refused."""
-        loop, running = self._loop, 0
+        loop, open_regions = self._loop, 0
         for line in range(1, loop.end_line + 1):
             text = self._directive(line) or ""
-            if line < first:
-                running += bool(re.match(r"parallel(?! ?do)", text)) - bool(re.match(r"end ?parallel(?! ?do)", text))
+            if line < first and re.match(r"parallel(?! ?do)", text):
+                open_regions += 1
+            elif line < first and re.match(r"end ?parallel(?! ?do)", text):
+                open_regions -= 1
             is_foreign = line == first < loop.line and not re.match(r"parallel ?do|simd", text)
-            if (
-                is_foreign
-                or (line == loop.line and running)
-                or (line > loop.line and text and line + 1 not in plan.atomics)
-            ):
+            is_in_region = line == loop.line and open_regions
+            is_inside = line > loop.line and text and line + 1 not in atomic_lines
+            if is_foreign or is_in_region or is_inside:
                 reason = "Only a loop under `omp parallel do` alone is ported, or every thread would launch the kernel."
                 raise Refusal(loop.file, line, reason, outline=False)

@@ -19,25 +19,22 @@ def build_port(build: Build, port: FortranPort, named: str | None, folder: Path)
     compiler = shutil.which(named or own or fortran.own_compiler())
     if compiler is None:
         raise OfflensError(f"{named or own} is not a program. Name a Fortran compiler with --port-compiler.")
-    needs, texts = (
-        fortran.module_order([unit for unit in units if unit.fortran]),
-        {e.path: e.after for e in port.changes},
-    )
+    needs = fortran.module_order([unit for unit in units if unit.fortran])
+    texts = {change.path: change.after for change in port.changes}
     objects = []
     try:
         for number, unit in enumerate(sorted(units, key=lambda unit: len(needs.get(unit, ())))):
             source = folder / f"{number}_{os.path.basename(unit.file)}"
             source.write_bytes(texts.get(unit.file) or Path(unit.file).read_bytes())
             command = [compiler, "-I."] if unit.fortran else toolchain.driver(unit.cxx, unit.compiler)
-            command += ["-fopenmp"] * (unit.file in texts) + [
-                "-O2",
-                "-w",
-                *unit.flags,
-                f"-I{os.path.dirname(unit.file)}",
-            ]
+            if unit.file in texts:
+                command.append("-fopenmp")
+            command += ["-O2", "-w", *unit.flags, f"-I{os.path.dirname(unit.file)}"]
             objects.append(f"{source}.o")
             toolchain.run_tool([*command, "-c", source, "-o", objects[-1]], str(folder))
-        libraries = [*library_options(build), *["-lstdc++"] * any(unit.cxx for unit in units)]
+        libraries = list(library_options(build))
+        if any(unit.cxx for unit in units):
+            libraries.append("-lstdc++")
         toolchain.run_tool([compiler, "-fopenmp", *objects, "-o", folder / "ported", *libraries])
     except toolchain.ToolFailed as error:
         raise OfflensError(f"The port does not build with {compiler}, so nothing was changed:\n{error}") from error
