@@ -14,9 +14,6 @@ _KINDS = {
     "tells the threads apart": "omp_get_thread_num",
     "may throw an exception": "at|__throw.*",
 }
-ENDINGS = ("exit", "_exit", "_Exit", "abort", "terminate")
-ASSERTIONS = ("__assert_fail",)
-LENGTHS = ("size", "ssize", "empty")
 
 
 def is_math(name: str) -> bool:
@@ -25,6 +22,7 @@ def is_math(name: str) -> bool:
 
 
 def objection(name: str) -> str:
+    """Returns why a kernel cannot call the function, and what to do instead."""
     what = next((kind for kind, names in _KINDS.items() if re.fullmatch(names, name.lstrip("_"))), None)
     if what is None:
         return f"`{name}` is not known to run on a GPU. Write out what it does, or call it outside the loop."

@@ -11,7 +11,7 @@ from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sharing import Sharing
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.trace import Trace
-from offlens.kernel.c.walk.statements import walk
+from offlens.kernel.c.walk.walking import walk
 from offlens.kernel.kernel import Kernel, Purpose, Role, Scan, Variable
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Options, Request

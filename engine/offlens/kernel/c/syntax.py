@@ -53,6 +53,11 @@ class Node:
         """The children without those that only name a type or a scope."""
         return [child for child in self.children if not child.kind.endswith(("_REF", "_ATTR"))]
 
+    @property
+    def operands(self) -> list[Node]:
+        """The parts that are expressions."""
+        return [part for part in self.parts if part.cursor.kind.is_expression()]
+
     @cached_property
     def name(self) -> str:
         return str(self.cursor.spelling)

@@ -46,7 +46,7 @@ class Type:
     def sort(self) -> Sort:
         if self.library_name in _CONTAINERS:
             return "container"
-        return "pointer" if self.library_name in _ITERATORS else _SORT_OF.get(self.kind, "other")
+        return "pointer" if self.is_iterator else _SORT_OF.get(self.kind, "other")
 
     @property
     def is_integer(self) -> bool:
@@ -55,6 +55,10 @@ class Type:
     @property
     def is_number(self) -> bool:
         return self.is_integer or self.sort == "float"
+
+    @property
+    def is_iterator(self) -> bool:
+        return self.library_name in _ITERATORS
 
     @property
     def is_const(self) -> bool:

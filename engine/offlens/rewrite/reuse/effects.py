@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from offlens.kernel.c import libclang, library
+from offlens.kernel.c import libclang
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.updates import has_effect
 
 _ELEMENTS = ("operator[]", "at", "front", "back", "operator*", "operator->")
-_SHAPE = (*library.LENGTHS, "data", "begin", "end", "cbegin", "cend", "capacity")
+_SHAPE = ("size", "ssize", "empty", "data", "begin", "end", "cbegin", "cend", "capacity")
 _UNRELATED = ("basic_", "duration", "time_point", "_IO_FILE", "_Set", "ios_base", "__iom")
 _OPAQUE = ("CXX_DELETE_EXPR", "ASM_STMT")
 

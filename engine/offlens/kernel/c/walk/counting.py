@@ -5,15 +5,20 @@ from dataclasses import replace
 from offlens.kernel.c.places import Element, Pointer, Target
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.algebra import Algebra
-from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.contexts import Context, Counter
 from offlens.kernel.symbolic.values import ONE, Value
 from offlens.polyhedra.polynomial import Polynomial
 
 _ONE = Polynomial.number(1)
 
 
+def indices(context: Context) -> frozenset[str]:
+    """Returns the names of the counters in a context."""
+    return frozenset(step.index.text for step in context if isinstance(step, Counter))
+
+
 def offset_of(held: Value | Pointer) -> Value | None:
-    """An integer itself, or the subscript that a pointer into one array stands at."""
+    """Returns an integer itself, or the subscript that a pointer into one array stands at."""
     if isinstance(held, Value):
         return held
     place = held.targets[0].place if len(held.targets) == 1 else None
@@ -23,11 +28,12 @@ def offset_of(held: Value | Pointer) -> Value | None:
 def with_offset(held: Value | Pointer, offset: Value) -> Value | Pointer:
     if isinstance(held, Value):
         return offset
-    return Pointer(tuple(Target(t.place.at(offset) if isinstance(t.place, Element) else t.place) for t in held.targets))
+    places = (target.place for target in held.targets)
+    return Pointer(tuple(Target(place.at(offset) if isinstance(place, Element) else place) for place in places))
 
 
 def trip_count(counter: Counter, outer: frozenset[str], algebra: Algebra) -> Counter:
-    """Adds the count where there is a formula. `outer` are the indices of the loops around."""
+    """Returns the counter with its count, where there is a formula. `outer` are the indices around."""
     count, is_affine = _count(counter.condition, counter, outer, algebra)
     if count is None or not count.known or not count.varies <= outer:
         return counter
@@ -38,11 +44,11 @@ def trip_count(counter: Counter, outer: frozenset[str], algebra: Algebra) -> Cou
 
 
 def _count(test: Value, counter: Counter, outer: frozenset[str], algebra: Algebra) -> tuple[Value | None, bool]:
-    """And whether the test itself describes the iterations with constant coefficients."""
+    """Returns the count, and whether the test itself describes the iterations with constant coefficients."""
     if test.operator == "&&":
-        (one, first), (other, second) = (_count(each, counter, outer, algebra) for each in test.operands)
+        (one, first), (other, second) = (_count(part, counter, outer, algebra) for part in test.operands)
         return one and other and values.choice(values.binary("<", one, other), one, other), first and second
-    if test.operator not in ("<", "<=", ">", ">=", "!=") or any(each.kind == "float" for each in test.operands):
+    if test.operator not in ("<", "<=", ">", ">=", "!=") or any(side.kind == "float" for side in test.operands):
         return None, False
     left, right = map(algebra.polynomial, test.operands)
     name = counter.index.text

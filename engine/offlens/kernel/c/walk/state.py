@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from offlens.kernel.c import library
 from offlens.kernel.c.places import Cell, Location, Pointer, Target
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
+from offlens.kernel.refusal import Refusal
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.contexts import Context, Counter
 from offlens.kernel.symbolic.values import TRUE, Value
@@ -24,12 +26,14 @@ class State:
     dead: bool = False
 
     def under(self, condition: Value) -> State:
-        return replace(self, held=dict(self.held), context=self.context + (condition,) * (condition != TRUE))
+        return replace(self, held=dict(self.held), context=narrowed(self.context, condition))
 
     def path(self, depth: int) -> Value:
-        """The condition under which the walk got here from where the context had this depth."""
-        steps = self.context[depth:]
-        return values.both(*(values.unknown(f"in {s.index.text}") if isinstance(s, Counter) else s for s in steps))
+        """Returns the condition under which the walk got here from where the context had this depth."""
+        conditions = []
+        for step in self.context[depth:]:
+            conditions.append(values.unknown(f"in {step.index.text}") if isinstance(step, Counter) else step)
+        return values.both(*conditions)
 
 
 @dataclass
@@ -49,11 +53,32 @@ class Frame:
     returns: list[tuple[State, Result | None]] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Call:
+    node: Node
+    function: Node  # its declaration
+    owner: Location | None  # the object that a member function is called on
+    arguments: list[Node]  # without that object, and not yet followed
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    def refusal(self) -> Refusal:
+        """Returns the refusal of a library's function that has no rule."""
+        return self.node.refusal(library.objection(self.name))
+
+
+def narrowed(context: Context, condition: Value) -> Context:
+    return context if condition == TRUE else (*context, condition)
+
+
 def guarded(targets: Sequence[Target], condition: Value) -> tuple[Target, ...]:
-    return tuple(Target(each.place, values.both(condition, each.condition)) for each in targets)
+    return tuple(Target(target.place, values.both(condition, target.condition)) for target in targets)
 
 
 def chosen(condition: Value, then: Result, otherwise: Result, unknown: Value) -> Result:
+    """Returns `condition ? then : otherwise`, or `unknown` if that grows too long."""
     if then == otherwise:
         return then
     if isinstance(then, Value) and isinstance(otherwise, Value):
@@ -65,7 +90,7 @@ def chosen(condition: Value, then: Result, otherwise: Result, unknown: Value) ->
 
 
 def merged(states: Sequence[State], context: Context, label: str, whole: bool) -> State:
-    """`whole` says that no path from `context` has gone elsewhere."""
+    """Returns the state where these paths meet. `whole` says that no path from `context` has gone elsewhere."""
     alive = [state for state in states if not state.dead]
     if not alive:
         return State(context=context, dead=True)

@@ -1,0 +1,26 @@
+"""Walks a loop again and again, until a walk learns nothing new."""
+
+from collections.abc import Sequence
+
+from offlens.kernel.c.sources import Site, Sources
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.trace import Lessons, Trace
+from offlens.kernel.c.walk import expressions, statements
+from offlens.kernel.c.walk.walker import Task, Walker
+
+_MOST_WALKS = 12
+
+
+def walk(sources: Sources, site: Site, nest: Sequence[Node], copies_all: bool, lenient: bool) -> Trace:
+    """Returns the trace of the last walk. `Task` says what the arguments mean."""
+    keys = tuple(loop.key for loop in nest)
+    task = Task(sources, site, keys, copies_all, lenient, expressions.evaluate, statements.execute)
+    known, labels = Lessons(), dict[object, int]()
+    for _ in range(_MOST_WALKS):
+        walker = Walker(task, known, labels)
+        walker.execute(site.statement)
+        if walker.learnt == known:
+            walker.trace.names = known.names
+            return walker.trace
+        known = walker.learnt
+    raise site.statement.refusal("The variables of this nest depend on each other too deeply to follow.")
