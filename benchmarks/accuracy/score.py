@@ -21,8 +21,8 @@ from rows import Row, count_all, kernel_lines, offlens, read_rows
 
 from offlens.model.constants import FITTED, Constants
 from offlens.model.execution import kernel_times
+from offlens.model.limiters import Limiter
 from offlens.model.table import KernelTable
-from offlens.model.uncertainty import kind_of
 from offlens.plan.program import plan_program
 from offlens.plan.tree import flop_of
 from offlens.store.project import Project
@@ -54,7 +54,7 @@ def predict(row: Row, work: Path) -> Prediction:
         sum(loop["estimate"]["kernel_time_s"] + loop["estimate"]["launch_tax_s"] for loop in loops) / row.repeats
     )
     limiters = sum((Counter(loop["estimate"]["limiters_s"]) for loop in loops), Counter())
-    del limiters["Data Transfer"]
+    del limiters[Limiter.DATA_TRANSFER]
     results = project.load()
     device, plan, ids = (
         results.choices.device,
@@ -78,7 +78,8 @@ def predict(row: Row, work: Path) -> Prediction:
     )
     flop = np.array([flop_of(plan.tree.operations[kernel.instance]) for kernel in kernels])
     roofline_s = np.maximum(flop / peak, table.unique_bytes * table.launches / device["Memory_BW"]).sum() / row.repeats
-    return Prediction(shipped_s, roofline_s, on_grid_s, kind_of(limiters.most_common(1)[0][0]))
+    kind = kernel_times(table, device, FITTED).kinds[Limiter(limiters.most_common(1)[0][0])]
+    return Prediction(shipped_s, roofline_s, on_grid_s, kind.value)
 
 
 def kernel_weights(names: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from offlens_devices.schema import ALIASES, QUANTITIES, parse_values
 
 # What belongs to a compute unit follows the units and their clock, unless it is set too.
-_FOLLOWS = {"L1_BW": ("EU_count", "Frequency"), "SLM_BW": ("EU_count", "Frequency")}
+FOLLOWS = {"L1_BW": ("EU_count", "Frequency"), "SLM_BW": ("EU_count", "Frequency")}
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Device:
     def integrated(self) -> bool:
         return not self["PCIe_BW"]
 
+    @property
+    def is_as_validated(self) -> bool:
+        """Whether kernels were measured on a device with exactly these parameters."""
+        return self.validated and not self.changed
+
     def spelling(self, key: str) -> str:
         """A key as this device's vendor would write it."""
         own = key.replace("L2_", f"{self.cache_name}_")
@@ -48,7 +53,7 @@ class Device:
     def with_numbers(self, given: Mapping[str, float], origin: str) -> Device:
         """Keys are canonical here, and values in base units."""
         parameters = dict(self.parameters)
-        for key, causes in _FOLLOWS.items():
+        for key, causes in FOLLOWS.items():
             for cause in (cause for cause in causes if cause in given and key in parameters):
                 if key not in self.changed:
                     value = parameters[key].value * given[cause] / self[cause]

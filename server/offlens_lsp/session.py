@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
@@ -20,6 +21,9 @@ from offlens_lsp.watching import Watcher
 from offlens_lsp.work.jobs import Lane
 from offlens_lsp.work.runs import Runs
 
+if TYPE_CHECKING:
+    from offlens.workflow.serving import PageServer
+
 
 class Session:
     def __init__(
@@ -32,6 +36,7 @@ class Session:
         self.runs = Runs(state, client, self)
         self.analyzer = Analyzer(state, self.runs, client, documents, self)
         self.ports = Ports(state, self.runs, client, documents)
+        self.page_servers: dict[Path, PageServer] = {}
         self._turn, self._remodel = asyncio.Lock(), False
         self._next: asyncio.Task[None] | None = None  # the refresh that has not begun yet
         self._marked = False  # offlens.toml has diagnostics
@@ -51,6 +56,8 @@ class Session:
     async def stop(self) -> None:
         self._watcher.stop()
         await self.runs.lanes.close()
+        for server in list(self.page_servers.values()):
+            await asyncio.to_thread(server.stop)
 
     @property
     def uri(self) -> str:

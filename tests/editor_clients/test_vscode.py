@@ -119,6 +119,11 @@ def test_regions_devices_details_and_the_report(open_window, tmp_path):
     window.command("offlens: Open the Report")
     report = page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
     expect(report.locator("body")).to_contain_text("H100")
+    report.get_by_role("slider", name="Launch_latency").fill("48")
+    report.get_by_role("spinbutton", name="min_required_speed_up").fill("1000000")
+    page.keyboard.press("Enter")
+    expect(report.locator("#Summary")).to_contain_text("No loop gains from offloading")
+    expect(report.locator("#reach")).to_have_text("Each change chooses the regions anew.")
     window.photograph("report")
 
     window.command("Welcome: Open Walkthrough")

@@ -13,15 +13,30 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a file with the network off. A request for anything else, or a message on the console, fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1366, "height": 768})
+def _visits(browser, offline):
+    context = browser.new_context(offline=offline, viewport={"width": 1366, "height": 768})
     context.set_default_timeout(300_000)
-    complaints = []
-    context.on("request", lambda each: each.url.startswith(("file:", "blob:", "data:")) or complaints.append(each.url))
-    context.on("console", lambda message: complaints.append(message.text))
-    context.on("weberror", lambda each: complaints.append(str(each.error)))
+    allowed, complaints = ("file:", "data:") if offline else ("file:", "data:", "http://127.0.0.1:"), []
+
+    def note_message(message):
+        if offline or "ERR_CONNECTION_REFUSED" not in message.text:  # a test stops its server
+            complaints.append(message.text)
+
+    context.on("request", lambda request: request.url.startswith(allowed) or complaints.append(request.url))
+    context.on("console", note_message)
+    context.on("weberror", lambda failure: complaints.append(str(failure.error)))
     yield lambda path, **options: Visit(context.new_page(), path, **options)
     context.close()
     assert not complaints
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file with the network off. A request for anything else, or a message on the console, fails the test."""
+    yield from _visits(browser, offline=True)
+
+
+@pytest.fixture
+def visit_served(browser):
+    """Opens a page that may also ask a server on this machine."""
+    yield from _visits(browser, offline=False)

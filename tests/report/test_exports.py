@@ -134,11 +134,12 @@ def test_a_page_is_not_poured_into_a_terminal(heat):
     assert done.returncode == 2 and "--report-output=report.html" in done.stderr
 
 
-def test_open_hands_the_browser_a_file(heat):
+def test_open_with_an_output_hands_the_browser_that_file(heat):
     browser = heat.write("browser", '#!/bin/sh\nprintf %s "$1" > "$0.opened"\n')
     browser.chmod(0o755)
-    page = Path(heat.offlens("--open", "heat.offlens", environment={"BROWSER": str(browser)}).stdout.strip())
+    words = ["--open", "heat.offlens", "--report-output=page.html"]
+    page = Path(heat.offlens(*words, environment={"BROWSER": str(browser)}).stdout.strip())
     assert (heat.folder / "browser.opened").read_text() == page.as_uri()
     assert page.read_text() == heat.offlens("--report=all", "--project-dir=heat.offlens").stdout
     nothing = dict.fromkeys(("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "TERM"), "")
-    assert "No browser could be started" in heat.offlens("--open", "heat", environment=nothing).stderr
+    assert "No browser could be started" in heat.offlens(*words, environment=nothing).stderr

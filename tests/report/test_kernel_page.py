@@ -34,8 +34,10 @@ def test_kernels_are_shown_and_follow_the_sliders(isolated, visit):
     )
     page.choose("#device", "H100")
     page.slide("Memory_BW", -8)
-    estimate = page.reproduce(isolated)["kernels"][0]["estimate"]
-    shown = next(fact["text"] for fact in page.ask("kernel", 0)["facts"] if fact["name"] == "On H100")
+    page.assert_figures_of(report := page.reproduce(isolated))
+    page.show("Kernels")
+    page.click("#Kernels button.link:has-text('triad')")
+    estimate, shown = report["kernels"][0]["estimate"], page.text("#kernel .facts > :has-text('On H100') dd")
     assert (
         float(re.search(r"([\d.]+)×", shown)[1]) == float(f"{estimate['speedup']:.2g}")
         and 1.5 < estimate["speedup"] < 2.1

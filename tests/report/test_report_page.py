@@ -1,17 +1,26 @@
 """The HTML report, as its reader uses it."""
 
+import itertools
+import random
 import re
 import sys
 
 import pytest
 
 from offlens import api
-from offlens.common.units import range_text, speedup_text, time_text
+from offlens.common.units import count_text, range_text, size_text, speedup_text, time_text
+from offlens.store.project import Project
+from offlens.store.snapshot import Snapshot
 from offlens_devices import load_device
+from offlens_devices.schema import QUANTITIES
 from workspace import REPOSITORY
 
 pytestmark = pytest.mark.tools
 DIFFUSE = "#table .tabulator-row:has-text('heat.c:21 ')"
+MOVE_ALL = """(steps) => document.querySelectorAll("[type=range]:enabled").forEach((range, at) => {
+  range.value = steps[at];
+  range.dispatchEvent(new Event("input"));
+})"""
 
 
 def written(workspace, *arguments):
@@ -19,8 +28,8 @@ def written(workspace, *arguments):
     return workspace.folder / "report.html"
 
 
-def offloaded(report):
-    return {loop["line"] for loop in report["loops"] if loop["offloaded"]}
+def stored(heat):
+    return Snapshot(heat.folder / "heat.offlens").load()
 
 
 def test_the_summary_has_the_stored_figures(heat, visit):
@@ -78,38 +87,61 @@ def test_each_pane_describes_the_selected_region(heat, visit):
     assert "parallel_for" in " ".join(page.texts(".diff .gi"))
 
 
-def test_three_sliders_change_the_regions_and_the_shown_command_agrees(heat, visit):
-    page, baseline = visit(written(heat)), api.load(heat.folder / "heat.offlens").project("a100")
+def test_sliders_change_the_figures_and_the_page_says_that_the_regions_stay(heat, visit):
+    page, result = visit(written(heat)), api.load(heat.folder / "heat.offlens")
+    before = page.offloaded()
+    assert "not the regions, which stay as they were chosen for A100" in page.text("#reach") and not page.text("#held")
     page.slide("Frequency", -48)
     page.slide("PCIe_BW", -40)
     page.slide("EU_count", -36)
+    page.assert_held_figures(stored(heat), load_device("a100"))
+    program = page.read("shown.figures.totals.program")
+    speedup, interval = program["amdahl_speedup"], program["amdahl_speedup_range"]
+    assert speedup < 1 and page.text(".figures dd").split() == [speedup_text(speedup, interval), range_text(interval)]
+    assert "other regions may now be better" in page.text("#held")
+    assert "Before the sliders moved: Top turned down" in page.text("#Summary")
     report = page.reproduce(heat)
     assert set(report["device"]["changed"]) == {"Frequency", "PCIe_BW", "EU_count"}
-    assert offloaded(report) and offloaded(report) != offloaded(baseline)
-    page.assert_figures_of(report)
-    program = report["program"]
-    assert page.text(".figures dd").split() == [
-        speedup_text(program["amdahl_speedup"]),
-        range_text(program["amdahl_speedup_range"]),
-    ]
-    page.show("Regions")
-    page.choose("#kinds", "Offloaded loops")
-    assert {int(re.search(r":(\d+)", name)[1]) for name in page.column("name")} == offloaded(report)
+    assert page.offloaded() == before != {loop["id"] for loop in report["loops"] if loop["offloaded"]}
     page.click("#reset")
-    page.assert_figures_of(baseline)
-    assert len(page.column("name")) == len(offloaded(baseline))
+    page.assert_figures_of(result.project("a100"))
+    assert not page.text("#held")
 
 
-def test_every_device_has_the_figures_and_advice_of_the_python_model(heat, visit):
-    page, result = visit(written(heat)), api.load(heat.folder / "heat.offlens")
+def test_every_device_has_the_figures_of_python_before_and_after_all_its_sliders_move(heat, visit):
+    page, result, results = visit(written(heat)), api.load(heat.folder / "heat.offlens"), stored(heat)
+    chance = random.Random(1)
+    page.assert_shows_what_lenses_would(results.projection)
     for name in api.device_names():
         page.choose("#device", load_device(name).label)
-        page.assert_figures_of(report := result.project(name))
-        for loop in report["loops"]:
-            advice = page.ask("region", f"loop:{loop['id']}")["region"]["advice"]
-            assert [(each["text"], each["snippet"]) for each in advice] == [
-                (each["text"], each["snippet"]) for each in loop["recommendations"]
-            ]
+        page.assert_figures_of(result.project(name))
+        assert page.texts(".slider:has(:disabled) label") == ["min_required_speed_up"]
+        steps = [chance.randint(-20, 20) for _ in QUANTITIES]
+        page.page.evaluate(MOVE_ALL, steps)
+        page.settle()
+        assert len(page.changes()) > 15
+        page.assert_held_figures(results, load_device(name))
+
+
+def test_first_level_bandwidth_follows_the_units_until_it_is_set(heat, visit):
+    page, device = visit(written(heat)), load_device("a100")
+    page.slide("EU_count", 8)
+    assert float(page.page.input_value("#value-L1_BW")) == pytest.approx(2 * device["L1_BW"] / 1e9, rel=1e-4)
+    page.slide("L1_BW", -8)
+    page.assert_held_figures(stored(heat), device)
+
+
+def test_the_page_words_numbers_as_python_does(heat, visit):
+    chance = random.Random(2)
+    values = [0, 0.5, 2.5, 1e-3, 0.9996, 999.5, 99_999, *(10 ** chance.uniform(-9, 15) for _ in range(500))]
+    writers = {"time": time_text, "size": size_text, "count": count_text, "speedup": speedup_text}
+    writers["estimate"] = lambda seconds: time_text(seconds, 2)
+    page = visit(written(heat))
+    for name, writer in writers.items():
+        assert page.read(f"{values}.map((value) => FORMATS.{name}(value))") == list(map(writer, values))
+    ranges = [sorted(pair) for pair in itertools.pairwise(values)]
+    texts = [speedup_text(interval[1], interval) + range_text(interval) for interval in ranges]
+    assert page.read(f"{ranges}.map((range) => speedupText(range[1], range) + rangeText(range))") == texts
 
 
 @pytest.mark.parametrize(
@@ -127,8 +159,8 @@ def test_the_shown_command_keeps_every_choice(heat, visit, options):
     heat.write("offlens.toml", 'device = "h100"\n[parameters]\nLaunch_latency = "50 us"\n')
     page = visit(written(heat, "--collect=projection", "--project-dir=heat.offlens", *options.split()))
     page.assert_figures_of(page.reproduce(heat))
-    page.slide("EU_count", 9)
-    page.assert_figures_of(page.reproduce(heat))
+    page.slide("Frequency", 1)  # too little to change the regions
+    page.assert_figures_of(page.reproduce(heat), same_sentences=False)
     page.choose("#device", "MI100")
     page.assert_figures_of(page.reproduce(heat))
 
@@ -139,11 +171,11 @@ def test_a_large_program_is_listed_in_part_and_remodeled(workspace, visit, tool)
     page = visit(written(workspace, "--collect=projection", "--no-assume-dependencies", "--select=1,2,4"))
     page.show("Regions")
     assert page.text("#listed").startswith("400 of") and len(page.column("name")) < 100
-    page.slide("PCIe_BW", 8)
-    report, rows = page.reproduce(workspace), page.ask("table")["rows"]
-    left_out = {row["id"] for row in rows if "kernel_s" in row and "kept_s" not in row}
+    page.choose("#device", "H100")
+    report = page.reproduce(workspace)
+    left_out = {loop for loop, row in page.loops().items() if row["isEstimated"] and row["kept_s"] is None}
     for loop in (loop for loop in report["loops"] if loop["id"] in left_out):
-        loop["estimate"]["with_reuse"] = None
+        loop["estimate"]["with_reuse"], loop["recommendations"] = None, []
     page.assert_figures_of(report)
     page.show("Summary")
     assert f"for the {len(left_out)} shortest loops" in page.text("#Summary")
@@ -155,6 +187,8 @@ def test_an_extrapolated_projection_is_remodeled_at_its_size(workspace, visit):
         workspace.offlens("--collect=offload", f"--problem-size={size}", "--", "heat.c", str(size))
     page = visit(written(workspace, "--collect=projection", "--project-to-size=6000"))
     page.slide("Memory_BW", -8)
+    page.assert_held_figures(Project(workspace.folder / ".offlens").load(), load_device("a100"))
+    page.choose("#device", "T4")
     page.assert_figures_of(report := page.reproduce(workspace))
     assert report["program"]["size"] == 6000
     assert "extrapolated to size 6000" in page.text("#Summary .notice")
@@ -165,10 +199,10 @@ def test_a_value_that_is_no_number_changes_nothing(heat, visit):
     for typed in ("", "0", "-3", "2.5"):
         page.page.fill("#value-EU_count", typed)
         page.press("#value-EU_count", "Enter")
-        assert page.ask("parameters")["changes"] == {}
+        assert page.changes() == {}
     page.page.fill("#value-EU_count", "54")
     page.press("#value-EU_count", "Enter")
-    assert page.ask("parameters")["changes"] == {"EU_count": 54}
+    assert page.changes() == {"EU_count": 54}
     assert page.page.get_by_role("slider", name="EU_count").input_value() == "-8"
 
 
@@ -176,12 +210,12 @@ def test_a_value_in_another_unit_is_refused_with_the_unit(heat, visit):
     page = visit(written(heat))
     page.page.fill("#value-Frequency", "1410")
     page.press("#value-Frequency", "Enter")
-    assert page.ask("parameters")["changes"] == {}
+    assert page.changes() == {}
     message = page.page.locator("#value-Frequency").evaluate("input => input.validationMessage")
     assert message == "Frequency can be from 0.004 to 500 GHz."
     page.page.fill("#value-Frequency", "2")
     page.press("#value-Frequency", "Enter")
-    assert page.ask("parameters")["changes"] == {"Frequency": 2e9}
+    assert page.changes() == {"Frequency": 2e9}
 
 
 def test_the_keyboard_reaches_views_rows_and_sliders(heat, visit):
@@ -194,7 +228,7 @@ def test_the_keyboard_reaches_views_rows_and_sliders(heat, visit):
     page.press("#table .tabulator-tableholder", "ArrowDown")
     assert page.text("#about h2") == "Loop 5: heat.c:22 in diffuse"
     page.press("input[aria-label=Frequency]", "ArrowRight")
-    assert page.ask("parameters")["changes"] == {"Frequency": 1.54e9}
+    assert page.changes() == {"Frequency": 1.54e9}
 
 
 def test_the_theme_follows_the_system_or_the_menu(heat, visit):
@@ -290,13 +324,13 @@ def test_partial_results_and_programs_without_loops_have_a_page(workspace, visit
     for view in page.texts("#views button"):
         page.show(view)
     page.show("Regions")
-    assert page.column("name") == ["bare.c:1 in main"] * bool(body)
+    assert page.column("name") == (["bare.c:1 in main"] if body else [])
     for pane in page.texts("#panes button") if body else ():
         page.show(pane)
         assert page.text("#pane")
     if analysis == "offload":
         page.slide("EU_count", 8)
-        page.assert_figures_of(page.reproduce(workspace))
+        page.assert_figures_of(page.reproduce(workspace), same_sentences=False)
 
 
 def test_a_comparison_lists_moved_loops_and_draws_arrows(heat, visit):
@@ -314,5 +348,5 @@ def test_a_comparison_lists_moved_loops_and_draws_arrows(heat, visit):
 def test_the_shipped_libraries_are_what_their_sources_build(tool, tmp_path):
     tool("node", "build.js", tmp_path, cwd=REPOSITORY / "web-libraries")
     shipped = REPOSITORY / "engine/offlens/report/page/vendor"
-    built, kept = ({file.name: file.read_bytes() for file in each.iterdir()} for each in (tmp_path, shipped))
+    built, kept = ({file.name: file.read_bytes() for file in folder.iterdir()} for folder in (tmp_path, shipped))
     assert [name for name in built | kept if built.get(name) != kept.get(name)] == []

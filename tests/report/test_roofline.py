@@ -8,6 +8,7 @@ import pytest
 
 from offlens.collect.roofs import working_sets
 from offlens.measured.machine import Cache, Host, Roof, Roofs
+from offlens.report.arrays import figures_of
 from offlens.report.roofline.points import above_roofs, cpu_points, gpu_panel, kernel_work
 from offlens.store.project import Project
 from offlens.store.snapshot import Snapshot
@@ -85,7 +86,8 @@ def test_no_point_lies_above_its_roof(heat):
     assert "above the L1 roof" in above_roofs(points, [replace(r, rate=1e8) if r.name == "L1" else r for r in roofs])[0]
     model = model_of(results)
     for device in map(load_device, device_names()):
-        panel = gpu_panel(model.project(device, results.choices.model), device, kernel_work(model))
+        projection = model.project(device, results.choices.model)
+        panel = gpu_panel(projection, figures_of(projection), (), device, kernel_work(model))
         assert len(panel.points) >= 7
         rates = {roof.name: roof.rate for roof in panel.roofs}
         for point in panel.points:

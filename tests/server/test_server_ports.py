@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from lsprotocol import types
@@ -136,6 +137,11 @@ async def test_an_editor_that_resolves_nothing_gets_the_port_by_a_command(editor
     assert not editor.edits
 
 
+def _fetched(address):
+    with build_opener(ProxyHandler({})).open(address) as answer:
+        return answer.read().decode()
+
+
 async def test_the_report_and_a_snapshot_are_of_the_device_that_is_shown(app, editor, project, tmp_path):
     await editor.run("offlens.selectDevice", "t4")
     await app.until_line("hot", "on T4")
@@ -146,10 +152,11 @@ async def test_the_report_and_a_snapshot_are_of_the_device_that_is_shown(app, ed
     assert "T4" in project.offlens("--report=projection", f"--project-dir={kept}").stdout
     await editor.run("offlens.openReport")
     (shown,) = await editor.until(lambda: editor.shown)
-    assert shown.external and Path(to_fs_path(shown.uri)).read_text().lower().startswith("<!doctype html>")
+    assert shown.external and shown.uri.startswith("http://127.0.0.1:") and "on T4" in _fetched(shown.uri)
+    assert "on T4" in (project.folder / ".offlens/report.html").read_text()
 
 
 async def test_the_roofline_is_measured_and_shown(app, editor):
     await editor.run("offlens.roofline")
     (shown,) = await editor.until(lambda: editor.shown)
-    assert shown.uri.endswith("/roofline.html") and "Roofline" in Path(to_fs_path(shown.uri)).read_text()
+    assert shown.uri.endswith("#roofline") and "Roofline" in _fetched(shown.uri)

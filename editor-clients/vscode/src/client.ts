@@ -48,7 +48,7 @@ export function createClient(command: string, output: vscode.LogOutputChannel, r
         window: {
           showDocument: async (shown, token, next) => {
             if (!shown.external) return (await next(shown, token)) as lsp.ShowDocumentResult;
-            await reports.show(vscode.Uri.parse(shown.uri));
+            await reports.show(new URL(shown.uri));
             return { success: true };
           },
         },

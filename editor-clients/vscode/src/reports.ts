@@ -1,26 +1,44 @@
-/** Shows the server's HTML pages in a panel whose rows lead to the source. */
-import * as path from "node:path";
+/** Shows the server's HTML pages in a panel whose rows lead to the source, and whose sliders ask the model. */
 import * as vscode from "vscode";
 
+interface Report {
+  readonly panel: vscode.WebviewPanel;
+  address: URL;
+}
+
 export class Reports {
-  private readonly panels = new Map<string, vscode.WebviewPanel>();
+  private readonly reports = new Map<string, Report>();
 
-  async show(page: vscode.Uri): Promise<void> {
-    const html = new TextDecoder().decode(await vscode.workspace.fs.readFile(page));
-    const panel = this.panels.get(page.path) ?? this.create(page);
-    panel.webview.html = html;
-    panel.reveal();
+  /** The fragment of the address names the page. */
+  async show(address: URL): Promise<void> {
+    const html = await (await fetch(address)).text();
+    const name = address.hash.slice(1);
+    const report = this.reports.get(name) ?? this.create(name, address);
+    report.address = address;
+    report.panel.webview.html = ""; // a page that is the same as before would not start again
+    report.panel.webview.html = html;
+    report.panel.reveal();
   }
 
-  private create(page: vscode.Uri): vscode.WebviewPanel {
+  private create(name: string, address: URL): Report {
     const options = { enableScripts: true, retainContextWhenHidden: true, localResourceRoots: [] };
-    const title = `offlens ${path.basename(page.path, ".html")}`;
-    const panel = vscode.window.createWebviewPanel("offlens.report", title, vscode.ViewColumn.Active, options);
+    const panel = vscode.window.createWebviewPanel("offlens.report", `offlens ${name}`, vscode.ViewColumn.Active, options);
+    const report = { panel, address };
     panel.webview.onDidReceiveMessage(openSource);
-    panel.onDidDispose(() => this.panels.delete(page.path));
-    this.panels.set(page.path, panel);
-    return panel;
+    panel.webview.onDidReceiveMessage((message) => remodel(report, message));
+    panel.onDidDispose(() => this.reports.delete(name));
+    this.reports.set(name, report);
+    return report;
   }
+}
+
+/** In a remote window only the extension is on the server's machine, so it asks for the page. */
+async function remodel({ panel, address }: Report, { type, body }: Record<string, unknown>): Promise<void> {
+  if (type !== "remodel" || typeof body !== "string") return;
+  const answer = await fetch(new URL("remodel", address), { method: "POST", body })
+    .then(async (response) => ({ ok: response.ok, text: await response.text() }))
+    .catch(() => ({ ok: false }));
+  await panel.webview.postMessage({ type: "remodeled", ...answer });
 }
 
 async function openSource({ type, file, line }: Record<string, unknown>): Promise<void> {

@@ -1,5 +1,8 @@
 """The actions that end in a report, a page or a snapshot."""
 
+import contextlib
+import tempfile
+import threading
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -7,13 +10,13 @@ from platformdirs import user_cache_path
 from offlens.cli.invocation import Invocation
 from offlens.cli.output import write
 from offlens.common.errors import InputError
-from offlens.common.files import digest_of, write_atomically
 from offlens.measured.machine import Roofs
 from offlens.measured.profile import can_be_projected
 from offlens.report.document import encode, json_schema
 from offlens.report.roofline.drawing import roofs_text
 from offlens.store.project import Results
 from offlens.workflow import analysing, pages, reporting, roofs, snapshots
+from offlens.workflow.workspace import Workspace
 
 
 def act(invocation: Invocation) -> None:
@@ -61,22 +64,37 @@ def _take_snapshot(invocation: Invocation) -> None:
 
 
 def _open_in_browser(invocation: Invocation) -> None:
-    """The page is a file, so nothing listens."""
-    import webbrowser
-
+    """Serves the page until it is interrupted. With --report-output it is only a file."""
     arguments = invocation.arguments
     workspace = reporting.at(invocation.workspace, arguments.open) if arguments.open else invocation.workspace
     results = roofs.with_known_roofs(workspace, workspace.results())
     reporting.warn_of_edits(workspace, results.projection)
-    text = pages.page(workspace, results, arguments.config)
+    remodeler = pages.remodeler_of(workspace, results, arguments.config)
+    text = pages.page(workspace, results, remodeler)
     if arguments.report_output:
         write(invocation, text)
         path = Path(arguments.report_output).absolute()
-    else:
-        folder = user_cache_path("offlens") / "reports"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a page holds sources
-        path = folder / f"{digest_of(workspace.project.path.resolve())}.html"
-        write_atomically(path, text.encode())
-    print(path, flush=True)
-    if not webbrowser.open(path.as_uri()):
-        workspace.progress.warn("No browser could be started. Set BROWSER, or copy that file to a machine with one.")
+        print(path, flush=True)
+        _start_browser(workspace, path, "copy that file to a machine with one")
+        return
+    from offlens.workflow.serving import PageServer  # loads Jinja and Pygments
+
+    folder = user_cache_path("offlens") / "reports"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    server = PageServer(text.encode(), lambda: remodeler)
+    # Other users can read a browser's arguments, so it gets the secret address through a file.
+    with tempfile.NamedTemporaryFile("w", suffix=".html", dir=folder) as way_in, contextlib.suppress(KeyboardInterrupt):
+        way_in.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={server.url}">')
+        way_in.flush()
+        server.start()
+        print(server.url, flush=True)
+        workspace.progress.step("serving the report at that address; Ctrl-C stops")
+        _start_browser(workspace, Path(way_in.name), f"forward port {server.server_port} and open that address")
+        threading.Event().wait()
+
+
+def _start_browser(workspace: Workspace, page: Path, remedy: str) -> None:
+    import webbrowser
+
+    if not webbrowser.open(page.as_uri()):
+        workspace.progress.warn(f"No browser could be started. Set BROWSER, or {remedy}.")

@@ -1,6 +1,7 @@
-"""Numbers as people read them. Every view formats through here."""
+"""Numbers as people read them. Every view formats through here, and the page's `units.js` is tested against it."""
 
 import math
+from typing import Any
 
 UNKNOWN = "-"
 
@@ -58,6 +59,6 @@ def range_text(interval: tuple[float, float] | None) -> str:
     return f"{significant(interval[0], 2)}–{significant(interval[1], 2)}×"
 
 
-def is_uncertain(interval: tuple[float, float] | None) -> bool:
-    """Whether a gain may as well be a loss."""
-    return interval is not None and interval[0] < 1 < interval[1]
+def is_uncertain(interval: tuple[Any, Any] | None) -> Any:
+    """Returns whether a gain may as well be a loss. The ends may be arrays."""
+    return interval is not None and (interval[0] < 1) & (interval[1] > 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from offlens.common.units import count_text, size_text
-from offlens.model.projection import Estimate, LoopResult, Recommendation
+from offlens.model.projection import Advice, Estimate, LoopResult, Recommendation
 from offlens.plan.kernel import KernelPlan
 from offlens.plan.program import COALESCED, SINGLE
 
@@ -27,13 +27,16 @@ def recommend(
     if (cores := estimate.all_cores_speedup) and cores > _WORTH_SAYING and cores * _WORTH_SAYING > measured_s / best_s:
         text = "The host's own cores may gain as much, if its memory keeps up, and need no copies."
         found.append(
-            Recommendation("use all cores", text, cores, f"#pragma omp parallel for{_reduction_clauses(result)}")
+            Recommendation(Advice.USE_ALL_CORES, text, cores, f"#pragma omp parallel for{_reduction_clauses(result)}")
         )
     return tuple(found)
 
 
 def _names(estimate: Estimate, inward: bool, outward: bool) -> str:
-    """Array sections are left for the user to size: one run's spans do not hold for every input."""
+    """Returns the arrays that move in exactly these directions.
+
+    Their sections are left for the user to size: one run's spans do not hold for every input.
+    """
     uses = (use for use in estimate.objects if use.kind not in ("small", "stack") and use.name)
     names = (use.name for use in uses if (use.to_device_bytes > 0, use.from_device_bytes > 0) == (inward, outward))
     return ", ".join(f"{name}[0:…]" for name in dict.fromkeys(names))
@@ -58,19 +61,19 @@ def _reduction_clauses(result: LoopResult) -> str:
 
 def _ports(result: LoopResult, estimate: Estimate, speedup: float) -> Iterator[Recommendation]:
     dimensions = len(estimate.plan.range)
-    pragma = "#pragma omp target teams distribute parallel for" + f" collapse({dimensions})" * (dimensions > 1)
+    pragma = "#pragma omp target teams distribute parallel for"
+    if dimensions > 1:
+        pragma += f" collapse({dimensions})"
     if result.checkable:
         text = f"Check its dependences before porting: {result.dependency_notes[0]}."
         command = f"offlens --collect=dependencies --mark-up-list={result.loop.id}"
-        yield Recommendation("check dependency", text, speedup, command)
+        yield Recommendation(Advice.CHECK_DEPENDENCY, text, speedup, command)
     text = f"Run it as a kernel of {count_text(estimate.plan.work_items)} work-items."
-    yield Recommendation("offload", text, estimate.speedup, pragma + _map_clauses(estimate))
+    yield Recommendation(Advice.OFFLOAD, text, estimate.speedup, pragma + _map_clauses(estimate))
     if result.reductions:
-        text = (
-            f"Combine {', '.join(f'`{each.variable}`' for each in result.reductions)} by a reduction, which "
-            "reorders the operations."
-        )
-        yield Recommendation("reduction", text, speedup, pragma + _reduction_clauses(result))
+        variables = ", ".join(f"`{reduction.variable}`" for reduction in result.reductions)
+        text = f"Combine {variables} by a reduction, which reorders the operations."
+        yield Recommendation(Advice.REDUCTION, text, speedup, pragma + _reduction_clauses(result))
     if (kept := estimate.with_reuse) and kept.time_s * _WORTH_SAYING < estimate.time_s:
         before, after = (
             (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0),
@@ -80,25 +83,25 @@ def _ports(result: LoopResult, estimate: Estimate, speedup: float) -> Iterator[R
             f"Keep its data on the device, with the rest of its group ported too: {size_text(after)} of copies "
             f"instead of {size_text(before)}."
         )
-        yield Recommendation("apply data reuse", text, speedup, f"#pragma omp target data{_map_clauses(estimate)}")
+        yield Recommendation(Advice.APPLY_DATA_REUSE, text, speedup, f"#pragma omp target data{_map_clauses(estimate)}")
 
 
 def _changes(
     estimate: Estimate, kernel: KernelPlan, best_s: float, alternatives_s: Mapping[str, float]
-) -> Iterator[tuple[str, str, float, str]]:
+) -> Iterator[tuple[Advice, str, float, str]]:
     launches, rest_s = estimate.plan.launches, best_s - estimate.kernel_time_s
     names = [use.name for use in estimate.objects if use.kind not in ("small", "stack") and use.name] or ["data"]
     if launches > 1 and estimate.launch_tax_s > estimate.kernel_time_s and estimate.plan.calls_may_be_independent:
         text = f"Do the work of its {count_text(launches)} calls in one launch, if they are independent of each other."
         snippet = f"for (call = 0; call < calls; call++)  // make this part of the range\n  ... {names[0]}[call][i] ..."
-        yield "combine launches", text, best_s - estimate.launch_tax_s * (1 - 1 / launches), snippet
+        yield Advice.COMBINE_LAUNCHES, text, best_s - estimate.launch_tax_s * (1 - 1 / launches), snippet
     if COALESCED in alternatives_s and kernel.traffic.scattered:
         name = max(kernel.traffic.scattered, key=kernel.traffic.scattered.__getitem__)
         text = (
             f"Neighbouring work-items touch `{name}` far apart. Transpose it, split its structures, or swap the loops."
         )
         yield (
-            "coalesce",
+            Advice.COALESCE,
             text,
             rest_s + alternatives_s[COALESCED],
             f"{name}[i][k]  ->  {name}[k][i]  // the parallel index last",
@@ -106,7 +109,7 @@ def _changes(
     if SINGLE in alternatives_s:
         time_s = estimate.launch_tax_s + (rest_s - estimate.launch_tax_s) / 2 + alternatives_s[SINGLE]
         yield (
-            "single precision",
+            Advice.SINGLE_PRECISION,
             "Use single precision, if the results allow it.",
             time_s,
             f"float *{', *'.join(dict.fromkeys(names[:6]))};",

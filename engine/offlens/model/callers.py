@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from offlens.measured.findings import PARALLEL_TYPES, DependencyType
-from offlens.model.constants import FITTED
 from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.model import Model
 from offlens.model.options import ModelOptions
@@ -26,15 +25,16 @@ class Caller:
 def disagreeing_callers(model: Model, device: Device, options: ModelOptions) -> dict[int, tuple[Caller, ...]]:
     """By loop id, the caller with the most measured time first."""
     plan, tree, found = model.plan, model.plan.tree, {}
-    costs = model.coster.costs(device, options, FITTED)
-    for loop, kernels in ((loop, kernels) for loop, kernels in model.kernels.items() if len(kernels.rows) > 1):
-        if sum(tree.samples[plan.kernels[row].instance] for row in kernels.rows) < TOO_SHORT_SAMPLES:
+    costs = model.costs(device, options)
+    for loop, kernels in model.kernels.items():
+        samples = sum(tree.samples[plan.kernels[row].instance] for row in kernels.rows)
+        if len(kernels.rows) < 2 or samples < TOO_SHORT_SAMPLES:
             continue
         callers = []
         for row in kernels.rows:
             index = plan.kernels[row].instance
             instance, measured_s = tree.instances[index], float(costs.host_s[row])
-            transfer_s = costs.kept_s[row] if row in costs.regions else costs.alone_s[row]
+            transfer_s = costs.kept_s[row] if row in costs.placement.regions else costs.alone_s[row]
             estimated_s = float(costs.times.kernel_s[row] + costs.launch_s[row] + transfer_s)
             verdict = judge(plan.profile, plan.profile.program.loops[loop - 1], [instance], plan.options)
             caller = Caller(

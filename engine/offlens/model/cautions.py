@@ -1,10 +1,14 @@
-"""Reasons to distrust all the figures of a projection."""
+"""Reasons to distrust the figures of a projection."""
 
 import shlex
+from collections.abc import Iterator, Sequence
 
 from offlens.common.places import Place
 from offlens.measured.profile import Caution, CautionLabel
+from offlens.model.projection import LoopResult, ReuseGroup
+from offlens.plan.kernel import KernelPlan
 from offlens.plan.program import ProgramPlan
+from offlens_devices import Device
 
 
 def cautions_of(plan: ProgramPlan, well_sampled: set[int | Place]) -> tuple[Caution, ...]:
@@ -40,3 +44,19 @@ def cautions_of(plan: ProgramPlan, well_sampled: set[int | Place]) -> tuple[Caut
     else:
         return tuple(found)
     return (*found, Caution("counts", CautionLabel.COUNTS_MAY_DIFFER, text))
+
+
+def device_warnings(
+    loops: Sequence[LoopResult], groups: Sequence[ReuseGroup], regions: Sequence[KernelPlan], device: Device
+) -> Iterator[str]:
+    """Yields what the offloaded loops need and the device lacks."""
+    for result in loops:
+        if result.offloaded and result.estimate and not result.estimate.fits_in_memory:
+            yield f"The data of the loop at {result.loop.position} does not fit in the memory of {device.label}."
+    if not all(group.fits_in_memory for group in groups):
+        yield (
+            f"The data that the offloaded loops share does not fit in the memory of {device.label}, so it "
+            "cannot all stay there."
+        )
+    if not device["FP64_lanes"] and any(kind.startswith("fp64") for kernel in regions for kind in kernel.operations):
+        yield f"{device.label} has no double precision. It is modelled as emulated, which a compiler may refuse."

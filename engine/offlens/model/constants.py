@@ -1,6 +1,7 @@
 """The model's numbers that belong to no one device. `docs/model.md` says where each comes from."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,27 @@ EMULATED_FP64_COST = 32  # single-precision FMAs, on a device without double pre
 SERIAL_COST_SHARE = 1.8  # a division's latency over its cost times the FMA's latency, as on V100
 ATOMIC_ACCESSES = 2  # an atomic reads and writes its sector in the shared cache
 
+
+class Kind(StrEnum):
+    """Limiters whose predictions are about equally far off."""
+
+    MEMORY = "memory"
+    CACHE = "cache"
+    COMPUTE = "compute"
+    LATENCY = "latency"
+    ATOMICS = "atomics"
+    LAUNCH = "launch"
+
+
 # Measured over predicted time of left-out kernels, by limiter, as the accuracy benchmark prints it.
 # None of its kernels is bound by compute: that range is a judgement.
 RESIDUALS = {
-    "memory": (0.93, 1.10),
-    "cache": (0.83, 1.45),
-    "compute": (0.67, 1.50),
-    "latency": (0.84, 1.27),
-    "atomics": (0.84, 3.25),
-    "launch": (0.80, 1.45),
+    Kind.MEMORY: (0.93, 1.10),
+    Kind.CACHE: (0.83, 1.45),
+    Kind.COMPUTE: (0.67, 1.50),
+    Kind.LATENCY: (0.84, 1.27),
+    Kind.ATOMICS: (0.84, 3.25),
+    Kind.LAUNCH: (0.80, 1.45),
 }
 UNVALIDATED_WIDENING = 1.25
 EXTRAPOLATION_WIDENING = 1.25

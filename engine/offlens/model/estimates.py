@@ -1,162 +1,77 @@
-"""One loop's Estimate, summed over the contexts that it is called in."""
+"""Takes one loop's Estimate out of the figures of all."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
-from offlens.measured.profile import NO_PARENT
-from offlens.model import uncertainty
-from offlens.model.costing import Costs
-from offlens.model.execution import ranked
+from offlens.model.figures import Case, LoopFigures
+from offlens.model.limiters import Limiter, bandwidth_of, ranked
+from offlens.model.loop_kernels import LoopKernels
 from offlens.model.options import ModelOptions
-from offlens.model.projection import Estimate, Level, LoopResult, ObjectUse, PlanSummary, WithReuse
-from offlens.plan.program import ProgramPlan
-from offlens_devices import Device
+from offlens.model.projection import Estimate, Level, PlanSummary, WithReuse
 
 _FORK_AND_JOIN_S = 2e-6
 
 
-@dataclass(frozen=True)
-class LoopKernels:
-    """The device-free part of a loop's estimate."""
-
-    rows: list[int]
-    main: int  # the row that does the most work
-    range: tuple[int, ...]
-    serial: tuple[int, ...]
-    launches: int
-    calls_may_be_independent: bool
-    work_items: int
-    objects: tuple[ObjectUse, ...]
-    resident_bytes: float
-
-
-def kernels_by_loop(plan: ProgramPlan) -> dict[int, LoopKernels]:
-    """For the loops that can run on a GPU wherever they are called."""
-    tree, rows = plan.tree, defaultdict(list)
-    for row, kernel in enumerate(plan.kernels):
-        rows[tree.instances[kernel.instance].loop].append(row)
-    return {loop: _describe(plan, own) for loop, own in rows.items() if len(own) == len(tree.outermost[loop])}
-
-
-def _describe(plan: ProgramPlan, rows: list[int]) -> LoopKernels:
-    tree, counts = plan.tree, plan.profile.counts
-    assert counts
-    main = max(rows, key=lambda row: tree.operations[plan.kernels[row].instance].total())
-    kernel, heads = plan.kernels[main], [tree.instances[plan.kernels[row].instance] for row in rows]
-    moved: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for span in (span for head in heads for span in head.spans):
-        moved[span.object][0] += span.needed_bytes * plan.object_scales[span.object]
-        moved[span.object][1] += span.written_bytes * plan.object_scales[span.object]
-    uses = (
-        ObjectUse(each.name, each.kind, each.place, each.largest_bytes, round(inward), round(outward))
-        for each, (inward, outward) in ((counts.objects[index], sums) for index, sums in moved.items())
-    )
-    mapped = kernel.range.order if kernel.parallel else ()
-    serial = (tree.instances[index].loop for index in tree.subtree(kernel.instance) if index not in mapped)
-    launches = sum(head.calls for head in heads)
-    parent = tree.instances[kernel.instance].parent
-    around = plan.verdicts.get(tree.instances[parent].loop) if parent != NO_PARENT else None
-    return LoopKernels(
-        rows=rows,
-        main=main,
-        range=tuple(tree.instances[index].loop for index in mapped),
-        serial=tuple(loop for loop in dict.fromkeys(serial) if loop),
-        launches=launches,
-        calls_may_be_independent=around is None or not (around.dependences or tree.outside_calls[parent]),
-        work_items=round(sum(plan.kernels[row].work_items * plan.kernels[row].launches for row in rows) / launches),
-        objects=tuple(sorted(uses, key=lambda use: -use.to_device_bytes - use.from_device_bytes)),
-        resident_bytes=max(sum(span.touched_bytes for span in head.spans) / head.calls for head in heads),
-    )
-
-
-def fits(size_bytes: float, device: Device) -> bool:
-    return not device["Memory_size"] or size_bytes <= device["Memory_size"] * device["Tiles_per_process"]
-
-
 class Estimator:
-    def __init__(
-        self, costs: Costs, device: Device, options: ModelOptions, host_cores: int, extrapolated: bool
-    ) -> None:
-        self._costs, self._device, self._options = costs, device, options
-        self._host_cores, self._extrapolated = host_cores, extrapolated
-        times, count, kept = costs.times, len(costs.host_s), costs.kept or costs.alone
-        columns = [
-            times.kernel_s,
-            costs.launch_s,
-            costs.alone_s,
-            costs.kept_s,
-            costs.alone.to_bytes,
-            costs.alone.from_bytes,
-        ]
-        columns += [kept.to_bytes, kept.from_bytes, *times.limiters.values(), *times.traffic_bytes.values()]
-        self._matrix = np.array([column[:count] for column in columns]).T
+    def __init__(self, figures: LoopFigures, options: ModelOptions, host_cores: int) -> None:
+        self._figures, self._options, self._host_cores = figures, options, host_cores
+        self._limiters_s = np.column_stack(list(figures.limiters_s.values())).tolist()
+        self._traffic_bytes = np.column_stack(list(figures.traffic_bytes.values())).tolist()
 
-    def _sums(self, rows: list[int]) -> tuple[list[float], dict[str, float], list[float]]:
-        sums: list[float] = (self._matrix[rows[0]] if len(rows) == 1 else self._matrix[rows].sum(axis=0)).tolist()
-        limiters = dict(zip(self._costs.times.limiters, sums[8:], strict=False)) | {"Launch Tax": sums[1]}
-        return sums[:8], limiters, sums[7 + len(limiters) :]
-
-    def time_range(self, rows: list[int]) -> tuple[float, float]:
-        """Of some kernels together, with the transfers that the projection counts for them."""
-        (kernel_s, launch_s, _, kept_s, *_), limiters, _ = self._sums(rows)
-        return self._range(kernel_s + launch_s, kept_s, limiters)
-
-    def _range(self, device_s: float, transfer_s: float, limiters: dict[str, float]) -> tuple[float, float]:
-        largest = max(limiters, key=limiters.__getitem__)
-        validated = self._device.validated and not self._device.changed
-        return uncertainty.time_range(device_s, transfer_s, largest, validated, self._extrapolated)
-
-    def estimate(self, result: LoopResult, kernels: LoopKernels) -> Estimate:
-        (kernel_s, launch_s, alone_s, kept_s, inward, outward, kept_in, kept_out), limiters, traffic = self._sums(
-            kernels.rows
-        )
-        measured_s = result.total_time_s / self._options.cpu_scale if result.total_time_s else None
-        device_s, times = kernel_s + launch_s, self._costs.times
-        time_s, interval = device_s + alone_s, self._range(device_s, alone_s, limiters)
-        with_reuse = None
-        if self._costs.kept and result.loop.id not in self._costs.skipped:
-            kept_range = uncertainty.speedup_range(measured_s, result.samples, self._range(device_s, kept_s, limiters))
-            speedup = measured_s and measured_s / (device_s + kept_s)
-            with_reuse = WithReuse(round(kept_in), round(kept_out), kept_s, device_s + kept_s, speedup, kept_range)
-        bounded_by, limiters_s = ranked(limiters | {"Data Transfer": alone_s})
-        occupancy, efficiency = float(times.occupancy[kernels.main]), float(times.lane_efficiency[kernels.main])
-        counted = self._options.transfers
+    def estimate(self, position: int, kernels: LoopKernels, measured_s: float | None, has_reuse: bool) -> Estimate:
+        """`position` is the loop's in the arrays of the figures."""
+        figures, counts_transfers = self._figures, self._options.transfers
+        alone, launch_s = _element(figures.alone, position), figures.launch_s.item(position)
+        times_s = dict(zip(figures.limiters_s, self._limiters_s[position], strict=True))
+        taxes_s = {Limiter.LAUNCH_TAX: launch_s, Limiter.DATA_TRANSFER: alone.transfer_tax_s}
+        bounded_by, limiters_s = ranked(times_s | taxes_s)
+        traffic = zip(figures.traffic_bytes, self._traffic_bytes[position], strict=True)
+        low_s, high_s = figures.alone.time_range_s
         return Estimate(
-            kernel_time_s=kernel_s,
+            kernel_time_s=figures.kernel_s.item(position),
             launch_tax_s=launch_s,
-            transfer_tax_s=alone_s,
-            time_s=time_s,
-            time_range_s=interval,
-            speedup=measured_s and measured_s / time_s,
-            speedup_range=uncertainty.speedup_range(measured_s, result.samples, interval),
+            transfer_tax_s=alone.transfer_tax_s,
+            time_s=alone.time_s,
+            time_range_s=(low_s.item(position), high_s.item(position)),
+            speedup=alone.speedup,
+            speedup_range=alone.speedup_range,
             bounded_by=bounded_by,
             limiters_s=limiters_s,
-            memory_levels=tuple(
-                Level(n[:-3], round(moved), limiters[n]) for n, moved in zip(times.traffic_bytes, traffic, strict=True)
-            ),
-            to_device_bytes=round(inward) if counted else None,
-            from_device_bytes=round(outward) if counted else None,
-            with_reuse=with_reuse,
-            objects=kernels.objects if counted else (),
-            fits_in_memory=fits(kernels.resident_bytes, self._device),
+            memory_levels=tuple(Level(level, round(moved), times_s[bandwidth_of(level)]) for level, moved in traffic),
+            to_device_bytes=alone.to_device_bytes if counts_transfers else None,
+            from_device_bytes=alone.from_device_bytes if counts_transfers else None,
+            with_reuse=_element(figures.kept, position) if has_reuse else None,
+            objects=kernels.objects if counts_transfers else (),
+            fits_in_memory=figures.fits_in_memory.item(position),
             plan=PlanSummary(
-                kernels.range,
-                kernels.serial,
-                kernels.launches,
-                kernels.calls_may_be_independent,
-                kernels.work_items,
-                occupancy,
-                efficiency,
+                range=kernels.range,
+                serial=kernels.serial,
+                launches=kernels.launches,
+                calls_may_be_independent=kernels.calls_may_be_independent,
+                work_items=kernels.work_items,
+                occupancy=figures.occupancy.item(position),
+                lane_efficiency=figures.lane_efficiency.item(position),
             ),
             all_cores_speedup=self._on_all_cores(measured_s, kernels),
         )
 
     def _on_all_cores(self, measured_s: float | None, kernels: LoopKernels) -> float | None:
-        """An upper bound: perfect scaling, less a fork and join per call."""
+        """Returns an upper bound of the speedup: perfect scaling, less a fork and join per call."""
         if not measured_s or not kernels.range:
             return None
-        return measured_s / (
-            measured_s / min(self._host_cores, kernels.work_items) + kernels.launches * _FORK_AND_JOIN_S
-        )
+        cores = min(self._host_cores, kernels.work_items)
+        return measured_s / (measured_s / cores + kernels.launches * _FORK_AND_JOIN_S)
+
+
+def _element(case: Case, position: int) -> WithReuse:
+    speedup, (low, high) = case.speedup.item(position), case.speedup_range
+    is_timed = not math.isnan(speedup)
+    return WithReuse(
+        to_device_bytes=round(case.to_device_bytes.item(position)),
+        from_device_bytes=round(case.from_device_bytes.item(position)),
+        transfer_tax_s=case.transfer_tax_s.item(position),
+        time_s=case.time_s.item(position),
+        speedup=speedup if is_timed else None,
+        speedup_range=(low.item(position), high.item(position)) if is_timed else None,
+    )

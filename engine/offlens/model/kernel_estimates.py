@@ -11,8 +11,9 @@ import numpy as np
 from offlens.measured.accelerator import KernelRun
 from offlens.model import uncertainty
 from offlens.model.constants import FITTED
-from offlens.model.execution import KernelTimes, kernel_times, ranked
+from offlens.model.execution import kernel_times
 from offlens.model.kernel_results import KernelEstimate, KernelLevel, KernelResult, RunResult
+from offlens.model.limiters import Limiter, ranked
 from offlens.model.options import ModelOptions
 from offlens.model.table import Array, KernelTable
 from offlens.model.transfers import Moved
@@ -21,78 +22,101 @@ from offlens_devices import Device
 
 
 def modelled_s(table: KernelTable, device: Device) -> Array:
-    """Kernel time and launch tax, which together are about what an event or a profiler reports."""
+    """Returns kernel time plus launch tax, which together are about what an event or a profiler reports."""
     return kernel_times(table, device, FITTED).kernel_s + device["Launch_latency"] * table.launches
 
 
 class KernelEstimator:
+    """A row of the table is a batch: the launches of one kernel with one range."""
+
     def __init__(self, run: KernelRun, plans: tuple[KernelPlan, ...]) -> None:
-        self.table = KernelTable(plans)
-        self._rows = [[row for row, each in enumerate(plans) if each.instance == at] for at in range(len(run.kernels))]
+        self._table = KernelTable(plans)
+        self._owners = np.array([plan.instance for plan in plans], int)  # each row's kernel
+        self._first_rows = {plan.instance: row for row, plan in reversed(list(enumerate(plans)))}
+        self._anchored = [False] * len(run.kernels)
+        self._anchors = np.ones(len(plans))
         measured_s = [batch.time_s for kernel in run.kernels for batch in kernel.batches if batch.work]
-        gpus = [
-            limits if each.kind == "GPU" else None for each, limits in zip(run.accelerators, run.limits, strict=True)
-        ]
-        on_gpus = [modelled_s(self.table, each) if each and plans else None for each in gpus]
-        bases = [on_gpus[run.kernels[each.instance].accelerator] for each in plans]
-        self._anchors = np.array(
-            [1.0 if base is None else measured_s[row] / base[row] for row, base in enumerate(bases)]
-        )
-        self._anchored = [gpus[kernel.accelerator] is not None for kernel in run.kernels]
-        copies = [each for each in run.transfers or () if each.direction != "on device"]
-        sums = (sum(each.size_bytes for each in copies), 0, *[sum(each.count for each in copies)] * 2)
-        self._moved = Moved(*(np.array([each], float) for each in sums))
-        self._own_bytes = sum(each.size_bytes for each in run.transfers or () if each.direction == "on device")
-        self._measured_transfers_s = sum(each.time_s for each in run.transfers or ())
+        for number, (accelerator, limits) in enumerate(zip(run.accelerators, run.limits, strict=True)):
+            if accelerator.kind != "GPU" or limits is None or not plans:
+                continue
+            on_it_s = modelled_s(self._table, limits)
+            for row, plan in enumerate(plans):
+                if run.kernels[plan.instance].accelerator == number:
+                    self._anchors[row] = measured_s[row] / on_it_s[row]
+                    self._anchored[plan.instance] = True
+        transfers = run.transfers or ()
+        crossing = [transfer for transfer in transfers if transfer.direction != "on device"]
+        size_bytes = np.array([sum(transfer.size_bytes for transfer in crossing)], float)
+        copies = np.array([sum(transfer.count for transfer in crossing)], float)
+        self._moved = Moved(size_bytes, np.zeros(1), waits=copies, copies=copies)
+        self._own_bytes = sum(transfer.size_bytes for transfer in transfers if transfer not in crossing)
+        self._measured_transfers_s = sum(transfer.time_s for transfer in transfers)
 
     def project(
         self, kernels: tuple[KernelResult, ...], run: RunResult, device: Device, options: ModelOptions
     ) -> tuple[tuple[KernelResult, ...], RunResult]:
-        if not any(self._rows):
+        """Returns both with their estimates, whose limiters are not ranked yet. The offline page records this."""
+        if not self._first_rows:
             return kernels, run
-        times = kernel_times(self.table, device, FITTED)
-        results = tuple(
-            replace(kernel, estimate=self._estimate(kernel, at, times, device)) if self._rows[at] else kernel
-            for at, kernel in enumerate(kernels)
-        )
-        tax_s = float(self._moved.tax_s(device, options)[0]) + 2 * self._own_bytes / device["Memory_BW"]
-        time_s = sum(each.estimate.time_s if each.estimate else each.time_s for each in results)
-        low, high = (
-            sum(each.estimate.time_range_s[end] if each.estimate else each.time_s for each in results) + tax_s
-            for end in (0, 1)
-        )
+        estimates = self._estimates(kernels, device)
+        tax_s = self._moved.tax_s(device, options).item(0) + 2 * self._own_bytes / device["Memory_BW"]
+        uncounted_s = sum(kernel.time_s for number, kernel in enumerate(kernels) if number not in estimates)
+        time_s = uncounted_s + sum(estimate.time_s for estimate in estimates.values())
+        low_s = uncounted_s + sum(estimate.time_range_s[0] for estimate in estimates.values()) + tax_s
+        high_s = uncounted_s + sum(estimate.time_range_s[1] for estimate in estimates.values()) + tax_s
         before_s = run.kernel_time_s + self._measured_transfers_s
-        return results, replace(
+        estimated_run = replace(
             run,
             estimated_kernel_time_s=time_s,
             estimated_transfer_tax_s=tax_s,
             speedup=before_s / (time_s + tax_s),
-            speedup_range=(before_s / high, before_s / low),
+            speedup_range=(before_s / high_s, before_s / low_s),
         )
+        estimated = tuple(replace(kernel, estimate=estimates.get(number)) for number, kernel in enumerate(kernels))
+        return estimated, estimated_run
 
-    def _estimate(self, kernel: KernelResult, number: int, times: KernelTimes, device: Device) -> KernelEstimate:
-        rows = self._rows[number]
+    def _estimates(self, kernels: tuple[KernelResult, ...], device: Device) -> dict[int, KernelEstimate]:
+        """Returns, by their numbers, those of the kernels that were counted."""
 
-        def total(each: Array) -> float:
-            return float((each[rows] * self._anchors[rows]).sum())
+        def summed(per_row: Array) -> Array:
+            return np.bincount(self._owners, per_row, len(kernels)).astype(float)
 
-        kernel_s, launch_s = total(times.kernel_s), total(self.table.launches) * device["Launch_latency"]
-        limiters = {name: total(each) for name, each in times.limiters.items()} | {"Launch Tax": launch_s}
-        bounded_by, limiters_s = ranked(limiters)
-        time_s = max(kernel_s + launch_s, 1e-12)
-        interval = uncertainty.time_range(time_s, 0, bounded_by[0], device.validated and not device.changed, False)
-        moved = {name[:-3]: round(float(each[rows].sum())) for name, each in times.traffic_bytes.items()}
-        return KernelEstimate(
-            kernel_time_s=kernel_s,
-            launch_tax_s=launch_s,
-            transfer_tax_s=0.0,
-            time_s=time_s,
-            time_range_s=interval,
-            speedup=kernel.time_s / time_s,
-            speedup_range=(kernel.time_s / interval[1], kernel.time_s / interval[0]),
-            bounded_by=bounded_by,
-            limiters_s=limiters_s,
-            memory_levels=tuple(KernelLevel(name, size, None, True) for name, size in moved.items() if size),
-            occupancy=float(times.occupancy[rows[0]]),
-            anchored=self._anchored[number],
-        )
+        times = kernel_times(self._table, device, FITTED)
+        kernel_s = summed(times.kernel_s * self._anchors)
+        launch_s = summed(self._table.launches * self._anchors) * device["Launch_latency"]
+        limiters_s = {limiter: summed(time_s * self._anchors) for limiter, time_s in times.limiters.items()}
+        limiters_s[Limiter.LAUNCH_TAX] = launch_s
+        traffic_bytes = {level: summed(moved) for level, moved in times.traffic_bytes.items()}
+        total_s = np.maximum(kernel_s + launch_s, 1e-12)
+        lowest, highest = uncertainty.device_factors(limiters_s, times.kinds, device, extrapolated=False)
+        estimates = {}
+        for number, first_row in sorted(self._first_rows.items()):
+            measured_s, time_s = kernels[number].time_s, total_s.item(number)
+            low_s, high_s = time_s * lowest.item(number), time_s * highest.item(number)
+            estimates[number] = KernelEstimate(
+                kernel_time_s=kernel_s.item(number),
+                launch_tax_s=launch_s.item(number),
+                transfer_tax_s=0.0,
+                time_s=time_s,
+                time_range_s=(low_s, high_s),
+                speedup=measured_s / time_s,
+                speedup_range=(measured_s / high_s, measured_s / low_s),
+                bounded_by=(),
+                limiters_s={limiter: alone_s.item(number) for limiter, alone_s in limiters_s.items()},
+                memory_levels=tuple(
+                    KernelLevel(level, round(moved.item(number)), None, True) for level, moved in traffic_bytes.items()
+                ),
+                occupancy=times.occupancy.item(first_row),
+                anchored=self._anchored[number],
+            )
+        return estimates
+
+
+def with_ranked_limiters(kernel: KernelResult) -> KernelResult:
+    """Returns the kernel with its limiters in order, and without the levels of memory that it does not use."""
+    if kernel.estimate is None:
+        return kernel
+    bounded_by, limiters_s = ranked(kernel.estimate.limiters_s)
+    used = tuple(level for level in kernel.estimate.memory_levels if level.traffic_bytes)
+    estimate = replace(kernel.estimate, bounded_by=bounded_by, limiters_s=limiters_s, memory_levels=used)
+    return replace(kernel, estimate=estimate)

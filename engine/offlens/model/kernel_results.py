@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from offlens.measured.accelerator import Accelerator, Prediction, Transfer
 from offlens.measured.machine import Roof
+from offlens.model.limiters import Limiter
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class KernelEstimate:
     time_range_s: tuple[float, float]
     speedup: float
     speedup_range: tuple[float, float]
-    bounded_by: tuple[str, ...]
-    limiters_s: dict[str, float]
+    bounded_by: tuple[Limiter, ...]
+    limiters_s: dict[Limiter, float]
     memory_levels: tuple[KernelLevel, ...]
     occupancy: float
     anchored: bool  # scaled so that the model gives the measured time on the GPU that it was measured on
@@ -67,7 +68,7 @@ class KernelResult:
     memory_levels: tuple[KernelLevel, ...] = ()
     lane_efficiency: float | None = None
     occupancy: float | None = None  # modelled
-    limiter: str | None = None  # the roof that it is nearest to
+    limiter: Limiter | None = None  # the roof that it is nearest to
     share_of_roof: float | None = None
     headroom: float | None = None
     recommendations: tuple[str, ...] = ()

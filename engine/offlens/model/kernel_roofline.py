@@ -9,6 +9,7 @@ from offlens.measured.accelerator import Accelerator, Kernel, KernelRun, Predict
 from offlens.model.constants import FITTED
 from offlens.model.execution import kernel_times
 from offlens.model.kernel_results import KernelLevel, KernelResult, RunResult, WorkSize
+from offlens.model.limiters import COMPUTE_ROOFS, Limiter, bandwidth_of
 from offlens.model.roofs import roofs_of, work_of
 from offlens.model.table import KernelTable
 from offlens.plan.kernel import KernelPlan
@@ -17,6 +18,7 @@ from offlens_devices import Device
 
 _MIX = {"fp32": "FP32", "fp64": "FP64", "int32": "INT32", "int64": "INT64"}
 _OTHER = {"compare": "compare", "select": "compare", "branch": "branch", "address": "address", "convert": "convert"}
+_FLOAT_ROOFS = (("FP32 FMA", "fp32", Limiter.FP32_COMPUTE), ("FP64 FMA", "fp64", Limiter.FP64_COMPUTE))
 _NEAR, _ABOVE, _POOR, _WASTEFUL = 0.7, 1.05, 0.6, 2.0
 Weighted = Sequence[tuple[int, Work]]  # launches, and the work of each
 
@@ -146,7 +148,7 @@ def _under_roofs(
         return replace(result, memory_levels=tuple(KernelLevel(n, b, None, False) for n, b in measured.items() if b))
     times, rates = kernel_times(KernelTable(plans), device, FITTED), {r.name: r.rate for r in roofs_of(device, True)}
     if is_replayed:
-        modelled = {name[:-3]: round(float(moved.sum())) for name, moved in times.traffic_bytes.items()}
+        modelled = {level: round(float(moved.sum())) for level, moved in times.traffic_bytes.items()}
     time_s, traffic = max(result.time_s, 1e-12), modelled | measured
     levels = [
         KernelLevel(name, traffic[name], traffic[name] / rate / time_s, name not in measured)
@@ -154,12 +156,13 @@ def _under_roofs(
         if traffic.get(name)
     ]
     assert result.operations is not None
-    flop = {
-        p: work_of({k: n for k, n in result.operations.items() if k.startswith(p.lower())})[0] for p in ("FP32", "FP64")
-    }
-    shares = {f"{p} compute": n / rates[f"{p} FMA"] / time_s for p, n in flop.items() if f"{p} FMA" in rates}
-    shares |= {"INT compute": (result.integer_operations or 0) / rates["INT32"] / time_s}
-    shares |= {f"{level.name} BW": level.share_of_roof or 0.0 for level in levels}
+    shares = {}
+    for roof, precision, limiter in _FLOAT_ROOFS:
+        if roof in rates:
+            own = {kind: count for kind, count in result.operations.items() if kind.partition(".")[0] == precision}
+            shares[limiter] = work_of(own)[0] / rates[roof] / time_s
+    shares[Limiter.INT_COMPUTE] = (result.integer_operations or 0) / rates["INT32"] / time_s
+    shares |= {bandwidth_of(level.name): level.share_of_roof or 0.0 for level in levels}
     limiter = max(shares, key=shares.__getitem__)
     return replace(
         result,
@@ -172,7 +175,7 @@ def _under_roofs(
 
 
 def _advice(result: KernelResult, works: Weighted, accelerator: Accelerator) -> Iterator[str]:
-    work, limiter, size = works[0][1], result.limiter or "", result.work_sizes[0]
+    work, limiter, size = works[0][1], result.limiter, result.work_sizes[0]
     on_gpu = "" if accelerator.kind == "GPU" else " on a GPU"
     useful = sum(each.count * each.size_bytes for each in work.accesses)
     moved = sum(each.count * 32 * each.pieces[0] for each in work.accesses)
@@ -192,10 +195,12 @@ def _advice(result: KernelResult, works: Weighted, accelerator: Accelerator) -> 
         yield f"{count_text(work.atomic_queue)} atomics meet at one address. Combine them in each work-group first."
     if size.launches > 10 and size.time_s / size.launches < 20e-6:
         yield f"A launch takes only {time_text(size.time_s / size.launches, 2)}. Fuse it with the kernels around it."
-    if limiter == "FP64 compute":
+    if limiter is Limiter.FP64_COMPUTE:
         yield "Use single precision, if the results allow it."
     if (result.share_of_roof or 0) >= _NEAR:
         way = (
-            "move fewer bytes: fuse kernels, or use smaller types" if limiter.endswith("BW") else "do fewer operations"
+            "do fewer operations"
+            if limiter in COMPUTE_ROOFS
+            else "move fewer bytes: fuse kernels, or use smaller types"
         )
         yield f"It is near the {limiter} roof. To gain more, {way}."

@@ -40,28 +40,26 @@ def _random_miss(window_bytes: Array, capacity_bytes: float) -> Array:
 
 def _first_level(table: KernelTable, device: Device) -> Array:
     """A SIMD access holds its core's port for the longer of its bytes and one clock per line."""
-    count, size, _, half_lines, lines, _ = table.requests.columns
+    count, size, _, half_lines, lines, _ = list[Array](table.requests.columns)
     port_bytes = device["L1_BW"] * device["Units_per_core"] / device["EU_count"] / device["Frequency"]
-    touched = half_lines if device["Line_size"] <= 64 else lines
-    distinct = np.minimum(size, touched * device["Line_size"])
-    return table.requests.total(
-        count * np.maximum(np.maximum(distinct, 4), touched * min(port_bytes, device["Line_size"]))
-    )
+    touched = np.where(device["Line_size"] <= 64, half_lines, lines)
+    distinct_bytes = np.maximum(np.minimum(size, touched * device["Line_size"]), 4)
+    lookup_bytes = touched * np.minimum(port_bytes, device["Line_size"])
+    return table.requests.total(count * np.maximum(distinct_bytes, lookup_bytes))
 
 
 def _tile_bytes(table: KernelTable, items: Array) -> Array:
-    """Footprint of the first so many work-items, interpolated between TILES."""
-    at = np.clip(np.log2(items / TILES[0]) / 2, 0, len(TILES) - 1.001)
-    low, rows = at.astype(int), np.arange(len(items))
-    sizes = np.minimum(np.array(TILES, float)[:, None], table.items)
-    before, after = sizes[low, rows], sizes[low + 1, rows]
+    """Returns the footprint of the first so many work-items, interpolated between TILES."""
+    tile = np.clip(np.log2(items / TILES[0]) / 2, 0, len(TILES) - 2).astype(int)
+    sizes, footprints = [np.minimum(size, table.items) for size in TILES], list(table.tiles_bytes)
+    before, after = np.choose(tile, sizes[:-1]), np.choose(tile, sizes[1:])
     share = np.clip((items - before) / np.maximum(after - before, 1), 0, 1)
-    found: Array = table.tiles_bytes[low, rows] * (1 - share) + table.tiles_bytes[low + 1, rows] * share
+    found: Array = np.choose(tile, footprints[:-1]) * (1 - share) + np.choose(tile, footprints[1:]) * share
     return found
 
 
 def _beyond(table: KernelTable, capacity_bytes: float, copies: float, resident: Array, constants: Constants) -> Array:
-    """What a cache that all work-items share passes on.
+    """Returns the bytes that a cache which all work-items share passes on.
 
     A tile that fits lets the next fetch only what is new to it. If not even the resident work-items'
     footprint fits, each wave fetches all of its own. A table that all units gather from is held `copies` times.
@@ -69,26 +67,26 @@ def _beyond(table: KernelTable, capacity_bytes: float, copies: float, resident: 
     waves = table.items / resident
     wave_bytes = _tile_bytes(table, resident)
     cost = np.maximum(wave_bytes * waves, table.unique_bytes)
-    traffic, items = cost * miss(wave_bytes, capacity_bytes, constants), resident
-    kept = 1 - miss(wave_bytes, capacity_bytes, constants)
+    lost = miss(wave_bytes, capacity_bytes, constants)
+    traffic, kept, items, tile_bytes = cost * lost, 1 - lost, resident, wave_bytes
     for _ in TILES:
         larger = np.minimum(items * 4, table.items)
         larger_bytes = _tile_bytes(table, larger)
-        fresh = (larger_bytes - _tile_bytes(table, items)) / np.maximum(larger - items, 1) * table.items
+        fresh = (larger_bytes - tile_bytes) / np.maximum(larger - items, 1) * table.items
         cost = np.clip(fresh, table.unique_bytes, cost)
-        still = np.minimum(kept, 1 - miss(larger_bytes, capacity_bytes, constants))
-        traffic, kept, items = traffic + cost * (kept - still), still, larger
+        still_kept = np.minimum(kept, 1 - miss(larger_bytes, capacity_bytes, constants))
+        traffic = traffic + cost * (kept - still_kept)
+        kept, items, tile_bytes = still_kept, larger, larger_bytes
     traffic = traffic + kept * table.unique_bytes
     groups = resident / GROUP_ITEMS
     for level, held in enumerate(table.group_sets_bytes):
-        refetched = table.group_bytes[level + 1] - table.group_bytes[level]
-        traffic += np.maximum(refetched, 0) * miss(np.minimum(held * groups, wave_bytes), capacity_bytes, constants)
+        refetched = np.maximum(table.group_bytes[level + 1] - table.group_bytes[level], 0)
+        traffic = traffic + refetched * miss(np.minimum(held * groups, wave_bytes), capacity_bytes, constants)
     distance, line_bytes = table.reuses.columns
-    traffic += table.reuses.total(line_bytes * miss(distance, capacity_bytes / copies, constants))
+    traffic = traffic + table.reuses.total(line_bytes * miss(distance, capacity_bytes / copies, constants))
     # What the previous launch left in the cache need not be fetched at all.
-    found: Array = traffic - table.unique_bytes * (
-        1 - miss(np.maximum(table.cycle_bytes, table.unique_bytes), capacity_bytes, constants)
-    )
+    left = 1 - miss(np.maximum(table.cycle_bytes, table.unique_bytes), capacity_bytes, constants)
+    found: Array = traffic - table.unique_bytes * left
     return found
 
 
@@ -101,25 +99,25 @@ def _beyond_partitions(table: KernelTable, group_bytes: Array, device: Device, c
 
 def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -> Levels:
     count, _, small, medium, _, writes = table.requests.columns
-    sector_bytes = count * (small * 32 if device["Sector_size"] <= 32 else medium * 64)
+    sector_bytes = count * np.where(device["Sector_size"] <= 32, small * 32, medium * 64)
     loads, stores = table.requests.total(sector_bytes * (1 - writes)), table.requests.total(sector_bytes * writes)
     # Cache capacity per work-item is that of the device as designed, so more units never add misses.
     cores = device.designed_units / device["Units_per_core"]
     resident = np.minimum(table.items, device.designed_units * device["Threads_per_unit"])
     core_bytes = device["L1_size"] / cores
     groups_per_core = np.ceil(resident / GROUP_ITEMS / cores)
-    missed = table.group_bytes[0].copy()
+    missed = table.group_bytes[0]
     for level, held in enumerate(table.group_sets_bytes):
         refetched = np.maximum(table.group_bytes[level + 1] - table.group_bytes[level], 0)
-        missed += refetched * miss(held * groups_per_core, core_bytes, constants)
+        missed = missed + refetched * miss(held * groups_per_core, core_bytes, constants)
     gathered, window = table.gathers.columns
-    missed += table.gathers.total(gathered * _random_miss(window, core_bytes))
-    shared = (np.minimum(missed, loads) if core_bytes else loads) + stores + ATOMIC_ACCESSES * 32 * table.atomic_sectors
-    beyond = _beyond(table, device["L2_size"], device["L2_copies"], resident, constants)
-    dram = (
-        _beyond(table, device["L2_size"] + device["LLC_size"], 1, resident, constants) if device["LLC_size"] else beyond
-    )
-    if device["L2_partitions"] > 1:
-        beyond = np.maximum(beyond, _beyond_partitions(table, np.minimum(missed, loads) + stores, device, constants))
+    missed = missed + table.gathers.total(gathered * _random_miss(window, core_bytes))
+    loads_missed = np.minimum(missed, loads)
+    shared = (loads_missed if device["L1_size"] else loads) + stores + ATOMIC_ACCESSES * 32 * table.atomic_sectors
+    dram = beyond = _beyond(table, device["L2_size"], device["L2_copies"], resident, constants)
+    if device["LLC_size"]:
+        dram = _beyond(table, device["L2_size"] + device["LLC_size"], 1, resident, constants)
+    partitioned = np.maximum(beyond, _beyond_partitions(table, loads_missed + stores, device, constants))
+    beyond = np.where(device["L2_partitions"] > 1, partitioned, beyond)
     local = _REDUCTION_BYTES * table.reductions * table.items + table.local_bytes
     return Levels(_first_level(table, device), loads, shared, beyond, dram, local)

@@ -5,11 +5,13 @@ Field names are the keys of the JSON report. Times are seconds and sizes bytes, 
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from offlens.common.places import Place
 from offlens.measured.findings import Basis, Dependence, DependencyType, Private, Reduction
 from offlens.measured.profile import Caution, Loop
 from offlens.model.kernel_results import KernelResult, RunResult
+from offlens.model.limiters import Limiter
 
 Interval = tuple[float, float]
 
@@ -61,8 +63,8 @@ class Estimate:
     time_range_s: Interval
     speedup: float | None
     speedup_range: Interval | None
-    bounded_by: tuple[str, ...]
-    limiters_s: dict[str, float]
+    bounded_by: tuple[Limiter, ...]
+    limiters_s: dict[Limiter, float]
     memory_levels: tuple[Level, ...]
     to_device_bytes: int | None
     from_device_bytes: int | None
@@ -73,9 +75,20 @@ class Estimate:
     all_cores_speedup: float | None
 
 
+class Advice(StrEnum):
+    CHECK_DEPENDENCY = "check dependency"
+    OFFLOAD = "offload"
+    REDUCTION = "reduction"
+    APPLY_DATA_REUSE = "apply data reuse"
+    COMBINE_LAUNCHES = "combine launches"
+    COALESCE = "coalesce"
+    SINGLE_PRECISION = "single precision"
+    USE_ALL_CORES = "use all cores"
+
+
 @dataclass(frozen=True)
 class Recommendation:
-    kind: str
+    kind: Advice
     text: str
     speedup: float | None  # of the loop, once it is followed
     snippet: str
@@ -162,7 +175,7 @@ class ReuseGroup:
 class LimiterTime:
     """The regions whose kernels have one largest limiter, one of the two taxes, or the rest of the program."""
 
-    name: str
+    name: Limiter
     before_s: float
     after_s: float
 

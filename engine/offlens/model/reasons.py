@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from offlens.common.units import count_text, size_text, time_text
 from offlens.measured.findings import Basis, DependenceKind
 from offlens.measured.profile import Loop
+from offlens.model.limiters import Limiter
 from offlens.model.projection import Estimate, LoopResult
 
 _KINDS = {
@@ -18,7 +19,9 @@ _MOST_PLACES = 5
 
 def cannot_run(calls: Collection[str]) -> str:
     names = sorted(calls)
-    listed = ", ".join(f"`{name}`" for name in names[:3]) + " and more" * (len(names) > 3)
+    listed = ", ".join(f"`{name}`" for name in names[:3])
+    if len(names) > 3:
+        listed += " and more"
     return f"It calls {listed}, which cannot run on a GPU."
 
 
@@ -60,7 +63,7 @@ def unprofitable(estimate: Estimate, measured_s: float, required: float) -> str:
         return "The loops around it would have to copy its data back and forth, which costs more than it gains."
     if measured_s > estimate.time_s:
         return f"It gains less than the {required:g}× that min_required_speed_up asks for."
-    if limiter == "Data Transfer":
+    if limiter is Limiter.DATA_TRANSFER:
         moved = (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0)
         if plan.launches == 1 or moved > _SHORT_COPY_BYTES * plan.launches:
             return (
@@ -71,11 +74,11 @@ def unprofitable(estimate: Estimate, measured_s: float, required: float) -> str:
             f"Copies for {count_text(plan.launches)} short calls take {time_text(estimate.transfer_tax_s)}, "
             f"against {host} on the CPU."
         )
-    if limiter in ("Launch Tax", "Reduction"):
+    if limiter in (Limiter.LAUNCH_TAX, Limiter.REDUCTION):
         return (
             f"Launching it {count_text(plan.launches)} times takes {time_text(estimate.time_s)}, against {host} "
             "on the CPU."
         )
-    if limiter == "Trip Counts":
+    if limiter is Limiter.TRIP_COUNTS:
         return f"Its {count_text(plan.work_items)} parallel iterations are too few to fill the GPU."
     return f"Bound by {limiter}, it would take {time_text(estimate.time_s)} against {host} on the CPU."

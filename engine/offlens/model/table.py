@@ -84,6 +84,8 @@ class KernelTable:
         self.atomic_sectors = column(lambda k: k.traffic.atomic_sectors)
         self.atomic_queue = column(lambda k: k.traffic.atomic_queue)
         self.requests = Rows(kernels, _requests, 6)
-        self.gathers = Rows(kernels, lambda k: [(g.sector_bytes, g.window_bytes) for g in k.traffic.gathers], 2)
-        self.reuses = Rows(kernels, lambda k: [each for g in k.traffic.gathers for each in g.reuses], 2)
+        self.gathers = Rows(
+            kernels, lambda k: [(gather.sector_bytes, gather.window_bytes) for gather in k.traffic.gathers], 2
+        )
+        self.reuses = Rows(kernels, lambda k: [reuse for gather in k.traffic.gathers for reuse in gather.reuses], 2)
         self.stages = Rows(kernels, _stages, 5)

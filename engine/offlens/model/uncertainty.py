@@ -1,33 +1,41 @@
 """How far an estimate may be off. A range is meant to hold the truth four times in five."""
 
-import math
+from collections.abc import Mapping
 
-from offlens.model.constants import EXTRAPOLATION_WIDENING, RESIDUALS, TRANSFER_RANGE, UNVALIDATED_WIDENING
+import numpy as np
+
+from offlens.model.constants import EXTRAPOLATION_WIDENING, RESIDUALS, TRANSFER_RANGE, UNVALIDATED_WIDENING, Kind
+from offlens.model.limiters import Limiter, largest
 from offlens.model.projection import Interval
+from offlens.model.table import Array
+from offlens_devices import Device
 
-_KINDS = {"DRAM BW": "memory", "Compute": "compute", "Atomics": "atomics"}
-_KINDS |= dict.fromkeys(("Latencies", "Trip Counts", "Dependencies"), "latency")
-_KINDS |= dict.fromkeys(("Launch Tax", "Reduction"), "launch")
+Ranges = tuple[Array, Array]  # the lower ends, and the upper
 _DEVIATIONS = 1.28  # of a normal distribution, for 80%
 
 
-def kind_of(limiter: str) -> str:
-    return _KINDS.get(limiter, "cache")
+def device_factors(
+    limiters_s: Mapping[Limiter, Array], kinds: Mapping[Limiter, Kind], device: Device, extrapolated: bool
+) -> Ranges:
+    """Returns what kernel time plus launch tax may have to be multiplied by. The largest limiter decides."""
+    residuals = [RESIDUALS[kinds[limiter]] for limiter in limiters_s]
+    position = largest(limiters_s.values())
+    widening = np.where(device.is_as_validated, 1.0, UNVALIDATED_WIDENING)
+    if extrapolated:
+        widening = widening * EXTRAPOLATION_WIDENING
+    lowest = np.choose(position, [min(low, 1.0) for low, _ in residuals])
+    highest = np.choose(position, [max(high, 1.0) for _, high in residuals])
+    return lowest / widening, highest * widening
 
 
-def time_range(device_s: float, transfer_s: float, limiter: str, validated: bool, extrapolated: bool) -> Interval:
-    """`device_s` is kernel time plus launch tax, and `limiter` the largest of its terms."""
-    low, high = RESIDUALS[kind_of(limiter)]
-    widening = (1.0 if validated else UNVALIDATED_WIDENING) * (EXTRAPOLATION_WIDENING if extrapolated else 1.0)
-    return (
-        device_s * min(low, 1.0) / widening + transfer_s * TRANSFER_RANGE[0],
-        device_s * max(high, 1.0) * widening + transfer_s * TRANSFER_RANGE[1],
-    )
+def time_range(device_s: Array, factors: Ranges, transfer_s: Array) -> Ranges:
+    """`device_s` is kernel time plus launch tax."""
+    low_s = device_s * factors[0] + transfer_s * TRANSFER_RANGE[0]
+    high_s = device_s * factors[1] + transfer_s * TRANSFER_RANGE[1]
+    return low_s, high_s
 
 
-def speedup_range(measured_s: float | None, samples: float, estimated_s: Interval) -> Interval | None:
+def speedup_range(measured_s: Array | float, samples: Array | float, estimated_s: Ranges | Interval) -> Ranges:
     """Adds the sampling error of the baseline: at most one sample per visit, which is Poisson at worst."""
-    if measured_s is None:
-        return None
-    error = 1 + _DEVIATIONS / math.sqrt(max(samples, 1))
+    error = 1 + _DEVIATIONS / np.sqrt(np.maximum(samples, 1))
     return measured_s / error / estimated_s[1], measured_s * error / estimated_s[0]

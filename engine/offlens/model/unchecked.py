@@ -1,6 +1,7 @@
 """Loops that no proof and no run has settled: those that a run should check, and those that are assumed."""
 
-from offlens.model.costing import Coster, Costs
+from offlens.model.costing import Coster, Placement
+from offlens.model.execution import KernelTimes
 from offlens.model.options import ModelOptions
 from offlens.plan.program import IF_PARALLEL, ProgramPlan
 from offlens_devices import Device
@@ -21,11 +22,9 @@ class Unchecked:
             self._in_range.append([loop for loop in loops if verdicts[loop].checkable or verdicts[loop].only_claimed])
         self._could_differ = self._hoped_rows != list(range(len(plan.kernels)))
 
-    def wanted(self, device: Device, options: ModelOptions, costs: Costs) -> set[int]:
-        """The loops that would head a region, or be in its range, if a dependencies run found them all parallel."""
-        regions, rows = costs.regions, self._hoped_rows
+    def wanted(self, device: Device, options: ModelOptions, times: KernelTimes, placement: Placement) -> set[int]:
+        """Returns the loops that would be in a region's range if a dependencies run found them all parallel."""
+        regions, rows = placement.regions, self._hoped_rows
         if self._could_differ:
-            regions = self._coster.choose(
-                device, options, costs.times.kernel_s[rows], self._coster.table.parallel[rows]
-            )
+            regions = self._coster.choose(device, options, times.kernel_s[rows], self._coster.table.parallel[rows])
         return {loop for region in regions for loop in self._in_range[region]}

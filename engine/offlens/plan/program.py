@@ -26,6 +26,10 @@ class ProgramPlan:
     object_scales: tuple[float, ...]  # a half for each object of 64-bit elements, if those are taken as 32-bit
     launches: tuple[KernelPlan, ...]  # of the kernels that really ran
 
+    def loop_of(self, kernel: int) -> int:
+        """Returns the id of the loop that heads one of `kernels`."""
+        return self.tree.instances[self.kernels[kernel].instance].loop
+
 
 def verdicts_of(profile: Profile, tree: LoopTree, options: PlanOptions) -> dict[int, Verdict]:
     """By loop id, for the loops that a counting run or a dependencies run reached."""

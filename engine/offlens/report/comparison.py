@@ -16,7 +16,6 @@ from offlens.report.layout import paragraph, table
 from offlens.report.lens import shown_speedup
 from offlens.report.measurements import where
 from offlens.report.page.content import Row, Table, loop_link
-from offlens.report.roofline.chart import Move
 from offlens.report.roofline.points import Point, cpu_points, kernel_panels
 
 _LEAST_LIKENESS = 0.4  # of loops in one function
@@ -192,17 +191,15 @@ def _kernel_table(comparison: Comparison) -> Table:
     return Table("Kernels", ["Kernel", ">Before", ">After", ">Faster", ">Of roof", "Limit"], rows)
 
 
-def kernel_moves(comparison: Comparison) -> list[Move]:
-    starts, ends = (
-        {point.loop: point for panel in kernel_panels(side.projection) for point in panel.points}
-        for side in (comparison.before, comparison.after)
-    )
+def earlier_kernel_points(comparison: Comparison) -> list[Point]:
+    """Returns the kernels' points before the edit, each under the number of the kernel that it became."""
+    points = {point.loop: point for panel in kernel_panels(comparison.before.projection) for point in panel.points}
     pairs = ((-1 - old, -1 - new) for old, new in _kernel_pairs(comparison) if old is not None and new is not None)
-    return [
-        Move(replace(starts[old], loop=new, label=f"Before, {starts[old].label}"), ends[new])
-        for old, new in pairs
-        if old in starts and new in ends
-    ]
+    return [_as_earlier(points[old], new) for old, new in pairs if old in points]
+
+
+def _as_earlier(point: Point, became: int | None) -> Point:
+    return replace(point, loop=became, label=f"Before, {point.label}")
 
 
 def comparison_tables(comparison: Comparison) -> dict[str, object]:
@@ -243,13 +240,9 @@ def comparison_json(comparison: Comparison) -> str:
     )
 
 
-def moves_of(comparison: Comparison, roofs: Roofs, points: Sequence[Point]) -> list[Move]:
-    """`points` are those after the edit. An earlier point takes the id of the loop that it became."""
-    ends = {point.loop: point for point in points}
+def earlier_points(comparison: Comparison, roofs: Roofs) -> list[Point]:
+    """Returns the loops' points before the edit, each under the id of the loop that it became."""
     became: dict[int | None, int | None] = {old.loop.id: new.loop.id for old, new in comparison.pairs if old and new}
     became[None] = None
-    return [
-        Move(replace(start, loop=became[start.loop], label=f"Before, {start.label}"), ends[became[start.loop]])
-        for start in cpu_points(comparison.before.profile, roofs)
-        if start.loop in became and became[start.loop] in ends
-    ]
+    points = cpu_points(comparison.before.profile, roofs)
+    return [_as_earlier(point, became[point.loop]) for point in points if point.loop in became]

@@ -1,7 +1,8 @@
-"""What is said of kernels that ran, in the text report, on the page and in the editor. The page runs this too."""
+"""What is said of kernels that ran, in the text report, on the page and in the editor."""
 
 from offlens.common.units import UNKNOWN, count_text, range_text, significant, size_text, speedup_text, time_text
 from offlens.model.kernel_results import KernelResult, RunResult, WorkSize
+from offlens.model.limiters import bandwidth_of
 from offlens.model.projection import Projection
 from offlens.report.layout import paragraph, table
 from offlens.report.measurements import share
@@ -83,7 +84,7 @@ def kernel_facts(kernel: KernelResult, run: RunResult, target: str) -> list[Fact
         moved = f"{size_text(kernel.loaded_bytes)} loaded, {size_text(kernel.stored_bytes)} stored"
         facts.append(Fact("Global memory", moved, basis))
     if kernel.limiter:
-        modelled = any(each.modelled and f"{each.name} BW" == kernel.limiter for each in kernel.memory_levels)
+        modelled = any(level.modelled and bandwidth_of(level.name) is kernel.limiter for level in kernel.memory_levels)
         text = f"{standing(kernel)}; headroom {speedup_text(kernel.headroom)}"
         facts += [Fact("Limit", text, "traffic modelled" if modelled else basis)]
         facts += [Fact("Occupancy", percent(kernel.occupancy), "modelled")]
@@ -164,15 +165,6 @@ def transfer_table(run: RunResult) -> Table:
     own = (each for each in run.transfers or () if each.count)
     rows = [Row([e.direction, count_text(e.count), size_text(e.size_bytes), time_text(e.time_s)]) for e in own]
     return Table("Transfers, measured", ["Direction", ">Copies", ">Size", ">Time"], rows)
-
-
-def projected_facts(run: RunResult, target: str) -> list[Fact]:
-    if run.speedup is None:
-        return []
-    kernels, tax = time_text(run.estimated_kernel_time_s, 2), time_text(run.estimated_transfer_tax_s, 2)
-    transfers = "transfers were not measured" if run.transfers is None else f"{tax} in transfers"
-    gain = speedup_text(run.speedup, run.speedup_range)
-    return [Fact(f"Kernels on {target}", gain, f"{range_text(run.speedup_range)}: {kernels} in kernels, {transfers}")]
 
 
 def fact_lines(facts: list[Fact], indent: int) -> list[str]:

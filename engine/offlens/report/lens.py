@@ -1,12 +1,20 @@
 """A loop's result in one line, as the editor and the text report show it."""
 
 from dataclasses import astuple, dataclass
+from typing import Any
 
 from offlens.common.units import is_uncertain, size_text, speedup_text, time_text
 from offlens.measured.findings import DependencyType
+from offlens.model.limiters import Limiter
 from offlens.model.projection import Estimate, Interval, LoopResult, Projection
 
+WITH_REUSE, UNCERTAIN, EXCEEDS_MEMORY = "with data reuse", "uncertain", "exceeds device memory"
 _REUSE_MATTERS = 1.1
+
+
+def reuse_matters(with_reuse_s: Any, without_s: Any) -> Any:
+    """Returns whether data reuse saves enough to be mentioned. The times may be arrays."""
+    return with_reuse_s * _REUSE_MATTERS < without_s
 
 
 def relies_on_reuse(result: LoopResult) -> bool:
@@ -16,7 +24,7 @@ def relies_on_reuse(result: LoopResult) -> bool:
         result.offloaded
         and estimate
         and estimate.with_reuse
-        and estimate.with_reuse.time_s * _REUSE_MATTERS < estimate.time_s
+        and reuse_matters(estimate.with_reuse.time_s, estimate.time_s)
     )
 
 
@@ -32,8 +40,8 @@ def shown_transfer(result: LoopResult, estimate: Estimate) -> tuple[int | None, 
     return moved, source.transfer_tax_s
 
 
-def shown_limiter(result: LoopResult, estimate: Estimate) -> str:
-    limiters = estimate.limiters_s | {"Data Transfer": shown_transfer(result, estimate)[1]}
+def shown_limiter(result: LoopResult, estimate: Estimate) -> Limiter:
+    limiters = estimate.limiters_s | {Limiter.DATA_TRANSFER: shown_transfer(result, estimate)[1]}
     return max(limiters, key=limiters.__getitem__)
 
 
@@ -48,15 +56,22 @@ def shown_dependency(result: LoopResult) -> str:
 
 
 def qualifiers(result: LoopResult) -> list[str]:
-    """What must be said wherever the speedup is."""
-    fits = not result.estimate or result.estimate.fits_in_memory
-    flags = {
-        "with data reuse": relies_on_reuse(result),
-        "uncertain": is_uncertain(shown_speedup(result)[1]),
-        "exceeds device memory": not fits,
-        "if run in order": bool(result.checkable and result.estimate and not result.estimate.plan.range),
-    }
-    return [*(label for label, applies in flags.items() if applies), *result.cautions]
+    """Returns what must be said wherever the speedup is."""
+    labels = []
+    if relies_on_reuse(result):
+        labels.append(WITH_REUSE)
+    if is_uncertain(shown_speedup(result)[1]):
+        labels.append(UNCERTAIN)
+    if result.estimate and not result.estimate.fits_in_memory:
+        labels.append(EXCEEDS_MEMORY)
+    return labels + standing_qualifiers(result)
+
+
+def standing_qualifiers(result: LoopResult) -> list[str]:
+    """Returns the qualifiers that do not depend on the device's parameters."""
+    if result.checkable and result.estimate and not result.estimate.plan.range:
+        return ["if run in order", *result.cautions]
+    return list(result.cautions)
 
 
 def shown_time(result: LoopResult, estimate: Estimate) -> float:
@@ -64,7 +79,7 @@ def shown_time(result: LoopResult, estimate: Estimate) -> float:
 
 
 def companions(result: LoopResult, projection: Projection) -> tuple[int, ...]:
-    """The other loops that share data on the device with this one."""
+    """Returns the other loops that share data on the device with this one."""
     group = next((group.loops for group in projection.reuse_groups if result.loop.id in group.loops), ())
     return tuple(loop for loop in group if loop != result.loop.id)
 
@@ -93,8 +108,10 @@ def lens_of(result: LoopResult, projection: Projection) -> Lens:
         head = f"{time_text(estimate.time_s, 2)} on {device.label}, too short to time on the CPU"
     labels = qualifiers(result)
     if relies_on_reuse(result) and (others := len(companions(result, projection))):
-        labels[0] = f"with {others} other loop{'s' * (others > 1)} ported"
-    if labels := [*labels, *["changed parameters"] * bool(device.changed)]:
+        labels[0] = f"with {others} other {'loops' if others > 1 else 'loop'} ported"
+    if device.changed:
+        labels.append("changed parameters")
+    if labels:
         head += f" ({', '.join(labels)})"
     moved, tax_s = shown_transfer(result, estimate)
     transfer = "transfers not modelled" if moved is None else f"{size_text(moved)} transfer, {time_text(tax_s, 2)}"

@@ -22,9 +22,9 @@ def where(result: LoopResult) -> str:
     return f"{result.loop.position} in {result.loop.function}"
 
 
-def function_text(function: Place) -> str:
-    """A function of Python comes with the line that called native code."""
-    return function.function + f" at {function.file.rpartition('/')[2]}:{function.line}" * bool(function.line)
+def call_site_text(function: Place) -> str:
+    """Returns, for a function of Python, the line that called native code."""
+    return f" at {function.file.rpartition('/')[2]}:{function.line}" if function.line else ""
 
 
 def share(time_s: float | None, total_s: float | None) -> str:
@@ -67,7 +67,7 @@ def top_down_text(projection: Projection, profile: Profile) -> list[str]:
         node = survey.tree[at]
         if totals[at] >= _QUIET_SHARE * total_s:
             name = (
-                function_text(node.function)
+                node.function.function + call_site_text(node.function)
                 if node.function
                 else f"loop {node.loop} at {profile.program.loops[node.loop - 1].position}"
             )

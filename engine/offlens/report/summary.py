@@ -65,14 +65,18 @@ def _summary(projection: Projection) -> list[str]:
         )
     if program.break_even_size:
         facts["Break-even"] = f"at about size {program.break_even_size:g}"
-    if assumed := sum(
-        bool(each.offloaded) and each.dependency_type is DependencyType.PARALLEL_ASSUMED for each in projection.loops
-    ):
+    if assumed := assumed_count(projection):
         facts["Assumed"] = (
             f"{assumed} offloaded loop{'s are' if assumed > 1 else ' is'} only assumed to be parallel; "
             "the range reaches down to the figure without them. An analysis without --accuracy checks"
         )
     return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
+
+
+def assumed_count(projection: Projection) -> int:
+    """Returns how many of the offloaded loops are only assumed to be parallel."""
+    offloaded = (result for result in projection.loops if result.offloaded)
+    return sum(result.dependency_type is DependencyType.PARALLEL_ASSUMED for result in offloaded)
 
 
 def _offloaded(projection: Projection) -> list[str]:

@@ -8,7 +8,8 @@ from offlens.plan.program import plan_program
 from offlens.plan.scaling import extrapolate
 from offlens.report.comparison import Comparison
 from offlens.report.measurements import by_time
-from offlens.report.page.menu import menu_of, setting_of
+from offlens.report.page.menu import menu_of
+from offlens.report.page.scenario import Remodeler
 from offlens.store.project import Results
 from offlens.store.snapshot import Snapshot
 from offlens.workflow.requests import DeviceOptions
@@ -40,22 +41,28 @@ def ports_of(workspace: Workspace, results: Results) -> dict[int, str]:
     return port_previews(results, loops)
 
 
+def remodeler_of(workspace: Workspace, results: Results, device_name: str | None = None) -> Remodeler | None:
+    """Returns None for results that have no projection."""
+    model, choices = model_of(results), results.choices
+    if model is None or choices is None:
+        return None
+    words = [f"--project-dir={os.path.relpath(workspace.project.path)}"]
+    if choices.target_size:
+        words.append(f"--project-to-size={choices.target_size:.15g}")
+    pinned = workspace.device(DeviceOptions(device_name)).changed  # by the settings, whatever the command
+    return Remodeler(model, menu_of(model, choices.device, choices.model, pinned, words), results.projection)
+
+
 def page(
     workspace: Workspace,
     results: Results,
-    device_name: str | None,
+    remodeler: Remodeler | None,
     comparison: Comparison | None = None,
     roofline_only: bool = False,
 ) -> str:
-    from offlens.report.page.building import Contents, Modeling, html_report  # loads Jinja and Pygments
+    from offlens.report.page.building import html_report  # loads Jinja and Pygments
+    from offlens.report.page.measured import Contents
 
-    project, choices, modeling = workspace.project, results.choices, None
-    if (model := model_of(results)) and choices:
-        words = [f"--project-dir={os.path.relpath(project.path)}"]
-        words += [f"--project-to-size={choices.target_size:.15g}"] if choices.target_size else []
-        setting = setting_of(choices.device)
-        pinned = workspace.device(DeviceOptions(device_name)).changed  # by the settings, whatever the command
-        modeling = Modeling(model, menu_of(model, setting, choices.model, pinned, words), setting)
-    sources, ports = project.sources(results), ports_of(workspace, results)
-    contents = Contents(results.projection, results.profile, modeling, results.roofs, sources, ports, comparison)
-    return html_report(contents, roofline_only)
+    sources, ports = workspace.project.sources(results), ports_of(workspace, results)
+    contents = Contents(results.projection, results.profile, results.roofs, sources, ports, comparison)
+    return html_report(contents, remodeler, roofline_only)

@@ -8,6 +8,7 @@ from offlens.common.files import file_digest
 from offlens.measured.machine import Roofs
 from offlens.model.projection import Projection
 from offlens.report import comparison, exports, measurements
+from offlens.report.arrays import figures_of
 from offlens.report.document import as_json, document
 from offlens.report.kernels import kernels_text
 from offlens.report.roofline import drawing
@@ -60,7 +61,8 @@ def report(workspace: Workspace, results: Results, request: Reporting) -> str:
     elif is_roofline:
         _check_roofline(workspace, results)
     if form == "html":
-        return pages.page(workspace, results, request.device_name, roofline_only=kind in ("roofline", "kernels"))
+        remodeler = pages.remodeler_of(workspace, results, request.device_name)
+        return pages.page(workspace, results, remodeler, roofline_only=kind in ("roofline", "kernels"))
     if form == "svg":
         return drawing.roofline_svg(kernel_panels(projection) if of_kernels else _panels(results), request.data_type)
     if form == "sarif":
@@ -113,7 +115,10 @@ def _panels(results: Results) -> list[Panel]:
     assert results.roofs
     panels = [cpu_panel(results.roofs, cpu_points(results.profile, results.roofs))]
     if (model := pages.model_of(results)) and results.choices:
-        panels.append(gpu_panel(results.projection, results.choices.device, kernel_work(model)))
+        projection, device = results.projection, results.choices.device
+        panels.append(
+            gpu_panel(projection, figures_of(projection), projection.kernels or (), device, kernel_work(model))
+        )
     return panels
 
 
@@ -143,7 +148,7 @@ def compare(workspace: Workspace, old_name: str, new_name: str, request: Reporti
     for text in compared.warnings:
         workspace.progress.warn(text)
     if request.format == "html":
-        return pages.page(new, after, request.device_name, compared)
+        return pages.page(new, after, pages.remodeler_of(new, after, request.device_name), compared)
     if request.format == "json":
         return comparison.comparison_json(compared)
     return _joined(comparison.comparison_text(compared))

@@ -1,12 +1,17 @@
 """Commands that write a report or a snapshot of the stored results."""
 
+import asyncio
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from offlens.workflow.workspace import Workspace
 from offlens_lsp import names
 from offlens_lsp.commands.registry import Context, command
-from offlens_lsp.documents import uri_of
 from offlens_lsp.work import orders
 from offlens_lsp.work.jobs import Lane
+
+if TYPE_CHECKING:
+    from offlens.workflow.serving import PageServer
 
 
 async def _run(context: Context, lane: Lane, title: str, task: orders.Task) -> Path:
@@ -24,8 +29,25 @@ async def _run(context: Context, lane: Lane, title: str, task: orders.Task) -> P
 
 
 async def _open(context: Context, page: Path) -> None:
-    if not await context.client.show(uri_of(page), external=True):
-        context.client.tell(f"Open {page} in a browser.")
+    """Serves a page that has been written, in place of the last one of that name."""
+    state, servers = context.state, context.session.page_servers
+    workspace, results = Workspace(state.root, state.run_settings), state.require_analysis().results
+
+    def serve() -> "PageServer":
+        from offlens.workflow.pages import remodeler_of  # these are slow to load
+        from offlens.workflow.serving import PageServer
+
+        server = PageServer(page.read_bytes(), lambda: remodeler_of(workspace, results))
+        server.start()
+        return server
+
+    server = await asyncio.to_thread(serve)
+    earlier, servers[page] = servers.get(page), server
+    url = f"{server.url}#{page.stem}"
+    if not await context.client.show(url, external=True):
+        context.client.tell(f"Open {url} in a browser, or the file {page}.")
+    if earlier:
+        await asyncio.to_thread(earlier.stop)
 
 
 @command(names.OPEN_REPORT)

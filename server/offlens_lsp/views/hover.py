@@ -8,6 +8,7 @@ from lsprotocol import types
 from offlens.common.units import count_text, range_text, size_text, speedup_text, time_text
 from offlens.measured.findings import Basis
 from offlens.model.callers import Caller
+from offlens.model.limiters import TAXES
 from offlens.model.projection import Estimate, LoopResult
 from offlens.report import dependences
 from offlens.report.lens import lens_of, shown_dependency, shown_speedup, shown_time, shown_transfer
@@ -119,9 +120,9 @@ def _outcome(page: Page, result: LoopResult) -> _Section:
 
 
 def _times(result: LoopResult, estimate: Estimate) -> _Section:
-    limiter = next((name for name in estimate.limiters_s if name not in ("Data Transfer", "Launch Tax")), "")
+    limiter = next((name for name in estimate.limiters_s if name not in TAXES), None)
     parts = {
-        f"Kernel ({limiter})" if limiter.replace(" ", "").isalnum() else "Kernel": estimate.kernel_time_s,
+        f"Kernel ({limiter})" if limiter else "Kernel": estimate.kernel_time_s,
         "Launches": estimate.launch_tax_s,
         "Transfers": shown_transfer(result, estimate)[1],
         "On the GPU": shown_time(result, estimate),

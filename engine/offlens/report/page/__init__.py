@@ -1,1 +1,1 @@
-"""The HTML report. `building.py` writes it; what the page shows is worked out by `session.py`, in the browser."""
+"""The HTML report. Python works out its numbers and sentences, and the scripts in `static/` lay them out."""

@@ -1,24 +1,30 @@
-"""The table of regions: a row for each loop and function. Cells hold numbers, which are formatted when shown."""
+"""The table of regions: its columns, and the cells that no device changes. `figures.py` has the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
 
-from offlens.common.units import UNKNOWN, count_text, range_text, size_text, speedup_text, time_text
-from offlens.model.projection import Estimate, FunctionResult, LoopResult, Projection
-from offlens.report.lens import qualifiers, shown_dependency, shown_limiter, shown_speedup, shown_transfer
+from offlens.model.limiters import BANDWIDTHS, OF_KERNELS, bandwidth_of
+from offlens.model.projection import FunctionResult, LoopResult, Projection
 from offlens.report.measurements import where
 from offlens.report.page.content import loop_link
+from offlens.report.page.figures import traffic_field
 
 Spans = Mapping[int, tuple[float, float]]  # by loop id: the bytes that its calls were seen to need, and to write
-_LIMITERS = ("Compute", "Latencies", "Trip Counts", "Dependencies", "Atomics", "Reduction")
+
+
+class State(StrEnum):
+    OFFLOADED = "offloaded"
+    INSIDE = "inside"
+    HOST = "host"
+    FUNCTION = "function"
 
 
 @dataclass(frozen=True)
 class Column:
     field: str
     title: str
-    format: str
+    format: str  # a key of FORMATS in `units.js`
     brief: bool = False  # it stays when its group is folded
 
 
@@ -49,7 +55,10 @@ _GROUPS = {
         Column("flags", "Flags", "text"),
         Column("why_not", "Why not offloaded", "sentence"),
     ],
-    "Bounded by": [Column("limiter", "Largest", "text", True), *(Column(name, name, "estimate") for name in _LIMITERS)],
+    "Bounded by": [
+        Column("limiter", "Largest", "text", True),
+        *(Column(limiter, limiter, "estimate") for limiter in OF_KERNELS if limiter not in BANDWIDTHS),
+    ],
     "Taxes": [
         Column("taxes_s", "All", "estimate", True),
         Column("launch_s", "Launch", "estimate"),
@@ -83,71 +92,48 @@ _GROUPS = {
 }
 
 
-def cell_text(kind: str, value: Any) -> str:
-    writers: dict[str, Callable[[Any], str]] = {
-        "time": time_text,
-        "estimate": lambda seconds: time_text(seconds, 2),
-        "share": lambda share: f"{share:.1%}",
-        "count": count_text,
-        "size": size_text,
-        "speedup": speedup_text,
-        "range": range_text,
-    }
-    return UNKNOWN if value is None else writers.get(kind, str)(value)
-
-
 def groups(projection: Projection) -> list[Group]:
-    estimates = [each.estimate for each in projection.loops if each.estimate]
+    estimate = next((result.estimate for result in projection.loops if result.estimate), None)
     memory = []
-    for level in estimates[0].memory_levels if estimates else ():
-        memory.append(Column(f"{level.name} traffic", level.name, "size", level.name == "DRAM"))
-        memory.append(Column(f"{level.name} time", f"{level.name} time", "estimate"))
+    for level in estimate.memory_levels if estimate else ():
+        memory.append(Column(traffic_field(level.name), level.name, "size", level.name == "DRAM"))
+        memory.append(Column(bandwidth_of(level.name), f"{level.name} time", "estimate"))
     return [Group(title, columns) for title, columns in (_GROUPS | {"Memory": memory}).items() if columns]
 
 
-def rows(projection: Projection, spans: Spans) -> list[dict[str, object]]:
-    total_s = projection.program.measured_time_s
-    loops = (_times(each, total_s) | _loop(each, spans) for each in projection.loops)
-    functions = (_times(each, total_s) | _function(at, each) for at, each in enumerate(projection.functions))
-    return [*loops, *functions]
+def state_of(result: LoopResult) -> State:
+    if result.offloaded:
+        return State.OFFLOADED
+    return State.INSIDE if result.inside else State.HOST
 
 
-def _times(result: LoopResult | FunctionResult, total_s: float | None) -> dict[str, object]:
-    share = result.total_time_s and total_s and result.total_time_s / total_s
+def _times(result: LoopResult | FunctionResult, whole_s: float | None) -> dict[str, object]:
+    share = result.total_time_s and whole_s and result.total_time_s / whole_s
     return {"total_s": result.total_time_s, "self_s": result.self_time_s, "share": share}
 
 
-def _function(at: int, result: FunctionResult) -> dict[str, object]:
-    inward, outward = result.to_device_bytes, result.from_device_bytes
-    return {
-        "link": f"function:{at}",
+def function_cells(number: int, result: FunctionResult, whole_s: float | None) -> dict[str, object]:
+    return _times(result, whole_s) | {
+        "link": f"function:{number}",
         "name": result.name,
-        "state": "function",
+        "state": State.FUNCTION,
         "flop": result.flop,
         "loaded": result.loaded_bytes,
         "stored": result.stored_bytes,
-        "moved": None if inward is None else inward + (outward or 0),
     }
 
 
-def state_of(result: LoopResult) -> str:
-    return "offloaded" if result.offloaded else "inside" if result.inside else "host"
-
-
-def _loop(result: LoopResult, spans: Spans) -> dict[str, object]:
+def loop_cells(result: LoopResult, whole_s: float | None, spans: Spans) -> dict[str, object]:
     needed, written = spans.get(result.loop.id, (None, None))
-    variables = [*(each.variable for each in result.dependencies), *(each.variable for each in result.reductions)]
-    cells: dict[str, object] = {
+    variables = [dependence.variable for dependence in result.dependencies]
+    variables += [reduction.variable for reduction in result.reductions]
+    cells = _times(result, whole_s) | {
         "link": loop_link(result),
         "id": result.loop.id,
         "name": where(result),
-        "state": state_of(result),
         "samples": result.samples,
-        "flags": ", ".join(qualifiers(result)),
-        "why_not": result.why_not_offloaded,
         "needed": needed,
         "written": written,
-        "dependency": shown_dependency(result) or None,
         "basis": result.dependency_basis,
         "variables": ", ".join(dict.fromkeys(variables)),
     }
@@ -163,38 +149,5 @@ def _loop(result: LoopResult, spans: Spans) -> dict[str, object]:
             "iterations": counts.iterations,
         }
     if result.estimate:
-        cells |= _estimated(result, result.estimate)
-    return cells
-
-
-def _estimated(result: LoopResult, estimate: Estimate) -> dict[str, object]:
-    (speedup, interval), (moved, tax_s) = shown_speedup(result), shown_transfer(result, estimate)
-    cells: dict[str, object] = {
-        "speedup": speedup,
-        "range": interval,
-        "time_s": estimate.kernel_time_s + estimate.launch_tax_s + tax_s,
-        "kernel_s": estimate.kernel_time_s,
-        "work_items": estimate.plan.work_items,
-        "occupancy": estimate.plan.occupancy,
-        "lanes": estimate.plan.lane_efficiency,
-        "limiter": shown_limiter(result, estimate),
-        "taxes_s": estimate.launch_tax_s + tax_s,
-        "launch_s": estimate.launch_tax_s,
-        "alone_s": estimate.transfer_tax_s,
-        "alone_speedup": estimate.speedup,
-        "moved": moved,
-        "alone_to": estimate.to_device_bytes,
-        "alone_from": estimate.from_device_bytes,
-    }
-    if kept := estimate.with_reuse:
-        cells |= {
-            "kept_s": kept.transfer_tax_s,
-            "kept_speedup": kept.speedup,
-            "kept_to": kept.to_device_bytes,
-            "kept_from": kept.from_device_bytes,
-        }
-    for name in _LIMITERS:
-        cells[name] = estimate.limiters_s.get(name, 0.0)
-    for level in estimate.memory_levels:
-        cells[f"{level.name} traffic"], cells[f"{level.name} time"] = level.traffic_bytes, level.time_s
+        cells["work_items"] = result.estimate.plan.work_items
     return cells

@@ -1,27 +1,69 @@
-"""Prepares what the page can remodel with: the devices, their ranking, and the command that repeats a setting."""
+"""The devices that the page offers, and what it takes to repeat a setting on the command line."""
 
 import json
 import math
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from offlens.model.model import Model
 from offlens.model.options import ModelOptions
 from offlens.report.layout import printable
 from offlens.report.options import option_words
-from offlens.report.page.overview import rank
-from offlens.report.page.parameters import FILE_NAME, Choice
-from offlens.report.page.session import Menu, Setting
-from offlens.report.roofline.points import kernel_work
 from offlens_devices import Device, device_names, load_device
 
+FILE_NAME = "config.toml"
 _OWN = "own device"  # no bundled device has a space in its name
 
 
-def setting_of(device: Device) -> Setting:
+@dataclass(frozen=True)
+class Choice:
+    """A device of the menu, before any slider has moved."""
+
+    device: Device
+    definition: str  # the text of its file, where it is none of the bundled devices
+    pinned: dict[str, float]  # its values of the parameters that the workspace sets, which a saved file must set again
+
+    @property
+    def is_bundled(self) -> bool:
+        return not self.definition
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str  # of a choice
+    changes: dict[str, float]
+    device: Device
+
+
+@dataclass(frozen=True)
+class Menu:
+    choices: dict[str, Choice]
+    start: Setting  # that of the stored projection
+    options: ModelOptions
+    command: str  # projects with the file that the page saves
+
+    def setting(self, name: str, changes: Mapping[str, float]) -> Setting:
+        """Raises a DeviceError for a parameter or a value that no device can have."""
+        choice = self.choices[name]
+        values = choice.pinned | dict(changes)
+        return Setting(name, values, choice.device.with_values(values, FILE_NAME))
+
+
+def menu_of(model: Model, device: Device, options: ModelOptions, pinned: Sequence[str], words: list[str]) -> Menu:
+    """`words` are the options that name the project, and the size to project to."""
     changes = {key: device[key] for key in device.changed}
-    return Setting(device.name if _is_bundled(device, changes) else _OWN, changes, device)
+    start = Setting(device.name if _is_bundled(device, changes) else _OWN, changes, device)
+    offered = {name: (load_device(name), "") for name in device_names()}
+    if start.name == _OWN:
+        designed = replace(device.with_numbers({"EU_count": device.designed_units}, ""), changed=())
+        offered = {_OWN: (designed, _definition(designed))} | offered
+    choices = {
+        name: Choice(base, definition, {key: base[key] for key in pinned if base[key]})
+        for name, (base, definition) in offered.items()
+    }
+    command = ["offlens", "--collect=projection", *words, f"--custom-config={FILE_NAME}"]
+    return Menu(choices, start, options, shlex.join([*command, *option_words(model.plan.options, options)]))
 
 
 def _is_bundled(device: Device, changes: dict[str, float]) -> bool:
@@ -33,23 +75,14 @@ def _is_bundled(device: Device, changes: dict[str, float]) -> bool:
     return same_values and replace(own, parameters={}) == replace(device, parameters={})
 
 
-def _own_choice(device: Device) -> Choice:
-    designed = replace(device.with_numbers({"EU_count": device.designed_units}, ""), changed=())
-    described = {key: vars(designed)[key] for key in ("label", "cache_name", "host_memory", "validated")}
-    lines = [
-        f"{key} = {json.dumps(printable(value) if isinstance(value, str) else value, ensure_ascii=False)}"
-        for key, value in described.items()
-    ]
-    lines += ["", "[parameters]", *(f"{key} = {each.value!r}" for key, each in designed.parameters.items())]
-    return Choice(designed, "\n".join(lines) + "\n")
-
-
-def menu_of(model: Model, setting: Setting, options: ModelOptions, pinned: Sequence[str], words: list[str]) -> Menu:
-    """`words` name the project, and the size to project to."""
-    bundled = [load_device(name) for name in device_names()]
-    choices = {_OWN: _own_choice(setting.device)} if setting.name == _OWN else {}
-    choices |= {device.name: Choice(device, "") for device in bundled}
-    command = ["offlens", "--collect=projection", *words, f"--custom-config={FILE_NAME}"]
-    command += option_words(model.plan.options, options)
-    ranking = [rank(model.project_regions(device, options)) for device in bundled]
-    return Menu(choices, options, tuple(pinned), shlex.join(command), ranking, kernel_work(model))
+def _definition(device: Device) -> str:
+    """Returns the device as TOML. JSON's strings and booleans are TOML's too."""
+    described = {
+        "label": printable(device.label),
+        "cache_name": printable(device.cache_name),
+        "host_memory": printable(device.host_memory),
+        "validated": device.validated,
+    }
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in described.items()]
+    lines += ["", "[parameters]", *(f"{key} = {parameter.value!r}" for key, parameter in device.parameters.items())]
+    return "\n".join(lines) + "\n"

@@ -1,16 +1,20 @@
-"""The page's sliders, and the file and the command that reproduce their setting."""
+"""A device's sliders, and a device whose parameters follow them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
+from offlens.report.page.recording import Recording
 from offlens_devices import Device
+from offlens_devices.device import FOLLOWS
 from offlens_devices.schema import QUANTITIES
 
-FILE_NAME = "config.toml"
 _FIRST = ("EU_count", "Frequency", "Memory_BW", "PCIe_BW", "L2_size", "L2_BW", "Launch_latency")
 _UNITS = {"B/s": ("GB/s", 1e9), "Hz": ("GHz", 1e9), "s": ("µs", 1e-6)}
 _COUNTED = ("EU_count", "SIMD_width", "Threads_per_unit", "Units_per_core", "L2_partitions", "Tiles_per_process")
 _MEBIBYTE = 1024.0**2
+_ONLY_FOR_CHOOSING = "min_required_speed_up"
+_CHANGE_COUNT = "changes"  # `formulas.js` gives this in place of a parameter
 
 
 @dataclass(frozen=True)
@@ -25,50 +29,62 @@ class Slider:
     value: float
     least: float  # that a device can have, in base units
     most: float
+    added: bool  # the device has this parameter only through a change
+    needs_model: bool  # the recorded formulas cannot follow it
 
 
-@dataclass(frozen=True)
-class Choice:
-    """A device of the menu, before any slider has moved."""
-
-    device: Device
-    definition: str  # its own file, where it is none of the bundled devices
-
-
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    text: str
-    command: str
-
-
-def sliders(baseline: Device, device: Device) -> list[Slider]:
-    """One for each parameter that the device has."""
+def sliders(baseline: Device, device: Device, fixed: Collection[str]) -> list[Slider]:
+    """Returns one for each parameter that the device has."""
     found = []
-    for key in (key for key in dict.fromkeys([*_FIRST, *QUANTITIES]) if device[key]):
+    for key in dict.fromkeys([*_FIRST, *QUANTITIES]):
+        if not device[key]:
+            continue
         quantity, start = QUANTITIES[key], baseline[key] or device[key]
         unit, scale = _UNITS.get(quantity.unit, (quantity.unit, 1.0))
         if unit == "B" and start >= 1024:
             unit, scale = ("MiB", _MEBIBYTE) if start >= _MEBIBYTE else ("KiB", 1024.0)
-        label, span = device.spelling(key), quantity.span
-        found.append(
-            Slider(
-                key, label, quantity.meaning, unit, scale, key in _COUNTED, start, device[key], span.least, span.most
-            )
+        slider = Slider(
+            key=key,
+            label=device.spelling(key),
+            meaning=quantity.meaning,
+            unit=unit,
+            scale=scale,
+            whole=key in _COUNTED,
+            baseline=start,
+            value=device[key],
+            least=quantity.span.least,
+            most=quantity.span.most,
+            added=not baseline[key],
+            needs_model=key in fixed or key == _ONLY_FOR_CHOOSING,
         )
+        found.append(slider)
     return found
 
 
-def written(value: float) -> str:
-    """The page models with the number that this stands for, so that the command models with the same."""
-    return f"{value:.12g}"
+@dataclass(frozen=True)
+class SlidingDevice(Device):
+    """Each parameter that it has is a Recorded number."""
 
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    is_unchanged: Any = True
 
-def recipe(choice: Choice, changes: Mapping[str, float], command: str) -> Recipe:
-    """A device's own file describes it as designed, so changes to that go on the command line."""
-    device = choice.device
-    if choice.definition:
-        assignments = ",".join(f"{key}={written(value)}" for key, value in changes.items())
-        return Recipe(FILE_NAME, choice.definition, command + f" --set-parameter={assignments}" * bool(changes))
-    lines = [f'device_id = "{device.name}"', *(f"{device.spelling(k)} = {written(v)}" for k, v in changes.items())]
-    return Recipe(FILE_NAME, "\n".join(lines) + "\n", command)
+    @staticmethod
+    def of(device: Device, recording: Recording) -> "SlidingDevice":
+        recorded = {key: recording.parameter(key, device[key]) for key in QUANTITIES if device[key]}
+        for follower in FOLLOWS.keys() & recorded.keys():
+            recorded[follower].parameters |= set(FOLLOWS[follower])
+        is_unchanged = recording.parameter(_CHANGE_COUNT, len(device.changed)) == 0
+        return SlidingDevice(**vars(device), recorded=recorded, is_unchanged=is_unchanged)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.recorded.get(key, 0.0)
+
+    @property
+    def is_as_validated(self) -> Any:
+        return self.validated and self.is_unchanged
+
+    def defaults(self, baseline: Device) -> dict[str, float]:
+        """Returns the value of each parameter while its slider is not moved. Some are formulas of others."""
+        causes = {cause: self[cause] for own in FOLLOWS.values() for cause in own}
+        followed = baseline.with_numbers(causes, "")
+        return {key: followed[key] if key in FOLLOWS else baseline[key] for key in self.recorded}

@@ -10,7 +10,6 @@ import msgspec
 from offlens.common.units import UNKNOWN, significant, time_text
 from offlens.measured.machine import Roofs
 from offlens.report.layout import paragraph, printable, table
-from offlens.report.roofline.chart import LEVELS, View, chart_data
 from offlens.report.roofline.points import Panel, Point
 
 
@@ -21,15 +20,20 @@ def chart_specification() -> dict[str, Any]:
 def roofline_svg(panels: Sequence[Panel], kind: str) -> str:
     import vl_convert  # Vega itself, which is slow to load
 
-    # XML cannot hold control characters.
-    panels = [
-        Panel(printable(each.title), each.roofs, tuple(replace(p, label=printable(p.label)) for p in each.points))
-        for each in panels
-    ]
-    data, specification = msgspec.to_builtins(chart_data(panels, (), View(kind, LEVELS, None))), chart_specification()
-    for source in (source for source in specification["data"] if source["name"] in data):
-        source["values"] = data[source["name"]]
+    specification = chart_specification()
+    _named(specification["data"], "given")["values"] = msgspec.to_builtins([_printable(panel) for panel in panels])
+    _named(specification["signals"], "kind")["value"] = kind
     return vl_convert.vega_to_svg(specification | {"background": "white"}) + "\n"
+
+
+def _named(members: Sequence[dict[str, Any]], name: str) -> dict[str, Any]:
+    return next(member for member in members if member["name"] == name)
+
+
+def _printable(panel: Panel) -> Panel:
+    """XML cannot hold control characters."""
+    points = tuple(replace(point, label=printable(point.label)) for point in panel.points)
+    return replace(panel, title=printable(panel.title), points=points)
 
 
 def roofs_text(roofs: Roofs) -> list[str]:

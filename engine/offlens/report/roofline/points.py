@@ -5,16 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+import numpy as np
+
 from offlens.measured.machine import Roof, Roofs
 from offlens.measured.profile import NO_PARENT, Profile
+from offlens.model.figures import LoopFigures
 from offlens.model.kernel_results import KernelLevel, KernelResult
 from offlens.model.measured import TOO_SHORT_SAMPLES, measured_times
 from offlens.model.model import Model
-from offlens.model.projection import Projection
+from offlens.model.projection import LoopResult, Projection
 from offlens.model.roofs import roofs_of, work_of
+from offlens.model.table import Array
 from offlens.plan.host_traffic import HostTraffic
 from offlens.plan.tree import LoopTree
+from offlens.report.arrays import positions_of
 from offlens.report.kernels import kernel_label
+from offlens.report.measurements import where
 from offlens_devices import Device
 
 _ABOVE = 1.05  # times the roof
@@ -44,6 +50,7 @@ class Panel:
     title: str
     roofs: tuple[Roof, ...]
     points: tuple[Point, ...]
+    earlier: tuple[Point, ...] = ()  # where some of the points stood before an edit
 
 
 def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
@@ -106,23 +113,45 @@ def kernel_work(model: Model) -> dict[int, tuple[float, float]]:
     return work
 
 
-def gpu_panel(projection: Projection, device: Device, work: Mapping[int, tuple[float, float]]) -> Panel:
-    """Points are of kernel time, without the taxes."""
-    points, regions = [], []
-    for result in (each for each in projection.loops if each.samples >= TOO_SHORT_SAMPLES or each.offloaded):
-        loop, estimate = result.loop, result.estimate
-        if estimate and loop.id in work:
-            traffic = tuple(Traffic(level.name, level.traffic_bytes) for level in estimate.memory_levels)
-            label = f"{loop.position} in {loop.function}"
-            share = (result.total_time_s or 0) / (projection.program.measured_time_s or 1)
-            points.append(Point(loop.id, label, estimate.kernel_time_s, share, *work[loop.id], traffic))
-            regions += [points[-1]] if result.offloaded else []
-    for number, kernel in enumerate(projection.kernels or ()):
+def gpu_panel(
+    projection: Projection,
+    figures: LoopFigures,
+    kernels: Sequence[KernelResult],
+    device: Device,
+    work: Mapping[int, tuple[float, float]],
+) -> Panel:
+    """Returns points of kernel time, without the taxes. The projection says which loops, and the others where."""
+    positions, whole_s = positions_of(projection), projection.program.measured_time_s or 1
+    parallel = [result for result in projection.loops if result.loop.id in work and result.estimate]
+
+    def point(loop: int | None, label: str, results: Sequence[LoopResult]) -> Point:
+        own = [positions[result.loop.id] for result in results]
+
+        def summed(values: Array) -> float:
+            return values.item(own[0]) if len(own) == 1 else values[own].sum().item()
+
+        return Point(
+            loop=loop,
+            label=label,
+            time_s=summed(figures.kernel_s),
+            share=sum(result.total_time_s or 0 for result in results) / whole_s,
+            flop=sum(work[result.loop.id][0] for result in results),
+            integer_operations=sum(work[result.loop.id][1] for result in results),
+            traffic=tuple(Traffic(level, summed(moved)) for level, moved in figures.traffic_bytes.items()),
+        )
+
+    points = []
+    if regions := [result for result in parallel if result.offloaded]:
+        points.append(point(None, "Offloaded regions", regions))
+    for result in parallel:
+        if result.samples >= TOO_SHORT_SAMPLES or result.offloaded:
+            points.append(point(result.loop.id, where(result), [result]))
+    for number, kernel in enumerate(kernels):
         if kernel.estimate and projection.kernel_run:
-            levels, share = kernel.estimate.memory_levels, kernel.time_s / projection.kernel_run.kernel_time_s
-            points.append(_kernel_point(number, kernel, max(kernel.estimate.kernel_time_s, 1e-12), share, levels))
-    total = [_total(regions)] if regions else []
-    return Panel(f"{device.label}, projected", roofs_of(device), (*total, *points))
+            time_s = np.maximum(kernel.estimate.kernel_time_s, 1e-12).item()
+            share = kernel.time_s / projection.kernel_run.kernel_time_s
+            points.append(_kernel_point(number, kernel, time_s, share, kernel.estimate.memory_levels))
+    return Panel(f"{device.label}, projected", roofs_of(device), tuple(points))
 
 
 def _kernel_point(
@@ -146,22 +175,6 @@ def kernel_panels(projection: Projection) -> list[Panel]:
         )
         panels += [Panel(f"Measured on {accelerator.kind} {accelerator.name}", run.roofs[at], points)] if points else []
     return panels
-
-
-def _total(points: Sequence[Point]) -> Point:
-    traffic = (
-        Traffic(each.level, sum(point.traffic[at].traffic_bytes for point in points))
-        for at, each in enumerate(points[0].traffic)
-    )
-    return Point(
-        None,
-        "Offloaded regions",
-        sum(point.time_s for point in points),
-        sum(point.share for point in points),
-        sum(point.flop for point in points),
-        sum(point.integer_operations for point in points),
-        tuple(traffic),
-    )
 
 
 def cpu_panel(roofs: Roofs, points: tuple[Point, ...], all_cores: bool = False) -> Panel:

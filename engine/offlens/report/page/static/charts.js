@@ -18,3 +18,9 @@ function barChart({ title, segments }) {
   };
   return [element("div", { className: "wide" }, heading(title), container), draw];
 }
+
+/** Returns the segments of one bar of `barChart`, from pairs of a part's name and its value. */
+function stackedBar(bar, parts, text) {
+  const total = text(parts.reduce((sum, [, value]) => sum + value, 0));
+  return parts.map(([part, value]) => ({ bar, part, value, text: text(value), total }));
+}

@@ -1,4 +1,4 @@
-// Starts the page, and keeps what it shows in step with the user's choices. All figures come from the worker.
+// Starts the page, and keeps what it shows in step with the user's choices.
 
 const VIEWS = {
   Comparison: showComparison,
@@ -8,24 +8,13 @@ const VIEWS = {
   Roofline: () => roofline.show(),
 };
 const state = { view: "", link: "", version: 0, remodel: false, stale: false };
-const host = window.acquireVsCodeApi?.() ?? (parent === window ? null : parent);
-const waiting = [];
-let settings, worker, markView, drawing, modelLoaded;
+const editor = window.acquireVsCodeApi?.();
+const host = editor ?? (parent === window ? null : parent);
+const regions = new Map(); // loops and functions by their links, each with its number in its list
+let settings, measured; // as `building.py` packed them
+let shown; // a scenario, with numbers for figures
+let markView, drawing;
 let tasks = 0;
-
-async function unpacked(name) {
-  const text = atob(byId(`packed-${name}`).textContent);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
-}
-
-function ask(question, ...values) {
-  worker.postMessage({ question, values });
-  return new Promise((resolve, reject) => waiting.push({ resolve, reject }));
-}
-
-const modelReady = () => (modelLoaded ??= unpacked("model").then((text) => ask("hold", "model", text)));
 
 /** The page is marked busy while any work that the user asked for goes on. */
 async function track(work) {
@@ -56,7 +45,7 @@ async function drawUntilCurrent() {
     const kernel = kernelNumber(link) ?? (view === "Kernels" ? 0 : null);
     byId("region").hidden = !link || kernel !== null || !["Regions", "Roofline"].includes(view);
     byId("kernel").hidden = kernel === null || !["Kernels", "Roofline"].includes(view);
-    byId("baseline").parentElement.hidden = view !== "Summary" || settings.baselines.length < 2;
+    byId("baseline").parentElement.hidden = view !== "Summary" || Object.keys(settings.baselines).length < 2;
     await VIEWS[view]();
     if (!byId("region").hidden) await regionView.show();
     if (!byId("kernel").hidden) await showKernel(kernel);
@@ -91,25 +80,29 @@ function follow(link) {
   if (link.startsWith("device:")) return parameters.choose(link.slice("device:".length));
   const kernel = kernelNumber(link);
   if (state.view !== "Roofline") state.view = kernel === null && settings.views.includes("Regions") ? "Regions" : kernel === null ? "Roofline" : "Kernels";
-  if (host) track((kernel === null ? ask("region", link).then(({ region }) => region) : ask("kernel", kernel)).then(openSource));
+  openSource(kernel === null ? regions.get(link).region : measured.launched.kernels[kernel]);
   return select(link);
 }
 
+/** The longest of the offloaded loops, or of all. */
+function firstLink() {
+  const offloaded = measured.loops.filter((_, number) => shown.outcomes[number].state === "offloaded");
+  const candidates = (offloaded.length ? offloaded : measured.loops).map((loop) => loop.cells);
+  return candidates.sort((a, b) => b.total_s - a.total_s)[0]?.link ?? "";
+}
+
 async function start() {
-  const [workerText, settingsText, sessionText] = await Promise.all(["worker", "settings", "session"].map(unpacked));
-  settings = JSON.parse(settingsText);
-  const script = new Blob([byId("script-translated").textContent, workerText], { type: "text/javascript" });
-  worker = new Worker(URL.createObjectURL(script));
-  worker.onmessage = ({ data }) => (data.failure ? waiting.shift().reject(data.failure) : waiting.shift().resolve(JSON.parse(data.answer)));
-  worker.onerror = (event) => waiting.splice(0).forEach(({ reject }) => reject(event.message ?? "no worker may run"));
-  await ask("hold", "session", sessionText);
-  Object.assign(state, { view: settings.views[0], link: await ask("first_link") });
+  [settings, measured, shown] = await Promise.all(["settings", "measured", "stored"].map(unpacked));
+  for (const list of [measured.loops, measured.functions]) {
+    list.forEach((region, number) => regions.set(region.cells.link, { region, number }));
+  }
+  Object.assign(state, { view: settings.views[0], link: firstLink() });
   markView = tabs(byId("views"), settings.views, showView);
-  byId("baseline").append(...settings.baselines.map(([value, label]) => element("option", { value }, label)));
+  byId("baseline").append(...Object.entries(settings.baselines).map(([value, label]) => element("option", { value }, label)));
   byId("baseline").onchange = () => refresh();
   byId("theme").onchange = ({ target }) => (document.documentElement.style.colorScheme = target.value);
   regionView.start();
-  await parameters.start();
+  parameters.start();
   await refresh();
   onresize = () => refresh();
 }

@@ -3,21 +3,23 @@
 const STEPS_PER_DOUBLING = 8;
 const MOST_STEPS = 6 * STEPS_PER_DOUBLING;
 const shortNumber = (value, digits = 5) => Number(value.toPrecision(digits));
+const WRITTEN_DIGITS = 12; // the page models with what it saves, so that the command models with the same
 
 const parameters = {
-  name: null, // of the device that the controls ask for
+  entry: null, // the device of the menu that the controls ask for
+  packed: null, // the name of the scenario that has the regions to hold, if no server chooses them
   changes: new Map(),
-  shown: null, // the last answer
   rows: new Map(),
 
-  async start() {
-    this.shown = await ask("parameters");
-    if (!this.shown) return;
-    this.name = this.shown.name;
-    this.changes = new Map(Object.entries(this.shown.changes));
-    byId("device").append(...this.shown.devices.map(([value, label]) => element("option", { value }, label)));
+  start() {
+    if (!shown.controls) return;
+    const { entries, start_scenario } = settings.modeling;
+    this.entry = entries.find((entry) => entry.name === shown.controls.name);
+    this.packed = start_scenario;
+    this.changes = new Map(Object.entries(shown.controls.changes));
+    byId("device").append(...entries.map(({ name, label }) => element("option", { value: name }, label)));
     byId("device").onchange = () => this.choose(byId("device").value);
-    byId("reset").onclick = () => this.choose(this.name);
+    byId("reset").onclick = () => this.choose(this.entry.name);
     byId("save").onclick = () => track(this.save());
     byId("copy").onclick = () => {
       getSelection().selectAllChildren(byId("saved-command"));
@@ -32,19 +34,20 @@ const parameters = {
   },
 
   choose(name) {
-    this.name = name;
+    this.entry = settings.modeling.entries.find((entry) => entry.name === name);
+    this.packed = this.entry.scenario;
     this.changes.clear();
     refresh({ remodel: true });
   },
 
   change(key, value) {
     if (value === null) this.changes.delete(key);
-    else this.changes.set(key, value);
+    else this.changes.set(key, shortNumber(value, WRITTEN_DIGITS));
     refresh({ remodel: true });
   },
 
-  row({ key, label, meaning, unit, scale, whole, baseline, least, most }) {
-    const set = (value) => this.change(key, value === shortNumber(baseline / scale) ? null : value * scale);
+  row({ key, label, meaning, unit, scale, whole, baseline, least, most, added }) {
+    const set = (value) => this.change(key, value === shortNumber(baseline / scale) && !added ? null : value * scale);
     const slide = () => {
       const value = (baseline / scale) * 2 ** (range.value / STEPS_PER_DOUBLING);
       number.value = whole ? Math.max(Math.round(value), 1) : shortNumber(value, range.valueAsNumber ? 3 : 5);
@@ -65,19 +68,22 @@ const parameters = {
   },
 
   draw() {
-    const { name, sliders, changes, speedup } = this.shown;
+    const { name, sliders, changes } = shown.controls;
     const layout = JSON.stringify([name, sliders.map((slider) => slider.key)]);
     if (this.layout !== layout) {
       this.layout = layout;
       this.rows = new Map(sliders.map((slider) => [slider.key, this.row(slider)]));
       byId("sliders").replaceChildren(...[...this.rows.values()].map((row) => row.whole));
     }
-    byId("speedup").textContent = translated.cell_text("speedup", speedup);
+    byId("speedup").textContent = speedupText(shown.figures.totals.program.amdahl_speedup);
+    this.explain();
     if (state.remodel) return; // the controls are ahead of these figures
     byId("device").value = name;
-    for (const { key, value, baseline, scale, unit } of sliders) {
+    for (const { key, value, baseline, scale, unit, needs_model } of sliders) {
       const { number, range, whole } = this.rows.get(key);
       whole.classList.toggle("changed", key in changes);
+      number.disabled = range.disabled = needs_model && !server.isThere;
+      whole.title = range.disabled ? "This one takes the model itself: `offlens --open` has it." : "";
       number.value = shortNumber(value / scale);
       number.setCustomValidity("");
       range.setAttribute("aria-valuetext", `${number.value} ${unit}`);
@@ -85,17 +91,39 @@ const parameters = {
     }
   },
 
+  /** Says what the sliders can and cannot change. */
+  explain() {
+    const stay = `In this file, sliders change the figures but not the regions, which stay as they were chosen for ${deviceLabel()}.`;
+    const texts = server.isThere ? ["Each change chooses the regions anew."] : [stay, "`offlens --open` chooses them anew."];
+    byId("reach").replaceChildren(...sentence(texts.join(" ")));
+    const held = "The figures follow the sliders. The regions, reasons, warnings and advice are from before they moved, and other regions may now be better.";
+    byId("held").replaceChildren(...notices([server.failure, shown.isHeld && held].filter(Boolean)));
+  },
+
   async remodel() {
     byId("speedup").textContent = "…";
-    await modelReady();
-    await ask("remodel", this.name, [...this.changes]);
-    this.shown = await ask("parameters");
+    const [{ name, pinned }, packed] = [this.entry, this.packed];
+    const changes = new Map([...Object.entries(pinned), ...this.changes]);
+    shown = (await server.remodel(name, changes)) ?? (await recomputed(packed, changes));
     this.draw();
+  },
+
+  /** A device's own file describes it as designed, so changes to that go on the command line. */
+  recipe() {
+    const [{ name, definition }, { command }, { changes, sliders }] = [this.entry, settings.modeling, shown.controls];
+    const changed = sliders.filter(({ key }) => key in changes);
+    if (definition) {
+      const assignments = changed.map(({ key }) => `${key}=${changes[key]}`).join(",");
+      return { text: definition, command: assignments ? `${command} --set-parameter=${assignments}` : command };
+    }
+    const lines = [`device_id = "${name}"`, ...changed.map(({ key, label }) => `${label} = ${changes[key]}`)];
+    return { text: `${lines.join("\n")}\n`, command };
   },
 
   async save() {
     await refresh();
-    const { name, text, command } = this.shown.recipe;
+    const [name, { text, command }] = [settings.modeling.file_name, this.recipe()];
+    byId("saved-held").hidden = !shown.isHeld;
     byId("saved-name").textContent = name;
     byId("saved-text").textContent = text;
     byId("saved-command").textContent = command;

@@ -6,36 +6,60 @@ const message = (text) => element("p", { className: "note" }, sentence(text));
 /** Pygments wrote these lines, and escaped the source in them. */
 const highlighted = (tag, settings, html) => element(tag, { ...settings, innerHTML: html });
 
-async function sourcePane({ region }, pane, reach = CONTEXT_LINES) {
+/** A loop's figures, above its line in the source. */
+function markButton(link) {
+  const row = rowOf(link);
+  const parts = [row.total_s ? `${timeText(row.total_s)} on the CPU` : "too short to time"];
+  if (row.isEstimated) parts.push(row.speedup !== null && speedupText(row.speedup, row.range), ...row.qualifiers, `${row.limiter} bound`);
+  const text = [...parts, row.dependency].filter(Boolean).join(" · ");
+  return element("button", { className: `link state ${row.state}`, onclick: () => follow(link) }, text);
+}
+
+function sourcePane({ region }, pane, reach = CONTEXT_LINES) {
   if (!region.file || !region.line) return pane.replaceChildren(message("Its source is not known."));
-  const first = Math.max(region.line - reach, 1);
-  const source = await ask("source", region.file, first, region.line + 2 * reach);
-  if (!source) {
+  const lines = measured.sources[region.file];
+  if (!Array.isArray(lines)) {
     const causes = "It had changed or was missing, or the snapshot was made without `--cache-sources`.";
     return pane.replaceChildren(message(`${region.file} is not in this report. ${causes}`));
   }
-  const more = () => linkButton("Show more", () => track(sourcePane({ region }, pane, 4 * reach)));
-  const markedLines = Map.groupBy(source.marks, (mark) => mark.line);
+  const [first, last] = [Math.max(region.line - reach, 1), Math.min(region.line + 2 * reach, lines.length)];
+  const more = () => linkButton("Show more", () => sourcePane({ region }, pane, 4 * reach));
+  const loopsByLine = Map.groupBy(measured.loops.filter((loop) => loop.file === region.file), (loop) => loop.line);
   const parts = first > 1 ? [more()] : [];
-  for (let line = first; line < first + source.lines.length; line++) {
-    for (const { link, state, text } of markedLines.get(line) ?? []) {
-      parts.push(element("button", { className: `link state ${state}`, onclick: () => follow(link) }, text));
-    }
+  for (let line = first; line <= last; line++) {
+    for (const loop of loopsByLine.get(line) ?? []) parts.push(markButton(loop.cells.link));
     const className = line >= region.line && line <= region.end_line ? "line within" : "line";
-    parts.push(highlighted("div", { className, "data-line": line }, source.lines[line - first]));
+    parts.push(highlighted("div", { className, "data-line": line }, lines[line - 1]));
   }
-  pane.replaceChildren(element("div", { className: "source" }, parts, source.continues && more()));
+  pane.replaceChildren(element("div", { className: "source" }, parts, last < lines.length && more()));
   pane.scrollTo(0, (pane.querySelector(".within")?.offsetTop ?? 0) - 56);
 }
 
-async function treePane({ link }, pane) {
-  const [container, rows] = [element("div"), await ask("top_down", link)];
+async function treePane({ row }, pane) {
+  const container = element("div");
   pane.replaceChildren(container);
-  regionView.tree = await topDownTree(container, rows);
+  regionView.tree = await topDownTree(container, topDownRows(row.link));
 }
 
-async function costsPane({ region }, pane) {
-  const charts = region.costs.map(barChart).filter(([chart]) => chart);
+const transferBar = (name, inward, outward) =>
+  inward === null ? [] : stackedBar(name, [["To device", inward], ["From device", outward]], sizeText);
+
+function costCharts(row) {
+  if (row.transfers) return [{ title: "Transfers", segments: transferBar("Its regions", ...row.transfers) }];
+  if (!row.isEstimated) return [];
+  const timeBar = (name, tax) =>
+    tax === null ? [] : stackedBar(name, [["Kernel", row.kernel_s], ["Launch tax", row.launch_s], ["Transfer tax", tax]], estimateText);
+  const limiters = Object.keys(shown.figures.loops.limiters_s).filter((name) => row[name]).sort((a, b) => row[b] - row[a]);
+  const moved = [...transferBar("Without reuse", row.alone_to, row.alone_from), ...transferBar("With reuse", row.kept_to, row.kept_from)];
+  return [
+    { title: "Transfers", segments: moved },
+    { title: "Kernel time and taxes", segments: [...timeBar("Without reuse", row.alone_s), ...timeBar("With reuse", row.kept_s)] },
+    { title: "Each limiter alone", segments: limiters.flatMap((name) => stackedBar(name, [["", row[name]]], estimateText)) },
+  ];
+}
+
+async function costsPane({ row }, pane) {
+  const charts = costCharts(row).map(barChart).filter(([chart]) => chart);
   const pairs = element("div", { className: "beside" }, charts.map(([chart]) => Object.assign(chart, { className: "" })));
   pane.replaceChildren(charts.length ? pairs : message("No transfers or taxes are modelled for it."));
   for (const [, draw] of charts) await draw();
@@ -47,18 +71,37 @@ async function objectsPane({ region }, pane) {
   await draw();
 }
 
-async function advicePane({ region, port, link }, pane) {
-  const parts = region.advice.flatMap(({ text, gain, snippet }) => [
-    element("p", {}, sentence(text), " ", gain && element("strong", {}, gain)),
+function advicePane({ row }, pane) {
+  const [advice, port] = [row.advice ?? [], measured.ports[row.id]];
+  const parts = advice.flatMap(({ text, gain, snippet }) => [
+    element("p", {}, sentence(dated(text)), " ", gain && element("strong", {}, gain)),
     element("pre", {}, snippet),
   ]);
-  if (!parts.length) parts.push(message("No change to it is projected to pay."));
-  const [kind, id] = link.split(":");
+  if (!parts.length) parts.push(message(dated("No change to it is projected to pay.")));
   if (port) parts.push(heading("The SYCL port"), highlighted("pre", { className: port.length > 1 ? "diff" : "" }, port.join("\n")));
-  else if (kind === "loop" && region.advice.length) {
-    parts.push(message(`Its port is not in this report. \`offlens --rewrite=sycl --select=${id}\` writes it.`));
-  }
+  else if (advice.length) parts.push(message(`Its port is not in this report. \`offlens --rewrite=sycl --select=${row.id}\` writes it.`));
   pane.replaceChildren(...parts);
+}
+
+function verdictOf(row) {
+  if (row.state === "function") return "A function, with its loops and callees. Only loops are offloaded.";
+  return row.state === "offloaded" ? dated("Recommended for offloading.") : (row.why_not ?? "Not projected yet.");
+}
+
+function factsOf(region, row) {
+  const [time, ...counts] = region.facts;
+  const facts = [time];
+  if (row.isEstimated) {
+    facts.push(
+      fact(`On ${deviceLabel()}`, estimateText(row.time_s)),
+      fact("Speedup", speedupText(row.speedup, row.range), [rangeText(row.range), ...row.qualifiers].join(", ")),
+      fact("Bounded by", row.limiter),
+      fact("Transfer", sizeText(row.moved), estimateText(row.transfer_s)),
+    );
+  }
+  facts.push(...counts);
+  if (row.basis) facts.push(fact("Dependency", row.dependency, `by ${row.basis}`));
+  return facts;
 }
 
 const PANES = {
@@ -81,10 +124,10 @@ const regionView = {
   },
 
   async show() {
-    const [link, pane] = [state.link, byId("pane")];
-    const answer = await ask("region", link);
-    const { title, verdict, facts, notes, file, line } = answer.region;
-    const place = host && file && line && element("p", {}, linkButton("Open in the editor", () => openSource(answer.region)));
+    const [{ region }, row, pane] = [regions.get(state.link), rowOf(state.link), byId("pane")];
+    const { title, notes, file, line } = region;
+    const [verdict, facts] = [verdictOf(row), factsOf(region, row)];
+    const place = host && file && line && element("p", {}, linkButton("Open in the editor", () => openSource(region)));
     const paragraphs = (texts) => texts.map((text) => element("p", {}, sentence(text)));
     byId("about").replaceChildren(heading(title), ...paragraphs([verdict]), factList(facts), ...paragraphs(notes), place || "");
     const hadFocus = pane.contains(document.activeElement);
@@ -92,7 +135,7 @@ const regionView = {
     this.tree?.destroy();
     this.tree = null;
     pane.scrollTo(0, 0);
-    await PANES[this.pane]({ ...answer, link }, pane);
+    await PANES[this.pane]({ region, row }, pane);
     if (hadFocus) (pane.querySelector(".tabulator-tableholder") ?? pane).focus({ preventScroll: true });
   },
 };

@@ -13,13 +13,13 @@ const roofline = {
 
   start() {
     const chart = byId("chart");
-    this.levels = new Set(settings.levels);
     this.view = chartView(settings.rooflineChart, chart);
+    this.levels = new Set(this.view.signal("shownLevels"));
     this.view.addEventListener("click", (_, item) => item?.datum?.loop && follow(linkOf(item.datum.loop)));
     this.view.addEventListener("mouseover", (_, item) => {
       byId("pointed").textContent = item?.mark?.name === "dot" ? item.datum.text : "";
     });
-    byId("roofline-notices").append(...notices(settings.rooflineNotices));
+    byId("roofline-notices").append(...notices(measured.rooflines.notices));
     byId("operations").onchange = byId("all-cores").onchange = () => refresh();
     byId("dots").onchange = ({ target }) => target.value && select(linkOf(Number(target.value)));
     byId("zoom-in").onclick = () => this.zoom(ZOOM_STEP);
@@ -92,10 +92,15 @@ const roofline = {
       return element("label", {}, name, input, note(ROOF_UNITS[kind]));
     };
     const editors = ({ title, roofs }) => {
-      const shown = roofs.filter((roof) => [kind, "memory"].includes(roof.kind));
-      return element("fieldset", {}, element("legend", {}, title), shown.map((roof) => editor(title, roof)));
+      const drawn = roofs.filter((roof) => [kind, "memory"].includes(roof.kind));
+      return element("fieldset", {}, element("legend", {}, title), drawn.map((roof) => editor(title, roof)));
     };
     byId("roofs").querySelector("div").replaceChildren(...panels.map(editors));
+  },
+
+  edited(panel) {
+    const roofs = panel.roofs.map((roof) => ({ ...roof, rate: this.edits.get(`${panel.title}/${roof.name}`) ?? roof.rate }));
+    return { ...panel, roofs };
   },
 
   async show() {
@@ -103,12 +108,14 @@ const roofline = {
     const kind = byId("operations").querySelector(":checked").value;
     const kernel = kernelNumber(state.link);
     const selected = state.link.startsWith("loop:") ? Number(state.link.slice(5)) : kernel === null ? null : -1 - kernel;
-    const wanted = [kind, [...this.levels], byId("all-cores").checked, [...this.edits], selected];
-    const { chart, roofs, loops } = await ask("roofline", ...wanted);
-    this.drawControls(roofs, kind);
-    const options = loops.map(([value, label]) => element("option", { value, selected: value === selected }, label));
+    const panels = [...measured.rooflines[byId("all-cores").checked ? "all_cores" : "one_core"]];
+    if (shown.figures.roofline) panels.push(shown.figures.roofline);
+    this.drawControls(panels.map(({ title, roofs }) => ({ title, roofs })), kind);
+    const loops = new Map(panels.flatMap(({ points }) => points.filter(({ loop }) => loop).map(({ loop, label }) => [loop, label])));
+    const options = [...loops].map(([value, label]) => element("option", { value, selected: value === selected }, label));
     byId("dots").replaceChildren(element("option", { value: "" }, settings.views.includes("Kernels") ? "Choose a loop or kernel" : "Choose a loop"), ...options);
-    for (const [name, values] of Object.entries(chart)) this.view.data(name, values);
+    this.view.signal("kind", kind).signal("shownLevels", [...this.levels]).signal("selectedLoop", selected);
+    this.view.data("given", panels.map((panel) => this.edited(panel)));
     const { left, right } = this.view.padding();
     this.view.width(byId("chart").clientWidth - left - right).height(Math.max(0.46 * innerHeight, 280));
     await this.view.runAsync();

@@ -24,7 +24,8 @@ function column({ field, title, format }) {
     title,
     titleFormatter: titleButton,
     formatter(cell) {
-      const text = translated.cell_text(format, cell.getValue() ?? null);
+      const value = cell.getValue() ?? null;
+      const text = value === null ? UNKNOWN : (FORMATS[format] ?? String)(value);
       return element("span", { title: text }, sentence(text));
     },
     sorter: sorter(format),
@@ -65,8 +66,8 @@ async function markRow(table, row) {
   if (!row) return;
   row.select();
   if (!row.getPosition()) return;
-  const [own, view] = [row.getElement(), table.element.querySelector(".tabulator-tableholder")].map((each) =>
-    each.getBoundingClientRect(),
+  const [own, view] = [row.getElement(), table.element.querySelector(".tabulator-tableholder")].map((part) =>
+    part.getBoundingClientRect(),
   );
   if (!own.height || own.top < view.top || own.bottom > view.bottom) await table.scrollToRow(row, "center", true);
 }
@@ -81,16 +82,16 @@ const regionTable = {
     const group = ({ title, columns }) => {
       const unfolded = this.unfolded.has(title);
       const onclick = () => track(this.fold(title));
-      const shown = columns.filter((each) => unfolded || each.brief).map(column);
-      shown[0].width = Math.max(shown[0].width, shown.length > 1 ? 0 : textWidth(`${title} ▸`, "600") + 12);
+      const visible = columns.filter(({ brief }) => unfolded || brief).map(column);
+      visible[0].width = Math.max(visible[0].width, visible.length > 1 ? 0 : textWidth(`${title} ▸`, "600") + 12);
       return {
         title,
         titleFormatter: () => element("button", { "aria-expanded": unfolded, "data-group": title, onclick }, title),
-        columns: shown,
+        columns: visible,
       };
     };
     const groups = this.groups.map(group);
-    const spare = groups.flatMap((each) => each.columns).reduce((rest, each) => rest - each.width, byId("table").clientWidth - 20);
+    const spare = groups.flatMap(({ columns }) => columns).reduce((rest, { width }) => rest - width, byId("table").clientWidth - 20);
     return [{ ...nameColumn("Loop or function"), width: Math.max(spare, 230), frozen: true }, ...groups];
   },
 
@@ -100,7 +101,7 @@ const regionTable = {
     const holder = byId("table").querySelector(".tabulator-tableholder");
     const { scrollLeft } = holder;
     this.table.setColumns(this.columns());
-    const fields = this.table.getColumns().map((each) => each.getField());
+    const fields = this.table.getColumns().map((column) => column.getField());
     this.table.setSort(fields.includes(sorted[0]?.column) ? sorted : [{ column: "total_s", dir: "desc" }]);
     holder.scrollLeft = scrollLeft;
   },
@@ -145,7 +146,7 @@ const regionTable = {
   async show() {
     if (this.version !== state.version) {
       this.version = state.version;
-      const [before, { groups, rows }] = [JSON.stringify(this.groups), await ask("table")];
+      const [before, groups, rows] = [JSON.stringify(this.groups), shown.column_groups, allRows()];
       this.groups = groups;
       if (!this.table) await this.create(rows);
       else {
@@ -157,6 +158,23 @@ const regionTable = {
     await markRow(this.table, state.link && this.table.getRow(state.link));
   },
 };
+
+const QUIET_SHARE = 0.001; // of the region's time
+
+/** Returns the nodes that lead to a region, and those below it that take time. */
+function topDownRows(link) {
+  const { nodes } = measured;
+  const least = QUIET_SHARE * nodes.reduce((total, node) => total + (node.link === link ? node.total_s : 0), 0);
+  const listed = new Set();
+  nodes.forEach((node, at) => (node.link === link || (listed.has(node.parent) && node.total_s >= least)) && listed.add(at));
+  for (const at of listed) if (nodes[nodes[at].parent]) listed.add(nodes[at].parent);
+  return [...listed].map((at) => {
+    const node = nodes[at];
+    const { state, speedup } = node.link ? rowOf(node.link) : { state: "function" };
+    const name = regions.get(node.link)?.region.short_name ?? "code without figures";
+    return { ...node, node: at, name: name + node.suffix, state, speedup };
+  });
+}
 
 async function topDownTree(container, rows) {
   const nodes = new Map(rows.map((row) => [row.node, row]));
