@@ -64,7 +64,9 @@ def main() -> None:
             page.close()
     print(f"{report.stat().st_size / 1e6:.2f} MB\n{'Action':<22}{'Answer':>10}{'Frozen':>10}")
     for name, visits in times.items():
-        print(f"{name:<22}" + "".join(f"{statistics.median(each):7.0f} ms" for each in zip(*visits, strict=True)))
+        print(
+            f"{name:<22}" + "".join(f"{statistics.median(times_ms):7.0f} ms" for times_ms in zip(*visits, strict=True))
+        )
     print(f"load average: {os.getloadavg()[0]:.1f}")
 
 

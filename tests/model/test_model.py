@@ -57,7 +57,7 @@ def model(analysed):
 
 
 def estimates(model, device, **options):
-    return [each.estimate for each in model.project(device, ModelOptions(**options)).loops if each.estimate]
+    return [result.estimate for result in model.project(device, ModelOptions(**options)).loops if result.estimate]
 
 
 @settings(deadline=None, max_examples=150, derandomize=True)
@@ -71,12 +71,14 @@ def test_more_bandwidth_units_or_clock_never_slows_a_region(model, device, key, 
 @settings(deadline=None, max_examples=50, derandomize=True)
 @given(devices, st.floats(0.01, 100), st.booleans())
 def test_the_parts_add_up_and_reuse_never_adds_bytes(model, device, cpu_scale, hide):
-    for each in estimates(model, device, cpu_scale=cpu_scale, hide_launch_tax=hide):
-        kept = each.with_reuse
-        assert each.time_s == pytest.approx(each.kernel_time_s + each.launch_tax_s + each.transfer_tax_s)
-        assert kept.time_s == pytest.approx(each.kernel_time_s + each.launch_tax_s + kept.transfer_tax_s)
-        assert kept.to_device_bytes <= each.to_device_bytes and kept.from_device_bytes <= each.from_device_bytes
-        assert each.time_range_s[0] < each.time_s < each.time_range_s[1]
+    for estimate in estimates(model, device, cpu_scale=cpu_scale, hide_launch_tax=hide):
+        kept = estimate.with_reuse
+        assert estimate.time_s == pytest.approx(
+            estimate.kernel_time_s + estimate.launch_tax_s + estimate.transfer_tax_s
+        )
+        assert kept.time_s == pytest.approx(estimate.kernel_time_s + estimate.launch_tax_s + kept.transfer_tax_s)
+        assert kept.to_device_bytes <= estimate.to_device_bytes and kept.from_device_bytes <= estimate.from_device_bytes
+        assert estimate.time_range_s[0] < estimate.time_s < estimate.time_range_s[1]
 
 
 def test_a_time_step_loop_wins_only_with_its_data_kept_on_the_device(analysed):
@@ -86,7 +88,7 @@ def test_a_time_step_loop_wins_only_with_its_data_kept_on_the_device(analysed):
     assert smooth["with_reuse"]["to_device_bytes"] < smooth["to_device_bytes"] / 10
     group = workspace.report()["reuse_groups"][0]
     assert {loops["smooth"]["id"], loops["back"]["id"]} <= set(group["loops"]) and {"u", "v"} <= set(group["objects"])
-    assert "apply data reuse" in [each["kind"] for each in loops["smooth"]["recommendations"]]
+    assert "apply data reuse" in [advice["kind"] for advice in loops["smooth"]["recommendations"]]
     interrupted = loops["interrupted"]["estimate"]  # the host touches `w` in every step
     assert interrupted["with_reuse"]["to_device_bytes"] == interrupted["to_device_bytes"]
 
@@ -161,5 +163,5 @@ def test_projecting_to_a_size_that_was_not_run(workspace):
     assert projected["flop"] == pytest.approx(run["flop"], rel=0.01) and "extrapolated" in projected["cautions"]
     assert projected["estimate"]["time_s"] == pytest.approx(run["estimate"]["time_s"], rel=0.1)
     assert program["extrapolated_from"] == [200, 300] and 5 < program["break_even_size"] < 200
-    low, high = (each["estimate"]["time_range_s"][0] / each["estimate"]["time_s"] for each in (projected, run))
+    low, high = (loop["estimate"]["time_range_s"][0] / loop["estimate"]["time_s"] for loop in (projected, run))
     assert low < high

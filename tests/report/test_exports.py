@@ -83,7 +83,8 @@ def test_no_cell_is_a_formula(heat, start):
 def test_sarif_places_each_finding(heat, odd):
     (run,) = json.loads(exported(heat, "sarif"))["runs"]
     found = {
-        (each["ruleId"], each["locations"][0]["physicalLocation"]["region"]["startLine"]) for each in run["results"]
+        (result["ruleId"], result["locations"][0]["physicalLocation"]["region"]["startLine"])
+        for result in run["results"]
     }
     assert {line for rule, line in found if rule == "offload"} == {9, 21, 30, 35}
     assert {("turned-down", 40), ("dependence", 40), ("turned-down", 49)} <= found

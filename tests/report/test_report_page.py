@@ -3,6 +3,7 @@
 import itertools
 import random
 import re
+import shutil
 import sys
 
 import pytest
@@ -13,7 +14,7 @@ from offlens.store.project import Project
 from offlens.store.snapshot import Snapshot
 from offlens_devices import load_device
 from offlens_devices.schema import QUANTITIES
-from workspace import REPOSITORY
+from workspace import REPOSITORY, Isolated
 
 pytestmark = pytest.mark.tools
 DIFFUSE = "#table .tabulator-row:has-text('heat.c:21 ')"
@@ -28,12 +29,20 @@ def written(workspace, *arguments):
     return workspace.folder / "report.html"
 
 
+@pytest.fixture(scope="module")
+def heat_page(tmp_path_factory):
+    """The page of what the `heat` fixture holds."""
+    workspace = Isolated(tmp_path_factory.mktemp("page"))
+    shutil.copy(REPOSITORY / "tests/store/format-1/heat.offlens", workspace.folder)
+    return written(workspace)
+
+
 def stored(heat):
     return Snapshot(heat.folder / "heat.offlens").load()
 
 
-def test_the_summary_has_the_stored_figures(heat, visit):
-    page, program = visit(written(heat)), api.load(heat.folder / "heat.offlens").report()["program"]
+def test_the_summary_has_the_stored_figures(heat, heat_page, visit):
+    page, program = visit(heat_page), api.load(heat.folder / "heat.offlens").report()["program"]
     whole, _, fraction, time = page.texts(".figures dd")
     assert whole.split() == [speedup_text(program["amdahl_speedup"]), range_text(program["amdahl_speedup_range"])]
     assert fraction.startswith(f"{program['accelerated_fraction']:.0%}")
@@ -44,8 +53,8 @@ def test_the_summary_has_the_stored_figures(heat, visit):
     assert "Xeon" in page.text("#Summary .facts")
 
 
-def test_regions_are_sorted_filtered_unfolded_and_selected(heat, visit):
-    page = visit(written(heat))
+def test_regions_are_sorted_filtered_unfolded_and_selected(heat_page, visit):
+    page = visit(heat_page)
     page.show("Regions")
     assert page.column("name")[0] == "heat.c:49 in main"
     page.click("[tabulator-field=mean_trips] button")
@@ -68,8 +77,8 @@ def test_regions_are_sorted_filtered_unfolded_and_selected(heat, visit):
     assert page.text("#about h2") == "Loop 4: heat.c:21 in diffuse"
 
 
-def test_each_pane_describes_the_selected_region(heat, visit):
-    page = visit(written(heat))
+def test_each_pane_describes_the_selected_region(heat_page, visit):
+    page = visit(heat_page)
     page.click("#Summary button:text('heat.c:21 in diffuse')")
     assert page.text(".source .within").strip() == "for (int row = 1; row < n - 1; row++)"
     assert page.texts(".source .within .k")[0] == "for"
@@ -87,8 +96,8 @@ def test_each_pane_describes_the_selected_region(heat, visit):
     assert "parallel_for" in " ".join(page.texts(".diff .gi"))
 
 
-def test_sliders_change_the_figures_and_the_page_says_that_the_regions_stay(heat, visit):
-    page, result = visit(written(heat)), api.load(heat.folder / "heat.offlens")
+def test_sliders_change_the_figures_and_the_page_says_that_the_regions_stay(heat, heat_page, visit):
+    page, result = visit(heat_page), api.load(heat.folder / "heat.offlens")
     before = page.offloaded()
     assert "not the regions, which stay as they were chosen for A100" in page.text("#reach") and not page.text("#held")
     page.slide("Frequency", -48)
@@ -108,8 +117,8 @@ def test_sliders_change_the_figures_and_the_page_says_that_the_regions_stay(heat
     assert not page.text("#held")
 
 
-def test_every_device_has_the_figures_of_python_before_and_after_all_its_sliders_move(heat, visit):
-    page, result, results = visit(written(heat)), api.load(heat.folder / "heat.offlens"), stored(heat)
+def test_every_device_has_the_figures_of_python_before_and_after_all_its_sliders_move(heat, heat_page, visit):
+    page, result, results = visit(heat_page), api.load(heat.folder / "heat.offlens"), stored(heat)
     chance = random.Random(1)
     page.assert_shows_what_lenses_would(results.projection)
     for name in api.device_names():
@@ -123,20 +132,20 @@ def test_every_device_has_the_figures_of_python_before_and_after_all_its_sliders
         page.assert_held_figures(results, load_device(name))
 
 
-def test_first_level_bandwidth_follows_the_units_until_it_is_set(heat, visit):
-    page, device = visit(written(heat)), load_device("a100")
+def test_first_level_bandwidth_follows_the_units_until_it_is_set(heat, heat_page, visit):
+    page, device = visit(heat_page), load_device("a100")
     page.slide("EU_count", 8)
     assert float(page.page.input_value("#value-L1_BW")) == pytest.approx(2 * device["L1_BW"] / 1e9, rel=1e-4)
     page.slide("L1_BW", -8)
     page.assert_held_figures(stored(heat), device)
 
 
-def test_the_page_words_numbers_as_python_does(heat, visit):
+def test_the_page_words_numbers_as_python_does(heat_page, visit):
     chance = random.Random(2)
     values = [0, 0.5, 2.5, 1e-3, 0.9996, 999.5, 99_999, *(10 ** chance.uniform(-9, 15) for _ in range(500))]
     writers = {"time": time_text, "size": size_text, "count": count_text, "speedup": speedup_text}
     writers["estimate"] = lambda seconds: time_text(seconds, 2)
-    page = visit(written(heat))
+    page = visit(heat_page)
     for name, writer in writers.items():
         assert page.read(f"{values}.map((value) => FORMATS.{name}(value))") == list(map(writer, values))
     ranges = [sorted(pair) for pair in itertools.pairwise(values)]
@@ -194,8 +203,8 @@ def test_an_extrapolated_projection_is_remodeled_at_its_size(workspace, visit):
     assert "extrapolated to size 6000" in page.text("#Summary .notice")
 
 
-def test_a_value_that_is_no_number_changes_nothing(heat, visit):
-    page = visit(written(heat))
+def test_a_value_that_is_no_number_changes_nothing(heat_page, visit):
+    page = visit(heat_page)
     for typed in ("", "0", "-3", "2.5"):
         page.page.fill("#value-EU_count", typed)
         page.press("#value-EU_count", "Enter")
@@ -206,8 +215,8 @@ def test_a_value_that_is_no_number_changes_nothing(heat, visit):
     assert page.page.get_by_role("slider", name="EU_count").input_value() == "-8"
 
 
-def test_a_value_in_another_unit_is_refused_with_the_unit(heat, visit):
-    page = visit(written(heat))
+def test_a_value_in_another_unit_is_refused_with_the_unit(heat_page, visit):
+    page = visit(heat_page)
     page.page.fill("#value-Frequency", "1410")
     page.press("#value-Frequency", "Enter")
     assert page.changes() == {}
@@ -218,8 +227,8 @@ def test_a_value_in_another_unit_is_refused_with_the_unit(heat, visit):
     assert page.changes() == {"Frequency": 2e9}
 
 
-def test_the_keyboard_reaches_views_rows_and_sliders(heat, visit):
-    page = visit(written(heat))
+def test_the_keyboard_reaches_views_rows_and_sliders(heat_page, visit):
+    page = visit(heat_page)
     page.press("#views [aria-selected=true]", "ArrowRight")
     page.press("[tabulator-field=name] button", "Enter")
     names = page.column("name")
@@ -231,8 +240,8 @@ def test_the_keyboard_reaches_views_rows_and_sliders(heat, visit):
     assert page.changes() == {"Frequency": 1.54e9}
 
 
-def test_the_theme_follows_the_system_or_the_menu(heat, visit):
-    page = visit(written(heat))
+def test_the_theme_follows_the_system_or_the_menu(heat_page, visit):
+    page = visit(heat_page)
 
     def is_dark():
         colour = page.page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -275,8 +284,8 @@ def test_the_roofline_switches_zooms_and_leads_to_the_source(heat, visit):
     assert "DRAM 685 GB/s" in page.labels("#chart")
 
 
-def test_a_row_opens_its_source_in_the_host(heat, visit):
-    report, expected = written(heat), {"type": "openSource", "file": "/tmp/heat/heat.c", "line": 21}
+def test_a_row_opens_its_source_in_the_host(heat, heat_page, visit):
+    report, expected = heat_page, {"type": "openSource", "file": "/tmp/heat/heat.c", "line": 21}
     editor = "window.sent = []; window.acquireVsCodeApi = () => ({ postMessage: (message) => sent.push(message) });"
     page = visit(report, prelude=editor)
     page.show("Regions")

@@ -71,7 +71,7 @@ def test_traffic_ends_at_the_level_that_holds_the_data(workspace):
     levels = tuple(Roof(name, "memory", 1e9) for name in ("L1", "L2", "L3", "DRAM"))
     points = cpu_points(Project(workspace.folder / ".offlens").load().profile, Roofs(HOST, levels, levels))
     named = {name: point for name, loop in loops.items() for point in points if point.loop == loop["id"]}
-    shares = {name: [each.traffic_bytes / (8 << 26) for each in named[name].traffic] for name in loops}
+    shares = {name: [moved.traffic_bytes / (8 << 26) for moved in named[name].traffic] for name in loops}
     assert shares["small"] == pytest.approx([1, 0, 0, 0], abs=0.01)
     assert shares["middle"] == pytest.approx([1, 1 - 1 / 8, 0, 0], abs=0.01)
     assert shares["large"] == pytest.approx([1, 1, 1 - 1 / 64, 1 - 9 / 64], abs=0.01)
@@ -94,7 +94,7 @@ def test_no_point_lies_above_its_roof(heat):
             assert point.flop / point.time_s <= rates.get("FP64 FMA", rates["FP32 FMA"])
             assert point.integer_operations / point.time_s <= rates["INT32"]
             assert all(
-                each.traffic_bytes / point.time_s <= rates.get(each.level, float("inf")) for each in point.traffic
+                moved.traffic_bytes / point.time_s <= rates.get(moved.level, float("inf")) for moved in point.traffic
             )
 
 
@@ -102,6 +102,6 @@ def test_no_point_lies_above_its_roof(heat):
 def test_the_svg_has_both_panels(heat, kind, roof):
     heat.offlens("--report=roofline", "--project-dir=heat.offlens", f"--data-type={kind}", "--report-output=a.svg")
     root = ElementTree.parse(heat.folder / "a.svg").getroot()
-    text, dots = " ".join(root.itertext()), [each.get("aria-label", "") for each in root.findall(".//{*}path")]
+    text, dots = " ".join(root.itertext()), [path.get("aria-label", "") for path in root.findall(".//{*}path")]
     assert "A100, projected" in text and roof in text
     assert sum(label.startswith("heat.c:21 in diffuse") and "at L1" in label for label in dots) == 2

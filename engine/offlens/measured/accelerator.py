@@ -7,6 +7,7 @@ from offlens.common.places import Place
 from offlens_devices import Device
 
 Direction = Literal["to device", "from device", "on device"]
+OWN_SOURCE = "OpenCL"  # of a run that offlens collected itself
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,11 @@ class KernelRun:
     directory: str = ""
     warnings: tuple[str, ...] = ()
     sources: dict[str, str] = field(default_factory=dict)  # the digest of each file that holds a kernel
+
+    @property
+    def is_replayed(self) -> bool:
+        """Whether offlens timed and counted the kernels itself. Otherwise a vendor's profiler did."""
+        return self.source == OWN_SOURCE
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Loops whose callers, or instantiations, disagree on whether to offload them. A port serves all or none."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from offlens.measured.findings import PARALLEL_TYPES, DependencyType
@@ -22,8 +23,13 @@ class Caller:
     gains: bool
 
 
+def _precisions(operations: Iterable[str]) -> tuple[str, ...]:
+    used = {operation.partition(".")[0] for operation in operations}
+    return tuple(name for precision, name in (("fp32", "FP32"), ("fp64", "FP64")) if precision in used)
+
+
 def disagreeing_callers(model: Model, device: Device, options: ModelOptions) -> dict[int, tuple[Caller, ...]]:
-    """By loop id, the caller with the most measured time first."""
+    """Returns, by loop id, the callers of each such loop. The one with the most measured time is first."""
     plan, tree, found = model.plan, model.plan.tree, {}
     costs = model.costs(device, options)
     for loop, kernels in model.kernels.items():
@@ -41,13 +47,13 @@ def disagreeing_callers(model: Model, device: Device, options: ModelOptions) -> 
                 functions=tuple(place.function for place in instance.functions),
                 calls=instance.calls,
                 mean_trips=instance.iterations / instance.calls,
-                precisions=tuple(sorted({kind[:4].upper() for kind in tree.operations[index] if kind[:2] == "fp"})),
+                precisions=_precisions(tree.operations[index]),
                 dependency_type=verdict.type,
                 measured_s=measured_s if tree.samples[index] >= TOO_SHORT_SAMPLES else None,
                 estimated_s=estimated_s,
                 gains=measured_s > estimated_s and tree.samples[index] >= TOO_SHORT_SAMPLES,
             )
             callers.append(caller)
-        if len({(each.gains, each.dependency_type in PARALLEL_TYPES) for each in callers}) > 1:
-            found[loop] = tuple(sorted(callers, key=lambda each: -(each.measured_s or 0)))
+        if len({(caller.gains, caller.dependency_type in PARALLEL_TYPES) for caller in callers}) > 1:
+            found[loop] = tuple(sorted(callers, key=lambda caller: -(caller.measured_s or 0)))
     return found

@@ -24,7 +24,7 @@ def cautions_of(plan: ProgramPlan, well_sampled: set[int | Place]) -> tuple[Caut
     if not survey or not counts:
         return tuple(found)
     uncounted = [loop for loop in plan.profile.program.loops if not loop.library and loop.id not in plan.verdicts]
-    uncounted = [] if any(each.label is CautionLabel.PARTLY_COUNTED for each in found) else uncounted
+    uncounted = [] if any(caution.label is CautionLabel.PARTLY_COUNTED for caution in found) else uncounted
     missed = [loop for loop in uncounted if loop.id in well_sampled]
     if survey.run.command != counts.run.command:
         text = (

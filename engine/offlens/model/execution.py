@@ -52,7 +52,7 @@ def kernel_times(table: KernelTable, device: Device, constants: Constants) -> Ke
 
 
 def _fill(table: KernelTable, device: Device) -> Array:
-    """The busiest core runs a whole number of work-groups, and a whole number of SIMD widths of the last."""
+    """Returns the share of lanes in use. The busiest core runs whole work-groups, of whole SIMD widths."""
     cores = np.maximum(device["EU_count"] / device["Units_per_core"], 1) * device["Tiles_per_process"]
     groups = np.ceil(np.ceil(table.items / GROUP_ITEMS) / np.floor(cores))
     width = np.minimum(np.ceil(table.items / device["SIMD_width"]) * device["SIMD_width"], GROUP_ITEMS)

@@ -80,7 +80,7 @@ class RunResult:
     source: str
     accelerators: tuple[Accelerator, ...]
     roofs: tuple[tuple[Roof, ...], ...]  # of each accelerator; none if they are not known
-    roofs_measured: bool
+    roofs_measured: bool  # true of the runs that offlens timed and counted itself
     elapsed_s: float | None
     busy_s: float
     idle_s: float | None

@@ -25,34 +25,40 @@ Weighted = Sequence[tuple[int, Work]]  # launches, and the work of each
 
 def measured_kernels(plan: ProgramPlan, run: KernelRun) -> tuple[tuple[KernelResult, ...], RunResult]:
     results = tuple(
-        _kernel(kernel, [each for each in plan.launches if each.instance == number], run, plan.profile.predictions)
+        _kernel(
+            kernel, [launch for launch in plan.launches if launch.instance == number], run, plan.profile.predictions
+        )
         for number, kernel in enumerate(run.kernels)
     )
-    filled = [(each.time_s, each.occupancy) for each in results if each.occupancy is not None]
+    filled = [(result.time_s, result.occupancy) for result in results if result.occupancy is not None]
     return results, RunResult(
         source=run.source,
         accelerators=run.accelerators,
-        roofs=tuple(roofs_of(each, with_local=True) if each else () for each in run.limits),
-        roofs_measured=run.source == "OpenCL",
+        roofs=tuple(roofs_of(limits, with_local=True) if limits else () for limits in run.limits),
+        roofs_measured=run.is_replayed,
         elapsed_s=run.elapsed_s,
         busy_s=run.busy_s,
         idle_s=None if run.elapsed_s is None else max(run.elapsed_s - run.busy_s, 0.0),
-        kernel_time_s=sum(each.time_s for each in results),
-        occupancy=sum(a * b for a, b in filled) / (sum(a for a, _ in filled) or 1) if filled else None,
+        kernel_time_s=sum(result.time_s for result in results),
+        occupancy=_mean_by_time(filled) if filled else None,
         transfers=run.transfers,
     )
+
+
+def _mean_by_time(figures: Sequence[tuple[float, float]]) -> float:
+    return sum(time_s * figure for time_s, figure in figures) / (sum(time_s for time_s, _ in figures) or 1)
 
 
 def warnings_of(kernels: Sequence[KernelResult], run: KernelRun) -> Iterator[str]:
     yield from run.warnings
     for accelerator, limits in zip(run.accelerators, run.limits, strict=True):
-        if limits is None and run.source != "OpenCL":
+        if limits is None and not run.is_replayed:
             yield (
                 f"{accelerator.label} has no device file, so its kernels have no roofs and their estimates are not "
                 "anchored. Name it with --baseline-device, as a device or a file. For a variant of a known card, that "
                 "file has the card's device_id and the parameters that differ."
             )
-        elif limits and run.source != "OpenCL" and _is_another_card(accelerator, limits):
+        elif limits and not run.is_replayed and _is_another_card(accelerator, limits):
             gibibytes = round((accelerator.memory_bytes or 0) / 2**30)
             yield (
                 f"{accelerator.label} has {accelerator.compute_units} compute units and {gibibytes} GB, unlike "
@@ -75,7 +81,7 @@ def warnings_of(kernels: Sequence[KernelResult], run: KernelRun) -> Iterator[str
 
 
 def _is_another_card(accelerator: Accelerator, device: Device) -> bool:
-    """Whether the export's own attributes contradict the device file. A driver keeps some memory for itself."""
+    """Returns whether the export's attributes contradict the device file. A driver keeps some memory for itself."""
     if not accelerator.compute_units or not accelerator.memory_bytes:
         return False
     memory_share = accelerator.memory_bytes / device["Memory_size"] if device["Memory_size"] else 1
@@ -98,7 +104,7 @@ def _total(works: Weighted, field: str) -> int | None:
 def _kernel(
     kernel: Kernel, plans: Sequence[KernelPlan], run: KernelRun, predictions: Mapping[str, Prediction]
 ) -> KernelResult:
-    place, works = kernel.place, [(each.launches, each.work) for each in kernel.batches if each.work]
+    place, works = kernel.place, [(batch.launches, batch.work) for batch in kernel.batches if batch.work]
     result = KernelResult(
         name=kernel.name,
         symbol=kernel.symbol,
@@ -106,9 +112,11 @@ def _kernel(
         line=place.line if place else None,
         column=place.column if place else None,
         accelerator=kernel.accelerator,
-        launches=sum(each.launches for each in kernel.batches),
-        time_s=sum(each.time_s for each in kernel.batches),
-        work_sizes=tuple(WorkSize(e.global_size, e.local_size, e.launches, e.time_s) for e in kernel.batches),
+        launches=sum(batch.launches for batch in kernel.batches),
+        time_s=sum(batch.time_s for batch in kernel.batches),
+        work_sizes=tuple(
+            WorkSize(batch.global_size, batch.local_size, batch.launches, batch.time_s) for batch in kernel.batches
+        ),
         counted_share=kernel.counted_share,
         why_not_counted=kernel.why_not_counted or None,
         predicted=predictions.get(kernel.ported_from),
@@ -139,14 +147,19 @@ def _kernel(
 def _under_roofs(
     result: KernelResult, works: Weighted, plans: Sequence[KernelPlan], device: Device | None
 ) -> KernelResult:
-    """The traffic beyond the first level is modelled, unless the vendor's counters measured it."""
+    """Returns the kernel with its nearest roof. Traffic beyond L1 is modelled, unless counters measured it."""
     measured, modelled = _summed(works, "levels_bytes"), dict[str, int]()
     is_replayed = not measured
     if is_replayed:
         measured = {"L1": (result.loaded_bytes or 0) + (result.stored_bytes or 0), "SLM": result.local_bytes or 0}
     if device is None:
-        return replace(result, memory_levels=tuple(KernelLevel(n, b, None, False) for n, b in measured.items() if b))
-    times, rates = kernel_times(KernelTable(plans), device, FITTED), {r.name: r.rate for r in roofs_of(device, True)}
+        return replace(
+            result, memory_levels=tuple(KernelLevel(name, size, None, False) for name, size in measured.items() if size)
+        )
+    times, rates = (
+        kernel_times(KernelTable(plans), device, FITTED),
+        {roof.name: roof.rate for roof in roofs_of(device, with_local=True)},
+    )
     if is_replayed:
         modelled = {level: round(float(moved.sum())) for level, moved in times.traffic_bytes.items()}
     time_s, traffic = max(result.time_s, 1e-12), modelled | measured
@@ -177,8 +190,8 @@ def _under_roofs(
 def _advice(result: KernelResult, works: Weighted, accelerator: Accelerator) -> Iterator[str]:
     work, limiter, size = works[0][1], result.limiter, result.work_sizes[0]
     on_gpu = "" if accelerator.kind == "GPU" else " on a GPU"
-    useful = sum(each.count * each.size_bytes for each in work.accesses)
-    moved = sum(each.count * 32 * each.pieces[0] for each in work.accesses)
+    useful = sum(access.count * access.size_bytes for access in work.accesses)
+    moved = sum(access.count * 32 * access.pieces[0] for access in work.accesses)
     if moved > _WASTEFUL * useful:
         yield (
             f"Neighbouring work-items touch scattered addresses, which moves {significant(moved / useful, 2)} times "

@@ -71,12 +71,12 @@ def _with_kernels(projection: Projection, plan: ProgramPlan, run: KernelRun) -> 
 
 
 def _baseline(plan: ProgramPlan) -> str:
-    """What one GPU takes the place of."""
+    """Returns the cores, threads or ranks that one GPU takes the place of."""
     survey = plan.profile.survey
     threads, ranks = (survey.threads, len(survey.rank_times_s)) if survey else (1, 0)
     ranks = min(ranks, plan.options.ranks_per_gpu or ranks)
     if ranks > 1:
-        return f"{ranks} ranks" + f" of {threads} threads" * (threads > 1)
+        return f"{ranks} ranks of {threads} threads" if threads > 1 else f"{ranks} ranks"
     return f"{threads} threads" if threads > 1 else "1 core"
 
 
@@ -84,7 +84,7 @@ Times = dict[int | Place, tuple[float, float, int]]
 
 
 def measured_times(profile: Profile) -> Times:
-    """Total time, self time and samples of each sampled loop and function."""
+    """Returns the total time, self time and samples of each sampled loop and function."""
     sums: Times = defaultdict(lambda: (0.0, 0.0, 0))
     survey = profile.survey
     if survey and sum(node.samples for node in survey.tree) >= TOO_SHORT_SAMPLES:
@@ -120,7 +120,7 @@ def _counts(plan: ProgramPlan, loop: Loop) -> LoopCounts:
     every = [tree.instances[index] for index in tree.of_loop[loop.id]]
     within = [tree.instances[member] for index in tree.outermost[loop.id] for member in tree.subtree(index)]
     operations = sum((tree.operations[index] for index in tree.outermost[loop.id]), Counter[str]())
-    calls, iterations = sum(each.calls for each in every), sum(each.iterations for each in every)
+    calls, iterations = sum(instance.calls for instance in every), sum(instance.iterations for instance in every)
     strides = (
         Stride(
             access.variable,
@@ -128,27 +128,27 @@ def _counts(plan: ProgramPlan, loop: Loop) -> LoopCounts:
             access.writes,
             tuple(p.stride_bytes if p and p.regularity >= 0.75 else None for p in access.patterns),
         )
-        for access in max(every, key=lambda each: each.iterations).accesses
+        for access in max(every, key=lambda instance: instance.iterations).accesses
     )
     return LoopCounts(
         calls=calls,
         iterations=iterations,
-        min_trips=min(each.least_trips for each in every),
+        min_trips=min(instance.least_trips for instance in every),
         mean_trips=iterations / calls,
-        max_trips=max(each.most_trips for each in every),
+        max_trips=max(instance.most_trips for instance in every),
         flop=flop_of(operations),
         operations=dict(sorted(operations.items())),
-        loaded_bytes=sum(each.loaded_bytes for each in within),
-        stored_bytes=sum(each.stored_bytes for each in within),
+        loaded_bytes=sum(instance.loaded_bytes for instance in within),
+        stored_bytes=sum(instance.stored_bytes for instance in within),
         strides=tuple(dict.fromkeys(strides)),
         threads=tree.threads(loop.id),
-        teams=max(each.teams for each in every),
+        teams=max(instance.teams for instance in every),
     )
 
 
 def _functions(profile: Profile, times: Times) -> tuple[FunctionResult, ...]:
     lines = {replace(place, line=0, column=0): place.line for place in reversed(profile.program.functions)}
-    work = {each.function: each for each in profile.counts.functions} if profile.counts else {}
+    work = {counted.function: counted for counted in profile.counts.functions} if profile.counts else {}
     own_s: dict[Place, float] = defaultdict(float)  # a function's self time includes that of its loops
     owners: list[Place | None] = []
     for node in profile.survey.tree if profile.survey else ():

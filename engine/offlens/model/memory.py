@@ -24,7 +24,7 @@ class Levels:
 
 
 def miss(distance_bytes: Array, capacity_bytes: float, constants: Constants) -> Array:
-    """Share of reuse at a distance that a cache loses: 1 / (1 + (capacity / distance)^4).
+    """Returns the share of reuse at a distance that a cache loses: 1 / (1 + (capacity / distance)^4).
 
     Perfect LRU would step from 0 to 1. Hashed sets and work-groups that drift apart smooth that.
     """
@@ -39,7 +39,7 @@ def _random_miss(window_bytes: Array, capacity_bytes: float) -> Array:
 
 
 def _first_level(table: KernelTable, device: Device) -> Array:
-    """A SIMD access holds its core's port for the longer of its bytes and one clock per line."""
+    """Returns bytes of L1 bandwidth. An access holds the port for the longer of its bytes and a clock per line."""
     count, size, _, half_lines, lines, _ = list[Array](table.requests.columns)
     port_bytes = device["L1_BW"] * device["Units_per_core"] / device["EU_count"] / device["Frequency"]
     touched = np.where(device["Line_size"] <= 64, half_lines, lines)
@@ -91,7 +91,10 @@ def _beyond(table: KernelTable, capacity_bytes: float, copies: float, resident: 
 
 
 def _beyond_partitions(table: KernelTable, group_bytes: Array, device: Device, constants: Constants) -> Array:
-    """A partition does not see what work-groups in the others fetched, and atomics must meet beyond them all."""
+    """Returns the bytes that a partitioned cache passes on.
+
+    A partition does not see what work-groups in the others fetched, and atomics must meet beyond them all.
+    """
     copies = np.clip(group_bytes / np.maximum(table.unique_bytes, 1), 1, device["L2_partitions"])
     lost = miss(copies * table.cycle_bytes, device["L2_size"], constants)
     return copies * table.unique_bytes * lost + ATOMIC_ACCESSES * 32 * table.atomic_sectors

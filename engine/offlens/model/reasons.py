@@ -42,7 +42,7 @@ def unchecked(result: LoopResult, is_wanted: bool) -> str:
 
 
 def left_out(loops: Sequence[Loop], device: str) -> str:
-    """The warning about unchecked loops that a device would want."""
+    """Returns the warning about unchecked loops that a device would want."""
     places = ", ".join(loop.position for loop in loops[:_MOST_PLACES])
     if len(loops) > _MOST_PLACES:
         places += f" and {len(loops) - _MOST_PLACES} more"

@@ -39,7 +39,7 @@ class Nesting:
         self._innermost_first = [(loop, sorted(overlapping[loop])) for loop in portable]
 
     def best(self, gains_s: Array) -> list[int]:
-        """The kernels to offload, of which none overlaps another. A loop replaces its rivals if it gains more."""
+        """Returns the kernels to offload, none overlapping another. A loop replaces its rivals if it gains more."""
         loop_gains_s, chosen = np.bincount(self.loops, gains_s).tolist(), set[int]()
         for _ in range(2):  # a loop that was replaced may have left room for those that it had replaced
             for loop, overlapping in self._innermost_first:
@@ -57,7 +57,7 @@ class Nesting:
 
 
 def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
-    """Regions that are linked through objects they share."""
+    """Returns the regions in groups that are linked through the objects they share."""
     groups: list[tuple[set[int], list[int]]] = []
     for region in regions:
         objects = transfers.objects_of[region]
@@ -74,7 +74,7 @@ def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
 def _linked(
     transfers: Transfers, regions: list[int], loops: list[int], by_loop: dict[int, list[int]]
 ) -> list[list[int]]:
-    """For each group of these regions that share objects, all the kernels of its loops."""
+    """Returns, for each group of these regions that share objects, all the kernels of its loops."""
     linked = []
     for rows in reuse_groups(transfers, regions):
         if len(rows) > 1:
@@ -84,7 +84,7 @@ def _linked(
 
 
 def _bundled(removals: list[list[int]], stakes_s: list[float], most: int) -> list[list[int]]:
-    """No more than `most` removals: those with the most at stake by themselves, and the rest with their neighbours."""
+    """Returns at most `most` removals. Those with most at stake stay single, and the rest merge with neighbours."""
     if len(removals) <= most:
         return removals
     ranked, half = sorted(removals, key=lambda rows: -sum(stakes_s[row] for row in rows)), most // 2
@@ -96,7 +96,7 @@ def _bundled(removals: list[list[int]], stakes_s: list[float], most: int) -> lis
 def best_with_reuse(
     nesting: Nesting, transfers: Transfers, flows: Flows, gains_s: Array, tax_s: Callable[[Moved], Array]
 ) -> list[int]:
-    """`gains_s` leave transfers out.
+    """Returns the regions if data can stay on the device. `gains_s` leave transfers out.
 
     Starts from every loop that gains, and from those that lose less than their data would cost to bring
     back to the host. Then drops regions, or whole groups, for as long as that saves time. Those that lose are
@@ -104,7 +104,7 @@ def best_with_reuse(
     """
 
     def totals(whole: list[int], removals: list[list[int]], cumulative: bool = False) -> Array:
-        """The net gain of `whole` after each removal, alone or together with those before it."""
+        """Returns the net gain of `whole` after each removal, alone or together with those before it."""
         reuse, places = Reuse(transfers, flows, whole), {region: at for at, region in enumerate(whole)}
         cover, kept = reuse.cover(range(len(whole))), np.ones((len(removals), len(whole) + 1), bool)
         for at, removed in enumerate(removals):
@@ -114,7 +114,7 @@ def best_with_reuse(
         return net
 
     alone_s = tax_s(transfers.alone)
-    net_s, spared_s = (np.bincount(nesting.loops, each)[nesting.loops] for each in (gains_s, alone_s))
+    net_s, spared_s = (np.bincount(nesting.loops, per_kernel_s)[nesting.loops] for per_kernel_s in (gains_s, alone_s))
     current = nesting.best(np.where((net_s <= 0) & (net_s + spared_s > 0), _TINY_S, gains_s))
     stakes_s, loops = (np.abs(gains_s) + alone_s).tolist(), nesting.loops.tolist()
     most = max(_SEARCH_CELLS // (len(gains_s) + len(flows.root)), _LEAST_REMOVALS)

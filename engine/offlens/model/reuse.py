@@ -26,7 +26,7 @@ class Flows:
     layers: list[Indices]  # the steps at each depth from 2
 
     def among(self, numbers: Indices) -> "Flows":
-        """The histories in which an instance with a number other than -1 takes part, under those numbers."""
+        """Renumbers the loop instances, and returns only the histories that have one whose new number is not -1."""
         instance, involved = numbers[self.instance], np.zeros(len(self.root), bool)
         involved[self.root[instance >= 0]] = True
         live = involved[self.root]
@@ -72,10 +72,10 @@ class Reuse:
         self._members = [transfers.members[kernel] for kernel in kernels]
         self._numbers = numbers
         self._needed_bytes, self._written_bytes, self._touched_bytes = (
-            each[kernels] for each in (transfers.needed_bytes, transfers.written_bytes, transfers.touched_bytes)
+            sizes[kernels] for sizes in (transfers.needed_bytes, transfers.written_bytes, transfers.touched_bytes)
         )
         self._alone, self._unmeasured = transfers.alone.of(kernels), transfers.unmeasured[kernels]
-        self._untracked_bytes = [each[kernels] for each in transfers.untracked_bytes]
+        self._untracked_bytes = [sizes[kernels] for sizes in transfers.untracked_bytes]
         owners, self._result_writers = np.nonzero((self._written_bytes * transfers.lasting).T)
         self._results, self._result_starts = np.unique(owners, return_index=True)
 
@@ -83,7 +83,7 @@ class Reuse:
         return self._numbers[self._members[kernel]]
 
     def cover(self, regions: Sequence[int]) -> Indices:
-        """The region that each loop instance runs in, or -1. A last entry stands for code on the host."""
+        """Returns the region that each loop instance runs in, or -1. A last entry stands for code on the host."""
         cover = np.full(self._instance_count + 1, -1)
         cover[self._numbers[[member for region in regions for member in self._members[region]]]] = [
             region for region in regions for _ in self._members[region]
@@ -91,7 +91,10 @@ class Reuse:
         return cover
 
     def kept(self, covers: Indices) -> Moved:
-        """For each row of covers: an object crosses only when the other side is next to touch a new version."""
+        """Returns the transfers of each kernel, with a row for each row of `covers`.
+
+        An object crosses only when the other side is next to touch a new version of it.
+        """
         flows, choices, kernels = self._flows, len(covers), len(self._members)
         chosen = np.zeros((choices, kernels + 1), bool)
         chosen[np.arange(choices)[:, None], covers] = True
@@ -108,10 +111,10 @@ class Reuse:
         # One copy serves every region, so it is as large as the largest span among those of the first row.
         common = chosen[0]
         largest_in, largest_out = (
-            each[common].max(axis=0, initial=0) for each in (self._touched_bytes, self._written_bytes)
+            sizes[common].max(axis=0, initial=0) for sizes in (self._touched_bytes, self._written_bytes)
         )
         fills = (self._needed_bytes[payer, owner] == 0) & (self._touched_bytes[payer, owner] >= 0.9 * largest_in[owner])
-        size_in = np.maximum(largest_in[owner], self._needed_bytes[payer, owner]) * ~fills
+        size_in = np.where(fills, 0.0, np.maximum(largest_in[owner], self._needed_bytes[payer, owner]))
         size_out = np.maximum(largest_out[owner], self._written_bytes[payer, owner])
 
         def charged(amounts: Array) -> Array:
@@ -121,8 +124,9 @@ class Reuse:
                 .astype(float)
             )
 
-        to_bytes, from_bytes = charged(count * size_in * inward), charged(count * size_out * ~inward)
-        copies = charged(count * ~(inward & fills))
+        to_bytes = charged(np.where(inward, count * size_in, 0.0))
+        from_bytes = charged(np.where(inward, 0.0, count * size_out))
+        copies = charged(np.where(inward & fills, 0.0, count))
         returned = np.zeros((choices, self._written_bytes.shape[1]), bool)
         returned[choice[~inward], owner[~inward]] = True
         self._add_results(chosen, returned, from_bytes, copies)
@@ -139,7 +143,7 @@ class Reuse:
     def _add_results(
         self, chosen: NDArray[np.bool_], returned: NDArray[np.bool_], from_bytes: Array, copies: Array
     ) -> None:
-        """What the device wrote and no counted code read is still brought home once: it may be the result."""
+        """Adds one copy to the host of each object that the device wrote and no counted code read: a likely result."""
         writing = chosen[:, self._result_writers]
         latest = np.maximum.reduceat(writing * np.arange(1, writing.shape[1] + 1), self._result_starts, axis=1) - 1
         choice, result = np.nonzero((latest >= 0) & ~returned[:, self._results])
@@ -149,7 +153,7 @@ class Reuse:
 
 
 def _within(amounts: Array, limits: Array) -> Array:
-    """No region moves more than it would alone. What one is spared falls to those that have room."""
+    """Returns the amounts capped at their limits, with the excess spread over those that are below theirs."""
     held = np.minimum(amounts, limits)
     room, excess = limits - held, (amounts - held).sum(axis=1, keepdims=True)
     spread: Array = held + room * np.minimum(excess / np.maximum(room.sum(axis=1, keepdims=True), 1e-30), 1)

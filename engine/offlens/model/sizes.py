@@ -26,9 +26,9 @@ def project_to_size(
     projection, sizes = at(target), tuple(sorted(size for size, _ in runs))
     low, high = max(min(sizes[0], target) / _SEARCHED, 1.0), max(sizes[-1], target) * _SEARCHED
     chosen = frozenset(
-        each.loop.id
-        for each in (projection if projection.program.accelerated_speedup else at(high)).loops
-        if each.offloaded
+        result.loop.id
+        for result in (projection if projection.program.accelerated_speedup else at(high)).loops
+        if result.offloaded
     )
     forced = replace(options, enforce=True, selection=chosen)
 
@@ -49,6 +49,8 @@ def as_extrapolated(projection: Projection, target: float, sizes: tuple[float, .
     return replace(
         projection,
         program=replace(projection.program, size=target, extrapolated_from=sizes),
-        loops=tuple(replace(each, cautions=(*each.cautions, CautionLabel.EXTRAPOLATED)) for each in projection.loops),
+        loops=tuple(
+            replace(result, cautions=(*result.cautions, CautionLabel.EXTRAPOLATED)) for result in projection.loops
+        ),
         cautions=(*projection.cautions, Caution("counts", CautionLabel.EXTRAPOLATED, text)),
     )

@@ -14,7 +14,7 @@ PIPES = ("fp32", "fp64", "int")
 
 
 def _cost(kind: str) -> tuple[int, float]:
-    """The pipe that runs an operation, and its cost there."""
+    """Returns the pipe that runs an operation, and its cost there."""
     precision, _, name = kind.partition(".")
     return PIPES.index(precision if precision in PIPES else "int"), COSTS[precision].get(name, 1)
 
@@ -45,7 +45,7 @@ class Rows:
 def _stages(kernel: KernelPlan) -> Iterable[Sequence[float]]:
     for stage in kernel.stages:
         chains = [
-            (_by_pipe(((k, 1) for k in chain if k != "load"), serial=True), chain.count("load"))
+            (_by_pipe(((kind, 1) for kind in chain if kind != "load"), serial=True), chain.count("load"))
             for chain in stage.recurrences
         ]
         steps, loads = max(chains, key=lambda chain: sum(chain[0]) + 10 * chain[1], default=([0.0] * 3, 0))
@@ -68,24 +68,26 @@ class KernelTable:
         def columns(values: Callable[[KernelPlan], Sequence[float]], width: int) -> Array:
             return np.array([values(kernel) for kernel in kernels], float).reshape(-1, width).T
 
-        self.parallel = column(lambda k: k.parallel) > 0
-        self.launches = column(lambda k: k.launches)
-        self.items = column(lambda k: k.work_items)
-        self.longest_item = column(lambda k: k.longest_item)
-        self.reductions = column(lambda k: k.reductions)
-        self.cycle_bytes = column(lambda k: k.cycle_bytes)
-        self.operations = columns(lambda k: _by_pipe(k.operations.items()), len(PIPES))
-        self.idle_operations = columns(lambda k: _by_pipe(k.idle_operations.items()), len(PIPES))
-        self.group_bytes = columns(lambda k: k.traffic.group_bytes, 3)
-        self.group_sets_bytes = columns(lambda k: k.traffic.group_sets_bytes, 2)
-        self.tiles_bytes = columns(lambda k: k.traffic.tiles_bytes, len(TILES))
-        self.unique_bytes = column(lambda k: k.traffic.unique_bytes)
-        self.local_bytes = column(lambda k: k.traffic.local_bytes)
-        self.atomic_sectors = column(lambda k: k.traffic.atomic_sectors)
-        self.atomic_queue = column(lambda k: k.traffic.atomic_queue)
+        self.parallel = column(lambda kernel: kernel.parallel) > 0
+        self.launches = column(lambda kernel: kernel.launches)
+        self.items = column(lambda kernel: kernel.work_items)
+        self.longest_item = column(lambda kernel: kernel.longest_item)
+        self.reductions = column(lambda kernel: kernel.reductions)
+        self.cycle_bytes = column(lambda kernel: kernel.cycle_bytes)
+        self.operations = columns(lambda kernel: _by_pipe(kernel.operations.items()), len(PIPES))
+        self.idle_operations = columns(lambda kernel: _by_pipe(kernel.idle_operations.items()), len(PIPES))
+        self.group_bytes = columns(lambda kernel: kernel.traffic.group_bytes, 3)
+        self.group_sets_bytes = columns(lambda kernel: kernel.traffic.group_sets_bytes, 2)
+        self.tiles_bytes = columns(lambda kernel: kernel.traffic.tiles_bytes, len(TILES))
+        self.unique_bytes = column(lambda kernel: kernel.traffic.unique_bytes)
+        self.local_bytes = column(lambda kernel: kernel.traffic.local_bytes)
+        self.atomic_sectors = column(lambda kernel: kernel.traffic.atomic_sectors)
+        self.atomic_queue = column(lambda kernel: kernel.traffic.atomic_queue)
         self.requests = Rows(kernels, _requests, 6)
         self.gathers = Rows(
-            kernels, lambda k: [(gather.sector_bytes, gather.window_bytes) for gather in k.traffic.gathers], 2
+            kernels, lambda kernel: [(gather.sector_bytes, gather.window_bytes) for gather in kernel.traffic.gathers], 2
         )
-        self.reuses = Rows(kernels, lambda k: [reuse for gather in k.traffic.gathers for reuse in gather.reuses], 2)
+        self.reuses = Rows(
+            kernels, lambda kernel: [reuse for gather in kernel.traffic.gathers for reuse in gather.reuses], 2
+        )
         self.stages = Rows(kernels, _stages, 5)

@@ -12,7 +12,7 @@ from offlens_devices import Device
 
 @dataclass(frozen=True)
 class Moved:
-    """Summed over launches. The last axis runs over the kernels."""
+    """Transfers, summed over launches. The last axis runs over the kernels."""
 
     to_bytes: Array
     from_bytes: Array
@@ -20,7 +20,7 @@ class Moved:
     copies: Array
 
     def tax_s(self, device: Device, options: ModelOptions) -> Array:
-        """Bytes over bandwidth, plus a latency per wait, plus a queued command for each further copy."""
+        """Returns bytes over bandwidth, plus a latency per wait, plus a queued command for each further copy."""
         if device.integrated or options.hide_transfer_tax or not options.transfers:
             return np.zeros_like(self.to_bytes)
         fixed = self.waits * device["Copy_latency"] + np.maximum(self.copies - self.waits, 0) * device["Launch_latency"]
@@ -34,7 +34,7 @@ class Moved:
 
 
 class Transfers:
-    """Device-free. Kernels are numbered as in the plan, and matrices have a column per object."""
+    """The data of each kernel. Kernels are numbered as in the plan, and matrices have a column per object."""
 
     def __init__(self, plan: ProgramPlan) -> None:
         counts, tree = plan.profile.counts, plan.tree
@@ -47,17 +47,17 @@ class Transfers:
         sums[1:] *= plan.object_scales
         instances, needed, written, touched = sums
         self.launches = np.array([head.calls for head in heads], float)
-        self.tracked = np.array([each.kind not in ("small", "stack") for each in objects], bool)
-        self.lasting = np.array([each.count == 1 for each in objects], bool) & self.tracked
+        self.tracked = np.array([memory.kind not in ("small", "stack") for memory in objects], bool)
+        self.lasting = np.array([memory.count == 1 for memory in objects], bool) & self.tracked
         self.resident_bytes: Array = touched / self.launches[:, None]
         # Of one copy of an object.
         self.needed_bytes, self.written_bytes, self.touched_bytes = (
-            each / np.maximum(instances, 1) for each in (needed, written, touched)
+            sizes / np.maximum(instances, 1) for sizes in (needed, written, touched)
         )
-        inward, outward = ((instances * (each > 0))[:, self.tracked].sum(axis=1) for each in (needed, written))
+        inward, outward = ((instances * (sizes > 0))[:, self.tracked].sum(axis=1) for sizes in (needed, written))
         waits = self.launches * ((inward > 0) * 1.0 + (written.sum(axis=1) > 0))
         self.alone = Moved(needed.sum(axis=1), written.sum(axis=1), waits, inward + outward)
-        self.untracked_bytes = [each[:, ~self.tracked].sum(axis=1) for each in (needed, written)]
+        self.untracked_bytes = [sizes[:, ~self.tracked].sum(axis=1) for sizes in (needed, written)]
         self.objects_of = [set(np.flatnonzero(row * self.tracked).tolist()) for row in self.resident_bytes]
         self.unmeasured = np.array([head.calls / max(head.measured_calls, 1) for head in heads], float)
         self.members = [tree.subtree(kernel.instance) for kernel in plan.kernels]

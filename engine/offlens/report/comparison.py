@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from pathlib import PurePath
 
 from offlens.common.units import UNKNOWN, significant, speedup_text, time_text
 from offlens.measured.machine import Roofs
@@ -42,7 +43,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Traits:
-    """What tends to outlast an edit."""
+    """The properties of a loop that tend to outlast an edit."""
 
     result: LoopResult
     variables: frozenset[tuple[str, bool]]  # that it accesses, inner loops included, and whether it writes them
@@ -53,41 +54,44 @@ def compare(before: Side, after: Side) -> Comparison:
     old, new = _traits(before.projection), _traits(after.projection)
     pairs: list[Pair] = []
     stages: list[tuple[Callable[[LoopResult], Hashable], float]] = [
-        (lambda each: (each.loop.function, each.loop.fingerprint or each.loop.position), 0),
-        (lambda each: (each.loop.function, each.loop.position.rpartition(":")[0]), _LEAST_LIKENESS),
-        (lambda each: each.loop.function, _LEAST_LIKENESS),
-        (lambda each: None, _LEAST_MOVED_LIKENESS),
+        (lambda result: (result.loop.function, result.loop.fingerprint or result.loop.position), 0),
+        (lambda result: (result.loop.function, PurePath(result.loop.file).name), _LEAST_LIKENESS),
+        (lambda result: result.loop.function, _LEAST_LIKENESS),
+        (lambda result: None, _LEAST_MOVED_LIKENESS),
     ]
     for key, least in stages:
         groups = defaultdict[Hashable, tuple[list[_Traits], list[_Traits]]](lambda: ([], []))
         for side, loops in enumerate((old, new)):
-            for each in loops.values():
-                groups[key(each.result)][side].append(each)
+            for traits in loops.values():
+                groups[key(traits.result)][side].append(traits)
         for olds, news in groups.values():
             for first, second in _likeliest(olds, news, least):
                 if first in old and second in new:
                     pairs.append((old.pop(first).result, new.pop(second).result))
-    pairs += [*((each.result, None) for each in old.values()), *((None, each.result) for each in new.values())]
-    pairs.sort(key=lambda pair: -max(each.total_time_s or 0 for each in pair if each))
+    pairs += [*((traits.result, None) for traits in old.values()), *((None, traits.result) for traits in new.values())]
+    pairs.sort(key=lambda pair: -max(result.total_time_s or 0 for result in pair if result))
     return Comparison(before, after, pairs, _warnings(before, after))
 
 
 def _traits(projection: Projection) -> dict[int, _Traits]:
-    ordered = sorted(projection.loops, key=lambda each: (each.loop.file, each.loop.line, each.loop.column))
+    ordered = sorted(projection.loops, key=lambda result: (result.loop.file, result.loop.line, result.loop.column))
     variables, depths, around = defaultdict[int, set[tuple[str, bool]]](set), {}, list[LoopResult]()
     for result in ordered:
         loop = result.loop
-        around = [each for each in around if each.loop.file == loop.file and each.loop.end_line >= loop.line]
+        around = [outer for outer in around if outer.loop.file == loop.file and outer.loop.end_line >= loop.line]
         depths[loop.id] = len(around)
         around.append(result)
-        for each in around if result.counts else ():
-            assert result.counts
-            variables[each.loop.id].update((stride.variable, stride.writes) for stride in result.counts.strides)
-    return {each.loop.id: _Traits(each, frozenset(variables[each.loop.id]), depths[each.loop.id]) for each in ordered}
+        strides = result.counts.strides if result.counts else ()
+        for outer in around:
+            variables[outer.loop.id].update((stride.variable, stride.writes) for stride in strides)
+    return {
+        result.loop.id: _Traits(result, frozenset(variables[result.loop.id]), depths[result.loop.id])
+        for result in ordered
+    }
 
 
 def _likeness(first: _Traits, second: _Traits) -> float:
-    """From 0 to 1: half for the variables, and the rest for depth, calls and trips."""
+    """Returns a score from 0 to 1: half for the variables, and the rest for depth, calls and trips."""
     either = first.variables | second.variables
     shared = len(first.variables & second.variables) / len(either) if either else 0.5
     old, new = first.result.counts, second.result.counts
@@ -96,7 +100,7 @@ def _likeness(first: _Traits, second: _Traits) -> float:
 
 
 def _likeliest(olds: Sequence[_Traits], news: Sequence[_Traits], least: float) -> list[tuple[int, int]]:
-    """Pairs of ids, the most alike first. Among equals, the order of the source decides."""
+    """Returns pairs of ids, the most alike first. Among equals, the order of the source decides."""
     reach = max(_MOST_PAIRS // max(len(olds), 1) // 2, 1)
     scored = (
         (-_likeness(old, news[to]), abs(at - to), old.result.loop.id, news[to].result.loop.id)
@@ -115,10 +119,11 @@ def _warnings(before: Side, after: Side) -> list[str]:
     if len(hosts) == 2 and hosts[0] and hosts[1] and not hosts[0].is_like(hosts[1]):
         warnings.append(f"The runs were on different processors: {hosts[0].processor}, then {hosts[1].processor}.")
     if old.kernel_run and new.kernel_run:
-        labels = [each.accelerators[0].label for each in (old.kernel_run, new.kernel_run)]
-        warnings += [f"The kernels ran on different devices: {', then '.join(labels)}."] * (labels[0] != labels[1])
+        labels = [run.accelerators[0].label for run in (old.kernel_run, new.kernel_run)]
+        if labels[0] != labels[1]:
+            warnings.append(f"The kernels ran on different devices: {', then '.join(labels)}.")
     if old.device and new.device and old.device.parameters != new.device.parameters:
-        names = (each.label + " (changed)" * bool(each.changed) for each in (old.device, new.device))
+        names = (f"{device.label} (changed)" if device.changed else device.label for device in (old.device, new.device))
         warnings.append(f"The projections are for different devices: {', then '.join(names)}.")
     return warnings
 
@@ -142,7 +147,9 @@ def _program_table(comparison: Comparison) -> Table:
 def _changes(old: LoopResult | None, new: LoopResult | None) -> str:
     if old is None or new is None:
         return "added" if new else "removed"
-    notes = [f"was {old.loop.position}"] * (old.loop.position != new.loop.position)
+    notes = []
+    if old.loop.position != new.loop.position:
+        notes.append(f"was {old.loop.position}")
     if old.dependency_type and new.dependency_type and old.dependency_type != new.dependency_type:
         notes.append(f"now {new.dependency_type}")
     if old.offloaded is not None and new.offloaded is not None and old.offloaded != new.offloaded:
@@ -154,28 +161,30 @@ def _loop_table(comparison: Comparison) -> Table:
     totals = [side.projection.program.measured_time_s or 0 for side in (comparison.before, comparison.after)]
     rows = []
     for old, new in comparison.pairs:
-        times, latest = [each.total_time_s if each else None for each in (old, new)], new or old
+        times, latest = [result.total_time_s if result else None for result in (old, new)], new or old
         assert latest
         if any((time_s or 0) >= _MATTERS * total_s for time_s, total_s in zip(times, totals, strict=True)):
-            speedups = " → ".join(speedup_text(*shown_speedup(each)) if each else UNKNOWN for each in (old, new))
+            speedups = " → ".join(speedup_text(*shown_speedup(result)) if result else UNKNOWN for result in (old, new))
             cells = [where(latest), *map(time_text, times), _faster(*times), speedups, _changes(old, new)]
             rows.append(Row(cells, loop_link(new) if new else ""))
-    title = "Loops" + f" ({len(rows):,} of {len(comparison.pairs):,} take time)" * (len(rows) < len(comparison.pairs))
+    title = "Loops"
+    if len(rows) < len(comparison.pairs):
+        title += f" ({len(rows):,} of {len(comparison.pairs):,} take time)"
     return Table(title, ["Loop", ">Before", ">After", ">Faster", ">On the GPU", "Changes"], rows)
 
 
 def _kernel_pairs(comparison: Comparison) -> list[tuple[int | None, int | None]]:
-    """Numbers of kernels. Those of one name are matched in the order of their lines."""
+    """Returns pairs of kernels' numbers. Those of one name are matched in the order of their lines."""
     named = defaultdict[tuple[str, str], tuple[list[int], list[int]]](lambda: ([], []))
-    for side, each in enumerate((comparison.before, comparison.after)):
-        for number, kernel in sorted(enumerate(each.projection.kernels or ()), key=lambda pair: pair[1].line or 0):
+    for side, compared in enumerate((comparison.before, comparison.after)):
+        for number, kernel in sorted(enumerate(compared.projection.kernels or ()), key=lambda pair: pair[1].line or 0):
             named[kernel.name, (kernel.file or "").rpartition("/")[2]][side].append(number)
     pairs = (pair for olds, news in named.values() for pair in zip_longest(olds, news))
     return sorted(pairs, key=lambda pair: (pair[1] is None, pair[1] or 0))
 
 
 def _kernels_at(comparison: Comparison, pair: tuple[int | None, int | None]) -> list[KernelResult | None]:
-    sides = (each.projection.kernels or () for each in (comparison.before, comparison.after))
+    sides = (side.projection.kernels or () for side in (comparison.before, comparison.after))
     return [None if number is None else kernels[number] for kernels, number in zip(sides, pair, strict=True)]
 
 
@@ -183,9 +192,9 @@ def _kernel_table(comparison: Comparison) -> Table:
     rows = []
     for pair in _kernel_pairs(comparison):
         old, new = _kernels_at(comparison, pair)
-        times, latest = [each.time_s if each else None for each in (old, new)], new or old
+        times, latest = [kernel.time_s if kernel else None for kernel in (old, new)], new or old
         assert latest
-        shares = " → ".join(percent(each.share_of_roof if each else None) for each in (old, new))
+        shares = " → ".join(percent(kernel.share_of_roof if kernel else None) for kernel in (old, new))
         cells = [kernel_label(latest), *map(time_text, times), _faster(*times), shares, latest.limiter or UNKNOWN]
         rows.append(Row(cells, f"kernel:{pair[1]}" if new else ""))
     return Table("Kernels", ["Kernel", ">Before", ">After", ">Faster", ">Of roof", "Limit"], rows)
@@ -212,13 +221,13 @@ def comparison_tables(comparison: Comparison) -> dict[str, object]:
 def comparison_text(comparison: Comparison) -> list[str]:
     program, loops = _program_table(comparison), _loop_table(comparison)
     head, *body = table(loops.heads[:-1], [row.cells[:-1] for row in loops.rows])
-    return [
-        *paragraph(program.title),
-        *table(program.heads, [row.cells for row in program.rows]),
-        *table_lines(_kernel_table(comparison)),
-        *["", loops.title, head] * bool(comparison.pairs),
-        *(text for line, row in zip(body, loops.rows, strict=True) for text in (line, *paragraph(row.cells[-1], 4))),
-    ]
+    lines = [*paragraph(program.title), *table(program.heads, [row.cells for row in program.rows])]
+    lines += table_lines(_kernel_table(comparison))
+    if comparison.pairs:
+        lines += ["", loops.title, head]
+    for line, row in zip(body, loops.rows, strict=True):
+        lines += [line, *paragraph(row.cells[-1], 4)]
+    return lines
 
 
 def comparison_json(comparison: Comparison) -> str:

@@ -16,14 +16,16 @@ _REMEDIES = {
 
 
 def verbs(dependence: Dependence) -> tuple[str, str]:
-    """What happens at the source, and at the sink."""
+    """Returns what happens at the source, and at the sink."""
     return _VERBS[dependence.kind]
 
 
 def describe(dependence: Dependence) -> str:
     first, then = verbs(dependence)
     distance = dependence.distance
-    later = f"{distance:,} iteration{'s' * (distance != 1)} later" if distance else "in a later iteration"
+    later = (
+        f"{distance:,} {'iteration' if distance == 1 else 'iterations'} later" if distance else "in a later iteration"
+    )
     source, sink = dependence.source.line, dependence.sink.line
     return f"{dependence.kind}: `{dependence.variable}` is {first} on line {source} and {then} on line {sink}, {later}."
 
@@ -46,9 +48,9 @@ def describe_private(private: Private) -> str:
 
 
 def explain(result: LoopResult) -> list[str]:
-    """A sentence or two for each thing that a loop's verdict rests on."""
+    """Returns a sentence or two for each thing that a loop's verdict rests on."""
     return [
-        *(f"{describe(each)} {remedy(each)}" for each in result.dependencies),
+        *(f"{describe(dependence)} {remedy(dependence)}" for dependence in result.dependencies),
         *map(describe_reduction, result.reductions),
         *map(describe_private, result.private),
         *(f"{note[0].upper()}{note[1:]}." for note in result.dependency_notes),

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 
 from offlens.common.units import UNKNOWN, range_text, significant, speedup_text, time_text
-from offlens.measured.findings import DependencyType
 from offlens.model.projection import Projection
 from offlens.report.document import encode
 from offlens.report.layout import paragraph, printable, table
+from offlens.report.summary import assumed_count
 from offlens_devices import DEFAULT_DEVICE, Device
 from offlens_devices.schema import QUANTITIES
 
@@ -30,7 +30,7 @@ def _peak(device: Device, lanes: str) -> str:
 def devices_text(devices: Sequence[Device]) -> list[str]:
     rows = [
         [
-            device.name + "*" * (device.name == DEFAULT_DEVICE),
+            f"{device.name}*" if device.name == DEFAULT_DEVICE else device.name,
             _value(device, "EU_count"),
             _value(device, "Frequency"),
             _peak(device, "FP32_lanes"),
@@ -53,48 +53,43 @@ def device_text(device: Device) -> list[str]:
     for key, quantity in QUANTITIES.items():
         parameter = device.parameters.get(key)
         lines += paragraph(f"{device.spelling(key):<23}{_value(device, key):<14}{quantity.meaning}", hanging=37)
-        source = (
-            f"{'estimate; ' * parameter.estimate}{parameter.source}" if parameter else "default" * bool(device[key])
-        )
-        lines += paragraph(source, 37)
+        if parameter:
+            lines += paragraph(f"estimate; {parameter.source}" if parameter.estimate else parameter.source, 37)
+        elif device[key]:
+            lines += paragraph("default", 37)
     return lines
 
 
 def devices_json(devices: Sequence[Device]) -> str:
     described = (
         {
-            "name": each.name,
-            "label": each.label,
-            "parameters": {each.spelling(k): v for k, v in each.parameters.items()},
+            "name": device.name,
+            "label": device.label,
+            "parameters": {device.spelling(key): parameter for key, parameter in device.parameters.items()},
         }
-        for each in devices
+        for device in devices
     )
     return encode({"devices": list(described)})
 
 
 def _ranked(projections: Sequence[Projection]) -> list[Projection]:
-    return sorted(projections, key=lambda each: -(each.program.amdahl_speedup or 0))
+    return sorted(projections, key=lambda projection: -(projection.program.amdahl_speedup or 0))
 
 
 def ranking_text(projections: Sequence[Projection]) -> list[str]:
     rows = [
         [
-            each.device.name,
-            time_text(each.program.estimated_time_s, 2),
-            speedup_text(each.program.amdahl_speedup, each.program.amdahl_speedup_range),
-            range_text(each.program.amdahl_speedup_range),
-            speedup_text(each.program.accelerated_speedup, each.program.accelerated_speedup_range),
-            f"{each.program.accelerated_fraction or 0:.0%}",
-            str(sum(bool(loop.offloaded) for loop in each.loops)),
-            str(
-                sum(
-                    bool(loop.offloaded) and loop.dependency_type is DependencyType.PARALLEL_ASSUMED
-                    for loop in each.loops
-                )
-            ),
+            projection.device.name,
+            time_text(projection.program.estimated_time_s, 2),
+            speedup_text(projection.program.amdahl_speedup, projection.program.amdahl_speedup_range),
+            range_text(projection.program.amdahl_speedup_range),
+            speedup_text(projection.program.accelerated_speedup, projection.program.accelerated_speedup_range),
+            f"{projection.program.accelerated_fraction or 0:.0%}",
+            str(sum(bool(loop.offloaded) for loop in projection.loops)),
+            str(assumed_count(projection)),
         ]
-        for each in _ranked(projections)
-        if each.device
+        for projection in _ranked(projections)
+        if projection.device
     ]
     program, flags = projections[0].program, "".join(f", {caution.label}" for caution in projections[0].cautions)
     heads = ["Device", ">Time", ">Program", "Range", ">Offloaded code", ">Share", ">Regions", ">Assumed"]
@@ -106,19 +101,19 @@ def ranking_text(projections: Sequence[Projection]) -> list[str]:
 
 
 def ranking_json(projections: Sequence[Projection]) -> str:
-    ranking = [{"device": each.device, "program": each.program} for each in _ranked(projections)]
+    ranking = [{"device": projection.device, "program": projection.program} for projection in _ranked(projections)]
     return encode({"ranking": ranking, "cautions": projections[0].cautions})
 
 
 def device_file(device: Device) -> str:
-    """TOML for --custom-config. JSON's strings are TOML's too."""
+    """Returns TOML for --custom-config. JSON's strings are TOML's too."""
 
     def quoted(text: str) -> str:
         return json.dumps(printable(text), ensure_ascii=False)
 
     lines = [f"label = {quoted(device.label)}", "", "[parameters]"]
     for key in (key for key in QUANTITIES if key in device.parameters):
-        each = device.parameters[key]
-        estimate = "estimate = true, " * each.estimate
-        lines.append(f"{key} = {{ value = {each.value:.4g}, {estimate}source = {quoted(each.source)} }}")
+        parameter = device.parameters[key]
+        estimate = "estimate = true, " if parameter.estimate else ""
+        lines.append(f"{key} = {{ value = {parameter.value:.4g}, {estimate}source = {quoted(parameter.source)} }}")
     return "\n".join(lines) + "\n"

@@ -137,7 +137,8 @@ def json_schema() -> str:
 def document(projection: Projection, profile: Profile, roofs: Roofs | None) -> Report:
     # Of the loops of one macro, which share a position, the outermost comes last.
     loops = sorted(
-        projection.loops, key=lambda each: (each.loop.file, each.loop.line, each.loop.column, -each.loop.ordinal)
+        projection.loops,
+        key=lambda result: (result.loop.file, result.loop.line, result.loop.column, -result.loop.ordinal),
     )
     return Report(
         format=FORMAT,
@@ -156,9 +157,11 @@ def document(projection: Projection, profile: Profile, roofs: Roofs | None) -> R
     )
 
 
-def _dependence(each: Dependence) -> DependenceRecord:
-    source, sink = each.source, each.sink
-    return DependenceRecord(each.kind, each.variable, source.file, source.line, sink.file, sink.line, each.distance)
+def _dependence(dependence: Dependence) -> DependenceRecord:
+    source, sink = dependence.source, dependence.sink
+    return DependenceRecord(
+        dependence.kind, dependence.variable, source.file, source.line, sink.file, sink.line, dependence.distance
+    )
 
 
 def _loop(result: LoopResult) -> LoopRecord:

@@ -33,7 +33,7 @@ _KERNEL_ESTIMATE_KEYS = ["time_s", "speedup", "bounded_by", "anchored"]
 
 
 def csv_report(report: Report) -> str:
-    """A row per loop. Columns are the JSON keys, joined by dots, and lists are joined by semicolons."""
+    """Returns a row per loop. Columns are the JSON keys, joined by dots, and lists are joined by semicolons."""
     heads = [*_LOOP_KEYS, "device"]
     for prefix, keys in (("estimate", _ESTIMATE_KEYS), ("estimate.with_reuse", _TAXED_KEYS)):
         heads += [f"{prefix}.{key}" for key in (*keys, "speedup_range.low", "speedup_range.high")]
@@ -45,7 +45,7 @@ def csv_report(report: Report) -> str:
 
 
 def kernels_csv(report: Report) -> str:
-    """A row per kernel."""
+    """Returns a row per kernel."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow([*_KERNEL_KEYS, *(f"estimate.{key}" for key in _KERNEL_ESTIMATE_KEYS)])
@@ -65,10 +65,10 @@ def _values(loop: LoopRecord, report: Report) -> Iterator[object]:
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet takes what follows an apostrophe as text."""
+    """Returns the value for a spreadsheet. An apostrophe keeps text from being read as a formula."""
     if isinstance(value, bool | tuple | str):
         text = printable("; ".join(value) if isinstance(value, tuple) else _text(value))
-        return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
+        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
     return value
 
 

@@ -20,7 +20,7 @@ def percent(part: float | None) -> str:
 
 
 def rate_text(amount: float | None, time_s: float) -> str:
-    """In billions per second."""
+    """Returns the rate in billions per second."""
     if amount is None or not time_s:
         return UNKNOWN
     return "<0.001" if 0 < amount < 1e6 * time_s else significant(amount / time_s / 1e9)
@@ -33,7 +33,7 @@ def standing(kernel: KernelResult) -> str:
 
 
 def prediction_text(kernel: KernelResult) -> str:
-    """Per launch where the two runs differ in their number."""
+    """Returns what was predicted for the port, per launch if the two runs launched it a different number of times."""
     before = kernel.predicted
     if before is None:
         return ""
@@ -52,7 +52,7 @@ def _size_text(size: WorkSize) -> str:
 
 
 def _basis(kernel: KernelResult, run: RunResult) -> str:
-    if run.source != "OpenCL":
+    if not run.roofs_measured:
         return f"measured by {run.source}"
     return (
         "counted" if kernel.counted_share > 0.999 else f"scaled from {percent(kernel.counted_share)} of the work-items"
@@ -61,8 +61,10 @@ def _basis(kernel: KernelResult, run: RunResult) -> str:
 
 def kernel_facts(kernel: KernelResult, run: RunResult, target: str) -> list[Fact]:
     """Each note says whether the figure was measured, counted or modelled."""
-    launches = f"{count_text(kernel.launches)} launch{'es' * (kernel.launches > 1)}"
-    sizes = [*map(_size_text, kernel.work_sizes[:_MOST_SIZES]), *["others"] * (len(kernel.work_sizes) > _MOST_SIZES)]
+    launches = f"{count_text(kernel.launches)} {'launches' if kernel.launches > 1 else 'launch'}"
+    sizes = [_size_text(size) for size in kernel.work_sizes[:_MOST_SIZES]]
+    if len(kernel.work_sizes) > _MOST_SIZES:
+        sizes.append("others")
     facts = [
         Fact(
             "Time",
@@ -78,8 +80,8 @@ def kernel_facts(kernel: KernelResult, run: RunResult, target: str) -> list[Fact
         return [*facts, Fact("Not counted", kernel.why_not_counted)]
     basis = _basis(kernel, run)
     for name, count, unit in (("FLOAT", kernel.flop, "FLOP"), ("INT", kernel.integer_operations, "INTOP")):
-        text = f"{count_text(count)} {unit}, {rate_text(count, kernel.time_s)} G{unit}/s"
-        facts += [Fact(name, text, basis)] * (count is not None)
+        if count is not None:
+            facts.append(Fact(name, f"{count_text(count)} {unit}, {rate_text(count, kernel.time_s)} G{unit}/s", basis))
     if kernel.loaded_bytes is not None:
         moved = f"{size_text(kernel.loaded_bytes)} loaded, {size_text(kernel.stored_bytes)} stored"
         facts.append(Fact("Global memory", moved, basis))
@@ -90,7 +92,7 @@ def kernel_facts(kernel: KernelResult, run: RunResult, target: str) -> list[Fact
         facts += [Fact("Occupancy", percent(kernel.occupancy), "modelled")]
     if estimate := kernel.estimate:
         gain = f"{speedup_text(estimate.speedup, estimate.speedup_range)} ({range_text(estimate.speedup_range)})"
-        how = "modelled" + ", anchored on the measured time" * estimate.anchored
+        how = "modelled, anchored on the measured time" if estimate.anchored else "modelled"
         facts.append(
             Fact(f"On {target}", f"{time_text(estimate.time_s, 2)}, {gain}, {estimate.bounded_by[0]} bound", how)
         )
@@ -101,33 +103,46 @@ def level_table(kernel: KernelResult, run: RunResult) -> Table:
     rows = [
         Row(
             [
-                each.name,
-                size_text(each.traffic_bytes),
-                rate_text(each.traffic_bytes, kernel.time_s),
-                percent(each.share_of_roof),
-                "modelled" if each.modelled else "counted" if run.source == "OpenCL" else "measured",
+                level.name,
+                size_text(level.traffic_bytes),
+                rate_text(level.traffic_bytes, kernel.time_s),
+                percent(level.share_of_roof),
+                "modelled" if level.modelled else "counted" if run.roofs_measured else "measured",
             ]
         )
-        for each in kernel.memory_levels
+        for level in kernel.memory_levels
     ]
     return Table("Memory", ["Level", ">Traffic", ">GB/s", ">Of roof", "Traffic is"], rows)
 
 
 def run_facts(run: RunResult) -> list[Fact]:
-    facts = [Fact("Run time", time_text(run.elapsed_s), "measured")] * (run.elapsed_s is not None)
-    facts += [Fact("Device busy", time_text(run.busy_s), f"{time_text(run.kernel_time_s)} in kernels; measured")]
-    facts += [Fact("Device idle", time_text(run.idle_s), "measured")] * (run.idle_s is not None)
-    return facts + [Fact("Occupancy", percent(run.occupancy), "modelled")] * (run.occupancy is not None)
+    facts = []
+    if run.elapsed_s is not None:
+        facts.append(Fact("Run time", time_text(run.elapsed_s), "measured"))
+    facts.append(Fact("Device busy", time_text(run.busy_s), f"{time_text(run.kernel_time_s)} in kernels; measured"))
+    if run.idle_s is not None:
+        facts.append(Fact("Device idle", time_text(run.idle_s), "measured"))
+    if run.occupancy is not None:
+        facts.append(Fact("Occupancy", percent(run.occupancy), "modelled"))
+    return facts
 
 
 def platform_facts(run: RunResult) -> list[Fact]:
     facts = []
-    for each, roofs in zip(run.accelerators, run.roofs, strict=True):
-        sizes = f"{each.compute_units} compute units, {size_text(each.memory_bytes)}" if each.compute_units else ""
+    for accelerator, roofs in zip(run.accelerators, run.roofs, strict=True):
+        sizes = (
+            f"{accelerator.compute_units} compute units, {size_text(accelerator.memory_bytes)}"
+            if accelerator.compute_units
+            else ""
+        )
         origin = "measured on it" if run.roofs_measured else "from its device file"
         facts += [
-            Fact("Device", each.label, sizes),
-            Fact("Platform", each.platform, f"{each.version}, driver {each.driver}" if each.version else run.source),
+            Fact("Device", accelerator.label, sizes),
+            Fact(
+                "Platform",
+                accelerator.platform,
+                f"{accelerator.version}, driver {accelerator.driver}" if accelerator.version else run.source,
+            ),
             Fact("Roofs", origin if roofs else "not known"),
         ]
     return facts
@@ -137,16 +152,16 @@ def kernel_table(kernels: tuple[KernelResult, ...], run: RunResult) -> Table:
     rows = [
         Row(
             [
-                kernel_label(each),
-                count_text(each.launches),
-                time_text(each.time_s),
-                share(each.time_s, run.kernel_time_s),
-                rate_text(each.flop, each.time_s),
-                standing(each),
+                kernel_label(kernel),
+                count_text(kernel.launches),
+                time_text(kernel.time_s),
+                share(kernel.time_s, run.kernel_time_s),
+                rate_text(kernel.flop, kernel.time_s),
+                standing(kernel),
             ],
             f"kernel:{number}",
         )
-        for number, each in enumerate(kernels)
+        for number, kernel in enumerate(kernels)
     ]
     return Table("Kernels", ["Kernel", ">Launches", ">Time", ">Share", ">GFLOP/s", "Limit"], rows)
 
@@ -154,22 +169,34 @@ def kernel_table(kernels: tuple[KernelResult, ...], run: RunResult) -> Table:
 def estimate_table(kernels: tuple[KernelResult, ...], target: str) -> Table:
     rows = []
     for number, kernel in enumerate(kernels):
-        if each := kernel.estimate:
-            gain = [speedup_text(each.speedup, each.speedup_range), range_text(each.speedup_range), each.bounded_by[0]]
-            times = [time_text(kernel.time_s), time_text(each.time_s, 2)]
+        if estimate := kernel.estimate:
+            gain = [
+                speedup_text(estimate.speedup, estimate.speedup_range),
+                range_text(estimate.speedup_range),
+                estimate.bounded_by[0],
+            ]
+            times = [time_text(kernel.time_s), time_text(estimate.time_s, 2)]
             rows.append(Row([kernel_label(kernel), *times, *gain], f"kernel:{number}"))
     return Table(f"Kernels on {target}", ["Kernel", ">Measured", ">Modelled", ">Speedup", "Range", "Bounded by"], rows)
 
 
 def transfer_table(run: RunResult) -> Table:
-    own = (each for each in run.transfers or () if each.count)
-    rows = [Row([e.direction, count_text(e.count), size_text(e.size_bytes), time_text(e.time_s)]) for e in own]
+    own = (transfer for transfer in run.transfers or () if transfer.count)
+    rows = [
+        Row(
+            [transfer.direction, count_text(transfer.count), size_text(transfer.size_bytes), time_text(transfer.time_s)]
+        )
+        for transfer in own
+    ]
     return Table("Transfers, measured", ["Direction", ">Copies", ">Size", ">Time"], rows)
 
 
 def fact_lines(facts: list[Fact], indent: int) -> list[str]:
-    texts = (f"{each.name:<15} {each.text}" + f" ({each.note})" * bool(each.note) for each in facts)
-    return [line for text in texts for line in paragraph(text, indent, 16)]
+    lines = []
+    for fact in facts:
+        note = f" ({fact.note})" if fact.note else ""
+        lines += paragraph(f"{fact.name:<15} {fact.text}{note}", indent, 16)
+    return lines
 
 
 def table_lines(shown: Table) -> list[str]:

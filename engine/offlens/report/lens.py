@@ -18,7 +18,7 @@ def reuse_matters(with_reuse_s: Any, without_s: Any) -> Any:
 
 
 def relies_on_reuse(result: LoopResult) -> bool:
-    """Whether the figure to show is the one with data kept on the device, which needs other loops ported too."""
+    """Returns whether to show the figure with data kept on the device, which needs other loops ported too."""
     estimate = result.estimate
     return bool(
         result.offloaded
@@ -46,7 +46,7 @@ def shown_limiter(result: LoopResult, estimate: Estimate) -> Limiter:
 
 
 def is_shown_unchecked(result: LoopResult) -> bool:
-    """Whether the verdict is only an assumption, on which no recommendation rests."""
+    """Returns whether the verdict is only an assumption, on which no recommendation rests."""
     is_counted_on = result.offloaded or (result.inside and result.dependency_type is DependencyType.PARALLEL_ASSUMED)
     return result.checkable and not is_counted_on
 

@@ -15,7 +15,7 @@ _QUIET_SHARE = 0.001
 
 
 def by_time(projection: Projection) -> list[LoopResult]:
-    return sorted(projection.loops, key=lambda each: (-(each.total_time_s or 0), each.loop.id))
+    return sorted(projection.loops, key=lambda result: (-(result.total_time_s or 0), result.loop.id))
 
 
 def where(result: LoopResult) -> str:
@@ -38,12 +38,14 @@ def survey_text(projection: Projection, profile: Profile) -> list[str]:
         return [time_text(total), share(total, total_s), time_text(own)]
 
     loops = [
-        [str(each.loop.id), where(each), *times(each.total_time_s, each.self_time_s)] for each in by_time(projection)
+        [str(result.loop.id), where(result), *times(result.total_time_s, result.self_time_s)]
+        for result in by_time(projection)
     ]
     timed = sorted(
-        (each for each in projection.functions if each.total_time_s), key=lambda each: -(each.total_time_s or 0)
+        (function for function in projection.functions if function.total_time_s),
+        key=lambda function: -(function.total_time_s or 0),
     )
-    functions = [[each.name, *times(each.total_time_s, each.self_time_s)] for each in timed]
+    functions = [[function.name, *times(function.total_time_s, function.self_time_s)] for function in timed]
     return [
         f"Measured {time_text(total_s)} in {count_text(projection.program.samples)} samples",
         "",
@@ -81,23 +83,23 @@ def top_down_text(projection: Projection, profile: Profile) -> list[str]:
 def tripcounts_text(projection: Projection, profile: Profile) -> list[str]:
     rows = [
         [
-            str(each.loop.id),
-            each.loop.position,
+            str(result.loop.id),
+            result.loop.position,
             count_text(counts.calls),
             count_text(counts.iterations),
             f"{counts.min_trips}/{round(counts.mean_trips, 1):.12g}/{counts.max_trips}",
             f"{counts.flop:.3g}",
             size_text(counts.loaded_bytes + counts.stored_bytes),
         ]
-        for each in by_time(projection)
-        if (counts := each.counts)
+        for result in by_time(projection)
+        if (counts := result.counts)
     ]
     return table([">ID", "Loop", ">Calls", ">Iterations", ">Min/mean/max", ">FLOP", ">Accessed"], rows, 1)
 
 
 def dependencies_text(projection: Projection, profile: Profile) -> list[str]:
     lines = []
-    for result in (each for each in by_time(projection) if each.dependency_type):
+    for result in (result for result in by_time(projection) if result.dependency_type):
         verdict = shown_dependency(result)
         if not is_shown_unchecked(result):
             verdict += f" (by {result.dependency_basis})"

@@ -36,15 +36,15 @@ def port_json(outcome: Outcome) -> str:
 def port_document(outcome: Outcome) -> dict[str, object]:
     files = [
         {
-            "path": each.path,
-            "digest": None if each.before is None else data_digest(each.before),
-            "edits": list(map(asdict, each.edits)),
+            "path": change.path,
+            "digest": None if change.before is None else data_digest(change.before),
+            "edits": list(map(asdict, change.edits)),
         }
-        for each in outcome.changes
+        for change in outcome.changes
     ]
     refusals = [
-        {"loop": loop, "file": each.file, "line": each.line, "reason": each.reason, "outline": each.outline}
-        for loop, each in outcome.refusals.items()
+        {"loop": loop, "file": refusal.file, "line": refusal.line, "reason": refusal.reason, "outline": refusal.outline}
+        for loop, refusal in outcome.refusals.items()
     ]
     return {
         "format": FORMAT,
@@ -66,17 +66,17 @@ def judgement_text(outcome: Outcome) -> str:
 
 
 def verification_lines(verification: Verification, projection: Projection) -> Iterator[str]:
-    results = {each.loop.id: each for each in projection.loops}
-    for each in (each for each in verification.loops if not each.problem):
-        result = results[each.loop]
-        agreement = f"within {each.largest_difference:.1e}" if each.largest_difference else "exactly"
+    results = {result.loop.id: result for result in projection.loops}
+    for verified in (verified for verified in verification.loops if not verified.problem):
+        result = results[verified.loop]
+        agreement = f"within {verified.largest_difference:.1e}" if verified.largest_difference else "exactly"
         line = (
-            f"{result.loop.position}: {each.launches:,} of {each.calls:,} calls ran the kernel; in the "
-            f"{each.compared_calls} compared, it wrote {agreement} what the serial loop does"
+            f"{result.loop.position}: {verified.launches:,} of {verified.calls:,} calls ran the kernel; in the "
+            f"{verified.compared_calls} compared, it wrote {agreement} what the serial loop does"
         )
         if verification.is_gpu and result.estimate and projection.device:
             predicted = time_text((result.estimate.with_reuse or result.estimate).time_s)
-            line += f"; measured {time_text(each.time_s)}, predicted {predicted} for {projection.device.label}"
+            line += f"; measured {time_text(verified.time_s)}, predicted {predicted} for {projection.device.label}"
         yield line
     if not verification.problems and not verification.loops:
         yield f"verified by the output alone, which agrees within {verification.tolerance:g}"

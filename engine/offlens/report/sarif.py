@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from offlens import __version__
 from offlens.common.units import range_text
-from offlens.model.projection import LoopResult, Projection
+from offlens.model.projection import Advice, LoopResult, Projection
 from offlens.report import dependences
 from offlens.report.document import as_json
 from offlens.report.lens import lens_text, shown_speedup
@@ -62,11 +62,11 @@ def _findings(
         yield "offload", f"{lens_text(result, projection)}. Range: {range_text(shown_speedup(result)[1])}.", []
     if refused and result.why_not_offloaded:
         yield "turned-down", result.why_not_offloaded, []
-    for each in result.dependencies if refused else ():
-        places = [(place.file, place.line) for place in (each.source, each.sink)]
-        yield "dependence", f"{dependences.describe(each)} {dependences.remedy(each)}", places
+    for dependence in result.dependencies if refused else ():
+        places = [(place.file, place.line) for place in (dependence.source, dependence.sink)]
+        yield "dependence", f"{dependences.describe(dependence)} {dependences.remedy(dependence)}", places
     for kind, text in further_advice(result):
-        yield "assumed-parallel" if kind == "check dependency" else "advice", text, []
+        yield "assumed-parallel" if kind is Advice.CHECK_DEPENDENCY else "advice", text, []
 
 
 def _message(text: str) -> dict[str, str]:

@@ -1,11 +1,12 @@
 """The text report of a projection: the summary, the best regions, and the loops that were turned down."""
 
 import shlex
+from collections.abc import Sequence
 
 from offlens.common.units import is_uncertain, range_text, size_text, speedup_text, time_text
 from offlens.measured.findings import DependencyType
 from offlens.measured.profile import Profile
-from offlens.model.projection import LoopResult, Projection, ReuseGroup
+from offlens.model.projection import Advice, LoopResult, Projection, ReuseGroup
 from offlens.report.kernels import estimate_table, table_lines
 from offlens.report.layout import paragraph, table
 from offlens.report.lens import qualifiers, shown_dependency, shown_limiter, shown_speedup, shown_transfer
@@ -25,7 +26,8 @@ def projection_text(projection: Projection, profile: Profile) -> list[str]:
 def _summary(projection: Projection) -> list[str]:
     program, device = projection.program, projection.device
     assert device
-    changes = f" with {', '.join(f'{key}={device.parameters[key]:g}' for key in device.changed)}" * bool(device.changed)
+    assignments = ", ".join(f"{key}={device.parameters[key]:g}" for key in device.changed)
+    changes = f" with {assignments}" if assignments else ""
     size = f" at size {program.size:g}" if program.size else ""
     lines = paragraph(
         f"{shlex.join(program.command)}{size} on {device.label} ({device.name}){changes} vs {program.baseline}",
@@ -40,7 +42,7 @@ def _summary(projection: Projection) -> list[str]:
             f"{speedup_text(program.amdahl_speedup, whole)} ({range_text(whole)}{flags}): {before} now, "
             f"{after} offloaded"
         )
-        uncertain = ", uncertain" * is_uncertain(part)
+        uncertain = ", uncertain" if is_uncertain(part) else ""
         facts["Offloaded code"] = (
             f"{speedup_text(program.accelerated_speedup, part)} ({range_text(part)}{uncertain}{flags}) on "
             f"{program.accelerated_fraction:.0%} of the run"
@@ -57,7 +59,7 @@ def _summary(projection: Projection) -> list[str]:
             else "not timed"
         )
     if run := projection.kernel_run:
-        facts["Kernels"] = f"measured on {', '.join(each.label for each in run.accelerators)}"
+        facts["Kernels"] = f"measured on {', '.join(accelerator.label for accelerator in run.accelerators)}"
     if times_s := program.rank_times_s:
         facts["Ranks"] = (
             f"{len(times_s)}, outside MPI for {time_text(min(times_s))} to {time_text(max(times_s))}; the slowest "
@@ -103,15 +105,13 @@ def _offloaded(projection: Projection) -> list[str]:
     if not rows:
         return []
     head, *body = table([">ID", "Loop", ">CPU", ">GPU", ">Speedup", "Range", "Bounded by", "Dependency"], rows, 1)
-    lines = ["", "Top offloaded" + f" ({_TOP} of {len(chosen)})" * (len(chosen) > _TOP), head]
+    lines = ["", _title("Top offloaded", len(chosen)), head]
     for line, (result, estimate) in zip(body, chosen, strict=False):
         moved, tax_s = shown_transfer(result, estimate)
-        notes = [
-            f"in {result.loop.function}",
-            *([f"{size_text(moved)} transfer, {time_text(tax_s, 2)}"] * (moved is not None)),
-            *qualifiers(result),
-        ]
-        lines += [line, *paragraph("; ".join(notes), 6), *_advice(result)]
+        notes = [f"in {result.loop.function}"]
+        if moved is not None:
+            notes.append(f"{size_text(moved)} transfer, {time_text(tax_s, 2)}")
+        lines += [line, *paragraph("; ".join([*notes, *qualifiers(result)]), 6), *_advice(result)]
     return lines
 
 
@@ -119,25 +119,35 @@ def _advice(result: LoopResult) -> list[str]:
     return [line for _, text in further_advice(result) for line in paragraph(f"- {text}", 6, 2)]
 
 
-def further_advice(result: LoopResult) -> list[tuple[str, str]]:
-    """The kind and the text of each recommendation that goes beyond the port itself."""
-    further = (each for each in result.recommendations if each.kind not in ("offload", "reduction", "apply data reuse"))
-    return [
-        (each.kind, each.text + f" ({speedup_text(each.speedup)})" * (each.kind != "check dependency"))
-        for each in further
-    ]
+def further_advice(result: LoopResult) -> list[tuple[Advice, str]]:
+    """Returns the kind and the text of each recommendation that goes beyond the port itself."""
+    further: list[tuple[Advice, str]] = []
+    for advice in result.recommendations:
+        if advice.kind is Advice.CHECK_DEPENDENCY:
+            further.append((advice.kind, advice.text))
+        elif advice.kind not in (Advice.OFFLOAD, Advice.REDUCTION, Advice.APPLY_DATA_REUSE):
+            further.append((advice.kind, f"{advice.text} ({speedup_text(advice.speedup)})"))
+    return further
+
+
+def _title(name: str, count: int) -> str:
+    return f"{name} ({_TOP} of {count})" if count > _TOP else name
+
+
+def _first_of(members: Sequence[object], most: int) -> str:
+    listed = ", ".join(map(str, members[:most]))
+    return f"{listed} and {len(members) - most} more" if len(members) > most else listed
 
 
 def _groups(projection: Projection) -> list[str]:
-    lines = ["", "Data reuse"] * bool(projection.reuse_groups)
-    return lines + [line for group in projection.reuse_groups[:_TOP] for line in paragraph(group_text(group), 2)]
+    lines = [line for group in projection.reuse_groups[:_TOP] for line in paragraph(group_text(group), 2)]
+    return ["", "Data reuse", *lines] if lines else []
 
 
 def group_text(group: ReuseGroup) -> str:
-    loops = ", ".join(map(str, group.loops[:8])) + f" and {len(group.loops) - 8} more" * (len(group.loops) > 8)
-    names = ", ".join(group.objects[:4]) + f" and {len(group.objects) - 4} more" * (len(group.objects) > 4)
+    subject = "Loops" if len(group.loops) > 1 else "Loop"
     return (
-        f"Loop{'s' * (len(group.loops) > 1)} {loops} can keep {names} on the device "
+        f"{subject} {_first_of(group.loops, 8)} can keep {_first_of(group.objects, 4)} on the device "
         f"({size_text(group.resident_bytes)}"
         f"{'' if group.fits_in_memory else ', which does not fit'}). Copies fall from "
         f"{size_text(group.bytes_without_reuse)} to "
@@ -149,15 +159,15 @@ def group_text(group: ReuseGroup) -> str:
 
 
 def turned_down(projection: Projection) -> list[LoopResult]:
-    """The loops that stay on the host and take time, the longest first."""
+    """Returns the loops that stay on the host and take time, the longest first."""
     total_s = projection.program.measured_time_s
-    outside = (each for each in by_time(projection) if not each.offloaded and not each.inside)
-    return [each for each in outside if not total_s or (each.total_time_s or 0) >= _MATTERS * total_s]
+    outside = (result for result in by_time(projection) if not result.offloaded and not result.inside)
+    return [result for result in outside if not total_s or (result.total_time_s or 0) >= _MATTERS * total_s]
 
 
 def _turned_down(projection: Projection) -> list[str]:
     total_s, refused = projection.program.measured_time_s, turned_down(projection)
-    lines = ["", "Top turned down" + f" ({_TOP} of {len(refused)})" * (len(refused) > _TOP)] * bool(refused)
+    lines = ["", _title("Top turned down", len(refused))] if refused else []
     for result in refused[:_TOP]:
         time = (
             f"{time_text(result.total_time_s)}, {share(result.total_time_s, total_s)} of the run"

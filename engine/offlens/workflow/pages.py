@@ -27,17 +27,19 @@ def model_of(results: Results) -> Model | None:
 
 
 def ports_of(workspace: Workspace, results: Results) -> dict[int, str]:
-    """Of the recommended loops, and of the longest others that a slider could make so."""
+    """Returns the diffs of the recommended loops, and of the longest others that a slider could make so."""
     if isinstance(project := workspace.project, Snapshot):
         return project.ports()
-    parallel = (each for each in by_time(results.projection) if each.estimate and each.estimate.plan.range)
-    timed = [each for each in parallel if each.offloaded or (each.samples >= TOO_SHORT_SAMPLES and not each.inside)]
-    loops = [each.loop.id for each in sorted(timed, key=lambda each: not each.offloaded)[:_MOST_PORTS]]
+    parallel = (result for result in by_time(results.projection) if result.estimate and result.estimate.plan.range)
+    timed = [
+        result for result in parallel if result.offloaded or (result.samples >= TOO_SHORT_SAMPLES and not result.inside)
+    ]
+    loops = [result.loop.id for result in sorted(timed, key=lambda result: not result.offloaded)[:_MOST_PORTS]]
     if not loops:
         return {}
     from offlens.workflow.porting import port_previews  # loads libclang
 
-    workspace.progress.step(f"report: porting {len(loops)} loop{'s' * (len(loops) > 1)} to SYCL")
+    workspace.progress.step(f"report: porting {len(loops)} {'loops' if len(loops) > 1 else 'loop'} to SYCL")
     return port_previews(results, loops)
 
 

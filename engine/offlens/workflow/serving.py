@@ -15,6 +15,7 @@ from typing import Any
 
 import msgspec
 
+from offlens.common.errors import OfflensError
 from offlens.report.page.building import as_served
 from offlens.report.page.encoding import as_json
 from offlens.report.page.scenario import Remodeler
@@ -90,6 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(HTTPStatus.OK, kind, content())
         except _Refusal as refusal:
             self._send(refusal.status, "text/plain", refusal.text.encode())
+        except OfflensError as error:
+            self._send(HTTPStatus.CONFLICT, "text/plain", str(error).encode())
         except (msgspec.DecodeError, UnicodeDecodeError, DeviceError) as error:
             self._send(HTTPStatus.BAD_REQUEST, "text/plain", str(error).encode())
 

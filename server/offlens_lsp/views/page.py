@@ -51,7 +51,7 @@ class Page:
             return []
         anchors, provisional = self.state.anchors(self.document), self.state.provisional_in(self.document)
         placed = (Placed(result, anchors.loop(result.loop), provisional.get(result.loop.id)) for result in results)
-        return sorted(placed, key=lambda each: (each.anchor.row, each.anchor.start))
+        return sorted(placed, key=lambda loop: (loop.anchor.row, loop.anchor.start))
 
     def is_hot(self, loop: Placed) -> bool:
         return self.analysis.is_hot(loop.result, self.client.preferences.hot_threshold_percent)

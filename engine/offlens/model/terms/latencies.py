@@ -20,7 +20,7 @@ def terms(launch: Launch) -> Iterator[Term]:
 
 
 def _item_s(launch: Launch) -> Array:
-    """Per iteration, the longer of its recurrence and its instructions, plus its waits for memory."""
+    """Returns one work-item's time. An iteration takes the longer of recurrence and instructions, plus waits."""
     stages, device = launch.table.stages, launch.device
     iterations, instructions, single, double, waits = stages.columns
     double_latency = np.maximum(2 * device["ALU_latency"], device["SIMD_width"] / fp64_lanes(device))
@@ -30,7 +30,7 @@ def _item_s(launch: Launch) -> Array:
 
 
 def _wait_cycles(launch: Launch) -> Array:
-    """A wait ends with the slowest load of a batch, so a level counts in full once a quarter of the loads reach it."""
+    """Returns a wait for memory. It ends with the slowest load, so a level that a quarter reach counts in full."""
     device, levels = launch.device, launch.levels
     requested = np.maximum(levels.requested, 1.0)
     to_l2 = np.minimum(4 * levels.shared / requested, 1)

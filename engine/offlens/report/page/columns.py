@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from offlens.model.limiters import BANDWIDTHS, OF_KERNELS, bandwidth_of
+from offlens.model.limiters import BANDWIDTHS, OF_KERNELS, Limiter, bandwidth_of
 from offlens.model.projection import FunctionResult, LoopResult, Projection
 from offlens.report.measurements import where
 from offlens.report.page.content import loop_link
@@ -96,7 +96,9 @@ def groups(projection: Projection) -> list[Group]:
     estimate = next((result.estimate for result in projection.loops if result.estimate), None)
     memory = []
     for level in estimate.memory_levels if estimate else ():
-        memory.append(Column(traffic_field(level.name), level.name, "size", level.name == "DRAM"))
+        memory.append(
+            Column(traffic_field(level.name), level.name, "size", bandwidth_of(level.name) is Limiter.DRAM_BW)
+        )
         memory.append(Column(bandwidth_of(level.name), f"{level.name} time", "estimate"))
     return [Group(title, columns) for title, columns in (_GROUPS | {"Memory": memory}).items() if columns]
 

@@ -66,7 +66,7 @@ def totals_of(source: Projection | Evaluation) -> Totals:
 
 
 def figures_for(projection: Projection, device: Device | None, work: Work, numbers: Evaluation | None) -> Figures:
-    """The numbers are the projection's own, unless `numbers` has others for the same regions."""
+    """Returns the projection's own figures, unless `numbers` has others for the same regions."""
     source, loops = numbers or projection, numbers.loops if numbers else figures_of(projection)
     kernels = source.kernels or ()
     return Figures(

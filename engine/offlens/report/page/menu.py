@@ -67,7 +67,7 @@ def menu_of(model: Model, device: Device, options: ModelOptions, pinned: Sequenc
 
 
 def _is_bundled(device: Device, changes: dict[str, float]) -> bool:
-    """A user's file may have the name of a bundled device, and another release other values for it."""
+    """Returns whether it is a bundled device with changes. A user's file, or another release's, may share its name."""
     if device.name not in device_names():
         return False
     own = load_device(device.name).with_numbers(changes, "")

@@ -105,7 +105,7 @@ class Remodeler:
         return self._model.evaluate(setting.device, self.menu.options, most_beside=_MOST_BESIDE)
 
     def rank(self, name: str, evaluation: Evaluation) -> Rank:
-        """An evaluation that has the workspace's changes is not that of the bundled device."""
+        """Returns the row of a device as it is bundled. The evaluation is used unless the workspace changed it."""
         device = self.menu.choices[name].device
         if evaluation.device.changed:
             evaluation = self._model.evaluate(device, self.menu.options, most_beside=0)

@@ -54,4 +54,4 @@ def roofline_text(roofs: Roofs, points: Sequence[Point]) -> list[str]:
         return [point.label, time_text(point.time_s), *rates, intensity]
 
     heads = ["Loop", ">Time", ">GFLOP/s", ">GINTOP/s", ">L1 GB/s", ">DRAM GB/s", ">FLOP/B at L1"]
-    return [*roofs_text(roofs), "", *table(heads, list(map(row, sorted(points, key=lambda each: -each.time_s))))]
+    return [*roofs_text(roofs), "", *table(heads, list(map(row, sorted(points, key=lambda point: -point.time_s))))]

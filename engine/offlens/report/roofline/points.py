@@ -54,13 +54,13 @@ class Panel:
 
 
 def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
-    """The total, and each loop that ran long enough to be timed."""
+    """Returns the total, and each loop that ran long enough to be timed."""
     times = measured_times(profile)
     if not profile.counts or not profile.survey or not times:
         return ()
     tree, levels = LoopTree(profile), [roof.name for roof in roofs.one_core if roof.kind == "memory"]
     traffic = HostTraffic(tree, profile.counts.objects)
-    moved: list[Sequence[float]] = [[each.loaded_bytes + each.stored_bytes for each in tree.instances]]
+    moved: list[Sequence[float]] = [[instance.loaded_bytes + instance.stored_bytes for instance in tree.instances]]
     moved += map(traffic.beyond, accumulate(cache.size_bytes for cache in roofs.host.caches))
 
     whole_s = sum(node.self_s for node in profile.survey.tree)
@@ -70,7 +70,7 @@ def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
         operations = Counter[str]()
         for head in heads:
             operations.update(tree.operations[head])
-        sums = (round(sum(each[member] for member in within)) for each in moved)
+        sums = (round(sum(per_instance[member] for member in within)) for per_instance in moved)
         return Point(loop, label, time_s, time_s / whole_s, *work_of(operations), tuple(map(Traffic, levels, sums)))
 
     roots = [index for index, instance in enumerate(tree.instances) if instance.parent == NO_PARENT]
@@ -86,13 +86,13 @@ def cpu_points(profile: Profile, roofs: Roofs) -> tuple[Point, ...]:
 
 
 def above_roofs(points: Sequence[Point], roofs: Sequence[Roof]) -> list[str]:
-    """A warning for each point that cannot be right. It is drawn where it was measured all the same."""
+    """Returns a warning for each point that cannot be right. It is drawn where it was measured all the same."""
     peaks = {kind: max(roof.rate for roof in roofs if roof.kind == kind) for kind in ("float", "int")}
     rates = {roof.name: roof.rate for roof in roofs}
     warnings = []
     for point in points:
         least_s = {"FLOAT": point.flop / peaks["float"], "INT": point.integer_operations / peaks["int"]}
-        least_s |= {each.level: each.traffic_bytes / rates[each.level] for each in point.traffic}
+        least_s |= {moved.level: moved.traffic_bytes / rates[moved.level] for moved in point.traffic}
         if exceeded := [name for name, time_s in least_s.items() if time_s > _ABOVE * point.time_s]:
             warnings.append(
                 f"{point.label} lies above the {exceeded[0]} roof. Its compiler removed work that was counted, it has "
@@ -102,9 +102,11 @@ def above_roofs(points: Sequence[Point], roofs: Sequence[Roof]) -> list[str]:
 
 
 def kernel_work(model: Model) -> dict[int, tuple[float, float]]:
-    """FLOP and integer operations of each parallel loop's kernel, which hoists and unrolls some of the CPU's away."""
+    """Returns FLOP and integer operations of each parallel loop's kernel, after hoisting and unrolling."""
     work = {}
-    for loop, kernels in ((loop, each) for loop, each in model.kernels.items() if each.range):
+    for loop, kernels in model.kernels.items():
+        if not kernels.range:
+            continue
         operations = dict[str, float]()
         for kernel in (model.plan.kernels[row] for row in kernels.rows):
             for kind, count in kernel.operations.items():
@@ -157,23 +159,25 @@ def gpu_panel(
 def _kernel_point(
     number: int, kernel: KernelResult, time_s: float, share: float, levels: Sequence[KernelLevel]
 ) -> Point:
-    traffic = tuple(Traffic(each.name, each.traffic_bytes) for each in levels)
+    traffic = tuple(Traffic(level.name, level.traffic_bytes) for level in levels)
     return Point(
         -1 - number, kernel_label(kernel), time_s, share, kernel.flop or 0, kernel.integer_operations or 0, traffic
     )
 
 
 def kernel_panels(projection: Projection) -> list[Panel]:
-    """One for each device that ran kernels which can be drawn."""
+    """Returns a panel for each device that ran kernels which can be drawn."""
     run, panels = projection.kernel_run, []
-    for at, accelerator in enumerate(run.accelerators if run else ()):
-        assert run
+    if run is None:
+        return []
+    for at, accelerator in enumerate(run.accelerators):
         points = tuple(
-            _kernel_point(number, each, each.time_s, each.time_s / run.kernel_time_s, each.memory_levels)
-            for number, each in enumerate(projection.kernels or ())
-            if each.accelerator == at and each.limiter and each.time_s and each.memory_levels
+            _kernel_point(number, kernel, kernel.time_s, kernel.time_s / run.kernel_time_s, kernel.memory_levels)
+            for number, kernel in enumerate(projection.kernels or ())
+            if kernel.accelerator == at and kernel.limiter and kernel.time_s and kernel.memory_levels
         )
-        panels += [Panel(f"Measured on {accelerator.kind} {accelerator.name}", run.roofs[at], points)] if points else []
+        if points:
+            panels.append(Panel(f"Measured on {accelerator.kind} {accelerator.name}", run.roofs[at], points))
     return panels
 
 
