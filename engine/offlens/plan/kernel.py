@@ -1,16 +1,13 @@
-"""The kernel that a loop would become: its range, the work that the lanes do, and its traffic."""
+"""What a kernel does at the sizes of the run: the work of its lanes, and its traffic."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from offlens.measured.findings import Basis
 from offlens.measured.profile import NO_PARENT, Instance, MemoryObject
-from offlens.plan.mapping import GROUP_WIDTH, Range, choose_range, mean_trips
-from offlens.plan.options import PlanOptions
+from offlens.plan.mapping import GROUP_WIDTH, Range, mean_trips
+from offlens.plan.schemes import Scheme
 from offlens.plan.traffic import Traffic, TrafficPlanner, dense_sectors
 from offlens.plan.tree import LoopTree
-from offlens.plan.verdicts import Verdict
 
 _UNROLL = 4  # iterations that a GPU compiler runs between tests of a counted inner loop
 _FULLY_UNROLLED_TRIPS = 16
@@ -45,28 +42,20 @@ class KernelPlan:
     cycle_bytes: float  # touched between one launch and the next
 
 
-def plan_kernel(
-    tree: LoopTree, root: int, verdicts: Mapping[int, Verdict], objects: tuple[MemoryObject, ...], options: PlanOptions
-) -> KernelPlan:
-    head = tree.instances[root]
-    verdict = verdicts[head.loop]
-    mapping = choose_range(tree, root, verdicts, options) if verdict.is_parallel else Range((root,), (root,))
-    members = tree.subtree(root)
-    items = max(tree.instances[mapping.nest[-1]].iterations / head.calls, 1.0) if verdict.is_parallel else 1.0
-    forced = head.loop in options.use_atomics
-    colliding = {reduction.variable for reduction in verdict.reductions}
-    if verdict.basis in (Basis.ASSUMPTION, Basis.USER):
-        colliding = {a.variable for m in members for a in tree.instances[m].accesses if a.operator and a.indirect}
-    if verdict.is_parallel and head.iterations:
-        traffic = TrafficPlanner(tree, mapping, objects, None if forced else colliding, options.force_32bit).plan()
+def plan_kernel(tree: LoopTree, scheme: Scheme, objects: tuple[MemoryObject, ...], narrow: bool) -> KernelPlan:
+    """`narrow` takes 64-bit numbers as 32-bit ones."""
+    mapping, parallel, root = scheme.range, scheme.parallel, scheme.range.nest[0]
+    head, members = tree.instances[root], tree.subtree(root)
+    items = max(tree.instances[mapping.nest[-1]].iterations / head.calls, 1.0) if parallel else 1.0
+    if parallel and head.iterations:
+        traffic = TrafficPlanner(tree, scheme, objects, narrow).plan()
     else:
         traffic = Traffic(waiting=set(members))
-    scalars = len(head.evidence.scalar_reductions) if verdict.is_parallel else 0
-    if forced and scalars:
+    if scheme.has_atomic_variable:
         traffic = replace(traffic, atomic_queue=max(traffic.atomic_queue, items))
-    slowdown = _lockstep_slowdown(tree, mapping, members) if verdict.is_parallel else dict.fromkeys(members, 1.0)
-    needed, idle = _operations(tree, mapping, members, slowdown, verdict.is_parallel, options.force_32bit)
-    stages = (_stage(tree, m, mapping, traffic, slowdown[m] / head.calls / items, verdict.is_parallel) for m in members)
+    slowdown = _lockstep_slowdown(tree, mapping, members) if parallel else dict.fromkeys(members, 1.0)
+    needed, idle = _operations(tree, mapping, members, slowdown, parallel, narrow)
+    stages = (_stage(tree, m, mapping, traffic, slowdown[m] / head.calls / items, parallel) for m in members)
     uneven = [
         tree.instances[m].most_trips / mean_trips(tree, m) / slowdown[m]
         for m in tree.children[mapping.nest[-1]]
@@ -75,16 +64,16 @@ def plan_kernel(
     return KernelPlan(
         instance=root,
         range=mapping,
-        parallel=verdict.is_parallel,
+        parallel=parallel,
         launches=head.calls,
         work_items=items,
         operations={kind: total / head.calls for kind, total in needed.items()},
         idle_operations={kind: total / head.calls for kind, total in idle.items()},
         traffic=traffic,
         stages=tuple(stages),
-        longest_item=max([1.0, *uneven]) if verdict.is_parallel else 1.0,
-        reductions=len(traffic.reduced) + scalars * (not forced),
-        cycle_bytes=_cycle_bytes(tree, head) / (1 + options.force_32bit),
+        longest_item=max([1.0, *uneven]) if parallel else 1.0,
+        reductions=len(traffic.reduced) + scheme.reductions,
+        cycle_bytes=_cycle_bytes(tree, head) / (2 if narrow else 1),
     )
 
 
@@ -93,7 +82,7 @@ def coalesced(kernel: KernelPlan) -> KernelPlan:
     old = kernel.traffic
     requests = [replace(r, sectors=min(r.sectors, dense_sectors(r.size_bytes))) for r in old.requests]
     useful = sum(request.count * request.sectors[0] * 32 for request in requests if not request.writes)
-    traffic = replace(old, requests=requests, group_bytes=[min(each, useful) for each in old.group_bytes])
+    traffic = replace(old, requests=requests, group_bytes=[min(loaded, useful) for loaded in old.group_bytes])
     return replace(
         kernel,
         traffic=replace(
@@ -176,4 +165,4 @@ def _cycle_bytes(tree: LoopTree, head: Instance) -> float:
     if head.calls == 1:
         return float("inf")
     around = tree.instances[head.parent] if head.parent != NO_PARENT else head
-    return max(sum(span.touched_bytes for span in each.spans) / each.calls for each in (around, head))
+    return max(sum(span.touched_bytes for span in loop.spans) / loop.calls for loop in (around, head))

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from offlens.measured.profile import MemoryObject, Profile
+from offlens.kernel.request import Judgements
+from offlens.measured.profile import Profile
+from offlens.plan.data import DataPlan, KernelData, data_of_spans
 from offlens.plan.kernel import KernelPlan, coalesced, plan_kernel
 from offlens.plan.launches import plan_launches
-from offlens.plan.mapping import choose_range
 from offlens.plan.options import PlanOptions
 from offlens.plan.ranks import for_one_gpu
+from offlens.plan.requests import Requests, StatedKernels
+from offlens.plan.schemes import scheme_of_kernel, scheme_of_profile
 from offlens.plan.tree import LoopTree
 from offlens.plan.verdicts import Verdict, if_all_parallel, judge
 
@@ -22,8 +25,10 @@ class ProgramPlan:
     tree: LoopTree
     verdicts: dict[int, Verdict]  # by loop id
     kernels: tuple[KernelPlan, ...]  # for each outermost instance of a loop that can run on a GPU
+    data: tuple[DataPlan, ...]  # of each of these
+    portable: frozenset[int]  # loops whose plans are those of the Kernel that offlens would write
+    by_hand: dict[int, str]  # parallel loops that offlens cannot port, with the reason
     alternatives: dict[tuple[str, int], KernelPlan]  # by kind of change and loop instance
-    object_scales: tuple[float, ...]  # a half for each object of 64-bit elements, if those are taken as 32-bit
     launches: tuple[KernelPlan, ...]  # of the kernels that really ran
 
     def loop_of(self, kernel: int) -> int:
@@ -40,42 +45,64 @@ def verdicts_of(profile: Profile, tree: LoopTree, options: PlanOptions) -> dict[
     }
 
 
-def plan_program(profile: Profile, options: PlanOptions) -> ProgramPlan:
+def plan_program(profile: Profile, options: PlanOptions, judgements: Judgements | None) -> ProgramPlan:
+    """A loop that is not among the judgements is planned from the profile alone."""
     profile = replace(profile, counts=for_one_gpu(profile.counts, options.ranks_per_gpu)) if profile.counts else profile
     tree = LoopTree(profile)
     verdicts = verdicts_of(profile, tree, options)
     objects = profile.counts.objects if profile.counts else ()
-    roots = sorted(index for indices in tree.outermost.values() for index in indices if not tree.outside_calls[index])
-    roots = [root for root in roots if not profile.program.loops[tree.instances[root].loop - 1].container]
-    kernels = tuple(plan_kernel(tree, root, verdicts, objects, options) for root in roots)
-    alternatives = _if_parallel(tree, kernels, verdicts, objects, options) if options.assume_dependencies else {}
-    for kernel in kernels:
-        if kernel.parallel and tree.time_s[kernel.instance] > _HOT_SHARE * max(tree.time_s):
-            if kernel.traffic.scattered:
-                alternatives[COALESCED, kernel.instance] = coalesced(kernel)
-            if any(kind.startswith("fp64") for kind in kernel.operations):
-                narrow = replace(options, force_32bit=True)
-                alternatives[SINGLE, kernel.instance] = plan_kernel(tree, kernel.instance, verdicts, objects, narrow)
-    wide = {a.object for each in tree.instances for a in each.accesses if a.size_bytes == 8 and options.force_32bit}
-    scales = tuple(0.5 if index in wide else 1.0 for index in range(len(objects)))
-    launches = plan_launches(profile.kernels) if profile.kernels else ()
-    return ProgramPlan(profile, options, tree, verdicts, kernels, alternatives, scales, launches)
-
-
-def _if_parallel(
-    tree: LoopTree,
-    kernels: tuple[KernelPlan, ...],
-    verdicts: dict[int, Verdict],
-    objects: tuple[MemoryObject, ...],
-    options: PlanOptions,
-) -> dict[tuple[str, int], KernelPlan]:
-    """The kernels that would be different if a dependencies run found every unchecked loop parallel."""
+    stated = StatedKernels(judgements or {}, Requests(tree, verdicts, options), verdicts, options)
+    scales = _object_scales(tree, len(objects), options)
+    kernels, data, alternatives = [], [], {}
     hoped = if_all_parallel(verdicts)
-    changed = {}
-    for kernel in kernels:
-        root = kernel.instance
-        if not hoped[tree.instances[root].loop].is_parallel:
-            continue
-        if not kernel.parallel or choose_range(tree, root, hoped, options) != kernel.range:
-            changed[IF_PARALLEL, root] = plan_kernel(tree, root, hoped, objects, options)
-    return changed
+    could_differ = options.assume_dependencies and hoped != verdicts
+    hot_s = _HOT_SHARE * max(tree.time_s, default=0.0)
+    for root in _roots(profile, tree):
+        head = tree.instances[root]
+        kernel = stated.kernels.get(head.loop)
+        evaluated = KernelData(tree, root, kernel, objects, scales) if kernel else None
+        data.append(evaluated.plan() if evaluated else data_of_spans(head, objects, scales))
+        scheme = suggested = scheme_of_profile(tree, root, verdicts, options)
+        if kernel and evaluated and head.loop in stated.current:
+            scheme = scheme_of_kernel(tree, root, kernel, evaluated.located)
+        kernels.append(planned := plan_kernel(tree, scheme, objects, options.force_32bit))
+        if could_differ:
+            if_parallel = scheme_of_profile(tree, root, hoped, options)
+            if (if_parallel.parallel, if_parallel.range) != (suggested.parallel, suggested.range):
+                alternatives[IF_PARALLEL, root] = plan_kernel(tree, if_parallel, objects, options.force_32bit)
+        if planned.parallel and tree.time_s[root] > hot_s:
+            if planned.traffic.scattered:
+                alternatives[COALESCED, root] = coalesced(planned)
+            if any(kind.startswith("fp64") for kind in planned.operations):
+                alternatives[SINGLE, root] = plan_kernel(tree, scheme, objects, narrow=True)
+    return ProgramPlan(
+        profile=profile,
+        options=options,
+        tree=tree,
+        verdicts=verdicts,
+        kernels=tuple(kernels),
+        data=tuple(data),
+        portable=frozenset(stated.kernels.keys() - stated.by_hand.keys()),
+        by_hand=stated.by_hand,
+        alternatives=alternatives,
+        launches=plan_launches(profile.kernels) if profile.kernels else (),
+    )
+
+
+def _roots(profile: Profile, tree: LoopTree) -> list[int]:
+    """Returns the outermost instances of the loops that can run on a GPU."""
+    roots = []
+    for loop, indices in tree.outermost.items():
+        if not profile.program.loops[loop - 1].container:
+            roots += (index for index in indices if not tree.outside_calls[index])
+    return sorted(roots)
+
+
+def _object_scales(tree: LoopTree, count: int, options: PlanOptions) -> list[float]:
+    """Returns a half for each object of 64-bit elements, if those are taken as 32-bit ones, and else one."""
+    scales = [1.0] * count
+    for instance in tree.instances if options.force_32bit else ():
+        for access in instance.accesses:
+            if access.size_bytes == 8:
+                scales[access.object] = 0.5
+    return scales

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from offlens.measured.profile import Access, MemoryObject, Pattern
 from offlens.plan.footprint import SECTOR_BYTES, Dimension, footprint
-from offlens.plan.mapping import GROUP_ITEMS, GROUP_WIDTH, Range, levels, mean_trips
+from offlens.plan.mapping import GROUP_ITEMS, GROUP_WIDTH, levels, mean_trips
+from offlens.plan.schemes import Scheme
 from offlens.plan.tree import LoopTree
 
 TILES = tuple(GROUP_ITEMS << 2 * step for step in range(10))  # sizes of box, in work-items
@@ -71,12 +72,10 @@ class _Stream:
 
 
 class TrafficPlanner:
-    def __init__(
-        self, tree: LoopTree, mapping: Range, objects: tuple[MemoryObject, ...], atomic: set[str] | None, narrow: bool
-    ) -> None:
-        """`atomic` names the variables whose updates collide; None makes every update an atomic."""
-        self._tree, self._range, self._objects = tree, mapping, objects
-        self._atomic, self._narrow = atomic, narrow
+    def __init__(self, tree: LoopTree, scheme: Scheme, objects: tuple[MemoryObject, ...], narrow: bool) -> None:
+        mapping = scheme.range
+        self._tree, self._scheme, self._range, self._objects, self._narrow = tree, scheme, mapping, objects, narrow
+        self._scratch_bytes: dict[str, float] = {}  # of each array that a work-item is allocated
         self._root = mapping.nest[0]
         self._launches = tree.instances[self._root].calls
         self._items = tree.instances[mapping.nest[-1]].iterations / self._launches
@@ -112,6 +111,10 @@ class TrafficPlanner:
             self.traffic.unique_bytes += total * share
             for at in range(len(TILES)):
                 self.traffic.tiles_bytes[at] += share * sum(sizes[at] for sizes, _ in streams)
+        own_bytes = sum(self._scratch_bytes.values())
+        self.traffic.unique_bytes += own_bytes * self._items
+        for at, tile in enumerate(TILES):
+            self.traffic.tiles_bytes[at] += own_bytes * min(tile, self._items)
         return self.traffic
 
     def _add(self, index: int, access: Access) -> None:
@@ -134,12 +137,15 @@ class TrafficPlanner:
             if level in moves or level in self._range.nest:
                 break
             count /= max(mean_trips(tree, level), 1.0)
-        is_atomic = bool(access.operator) and (self._atomic is None or access.variable in self._atomic)
-        if not moves and not (is_atomic and self._atomic is None):
-            traffic.reduced |= {access.variable} if access.operator else set()
+        is_atomic = bool(access.operator) and access.variable in self._scheme.atomic
+        if not moves and (self._scheme.reduces_in_memory or not is_atomic):
+            if access.operator:
+                traffic.reduced.add(access.variable)
             return  # an argument of the kernel, or a value in a register
         private = not span or (access.object in self._scratch and not set(moves) & set(self._range.nest))
-        sectors = self._sectors(lanes, size, shrink, private)
+        own_bytes = max(access.footprints_bytes[: depth + 1]) / shrink
+        is_allocated = private and access.variable in self._scheme.scratch
+        sectors = _sectors_apart(own_bytes) if is_allocated else self._sectors(lanes, size, shrink, private)
         issued = count / (lanes.presence if lanes else 1.0)
         if is_atomic and access.writes:
             updates = count * len(access.offsets)
@@ -150,7 +156,10 @@ class TrafficPlanner:
         if index in moves:
             (traffic.storing if access.writes else traffic.waiting).add(index)
         if private:
-            self._spill(access, count, max(access.footprints_bytes[: depth + 1]) / shrink, size)
+            if is_allocated:
+                self._scratch_bytes[access.variable] = max(own_bytes, self._scratch_bytes.get(access.variable, 0.0))
+            if is_allocated or own_bytes > _REGISTER_BYTES:
+                self._spill(access, count, own_bytes, size)
             return
         requested = count * sectors[0] * SECTOR_BYTES
         if (
@@ -161,7 +170,8 @@ class TrafficPlanner:
         ):
             traffic.scattered[access.variable] = traffic.scattered.get(access.variable, 0.0) + requested - count * size
         strides = {
-            level: _stride(pattern, size * shrink * (level == index)) // shrink for level, pattern in patterns.items()
+            level: _stride(pattern, size * shrink if level == index else 0) // shrink
+            for level, pattern in patterns.items()
         }
         own = patterns[index]
         irregular = [level for level, pattern in patterns.items() if pattern and pattern.regularity < _REGULAR]
@@ -178,11 +188,10 @@ class TrafficPlanner:
         stream.span_bytes = max(stream.span_bytes, span)
 
     def _spill(self, access: Access, count: float, own_bytes: float, size: int) -> None:
-        """A private array too large for registers is memory, with a copy for each resident work-item."""
-        if own_bytes > _REGISTER_BYTES:
-            moved = count * len(access.offsets) * size
-            window = own_bytes * min(self._items, _RESIDENT_ITEMS)
-            self.traffic.gathers.append(Gather(moved * (not access.writes), window, _evenly(window, moved)))
+        """A private array that is not in registers is memory, with a copy for each resident work-item."""
+        moved = count * len(access.offsets) * size
+        window = own_bytes * min(self._items, _RESIDENT_ITEMS)
+        self.traffic.gathers.append(Gather(0.0 if access.writes else moved, window, _evenly(window, moved)))
 
     def _sectors(self, lanes: Pattern | None, size: int, shrink: int, private: bool) -> tuple[float, float, float]:
         """A GPU interleaves private arrays across work-items, so those coalesce."""
@@ -207,7 +216,7 @@ class TrafficPlanner:
         stream.span_bytes = span
         again = max(lines - first, 0.0)
         reuses = _within_launch(access, count * pieces * 64, first, again, span) or _evenly(window, again)
-        self.traffic.gathers.append(Gather((requested - first) * (not access.writes), window, reuses))
+        self.traffic.gathers.append(Gather(0.0 if access.writes else requested - first, window, reuses))
 
     def _box(self, strides: dict[int, int], items: float, serial: int | None) -> list[Dimension]:
         """The first `items` work-items, each through its `serial` innermost loops, or all of them."""
@@ -225,7 +234,8 @@ class TrafficPlanner:
         traffic = self.traffic
         if not stream.offsets:
             whole = min(stream.span_bytes, stream.requested_bytes)
-            traffic.group_bytes = [each + whole * (not writes) for each in traffic.group_bytes]
+            if not writes:
+                traffic.group_bytes = [loaded + whole for loaded in traffic.group_bytes]
             return [whole * min(1.0, tile / self._items) for tile in (*TILES, math.inf)]
         offsets = tuple(sorted(offset - min(stream.offsets) for offset in stream.offsets))
 
@@ -244,6 +254,12 @@ class TrafficPlanner:
         whole = touched(math.inf, None)
         share = min(1.0, stream.requested_bytes / whole)  # an access under a condition touches less
         return [share * (touched(tile, None) if tile < self._items else whole) for tile in (*TILES, math.inf)]
+
+
+def _sectors_apart(distance_bytes: float) -> tuple[float, float, float]:
+    """Sectors of each size per access, where neighbouring work-items touch addresses this far apart."""
+    small, medium, large = dense_sectors(distance_bytes)
+    return min(small, 1.0), min(medium, 1.0), min(large, 1.0)
 
 
 def _evenly(window_bytes: float, moved_bytes: float) -> tuple[tuple[float, float], ...]:

@@ -1,0 +1,192 @@
+"""What a kernel copies, allocates and has the host scan, at the sizes of the run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from offlens.kernel.kernel import Array, Direction, Kernel, Purpose, Size
+from offlens.measured.profile import Instance, MemoryObject, Span
+from offlens.plan.locating import Located, locate
+from offlens.plan.tree import LoopTree
+from offlens.polyhedra.polynomial import Polynomial
+
+# What the host's scans take. `docs/model.md` says how they were measured.
+_EXTENT_VISIT_S = 1e-9
+_CLASH_VISIT_S = (2e-9, 20e-9)  # at least and at most
+_FRESH_BYTE_S = 0.5e-9  # of the table of owners, whose pages are new in each call
+_OWNER_BYTES = 8
+_OWNERS_PER_PAGE = 512
+
+
+@dataclass(frozen=True)
+class Copied:
+    """An array or a variable. Bytes are summed over launches."""
+
+    name: str
+    object: int | None  # that it lies in, if the run touched it
+    size_bytes: float  # in one launch
+    to_device_bytes: float
+    from_device_bytes: float
+    count: float  # of the times that it is put on the device
+    can_stay: bool  # on the device from one launch to the next
+
+
+@dataclass(frozen=True)
+class DataPlan:
+    """Of one loop instance, with nothing kept on the device between launches."""
+
+    copied: tuple[Copied, ...]
+    spans: tuple[Span, ...]  # the same by object, which is how data is followed from loop to loop
+    scratch_bytes: float = 0.0  # in one launch
+    allocations: float | None = None  # not known without a Kernel
+    scan_s: float = 0.0
+
+    @property
+    def resident_bytes(self) -> float:
+        return self.scratch_bytes + sum(item.size_bytes for item in self.copied)
+
+
+def is_tracked(memory: MemoryObject) -> bool:
+    """Whether the counting run tells it from other objects."""
+    return memory.kind not in ("small", "stack")
+
+
+def data_of_spans(head: Instance, objects: Sequence[MemoryObject], scales: Sequence[float]) -> DataPlan:
+    """For a loop without a Kernel: what it was seen to touch, which is the least that any port must copy."""
+    spans = tuple(_scaled(span, scales[span.object]) for span in head.spans)
+    copied = []
+    for span in spans:
+        memory, size_bytes = objects[span.object], span.touched_bytes / head.calls
+        moved = span.needed_bytes, span.written_bytes
+        copied.append(Copied(memory.name, span.object, size_bytes, *moved, span.instances, is_tracked(memory)))
+    return DataPlan(tuple(copied), spans)
+
+
+def _scaled(span: Span, scale: float) -> Span:
+    sizes = span.needed_bytes * scale, span.written_bytes * scale, span.touched_bytes * scale
+    return Span(span.object, span.instances, *sizes)
+
+
+class KernelData:
+    """Evaluates a Kernel for one instance of its loop."""
+
+    def __init__(
+        self, tree: LoopTree, root: int, kernel: Kernel, objects: Sequence[MemoryObject], scales: Sequence[float]
+    ) -> None:
+        self._tree, self._root, self._kernel, self._objects, self._scales = tree, root, kernel, objects, scales
+        self._head, self._members = tree.instances[root], [tree.instances[index] for index in tree.subtree(root)]
+        self._spans = {span.object: span for span in self._head.spans}
+        self.located = locate(tree, root, kernel.arrays)
+        self._object_of = {name: _main_object(accesses) for name, accesses in self.located.items()}
+        self._arrays_in = Counter(self._object_of.values())
+
+    def plan(self) -> DataPlan:
+        launches, kernel = self._head.calls, self._kernel
+        arrays = {array.name: self._copied(array) for array in kernel.arrays}
+        copied = [item for item in arrays.values() if item.size_bytes]
+        for variable in kernel.variables:
+            if size := variable.size_bytes:
+                copied.append(Copied(variable.name, None, size, size * launches, size * launches, launches, False))
+        scratch = [arrays[array.name].size_bytes for array in kernel.arrays if array.is_scratch]
+        work_items = self._iterations(kernel.nest[-1]) / launches
+        return DataPlan(
+            copied=tuple(copied),
+            spans=tuple(self._widened(span, copied) for span in self._head.spans),
+            scratch_bytes=sum(scratch) * work_items,
+            allocations=launches * (len(copied) + len(scratch)),
+            scan_s=self._scan_s(arrays),
+        )
+
+    def _copied(self, array: Array) -> Copied:
+        launches, index = self._head.calls, self._object_of[array.name]
+        size = self._bytes(array, array.size)
+        returned = self._bytes(array, array.returned, only_written=True) if array.returned else size
+        overwritten = self._evaluated(array.overwritten.formula, roughly=True) if array.overwritten else None
+        is_sent = array.direction is not Direction.OUT and not (overwritten and overwritten >= size)
+        scale = 1.0 if index is None else self._scales[index]
+        return Copied(
+            name=array.name,
+            object=index,
+            size_bytes=size * scale,
+            to_device_bytes=size * scale * launches if is_sent else 0.0,
+            from_device_bytes=0.0 if array.direction is Direction.IN else returned * scale * launches,
+            count=launches,
+            can_stay=index is None or is_tracked(self._objects[index]),
+        )
+
+    def _bytes(self, array: Array, size: Size, only_written: bool = False) -> float:
+        """Returns a size in the mean launch."""
+        accesses = [found for found in self.located[array.name] if found.access.writes or not only_written]
+        if size.is_conditional and not accesses:
+            return 0.0
+        by_formula = self._evaluated(size.formula, roughly=not accesses)
+        if by_formula is not None or not accesses:
+            return by_formula or 0.0
+        touched = max(found.span_bytes for found in accesses)
+        index = self._object_of[array.name]
+        assert index is not None
+        memory, span = self._objects[index], self._spans.get(index)
+        if self._arrays_in[index] > 1 or not memory.count:  # the object is more than this array
+            return touched
+        if size.is_whole:
+            # Objects from one site may differ in size, as the levels of a multigrid do. The trip counts then tell.
+            share = self._head.iterations / self._head.calls / max(self._head.most_trips, 1)
+            return max(touched, memory.largest_bytes * (share if memory.count > 1 else 1.0))
+        if span is None:
+            return touched
+        return max(touched, (span.written_bytes if only_written else span.touched_bytes) / max(span.instances, 1))
+
+    def _evaluated(self, formula: Polynomial | None, roughly: bool) -> float | None:
+        """Where trip counts vary, the mean of a product is not that of the means. `roughly` takes it to be."""
+        if formula is None:
+            return None
+        is_linear = all(len(monomial) < 2 for monomial, _ in formula.terms)
+        trips = {}
+        for symbol in formula.symbols:
+            own = [instance for instance in self._members if instance.loop == int(symbol)]
+            if not own:
+                return None
+            is_steady = min(instance.least_trips for instance in own) == max(instance.most_trips for instance in own)
+            if not (is_steady or roughly or (is_linear and own == [self._head])):
+                return None
+            trips[symbol] = sum(instance.iterations for instance in own) / sum(instance.calls for instance in own)
+        return max(formula.at(trips), 0.0)
+
+    def _iterations(self, loop: int) -> int:
+        return sum(instance.iterations for instance in self._members if instance.loop == loop)
+
+    def _widened(self, span: Span, copied: Sequence[Copied]) -> Span:
+        """Returns a measured span with what the port copies of its object besides."""
+        span = _scaled(span, self._scales[span.object])
+        inside = [item for item in copied if item.object == span.object]
+        if len(inside) != 1 or not inside[0].can_stay:
+            return span
+        item, share = inside[0], span.instances / self._head.calls
+        return replace(
+            span,
+            needed_bytes=max(span.needed_bytes, item.to_device_bytes * share),
+            written_bytes=max(span.written_bytes, item.from_device_bytes * share),
+            touched_bytes=max(span.touched_bytes, item.size_bytes * span.instances),
+        )
+
+    def _scan_s(self, arrays: dict[str, Copied]) -> float:
+        """A scan for clashes follows the loop's own addresses, so a visit takes about as long as its iteration did."""
+        visits, claimed = Counter[Purpose](), set()
+        for scan in self._kernel.scans:
+            visits[scan.purpose] += self._iterations(scan.loop)
+            if scan.purpose is Purpose.CLASH:
+                claimed.add(scan.array)
+        least_s, most_s = (visits[Purpose.CLASH] * visit_s for visit_s in _CLASH_VISIT_S)
+        clashes_s = min(max(self._tree.time_s[self._root], least_s), most_s)
+        owners = 0.0
+        for name in claimed:
+            element_bytes = max((found.access.size_bytes for found in self.located[name]), default=_OWNER_BYTES)
+            owners += min(
+                arrays[name].size_bytes / element_bytes * self._head.calls, visits[Purpose.CLASH] * _OWNERS_PER_PAGE
+            )
+        return visits[Purpose.EXTENT] * _EXTENT_VISIT_S + clashes_s + owners * _OWNER_BYTES * _FRESH_BYTE_S
+
+
+def _main_object(accesses: Sequence[Located]) -> int | None:
+    """The others are those of what is read on the way to an element, such as a container's own pointer."""
+    return max(accesses, key=lambda found: found.span_bytes).access.object if accesses else None
