@@ -36,9 +36,9 @@ class Analysis:
         wanted = choices or results.choices
         if wanted is None or not can_be_projected(results.profile):
             return Analysis(results, None, {})
-        model = earlier.model if earlier else None
+        model = earlier.model if earlier and earlier.results.judgements == results.judgements else None
         if model is None or (model.plan.options, model.plan.profile) != (wanted.plan, results.profile):
-            model = Model(plan_program(results.profile, wanted.plan))
+            model = Model(plan_program(results.profile, wanted.plan, results.judgements))
         if choices:
             results = replace(results, choices=choices, projection=model.project(choices.device, choices.model))
         if earlier and model is earlier.model and wanted == earlier.results.choices:

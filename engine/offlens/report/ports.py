@@ -8,7 +8,7 @@ from offlens.common.files import data_digest
 from offlens.common.units import time_text
 from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
-from offlens.model.projection import Projection
+from offlens.model.projection import Estimate, Projection
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Change
 from offlens.rewrite.verify.verification import Verification
@@ -27,6 +27,7 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     refusals: Mapping[int, Refusal] = field(default_factory=dict)
     verification: Verification | None = None
+    estimates: Mapping[int, Estimate] = field(default_factory=dict)  # by loop id
 
 
 def port_json(outcome: Outcome) -> str:
@@ -54,6 +55,7 @@ def port_document(outcome: Outcome) -> dict[str, object]:
         "notes": outcome.notes,
         "warnings": outcome.warnings,
         "refusals": refusals,
+        "estimates": [{"loop": loop, "estimate": asdict(estimate)} for loop, estimate in outcome.estimates.items()],
         "verification": asdict(outcome.verification) if outcome.verification else None,
     }
 

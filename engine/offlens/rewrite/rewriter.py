@@ -47,10 +47,19 @@ class Rewriter:
                 self.port([loop], checks=False)
             except Refusal as refusal:
                 found[loop] = refusal
-        unparsed = [loop for loop in loops if loop not in found and not is_fortran(self._program.loops[loop - 1].file)]
-        for group in self.porter.groups_apart(unparsed) if checks else ():
-            found |= self._ill_formed(group)
+        if checks:
+            found |= self.ill_formed([loop for loop in loops if loop not in found])
         return {loop: found[loop] for loop in loops if loop in found}
+
+    def ill_formed(self, loops: Sequence[int]) -> dict[int, Refusal]:
+        """Of loops that can be ported otherwise, returns those whose ports would not compile."""
+        in_c, found = (
+            [loop for loop in loops if not is_fortran(self._program.loops[loop - 1].file)],
+            dict[int, Refusal](),
+        )
+        for group in self.porter.groups_apart(in_c):
+            found |= self._ill_formed(group)
+        return found
 
     def _ill_formed(self, loops: Sequence[int]) -> dict[int, Refusal]:
         """A parse is slow and seldom fails, so ports are parsed together, and halved where it does."""

@@ -19,7 +19,8 @@ MOST_UNUSED_BYTES = 500_000_000
 MOST_UNUSED_ENTRIES = 1000
 _UNUSED_DAYS = 30
 _SIZES = "sizes.json"
-_GROWING = ("units", "symbols", "sources", "binaries", "modules", "programs")  # an entry is touched when it is used
+# An entry of these is touched when it is used.
+_GROWING = ("units", "symbols", "sources", "binaries", "modules", "programs", "kernels")
 _REBUILT = (*_GROWING, "twins")
 
 

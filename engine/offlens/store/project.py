@@ -12,6 +12,7 @@ from offlens import __version__
 from offlens.common.errors import InputError, OfflensError
 from offlens.common.files import file_digest, limited, write_atomically
 from offlens.common.progress import Progress
+from offlens.kernel.request import Judgement
 from offlens.measured.machine import Roofs
 from offlens.measured.profile import Profile
 from offlens.model.options import ModelOptions
@@ -56,6 +57,7 @@ class Results:
     size: float | None = None  # of the profile's input
     other_sizes: tuple[SizedProfile, ...] = ()
     roofs: Roofs | None = None
+    judgements: dict[int, Judgement] | None = None  # by loop id. None where the counts are from a release without them
 
     @property
     def sized_runs(self) -> list[tuple[float, Profile]]:

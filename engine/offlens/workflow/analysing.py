@@ -16,7 +16,7 @@ from offlens.measured.profile import NO_PROGRAM, can_be_projected
 from offlens.source.identity import lapsed, marked_loop
 from offlens.store.project import Results
 from offlens.store.snapshot import Snapshot
-from offlens.workflow import projecting
+from offlens.workflow import judging, projecting
 from offlens.workflow.baseline import Baseline
 from offlens.workflow.carrying import carry_over
 from offlens.workflow.checking import check_loops, counted
@@ -95,7 +95,8 @@ def _project_again(workspace: Workspace, request: Collection) -> Results:
     if isinstance(project, Snapshot):
         if not can_be_projected(results.profile):
             raise InputError(f"A projection needs trip counts, and {project.path} was made without them.")
-        return _projected(_with_choices(workspace, request, results))
+        results = _with_choices(workspace, request, results)
+        return replace(results, projection=projecting.project(results, results.choices))
     with project.locked(workspace.progress):
         results = workspace.results()
         results = replace(results, profile=with_inputs_compared(results.profile, missing_counts=False))
@@ -118,13 +119,8 @@ def _with_choices(workspace: Workspace, request: Collection, results: Results) -
     return replace(results, choices=choices)
 
 
-def _projected(results: Results) -> Results:
-    choices = results.choices if can_be_projected(results.profile) else None
-    return replace(results, projection=projecting.project(results, choices))
-
-
 def _store(workspace: Workspace, results: Results) -> Results:
-    results = _projected(results)
+    results = judging.projected(workspace, results, results.choices if can_be_projected(results.profile) else None)
     workspace.project.save(results)
     Baseline(workspace.project).forget_all_but(results)
     return results
@@ -195,7 +191,7 @@ class _Runs:
         if not subject.sources.counted:
             wanted = [Stage.SURVEY]
         if Stage.TRIPCOUNTS in wanted:
-            results = replace(results, profile=counted(subject, results.profile))
+            results = replace(results, profile=counted(subject, results.profile), judgements={})
         if Stage.DEPENDENCIES in wanted:
             results = replace(results, profile=check_loops(self._workspace, self.request, subject, results))
         if Stage.TRIPCOUNTS in wanted:

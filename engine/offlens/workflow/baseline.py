@@ -71,7 +71,7 @@ class Baseline:
         old = msgspec.msgpack.decode(file.read_bytes(), type=dict[int, list[Body]])
         profile, edited = edited_profile(results.profile, old, subject.program.loops, _bodies(subject))
         planning = replace(choices.plan, set_parallel=choices.plan.set_parallel - edited)
-        projection = Model(plan_program(profile, planning)).project(choices.device, choices.model)
+        projection = Model(plan_program(profile, planning, results.judgements)).project(choices.device, choices.model)
         loops = tuple(each for each in projection.loops if each.loop.id in edited and each.estimate)
         return Provisional(subject.program.sources, loops)
 

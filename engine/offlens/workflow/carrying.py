@@ -22,7 +22,7 @@ def carry_over(request: Collection, program: Program, before: Results | None) ->
     transfers, reuse = projecting.transfer_modes(request.modeling.what_if, before)
     profile = Profile(program)
     if before is None:
-        return Results(profile, projecting.measure_only(profile), None, transfers, reuse, size=size)
+        return Results(profile, projecting.measure_only(profile), None, transfers, reuse, size=size, judgements={})
     old = before.profile
     same_loops = [(a.file, a.line, a.column) for a in old.program.loops] == [
         (a.file, a.line, a.column) for a in program.loops
@@ -38,6 +38,7 @@ def carry_over(request: Collection, program: Program, before: Results | None) ->
         before,
         profile=replace(old, program=program) if keeps else profile,
         choices=replace(before.choices, target_size=None) if before.choices and keeps else None,
+        judgements=before.judgements if keeps else {},
         transfers=transfers,
         reuse=reuse,
         marked=before.marked if same_loops else (),

@@ -1,6 +1,6 @@
 """Which loops a dependencies run checks, and what becomes of its results."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from offlens.collect.dependencies import CheckLimits, check_dependencies
@@ -9,6 +9,7 @@ from offlens.collect.launch import StepFailed
 from offlens.collect.subject import Subject
 from offlens.collect.tripcounts import count
 from offlens.common.errors import OfflensError
+from offlens.kernel.request import Judgements
 from offlens.measured.profile import Check, Profile
 from offlens.model.model import Model
 from offlens.plan.mapping import choose_range
@@ -17,9 +18,11 @@ from offlens.plan.program import plan_program, verdicts_of
 from offlens.plan.tree import LoopTree
 from offlens.plan.verdicts import if_all_parallel, why_lapsed
 from offlens.store.project import Choices, Results
-from offlens.workflow import projecting, requests
+from offlens.workflow import judging, projecting, requests
 from offlens.workflow.requests import CheckOptions, Stage
 from offlens.workflow.workspace import Workspace
+
+Judge = Callable[[Profile], Judgements | None]
 
 
 def counted(subject: Subject, profile: Profile) -> Profile:
@@ -48,7 +51,11 @@ def check_loops(workspace: Workspace, request: requests.Collection, subject: Sub
         choices = projecting.choose(workspace, what_if, replace(results, profile=profile), device)
         if not is_step and results.choices and not request.modeling.device.names_a_device:
             choices = results.choices
-        checker.check_what_matters(choices, thoroughly=not is_step or what_if.accuracy == "high")
+
+        def judge(checked: Profile) -> Judgements | None:
+            return judging.projected(workspace, replace(results, profile=checked), choices).judgements
+
+        checker.check_what_matters(choices, judge, thoroughly=not is_step or what_if.accuracy == "high")
     return checker.profile
 
 
@@ -101,7 +108,7 @@ class _Checker:
         else:
             self._progress.step("dependencies: no loop needs a run")
 
-    def check_what_matters(self, choices: Choices, thoroughly: bool) -> None:
+    def check_what_matters(self, choices: Choices, judge: Judge, thoroughly: bool) -> None:
         """Runs until no unchecked loop would be recommended: where a loop proves dependent, others take its place.
 
         `thoroughly` adds all that could gain in any way, and finds all the dependences of each.
@@ -112,11 +119,14 @@ class _Checker:
         again = {loop for loop, check in checks if check.requested and why_lapsed(check, self._counts)}
         while True:
             profile = self._as_known_for_this_run()
-            model = Model(plan_program(profile, choices.plan))
+            model = Model(plan_program(profile, choices.plan, None))
             unchecked = {loop for loop, verdict in model.plan.verdicts.items() if verdict.checkable}
             wanted = model.loops_to_check(choices.device, choices.model) | (again & unchecked)
             if thoroughly:
                 wanted.update(projecting.candidates(profile, choices))
+            if wanted <= self._tried and not unchecked <= self._tried:  # the ports' own costs may favour other loops
+                model = Model(plan_program(profile, choices.plan, judge(profile)))
+                wanted = model.loops_to_check(choices.device, choices.model)
             if not (loops := sorted(wanted - self._tried)) or not self._try(loops, limits, again):
                 break
         if thoroughly and (left := sorted(unchecked - self._tried)):

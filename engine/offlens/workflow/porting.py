@@ -12,13 +12,12 @@ from offlens.collect.subject import prepare
 from offlens.common.errors import InputError, OfflensError
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.refusal import Refusal
+from offlens.kernel.request import Judgement
+from offlens.model.projection import Estimate
 from offlens.plan.options import PlanOptions
-from offlens.plan.program import verdicts_of
-from offlens.plan.requests import Requests
-from offlens.plan.tree import LoopTree
 from offlens.report import ports
 from offlens.rewrite import notes
-from offlens.rewrite.back_ends import BACK_ENDS
+from offlens.rewrite.back_ends import default_back_end
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
@@ -26,7 +25,7 @@ from offlens.rewrite.porter import Porter
 from offlens.rewrite.rewriter import Rewriter
 from offlens.rewrite.verify.verification import Check, Verification, verify, verify_fortran
 from offlens.store.project import Results
-from offlens.workflow import projecting
+from offlens.workflow import judging, projecting
 from offlens.workflow.checking import check_named_loops, unchecked_in_ranges
 from offlens.workflow.requests import Porting, RunOptions, Verifying
 from offlens.workflow.workspace import Workspace
@@ -34,19 +33,19 @@ from offlens.workflow.workspace import Workspace
 
 def rewriter_for(results: Results, sources: Sources, options: Options) -> Rewriter:
     planning = results.choices.plan if results.choices else PlanOptions()
-    tree = LoopTree(results.profile)
-    requests = Requests(tree, verdicts_of(results.profile, tree, planning), planning)
-    return Rewriter(sources, results.projection, requests, options)
+    return Rewriter(sources, results.projection, judging.requests_for(results.profile, planning), options)
 
 
 def port_previews(results: Results, loops: Iterable[int]) -> dict[int, str]:
     """For each loop, the diff of its port without the support header, or why there is none. Runs nothing."""
     sources, previews = Sources(results.profile.program), {}
-    sycl, openmp = (rewriter_for(results, sources, Options(BACK_ENDS[name])) for name in ("sycl", "openmp"))
+    for_c, for_fortran = (
+        rewriter_for(results, sources, Options(default_back_end(fortran))) for fortran in (False, True)
+    )
     for loop in loops:
         file = sources.program.loops[loop - 1].file
         try:
-            made = (openmp if is_fortran(file) else sycl).port([loop])
+            made = (for_fortran if is_fortran(file) else for_c).port([loop])
             shown = (change for change in made.changes if not isinstance(made, Port) or change.path != made.header)
             previews[loop] = "".join(change.diff(os.path.dirname(file)) for change in shown)
         except (OfflensError, OSError) as refusal:
@@ -103,7 +102,17 @@ def _described(outcome: ports.Outcome, results: Results, made: Port | FortranPor
         warnings = tuple(notes.warnings(results.projection, made, outcome.back_end, device))
     else:
         said, warnings = (outcome.back_end.build_advice("", ""),), made.warnings
-    return replace(outcome, changes=made.changes, notes=said, warnings=warnings)
+    return replace(outcome, changes=made.changes, notes=said, warnings=warnings, estimates=_estimates(results, made))
+
+
+def _estimates(results: Results, made: Port | FortranPort) -> dict[int, Estimate]:
+    """Returns those of the very kernels that were written, with no other loop ported."""
+    assert results.choices
+    requests = judging.requests_for(results.profile, results.choices.plan)
+    judgements = {kernel.loop: Judgement(requests.of(kernel.loop), kernel) for kernel in made.stated}
+    options = replace(results.choices.model, transfers=True, selection=frozenset(judgements), enforce=True)
+    projection = projecting.project(replace(results, judgements=judgements), replace(results.choices, model=options))
+    return {result.loop.id: result.estimate for result in projection.loops if result.offloaded and result.estimate}
 
 
 def _verified(
@@ -164,6 +173,6 @@ def _checked(workspace: Workspace, request: Porting, results: Results, loops: Se
         if subject.program.sources != results.profile.program.sources or not is_as_read:
             raise OfflensError("The program has changed since the analysis, so nothing was ported. Analyse again.")
         stored = replace(stored, profile=check_named_loops(subject, stored.profile, loops, request.checks))
-        project.save(replace(stored, projection=projecting.project(stored, stored.choices)))
+        project.save(judging.projected(workspace, stored, stored.choices))
     results = replace(results, profile=stored.profile)
     return replace(results, projection=projecting.project(results, results.choices))

@@ -128,15 +128,16 @@ def warn_of_cautions(workspace: Workspace, projection: Projection) -> None:
 
 
 def measure_only(profile: Profile) -> Projection:
-    return measured(plan_program(profile, PlanOptions()))
+    return measured(plan_program(profile, PlanOptions(), None))
 
 
 def project(results: Results, choices: Choices | None) -> Projection:
     if choices is None:
         return measure_only(results.profile)
     if choices.target_size:
-        return project_to_size(results.sized_runs, choices.target_size, choices.device, choices.plan, choices.model)
-    model = Model(plan_program(results.profile, choices.plan))
+        runs, size = results.sized_runs, choices.target_size
+        return project_to_size(runs, size, choices.device, choices.plan, choices.model, results.judgements)
+    model = Model(plan_program(results.profile, choices.plan, results.judgements))
     _check_mappings(model, choices.plan)
     projection = model.project(choices.device, choices.model)
     return replace(projection, program=replace(projection.program, size=results.size))
@@ -153,7 +154,7 @@ def _check_mappings(model: Model, options: PlanOptions) -> None:
 
 def candidates(profile: Profile, choices: Choices) -> list[int]:
     """The loops whose verdict could change a recommendation: undecided, and of use on the GPU if parallel."""
-    model = Model(plan_program(profile, replace(choices.plan, assume_dependencies=False)))
+    model = Model(plan_program(profile, replace(choices.plan, assume_dependencies=False), None))
     if profile.counts is None:
         return [each.loop.id for each in model.measured.loops if each.samples >= TOO_SHORT_SAMPLES]
     results = {each.loop.id: each for each in model.project(choices.device, choices.model).loops}

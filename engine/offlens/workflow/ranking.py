@@ -26,7 +26,7 @@ def on_every_device(workspace: Workspace, modeling: Modeling) -> list[Projection
     if choices.target_size:
         projections = [projecting.project(results, replace(choices, device=device)) for device in ranked]
     else:
-        model = Model(plan_program(results.profile, choices.plan))
+        model = Model(plan_program(results.profile, choices.plan, results.judgements))
         projections = [model.project(device, choices.model) for device in ranked]
     left_out = sorted({loop for projection in projections for loop in projection.program.left_out_loops})
     if left_out:

@@ -20,7 +20,7 @@ from offlens.common.progress import Progress
 from offlens.rewrite.back_ends import BACK_ENDS
 from offlens.source.identity import successors
 from offlens.store.project import Results
-from offlens.workflow import analysing, projecting
+from offlens.workflow import analysing, judging, projecting
 from offlens.workflow.baseline import Baseline, run_time_s
 from offlens.workflow.carrying import same_build
 from offlens.workflow.requests import Collection, Modeling, Porting, Reporting, RunOptions, Stage, WhatIf
@@ -137,7 +137,7 @@ class _Worker:
         with workspace.project.locked(workspace.progress):
             results = workspace.results()
             choices = projecting.choose_by_settings(workspace, results, workspace.device())
-            workspace.project.save(replace(results, choices=choices, projection=projecting.project(results, choices)))
+            workspace.project.save(judging.projected(workspace, replace(results, choices=choices), choices))
 
     def _write_page(self, page: str, results: Results, kind: str) -> None:
         from offlens.workflow.reporting import report

@@ -6,3 +6,8 @@ from offlens.rewrite.back_ends.openmp import OpenMp
 from offlens.rewrite.back_ends.sycl import Sycl
 
 BACK_ENDS: dict[str, BackEnd] = {back_end.name: back_end for back_end in (Sycl(), OpenMp(), Cuda())}
+
+
+def default_back_end(for_fortran: bool) -> BackEnd:
+    """Returns the one that estimates are for: the first that ports the language."""
+    return next(back_end for back_end in BACK_ENDS.values() if back_end.ports_fortran or not for_fortran)

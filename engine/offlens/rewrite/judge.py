@@ -1,0 +1,61 @@
+"""Says whether offlens can port a loop, by porting it with its language's default back end."""
+
+from collections.abc import Iterator, Sequence
+
+from offlens.build.flags import is_fortran
+from offlens.common.errors import OfflensError
+from offlens.kernel.c.sources import Sources
+from offlens.kernel.refusal import Refusal
+from offlens.kernel.request import Judgement
+from offlens.measured.profile import Program
+from offlens.model.projection import Projection
+from offlens.plan.requests import Requests
+from offlens.rewrite.back_ends import default_back_end
+from offlens.rewrite.options import Options
+from offlens.rewrite.port import Port
+from offlens.rewrite.rewriter import Rewriter
+
+
+class Judge:
+    def __init__(self, program: Program, projection: Projection, requests: Requests) -> None:
+        self._program, self._requests, sources = program, requests, Sources(program)
+        self.is_stale = sources.changed_file is not None
+        self._for_c, self._for_fortran = (
+            Rewriter(sources, projection, requests, Options(default_back_end(fortran))) for fortran in (False, True)
+        )
+
+    def judge(self, loops: Sequence[int]) -> Iterator[tuple[Judgement, set[str]]]:
+        """Yields each loop's judgement with the files that it rests on."""
+        every_file, in_c = set(self._program.sources), dict[int, Port]()
+        for loop in loops:
+            rewriter = self._for_fortran if is_fortran(self._program.loops[loop - 1].file) else self._for_c
+            try:
+                port = rewriter.port([loop], checks=False)
+            except Exception as error:  # a fault in a front end must not cost the analysis
+                yield self._refused(loop, error), every_file
+                continue
+            if isinstance(port, Port):
+                in_c[loop] = port
+            else:
+                yield Judgement(self._requests.of(loop), port.stated[0]), every_file
+        ill_formed = self._for_c.ill_formed(list(in_c))
+        for loop, port in in_c.items():
+            if loop in ill_formed:
+                yield self._refused(loop, ill_formed[loop]), every_file
+            else:
+                yield Judgement(self._requests.of(loop), port.stated[0]), _files_read(port)
+
+    def _refused(self, loop: int, error: Exception) -> Judgement:
+        reason = str(error)
+        if isinstance(error, Refusal):
+            own = self._program.loops[loop - 1]
+            reason = error.reason if (error.file, error.line) == (own.file, own.line) else reason
+        elif not isinstance(error, (OfflensError, OSError)):
+            reason = f"offlens failed to read the loop ({error!r}). Please report it."
+        return Judgement(self._requests.of(loop), None, reason)
+
+
+def _files_read(port: Port) -> set[str]:
+    kernel = port.kernels[0]
+    units = {kernel.site.unit, *(callee.definition.unit for callee in kernel.trace.callees.values())}
+    return {file for unit in units for file in unit.compilation.reads}
