@@ -1,11 +1,13 @@
 """The programs in `ports/`, analysed, ported and built. A loop marked `// port` must be ported."""
 
+import json
 import os
 import platform
 import re
 import shutil
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -25,6 +27,33 @@ WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough", "-Wno-ma
 needs_dpcpp = pytest.mark.skipif(platform.machine() != "x86_64", reason="DPC++ exists for x86-64 only")
 
 
+class Tallies(NamedTuple):
+    launches: int
+    to_device_bytes: int
+    from_device_bytes: int
+    allocations: int
+
+    @staticmethod
+    def counted(folder):
+        """In the last run."""
+        return Tallies(*map(int, (folder / "device.log").read_text().split()))
+
+    @staticmethod
+    def stated(estimates):
+        return Tallies(
+            sum(estimate["plan"]["launches"] for estimate in estimates),
+            sum(estimate["to_device_bytes"] for estimate in estimates),
+            sum(estimate["from_device_bytes"] for estimate in estimates),
+            sum(estimate["plan"]["allocations"] for estimate in estimates),
+        )
+
+
+def counting_maps(folder):
+    """Returns what to link an OpenMP port with, so that it counts its maps."""
+    subprocess.run(["gcc", "-c", HERE / "count_maps.c", "-o", folder / "count_maps.o"], check=True)
+    return [str(folder / "count_maps.o"), "-Wl,--wrap=GOMP_target_ext"]
+
+
 class Program(Workspace):
     def __init__(self, folder, name):
         super().__init__(folder)
@@ -35,15 +64,17 @@ class Program(Workspace):
         self.offlens("--collect=offload", "--config=a100", "--", "./app", *self.inputs[0].split())
 
     def marked(self, back_end):
-        lines = ((name, *each) for name in self.sources for each in enumerate(self.read(name).split("\n"), 1))
+        lines = ((name, *line) for name in self.sources for line in enumerate(self.read(name).split("\n"), 1))
         return [f"{name}:{at}" for name, at, line in lines if re.search(f"// port(?!: but not to {back_end})", line)]
 
     def read(self, name):
         return (self.folder / name).read_text()
 
     def port(self, back_end, *options):
-        """Returns the files to compile."""
-        self.offlens(f"--rewrite={back_end}", f"--select={','.join(self.marked(back_end))}", "--in-place", *options)
+        """Returns the files to compile. `stated` is then what the kernels say that they do."""
+        select = f"--select={','.join(self.marked(back_end))}"
+        done = self.offlens(f"--rewrite={back_end}", select, "--in-place", "--format=json", *options)
+        self.stated = Tallies.stated([entry["estimate"] for entry in json.loads(done.stdout)["estimates"]])
         return [*self.sources, *(path.name for path in self.folder.glob(f"*_{back_end}.c*"))]
 
     def compile(self, files, compiler, flags, c_compiler=None, link=()):
@@ -72,7 +103,3 @@ class Program(Workspace):
     def check_outputs(self):
         for arguments in reversed(self.inputs):
             assert self.output("ported", arguments) == self.output("app", arguments), arguments
-
-    def tallies(self):
-        """Of the last run on separate memory: launches, and bytes to and from the device."""
-        return tuple(map(int, self.read("device.log").split()))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rewrite.porting import PROGRAMS, SEPARATE_MEMORY, WARNINGS, Program, needs_dpcpp
+from rewrite.porting import PROGRAMS, SEPARATE_MEMORY, WARNINGS, Program, Tallies, counting_maps, needs_dpcpp
 
 pytestmark = pytest.mark.tools
 
@@ -18,10 +18,9 @@ def on_separate_memory(program, files):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_sycl_where_the_hosts_memory_is_unreadable(tmp_path, name):
     program = Program(tmp_path, name)
-    loops = len(program.marked("sycl"))
-    on_separate_memory(program, program.port("sycl"))
+    on_separate_memory(program, program.port("sycl", "--no-data-reuse-analysis"))
     program.check_outputs()
-    assert program.tallies()[0] >= loops
+    assert Tallies.counted(tmp_path) == program.stated
 
 
 @pytest.mark.parametrize(
@@ -44,13 +43,11 @@ def test_separate_memory_notices_a_missing_copy(tmp_path, right, wrong):
 
 
 def test_a_reuse_group_copies_a_fraction(tmp_path):
-    moved = []
-    for options in ((), ("--no-data-reuse-analysis",)):
-        program = Program(tmp_path / str(len(options)), "steps")
-        on_separate_memory(program, program.port("sycl", *options))
-        program.check_outputs()
-        moved.append(sum(program.tallies()[1:]))
-    assert moved[0] < moved[1] / 5
+    program = Program(tmp_path, "steps")
+    on_separate_memory(program, program.port("sycl"))
+    program.check_outputs()
+    kept, alone = Tallies.counted(tmp_path), program.stated
+    assert kept.to_device_bytes + kept.from_device_bytes < (alone.to_device_bytes + alone.from_device_bytes) / 5
 
 
 @needs_dpcpp
@@ -63,14 +60,15 @@ def test_sycl_with_dpcpp(tmp_path, name):
     program.check_outputs()
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_openmp_with_gcc(tmp_path, name):
-    program = Program(tmp_path, name)
+@pytest.mark.parametrize(("name", "keeps_data"), [*((name, False) for name in PROGRAMS), ("steps", True)])
+def test_openmp_with_gcc(tmp_path, name, keeps_data):
+    program, flags = Program(tmp_path, name), ["-fopenmp", "-O2", "-foffload=disable", *WARNINGS]
     loops = len(program.marked("openmp"))
-    files = program.port("openmp")
-    assert sum(program.read(each).count("#pragma omp target teams") for each in files) == loops
-    program.compile(files, "g++", ["-fopenmp", "-O2", "-foffload=disable", *WARNINGS])
+    files = program.port("openmp") if keeps_data else program.port("openmp", "--no-data-reuse-analysis")
+    assert sum(program.read(file).count("#pragma omp target teams") for file in files) == loops
+    program.compile(files, "g++", flags, link=[*flags, *counting_maps(tmp_path)])
     program.check_outputs()
+    assert keeps_data or Tallies.counted(tmp_path) == program.stated
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

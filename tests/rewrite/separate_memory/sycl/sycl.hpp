@@ -30,7 +30,7 @@ struct Piece {
 
 struct Device {
   Piece heap[1 << 14], copied[256];
-  size_t heap_count, copied_count, launches, to_bytes, from_bytes;
+  size_t heap_count, copied_count, launches, to_bytes, from_bytes, allocations;
   bool is_allocating;
 };
 
@@ -51,7 +51,7 @@ inline void on_free(const volatile void *begin) {
 
 inline void write_log() {
   if (FILE *file = getenv("DEVICE_LOG") ? fopen(getenv("DEVICE_LOG"), "w") : nullptr) {
-    fprintf(file, "%zu %zu %zu\n", device().launches, device().to_bytes, device().from_bytes);
+    fprintf(file, "%zu %zu %zu %zu\n", device().launches, device().to_bytes, device().from_bytes, device().allocations);
     fclose(file);
   }
 }
@@ -177,6 +177,7 @@ inline void *aligned_alloc_device(size_t alignment, size_t bytes, queue &) {
   detail::device().is_allocating = true;
   if (posix_memalign(&memory, alignment, bytes)) abort();
   detail::device().is_allocating = false;
+  ++detail::device().allocations;
   detail::allocations().push_back({memory, bytes});
   return std::memset(memory, 0x7b, bytes);
 }
