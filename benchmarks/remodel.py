@@ -19,7 +19,7 @@ def main() -> None:
     if results is None or results.choices is None:
         sys.exit(__doc__)
     started = time.perf_counter()
-    model = Model(plan_program(results.profile, results.choices.plan))
+    model = Model(plan_program(results.profile, results.choices.plan, results.judgements))
     print(f"planning {len(model.plan.kernels)} kernels, once: {1e3 * (time.perf_counter() - started):.0f} ms")
     times_ms = []
     for device in [load_device(name) for name in device_names()]:

@@ -58,7 +58,7 @@ def predict(row: Row, work: Path) -> Prediction:
     results = project.load()
     device, plan, ids = (
         results.choices.device,
-        plan_program(results.profile, results.choices.plan),
+        plan_program(results.profile, results.choices.plan, results.judgements),
         {loop["id"] for loop in loops},
     )
     kernels = [kernel for kernel in plan.kernels if plan.tree.instances[kernel.instance].loop in ids]

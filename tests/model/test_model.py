@@ -53,7 +53,7 @@ def analysed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(analysed):
-    return Model(plan_program(Project(analysed[0].folder / ".offlens").load().profile, PlanOptions()))
+    return Model(plan_program(Project(analysed[0].folder / ".offlens").load().profile, PlanOptions(), None))
 
 
 def estimates(model, device, **options):

@@ -102,7 +102,7 @@ def simulate(name, capacity_bytes):
 def modelled(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("cache"))
     ids = {name: loop["id"] for name, loop in workspace.analyse("cache.c", SOURCE).items()}
-    return ids, Model(plan_program(Project(workspace.folder / ".offlens").load().profile, PlanOptions()))
+    return ids, Model(plan_program(Project(workspace.folder / ".offlens").load().profile, PlanOptions(), None))
 
 
 @pytest.mark.parametrize("capacity_kb", [12, 160, 4096])

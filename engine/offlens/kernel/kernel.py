@@ -40,6 +40,7 @@ class Size:
     formula: Polynomial | None = None
     is_whole: bool = False
     is_conditional: bool = False  # it is zero in a call whose arguments keep the loop from the array
+    most_bytes: int = 0  # the array's declared size, if it has one
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class Coster:
 
     def _kept(self, regions: list[int], region: NDArray[np.int_], others: list[int]) -> Moved:
         """Returns each kernel's transfers if offloaded beside the regions. One inside a region replaces it."""
-        alone = _parts(self.transfers.alone)
+        alone = self.transfers.alone.parts
         amounts, inside = [part.copy() for part in alone], np.flatnonzero(region >= 0)
         for start in range(0, max(len(others), 1), _BATCH):
             batch = others[start : start + _BATCH]
@@ -135,11 +135,7 @@ class Coster:
             for row, kernel in enumerate(batch, 1):
                 covers[row, reuse.members(places[kernel])] = places[kernel]
             holders, own = [places[kernel] for kernel in region[inside].tolist()], [places[kernel] for kernel in batch]
-            for amount, limit, kept in zip(amounts, alone, _parts(reuse.kept(covers)), strict=True):
+            for amount, limit, kept in zip(amounts, alone, reuse.kept(covers).parts, strict=True):
                 amount[inside] = np.minimum(kept[0, holders], limit[inside])
                 amount[batch] = kept[np.arange(1, len(batch) + 1), own]
         return Moved(*amounts)
-
-
-def _parts(moved: Moved) -> list[Array]:
-    return [moved.to_bytes, moved.from_bytes, moved.waits, moved.copies]

@@ -52,6 +52,10 @@ class Estimator:
                 work_items=kernels.work_items,
                 occupancy=figures.occupancy.item(position),
                 lane_efficiency=figures.lane_efficiency.item(position),
+                allocations=kernels.allocations,
+                scratch_bytes=kernels.scratch_bytes,
+                host_scan_s=kernels.host_scan_s / self._options.cpu_scale,
+                host_tests=kernels.host_tests,
             ),
             all_cores_speedup=self._on_all_cores(measured_s, kernels),
         )

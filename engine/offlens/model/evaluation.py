@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from offlens.model.costing import Costs
+from offlens.model.costing import Costs, Placement
 from offlens.model.figures import LoopFigures
 from offlens.model.kernel_results import KernelResult, RunResult
 from offlens.model.options import ModelOptions
@@ -11,11 +11,20 @@ from offlens_devices import Device
 
 
 @dataclass(frozen=True)
+class Choice:
+    """The regions that a figure of the whole program is for."""
+
+    placement: Placement
+    settled: Placement | None  # without those that are only assumed to be parallel, if there are any
+
+
+@dataclass(frozen=True)
 class Evaluation:
     device: Device
     options: ModelOptions
     costs: Costs
-    settled: Costs | None  # without the regions that are only assumed to be parallel, if there are any
+    recommended: Choice  # its regions are those of `costs`
+    portable: Choice | None  # the best that offlens can port, if some of those need a port by hand
     loops: LoopFigures
     program: ProgramResult
     kernels: tuple[KernelResult, ...] | None

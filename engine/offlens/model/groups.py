@@ -26,14 +26,15 @@ def groups_that_save(plan: ProgramPlan, transfers: Transfers, costs: Costs, devi
             continue
         resident = np.where(transfers.tracked, transfers.resident_bytes[rows].max(axis=0), 0)
         names = (counts.objects[index].name for index in np.argsort(-resident, kind="stable") if resident[index])
+        resident_bytes = float(resident.sum() + transfers.scratch_bytes[rows].max())
         host_s = float(costs.host_s[rows].sum())
         device_s = float((costs.times.kernel_s[rows] + costs.launch_s[rows]).sum())
         alone_s, kept_s = float(costs.alone_s[rows].sum()), float(costs.kept_s[rows].sum())
         group = ReuseGroup(
             loops=tuple(dict.fromkeys(map(plan.loop_of, rows))),
             objects=tuple(dict.fromkeys(filter(None, names))),
-            resident_bytes=round(resident.sum()),
-            fits_in_memory=float(resident.sum()) <= capacity_bytes(device),
+            resident_bytes=round(resident_bytes),
+            fits_in_memory=resident_bytes <= capacity_bytes(device),
             bytes_without_reuse=round(before_bytes),
             bytes_with_reuse=round(after_bytes),
             transfer_tax_without_reuse_s=alone_s,

@@ -48,7 +48,7 @@ class KernelEstimator:
         crossing = [transfer for transfer in transfers if transfer.direction != "on device"]
         size_bytes = np.array([sum(transfer.size_bytes for transfer in crossing)], float)
         copies = np.array([sum(transfer.count for transfer in crossing)], float)
-        self._moved = Moved(size_bytes, np.zeros(1), waits=copies, copies=copies)
+        self._moved = Moved(size_bytes, np.zeros(1), waits=copies, copies=copies, scan_s=np.zeros(1))
         self._own_bytes = sum(transfer.size_bytes for transfer in transfers if transfer not in crossing)
         self._measured_transfers_s = sum(transfer.time_s for transfer in transfers)
 

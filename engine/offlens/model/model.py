@@ -6,7 +6,7 @@ from offlens.model import reasons
 from offlens.model.cautions import device_warnings
 from offlens.model.constants import FITTED, Constants
 from offlens.model.costing import Coster, Costs, Placement
-from offlens.model.evaluation import Evaluation
+from offlens.model.evaluation import Choice, Evaluation
 from offlens.model.execution import KernelTimes, kernel_times
 from offlens.model.figures import LoopSums
 from offlens.model.groups import groups_that_save, with_transfers
@@ -15,7 +15,7 @@ from offlens.model.loop_kernels import kernels_by_loop
 from offlens.model.measured import measured
 from offlens.model.options import ModelOptions
 from offlens.model.outcomes import Outcomes
-from offlens.model.projection import DeviceSummary, Projection
+from offlens.model.projection import DeviceSummary, ProgramResult, Projection
 from offlens.model.totals import Totals, in_order
 from offlens.model.unchecked import Unchecked
 from offlens.plan.program import ProgramPlan
@@ -63,33 +63,54 @@ class Model:
     ) -> Evaluation:
         """Chooses the regions, and returns the numbers."""
         times = kernel_times(self._coster.table, device, constants)
-        placement, settled = self._coster.place(device, options, times, most_beside), None
-        sure = self._unchecked.not_assumed
-        if any(self.plan.loop_of(region) not in sure for region in placement.regions):
+        recommended, portable = self._choice(device, options, times, most_beside), None
+        loops = frozenset(map(self.plan.loop_of, recommended.placement.regions))
+        if not loops.isdisjoint(self.plan.by_hand):
             if options.selection is None:
-                narrowed = replace(options, selection=sure, enforce=False)
+                narrowed = replace(options, selection=self.plan.portable | loops.difference(self.plan.by_hand))
+                narrowed = replace(
+                    narrowed, enforce=False, check_profitability=options.check_profitability and not options.enforce
+                )
             else:
-                narrowed = replace(options, selection=options.selection & sure)
-            settled = self._coster.place(device, narrowed, times, most_beside=0)
-        return self._evaluation(device, options, times, placement, settled)
+                narrowed = replace(options, selection=options.selection.difference(self.plan.by_hand))
+            portable = self._choice(device, narrowed, times, most_beside=0)
+        return self._evaluation(device, options, times, recommended, portable)
+
+    def _choice(self, device: Device, options: ModelOptions, times: KernelTimes, most_beside: int | None) -> Choice:
+        placement, sure = self._coster.place(device, options, times, most_beside), self._unchecked.not_assumed
+        if all(self.plan.loop_of(region) in sure for region in placement.regions):
+            return Choice(placement, None)
+        if options.selection is None:
+            narrowed = replace(options, selection=sure, enforce=False)
+        else:
+            narrowed = replace(options, selection=options.selection & sure)
+        return Choice(placement, self._coster.place(device, narrowed, times, most_beside=0))
 
     def with_regions_of(self, earlier: Evaluation, device: Device) -> Evaluation:
         """Returns the numbers on another device, for the regions that were chosen earlier. It does not search."""
         times = kernel_times(self._coster.table, device, FITTED)
-        settled = earlier.settled.placement if earlier.settled else None
-        return self._evaluation(device, earlier.options, times, earlier.costs.placement, settled)
+        return self._evaluation(device, earlier.options, times, earlier.recommended, earlier.portable)
 
     def _evaluation(
-        self, device: Device, options: ModelOptions, times: KernelTimes, placement: Placement, settled: Placement | None
+        self, device: Device, options: ModelOptions, times: KernelTimes, recommended: Choice, portable: Choice | None
     ) -> Evaluation:
-        costs = self._coster.costs(device, options, times, placement)
-        settled_costs = self._coster.costs(device, options, times, settled) if settled else None
         kernels, run = self.measured.kernels, self.measured.kernel_run
         if self._launched and kernels and run:
             kernels, run = self._launched.project(kernels, run, device, options)
+
+        def costs_of(placement: Placement) -> Costs:
+            return self._coster.costs(device, options, times, placement)
+
+        def program_of(choice: Choice, costs: Costs) -> ProgramResult:
+            settled = costs_of(choice.settled) if choice.settled else None
+            return self._totals.program(costs, settled, run, device, options)
+
+        costs = costs_of(recommended.placement)
+        program = program_of(recommended, costs)
+        if portable:
+            program = replace(program_of(portable, costs_of(portable.placement)), with_ports_by_hand=program)
         loops = self._sums.figures(costs, device, options)
-        program = self._totals.program(costs, settled_costs, run, device, options)
-        return Evaluation(device, options, costs, settled_costs, loops, program, kernels, run)
+        return Evaluation(device, options, costs, recommended, portable, loops, program, kernels, run)
 
     def projection(self, evaluation: Evaluation) -> Projection:
         plan, device, costs = self.plan, evaluation.device, evaluation.costs

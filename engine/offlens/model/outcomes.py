@@ -12,6 +12,8 @@ from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.projection import LoopResult, Recommendation
 from offlens.plan.program import COALESCED, SINGLE, ProgramPlan
 
+_CONTAINERS_OWN = "It is a container's own loop, which stays on the host with the container."
+
 
 class Outcomes:
     def __init__(
@@ -51,7 +53,29 @@ class Outcomes:
             cautions = (*cautions, "only to save copies")
         result = replace(measured, offloaded=is_offloaded, inside=inside, estimate=estimate, cautions=cautions)
         reason_against = None if is_offloaded else self._why_not(result)
-        return replace(result, why_not_offloaded=reason_against, recommendations=self._advice(result))
+        obstacle = self._obstacle(result)
+        return replace(
+            result,
+            why_not_offloaded=reason_against,
+            recommendations=self._advice(result),
+            portable=False if obstacle else loop in self._plan.portable or None,
+            why_not_portable=obstacle,
+        )
+
+    def _obstacle(self, result: LoopResult) -> str | None:
+        """Returns why offlens cannot port a loop, if that is known."""
+        loop, verdict = result.loop.id, self._plan.verdicts[result.loop.id]
+        if result.loop.container:
+            return _CONTAINERS_OWN
+        if result.estimate is None and (verdict.is_parallel or not result.dependencies):
+            return self._cannot_run(loop)
+        if not verdict.is_parallel and not verdict.checkable:
+            return reasons.dependent(result)
+        return self._plan.by_hand.get(loop)
+
+    def _cannot_run(self, loop: int) -> str:
+        instances = self._tree.outermost[loop]
+        return reasons.cannot_run({call for instance in instances for call in self._tree.outside_calls[instance]})
 
     def _host_s(self, result: LoopResult) -> float:
         return (result.total_time_s or 0.0) / self._evaluation.options.cpu_scale
@@ -79,12 +103,11 @@ class Outcomes:
         if result.inside:
             return f"It runs inside the offloaded loop at {loops[result.inside - 1].position}."
         if result.loop.container:
-            return "It is a container's own loop, which stays on the host with the container."
+            return _CONTAINERS_OWN
         if result.dependencies and not self._plan.verdicts[loop].is_parallel:
             return reasons.dependent(result)
         if result.estimate is None:
-            instances = self._tree.outermost[loop]
-            return reasons.cannot_run({call for instance in instances for call in self._tree.outside_calls[instance]})
+            return self._cannot_run(loop)
         if not self._plan.verdicts[loop].is_parallel:
             return reasons.unchecked(result, loop in self._wanted) if result.checkable else reasons.dependent(result)
         if options.selection is not None and loop not in options.selection:

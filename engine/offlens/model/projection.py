@@ -52,6 +52,10 @@ class PlanSummary:
     work_items: int  # per launch
     occupancy: float
     lane_efficiency: float
+    allocations: int | None = None  # on the device. None for a loop without a Kernel
+    scratch_bytes: int = 0  # allocated in a launch for the work-items' own arrays
+    host_scan_s: float = 0.0  # a part of the transfer tax
+    host_tests: tuple[str, ...] = ()  # where one fails, the port runs the serial loop
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,8 @@ class LoopResult:
     recommendations: tuple[Recommendation, ...] = ()
     cautions: tuple[str, ...] = ()
     imbalance: float | None = None  # the slowest MPI rank's time over the mean
+    portable: bool | None = None  # by offlens. None for a loop that was not judged
+    why_not_portable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -200,6 +206,14 @@ class ProgramResult:
     threads: int = 1
     rank_times_s: tuple[float, ...] = ()  # of each MPI rank, without its time in MPI
     left_out_loops: tuple[int, ...] = ()  # unchecked ones that would be offloaded if they were parallel
+    regions: tuple[int, ...] = ()  # the loops that these figures are for: the best that offlens can port
+    # The same for the recommended loops, if some of those need a port by hand.
+    with_ports_by_hand: "ProgramResult | None" = None
+
+    @property
+    def in_full(self) -> "ProgramResult":
+        """The figures for all recommended loops, whoever ports them."""
+        return self.with_ports_by_hand or self
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,11 @@ def unprofitable(estimate: Estimate, measured_s: float, required: float) -> str:
         return "The loops around it would have to copy its data back and forth, which costs more than it gains."
     if measured_s > estimate.time_s:
         return f"It gains less than the {required:g}× that min_required_speed_up asks for."
+    if limiter is Limiter.DATA_TRANSFER and 2 * plan.host_scan_s > estimate.transfer_tax_s:
+        return (
+            f"The host would first go through its subscripts for {time_text(plan.host_scan_s)}, against {host} for "
+            "the loop on the CPU."
+        )
     if limiter is Limiter.DATA_TRANSFER:
         moved = (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0)
         if plan.launches == 1 or moved > _SHORT_COPY_BYTES * plan.launches:

@@ -75,7 +75,7 @@ class Reuse:
             sizes[kernels] for sizes in (transfers.needed_bytes, transfers.written_bytes, transfers.touched_bytes)
         )
         self._alone, self._unmeasured = transfers.alone.of(kernels), transfers.unmeasured[kernels]
-        self._untracked_bytes = [sizes[kernels] for sizes in transfers.untracked_bytes]
+        self._passing_bytes, self._launches = transfers.passing_bytes[:, kernels], transfers.launches[kernels]
         owners, self._result_writers = np.nonzero((self._written_bytes * transfers.lasting).T)
         self._results, self._result_starts = np.unique(owners, return_index=True)
 
@@ -131,13 +131,17 @@ class Reuse:
         returned[choice[~inward], owner[~inward]] = True
         self._add_results(chosen, returned, from_bytes, copies)
         limit = self._alone
-        to_bytes, from_bytes = to_bytes + self._untracked_bytes[0], from_bytes + self._untracked_bytes[1]
+        to_bytes, from_bytes = to_bytes + self._passing_bytes[0], from_bytes + self._passing_bytes[1]
         copies = np.minimum(copies, limit.copies)
+        to_bytes = _within(to_bytes * chosen, limit.to_bytes * chosen)
+        # The host remembers what a scan found until it changes the data, which then has to be sent again.
+        rescanned = np.maximum(to_bytes / np.maximum(limit.to_bytes, 1), 1 / self._launches)
         return Moved(
-            _within(to_bytes * chosen, limit.to_bytes * chosen),
+            to_bytes,
             _within(from_bytes * chosen, limit.from_bytes * chosen),
             np.minimum(copies, limit.waits) * chosen,
             copies * chosen,
+            limit.scan_s * rescanned * chosen,
         )
 
     def _add_results(

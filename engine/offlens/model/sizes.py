@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from offlens.kernel.request import Judgements
 from offlens.measured.profile import Caution, CautionLabel, Profile
 from offlens.model.model import Model
 from offlens.model.options import ModelOptions
@@ -18,24 +19,30 @@ _PRECISION = 1.1
 
 
 def project_to_size(
-    runs: Sequence[tuple[float, Profile]], target: float, device: Device, planning: PlanOptions, options: ModelOptions
+    runs: Sequence[tuple[float, Profile]],
+    target: float,
+    device: Device,
+    planning: PlanOptions,
+    options: ModelOptions,
+    judgements: Judgements | None,
 ) -> Projection:
     def at(size: float, options: ModelOptions = options) -> Projection:
-        return Model(plan_program(extrapolate(runs, size), planning), extrapolated=True).project(device, options)
+        plan = plan_program(extrapolate(runs, size), planning, judgements)
+        return Model(plan, extrapolated=True).project(device, options)
 
     projection, sizes = at(target), tuple(sorted(size for size, _ in runs))
     low, high = max(min(sizes[0], target) / _SEARCHED, 1.0), max(sizes[-1], target) * _SEARCHED
     chosen = frozenset(
         result.loop.id
-        for result in (projection if projection.program.accelerated_speedup else at(high)).loops
+        for result in (projection if projection.program.in_full.accelerated_speedup else at(high)).loops
         if result.offloaded
     )
     forced = replace(options, enforce=True, selection=chosen)
 
     def pays(size: float) -> bool:
-        return (at(size, forced).program.accelerated_speedup or 0) > 1
+        return (at(size, forced).program.in_full.accelerated_speedup or 0) > 1
 
-    high = target if projection.program.accelerated_speedup else high
+    high = target if projection.program.in_full.accelerated_speedup else high
     found = bool(chosen) and not pays(low)
     while found and high / low > _PRECISION:
         middle = math.sqrt(low * high)

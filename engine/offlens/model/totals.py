@@ -46,6 +46,7 @@ class Totals:
         rest_s = max(total_s - part.host_s, 0.0)
         program = replace(
             self._measured,
+            regions=tuple(sorted(set(map(self._plan.loop_of, costs.placement.regions)))),
             estimated_time_s=rest_s + part.device_s,
             accelerated_fraction=min(part.host_s / total_s, 1.0),
             amdahl_speedup=total_s / (rest_s + part.device_s),
@@ -126,4 +127,6 @@ def in_order(program: ProgramResult) -> ProgramResult:
     """Returns the figures without the limiters that take no time, and with the one that bound the most first."""
     rest = [part for part in program.time_by_limiter if part.name in (Limiter.KERNELS, Limiter.NOT_OFFLOADED)]
     of_regions = [part for part in program.time_by_limiter if part.after_s and part not in rest]
-    return replace(program, time_by_limiter=(*sorted(of_regions, key=lambda part: -part.before_s), *rest))
+    ordered = (*sorted(of_regions, key=lambda part: -part.before_s), *rest)
+    by_hand = program.with_ports_by_hand and in_order(program.with_ports_by_hand)
+    return replace(program, time_by_limiter=ordered, with_ports_by_hand=by_hand)

@@ -6,6 +6,7 @@ import numpy as np
 
 from offlens.model.options import ModelOptions
 from offlens.model.table import Array
+from offlens.plan.data import DataPlan, is_tracked
 from offlens.plan.program import ProgramPlan
 from offlens_devices import Device
 
@@ -18,19 +19,27 @@ class Moved:
     from_bytes: Array
     waits: Array  # times that the host waits for copies
     copies: Array
+    scan_s: Array  # in which the host goes through subscripts, to learn what to copy and whether to launch
 
     def tax_s(self, device: Device, options: ModelOptions) -> Array:
-        """Returns bytes over bandwidth, plus a latency per wait, plus a queued command for each further copy."""
-        if device.integrated or options.hide_transfer_tax or not options.transfers:
+        """Bytes over bandwidth, a latency per wait, a queued command for each further copy, and the host's scans."""
+        if options.hide_transfer_tax or not options.transfers:
             return np.zeros_like(self.to_bytes)
+        scan_s = self.scan_s / options.cpu_scale
+        if device.integrated:
+            return scan_s
         fixed = self.waits * device["Copy_latency"] + np.maximum(self.copies - self.waits, 0) * device["Launch_latency"]
-        return (self.to_bytes + self.from_bytes) / device["PCIe_BW"] + fixed
+        return (self.to_bytes + self.from_bytes) / device["PCIe_BW"] + fixed + scan_s
+
+    @property
+    def parts(self) -> list[Array]:
+        return [self.to_bytes, self.from_bytes, self.waits, self.copies, self.scan_s]
 
     def scaled(self, factor: Array) -> "Moved":
-        return Moved(self.to_bytes * factor, self.from_bytes * factor, self.waits * factor, self.copies * factor)
+        return Moved(*(part * factor for part in self.parts))
 
     def of(self, kernels: list[int]) -> "Moved":
-        return Moved(self.to_bytes[kernels], self.from_bytes[kernels], self.waits[kernels], self.copies[kernels])
+        return Moved(*(part[kernels] for part in self.parts))
 
 
 class Transfers:
@@ -41,24 +50,44 @@ class Transfers:
         objects = counts.objects if counts else ()
         heads = [tree.instances[kernel.instance] for kernel in plan.kernels]
         sums = np.zeros((4, len(heads), len(objects)))
-        for row, head in enumerate(heads):
-            for span in head.spans:
+        for row, data in enumerate(plan.data):
+            for span in data.spans:
                 sums[:, row, span.object] += span.instances, span.needed_bytes, span.written_bytes, span.touched_bytes
-        sums[1:] *= plan.object_scales
         instances, needed, written, touched = sums
         self.launches = np.array([head.calls for head in heads], float)
-        self.tracked = np.array([memory.kind not in ("small", "stack") for memory in objects], bool)
+        self.tracked = np.array([is_tracked(memory) for memory in objects], bool)
         self.lasting = np.array([memory.count == 1 for memory in objects], bool) & self.tracked
         self.resident_bytes: Array = touched / self.launches[:, None]
+        self.scratch_bytes = np.array([data.scratch_bytes for data in plan.data], float)
         # Of one copy of an object.
         self.needed_bytes, self.written_bytes, self.touched_bytes = (
-            sizes / np.maximum(instances, 1) for sizes in (needed, written, touched)
+            total / np.maximum(instances, 1) for total in (needed, written, touched)
         )
-        inward, outward = ((instances * (sizes > 0))[:, self.tracked].sum(axis=1) for sizes in (needed, written))
-        waits = self.launches * ((inward > 0) * 1.0 + (written.sum(axis=1) > 0))
-        self.alone = Moved(needed.sum(axis=1), written.sum(axis=1), waits, inward + outward)
-        self.untracked_bytes = [sizes[:, ~self.tracked].sum(axis=1) for sizes in (needed, written)]
+        alone = [_alone(data, head.calls) for data, head in zip(plan.data, heads, strict=True)]
+        self.alone = Moved(*np.array(alone, float).reshape(-1, 5).T)
+        self.passing_bytes = np.array([_passing_bytes(data) for data in plan.data], float).reshape(-1, 2).T
         self.objects_of = [set(np.flatnonzero(row * self.tracked).tolist()) for row in self.resident_bytes]
         self.unmeasured = np.array([head.calls / max(head.measured_calls, 1) for head in heads], float)
         self.members = [tree.subtree(kernel.instance) for kernel in plan.kernels]
         self.instance_count = len(tree.instances)
+
+
+def _alone(data: DataPlan, launches: int) -> tuple[float, float, float, float, float]:
+    """Returns the parts of a Moved. What cannot stay on the device is small, and goes with the rest."""
+    inward = sum(item.count for item in data.copied if item.can_stay and item.to_device_bytes)
+    outward = sum(item.count for item in data.copied if item.can_stay and item.from_device_bytes)
+    # The wait for a reduction's result is a part of the kernel's time.
+    returns = any(item.from_device_bytes and not item.is_variable for item in data.copied)
+    return (
+        sum(item.to_device_bytes for item in data.copied),
+        sum(item.from_device_bytes for item in data.copied),
+        launches * (bool(inward) + returns),
+        inward + outward,
+        data.scan_s,
+    )
+
+
+def _passing_bytes(data: DataPlan) -> tuple[float, float]:
+    """Returns what goes to the device, and back, in every launch even with data reuse."""
+    passing = [item for item in data.copied if not item.can_stay]
+    return sum(item.to_device_bytes for item in passing), sum(item.from_device_bytes for item in passing)

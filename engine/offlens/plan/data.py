@@ -1,5 +1,6 @@
 """What a kernel copies, allocates and has the host scan, at the sizes of the run."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ class Copied:
     from_device_bytes: float
     count: float  # of the times that it is put on the device
     can_stay: bool  # on the device from one launch to the next
+    is_variable: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class DataPlan:
     scratch_bytes: float = 0.0  # in one launch
     allocations: float | None = None  # not known without a Kernel
     scan_s: float = 0.0
+    tests: tuple[str, ...] = ()  # that the host makes first
 
     @property
     def resident_bytes(self) -> float:
@@ -86,7 +89,8 @@ class KernelData:
         copied = [item for item in arrays.values() if item.size_bytes]
         for variable in kernel.variables:
             if size := variable.size_bytes:
-                copied.append(Copied(variable.name, None, size, size * launches, size * launches, launches, False))
+                moved = size * launches
+                copied.append(Copied(variable.name, None, size, moved, moved, launches, False, is_variable=True))
         scratch = [arrays[array.name].size_bytes for array in kernel.arrays if array.is_scratch]
         work_items = self._iterations(kernel.nest[-1]) / launches
         return DataPlan(
@@ -95,6 +99,7 @@ class KernelData:
             scratch_bytes=sum(scratch) * work_items,
             allocations=launches * (len(copied) + len(scratch)),
             scan_s=self._scan_s(arrays),
+            tests=kernel.tests,
         )
 
     def _copied(self, array: Array) -> Copied:
@@ -119,22 +124,23 @@ class KernelData:
         accesses = [found for found in self.located[array.name] if found.access.writes or not only_written]
         if size.is_conditional and not accesses:
             return 0.0
+        index, most_bytes = self._object_of[array.name], size.most_bytes or math.inf
         by_formula = self._evaluated(size.formula, roughly=not accesses)
-        if by_formula is not None or not accesses:
-            return by_formula or 0.0
-        touched = max(found.span_bytes for found in accesses)
-        index = self._object_of[array.name]
-        assert index is not None
-        memory, span = self._objects[index], self._spans.get(index)
+        if index is None or not accesses:  # the run never touched it, or the compiler kept it in registers
+            return size.most_bytes if by_formula is None else min(by_formula, most_bytes)
+        touched, memory = max(found.span_bytes for found in accesses), self._objects[index]
+        if by_formula is not None:  # a port cuts what a condition might keep the loop from to the array's length
+            return min(by_formula, most_bytes, max(memory.largest_bytes, touched) if memory.count else math.inf)
         if self._arrays_in[index] > 1 or not memory.count:  # the object is more than this array
             return touched
         if size.is_whole:
             # Objects from one site may differ in size, as the levels of a multigrid do. The trip counts then tell.
             share = self._head.iterations / self._head.calls / max(self._head.most_trips, 1)
             return max(touched, memory.largest_bytes * (share if memory.count > 1 else 1.0))
-        if span is None:
+        span = self._spans.get(index)
+        if span is None or round(span.instances) != self._head.calls:  # other calls had other objects
             return touched
-        return max(touched, (span.written_bytes if only_written else span.touched_bytes) / max(span.instances, 1))
+        return max(touched, (span.written_bytes if only_written else span.touched_bytes) / self._head.calls)
 
     def _evaluated(self, formula: Polynomial | None, roughly: bool) -> float | None:
         """Where trip counts vary, the mean of a product is not that of the means. `roughly` takes it to be."""
@@ -181,9 +187,8 @@ class KernelData:
         owners = 0.0
         for name in claimed:
             element_bytes = max((found.access.size_bytes for found in self.located[name]), default=_OWNER_BYTES)
-            owners += min(
-                arrays[name].size_bytes / element_bytes * self._head.calls, visits[Purpose.CLASH] * _OWNERS_PER_PAGE
-            )
+            elements = arrays[name].size_bytes / element_bytes * self._head.calls
+            owners += min(elements, visits[Purpose.CLASH] * _OWNERS_PER_PAGE)
         return visits[Purpose.EXTENT] * _EXTENT_VISIT_S + clashes_s + owners * _OWNER_BYTES * _FRESH_BYTE_S
 
 

@@ -91,7 +91,7 @@ def plan_program(profile: Profile, options: PlanOptions, judgements: Judgements 
 
 def _roots(profile: Profile, tree: LoopTree) -> list[int]:
     """Returns the outermost instances of the loops that can run on a GPU."""
-    roots = []
+    roots: list[int] = []
     for loop, indices in tree.outermost.items():
         if not profile.program.loops[loop - 1].container:
             roots += (index for index in indices if not tree.outside_calls[index])

@@ -80,6 +80,8 @@ class LoopRecord:
     recommendations: tuple[Recommendation, ...]
     cautions: tuple[str, ...]
     imbalance: float | None
+    portable: bool | None
+    why_not_portable: str | None
 
 
 class TopDownNode(TypedDict):

@@ -9,6 +9,7 @@ from offlens.model.limiters import Limiter
 from offlens.model.projection import Estimate, Interval, LoopResult, Projection
 
 WITH_REUSE, UNCERTAIN, EXCEEDS_MEMORY = "with data reuse", "uncertain", "exceeds device memory"
+BY_HAND = "needs a port by hand"
 _REUSE_MATTERS = 1.1
 
 
@@ -71,7 +72,12 @@ def standing_qualifiers(result: LoopResult) -> list[str]:
     """Returns the qualifiers that do not depend on the device's parameters."""
     if result.checkable and result.estimate and not result.estimate.plan.range:
         return ["if run in order", *result.cautions]
-    return list(result.cautions)
+    return [BY_HAND, *result.cautions] if needs_port_by_hand(result) else list(result.cautions)
+
+
+def needs_port_by_hand(result: LoopResult) -> bool:
+    """Whether the loop could be a kernel, but not one that offlens can write."""
+    return bool(result.portable is False and result.estimate and result.estimate.plan.range)
 
 
 def shown_time(result: LoopResult, estimate: Estimate) -> float:
@@ -114,8 +120,13 @@ def lens_of(result: LoopResult, projection: Projection) -> Lens:
     if labels:
         head += f" ({', '.join(labels)})"
     moved, tax_s = shown_transfer(result, estimate)
-    transfer = "transfers not modelled" if moved is None else f"{size_text(moved)} transfer, {time_text(tax_s, 2)}"
+    transfer = "transfers not modelled" if moved is None else transfer_text(moved, tax_s, estimate)
     return Lens(head, f"{shown_limiter(result, estimate)} bound", dependency, transfer)
+
+
+def transfer_text(moved_bytes: int, tax_s: float, estimate: Estimate) -> str:
+    scan = " and a scan on the host" if estimate.plan.host_scan_s else ""
+    return f"{size_text(moved_bytes)} transfer{scan}, {time_text(tax_s, 2)}"
 
 
 def lens_text(result: LoopResult, projection: Projection) -> str:

@@ -9,7 +9,14 @@ from offlens.measured.profile import Profile
 from offlens.model.projection import Advice, LoopResult, Projection, ReuseGroup
 from offlens.report.kernels import estimate_table, table_lines
 from offlens.report.layout import paragraph, table
-from offlens.report.lens import qualifiers, shown_dependency, shown_limiter, shown_speedup, shown_transfer
+from offlens.report.lens import (
+    needs_port_by_hand,
+    qualifiers,
+    shown_dependency,
+    shown_limiter,
+    shown_speedup,
+    shown_transfer,
+)
 from offlens.report.measurements import by_time, share, where
 
 _TOP = 5
@@ -52,11 +59,16 @@ def _summary(projection: Projection) -> list[str]:
             if device.integrated
             else f"from and to {device.host_memory} host memory"
         )
+    elif not program.measured_time_s:
+        facts["Whole program"] = "not timed"
     else:
-        facts["Whole program"] = (
-            f"{time_text(program.measured_time_s)} now; no loop gains from offloading"
-            if program.measured_time_s
-            else "not timed"
+        which = "no loop that offlens can port" if program.with_ports_by_hand else "no loop"
+        facts["Whole program"] = f"{time_text(program.measured_time_s)} now; {which} gains from offloading"
+    if (full := program.with_ports_by_hand) and full.amdahl_speedup:
+        speedup, count = speedup_text(full.amdahl_speedup, full.amdahl_speedup_range), by_hand_count(projection)
+        facts["By hand"] = (
+            f"{speedup} ({range_text(full.amdahl_speedup_range)}{flags}) for the whole program, if you port the "
+            f"{f'{count} loops' if count > 1 else 'loop'} that offlens cannot"
         )
     if run := projection.kernel_run:
         facts["Kernels"] = f"measured on {', '.join(accelerator.label for accelerator in run.accelerators)}"
@@ -73,6 +85,10 @@ def _summary(projection: Projection) -> list[str]:
             "the range reaches down to the figure without them. An analysis without --accuracy checks"
         )
     return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
+
+
+def by_hand_count(projection: Projection) -> int:
+    return sum(bool(result.offloaded) and needs_port_by_hand(result) for result in projection.loops)
 
 
 def assumed_count(projection: Projection) -> int:

@@ -23,7 +23,7 @@ def model_of(results: Results) -> Model | None:
     if choices is None or results.projection.device is None:
         return None
     profile = extrapolate(results.sized_runs, choices.target_size) if choices.target_size else results.profile
-    return Model(plan_program(profile, choices.plan), extrapolated=bool(choices.target_size))
+    return Model(plan_program(profile, choices.plan, results.judgements), extrapolated=bool(choices.target_size))
 
 
 def ports_of(workspace: Workspace, results: Results) -> dict[int, str]:

@@ -36,6 +36,7 @@ class Extent:
     requires: tuple[Value, ...] = ()
     is_never_empty: bool = False
     is_whole: bool = False  # it is the array's length, whatever the subscripts are
+    unclamped: tuple[Interval, ...] = ()  # before they were cut to the array's length
 
     @property
     def is_one_interval(self) -> bool:
@@ -81,13 +82,15 @@ class Extents:
                 inspected.append(access)
             else:
                 return Extent(missing=access)
-        intervals = self._intervals([*exact, *guessed])
+        intervals = unclamped = self._intervals([*exact, *guessed])
         if guessed and array.length:
             intervals = [self._clamped(each, array.length) for each in intervals]
         assumed = (bool(guessed) and not array.length) or not all(map(inspectors.is_exact, inspected))
         requires = tuple(dict.fromkeys(each for piece in (*exact, *guessed) for each in piece.requires))
         is_certain = bool(inspected) or (not guessed and any(self._entered.is_subset(each.when) for each in exact))
-        return Extent(tuple(intervals), tuple(inspected), assumed, None, requires, is_certain)
+        return Extent(
+            tuple(intervals), tuple(inspected), assumed, None, requires, is_certain, unclamped=tuple(unclamped)
+        )
 
     def _runs_over_rows(self, access: Access) -> bool:
         """As in `(&a[0][0])[i * n + j]`."""

@@ -12,19 +12,29 @@ from offlens.kernel.c.sharing import Sharing
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.trace import Trace
 from offlens.kernel.c.walk.walking import walk
-from offlens.kernel.kernel import Kernel, Purpose, Role, Scan, Variable
+from offlens.kernel.kernel import Kernel, Purpose, Role, Scan, Size, Variable
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Options, Request
 from offlens.kernel.symbolic.domains import Polyhedra
 
 
 def make_kernels(sources: Sources, request: Request, options: Options) -> list[BoundKernel]:
-    """Returns one for each instantiation of the loop's function."""
+    """Returns one for each instantiation of the loop's function. What the first states holds for all."""
     sites = sources.sites(sources.program.loops[request.loop - 1])
     threads.check_site(sites[0], request)
     kernels = [make_kernel(sources, site, request, options) for site in sites]
     threads.check_kernel(kernels[0])
-    return kernels
+    return [replace(kernels[0], stated=_for_all([kernel.stated for kernel in kernels])), *kernels[1:]]
+
+
+def _for_all(instantiations: Sequence[Kernel]) -> Kernel:
+    """Returns the first, without the formulas that do not hold for the others, whose elements have other sizes."""
+    arrays = []
+    for array in instantiations[0].arrays:
+        if not all(array in other.arrays for other in instantiations):
+            array = replace(array, size=Size(is_whole=array.size.is_whole), returned=array.returned and Size())
+        arrays.append(array)
+    return replace(instantiations[0], arrays=tuple(arrays))
 
 
 def make_kernel(sources: Sources, site: Site, request: Request, options: Options) -> BoundKernel:

@@ -65,7 +65,8 @@ class Sharing:
 
     def _claim(self, cell: Cell, found: Clashes[Access]) -> None:
         node = next(access.node for access in found.unproved if access.writes)
-        if found.is_certain:
+        was_seen = any(private.variable == cell.name for private in self._request.private)  # so the check would fail
+        if found.is_certain or was_seen:
             raise node.refusal(f"Several iterations touch the element of `{cell.label}` that is written here.")
         if found.accumulations or not all(map(self._can_be_followed, found.unproved)):
             loop = self._site.loop

@@ -1,8 +1,10 @@
 """Extents, which are in the program's variables, as sizes in bytes that a profile can evaluate."""
 
+from collections.abc import Sequence
+
 from offlens.kernel.c.extents import Extent, Interval
 from offlens.kernel.c.places import Cell
-from offlens.kernel.c.trace import Trace
+from offlens.kernel.c.trace import Access, Trace
 from offlens.kernel.kernel import Size
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.contexts import Counter
@@ -18,21 +20,33 @@ class Sizes:
         self._formulas = TripFormulas(dict.fromkeys(counters))
 
     def of(self, array: Cell, extent: Extent) -> Size:
+        element, most_bytes = array.type.element, 0
+        if array.type.is_fixed_array and not array.is_pointer:
+            most_bytes = array.type.size_bytes
         if not extent.intervals and not extent.inspected:
             return Size(Polynomial())
+        if element.has_variable_size:
+            return Size(is_whole=extent.is_whole)
+        if not extent.intervals and _is_one_element(extent.inspected):
+            return Size(Polynomial.number(element.size_bytes))
         if not extent.is_one_interval:
-            return Size()
-        only = extent.intervals[0]
-        is_whole = extent.is_whole or (only.end == array.length and only.first == values.ZERO)
-        if is_whole and only.end == array.length and array.type.is_fixed_array:
-            return Size(Polynomial.number(array.type.size_bytes))
-        element = array.type.element
-        formula = None if element.has_variable_size else self._formulas.of(_count(only), element.size_bytes)
-        return Size(formula, is_whole, is_conditional=only.condition != TRUE)
+            return Size(most_bytes=most_bytes)
+        only = (extent.unclamped or extent.intervals)[0]
+        is_length = only.first == values.ZERO and only.end == array.length
+        if is_length and most_bytes:
+            return Size(Polynomial.number(most_bytes))
+        formula = self._formulas.of(_count(only), element.size_bytes)
+        return Size(formula, extent.is_whole or is_length, only.condition != TRUE, most_bytes)
 
     def of_numbers(self, array: Cell, count: Value) -> Size:
         """For so many of the numbers in an array of any rank."""
         return Size(self._formulas.of(count, array.type.element.scalar.size_bytes))
+
+
+def _is_one_element(accesses: Sequence[Access]) -> bool:
+    """As for `solver->changed` under a condition."""
+    subscripts = {access.element.subscripts[0] for access in accesses}
+    return len(subscripts) == 1 and not subscripts.pop().varies
 
 
 def _count(interval: Interval) -> Value:
