@@ -107,7 +107,9 @@ def _changes(
             f"{name}[i][k]  ->  {name}[k][i]  // the parallel index last",
         )
     if SINGLE in alternatives_s:
-        time_s = estimate.launch_tax_s + (rest_s - estimate.launch_tax_s) / 2 + alternatives_s[SINGLE]
+        tax_s = rest_s - estimate.launch_tax_s
+        scan_s = min(estimate.plan.host_scan_s, tax_s)  # narrower numbers do not shorten it
+        time_s = estimate.launch_tax_s + scan_s + (tax_s - scan_s) / 2 + alternatives_s[SINGLE]
         yield (
             Advice.SINGLE_PRECISION,
             "Use single precision, if the results allow it.",

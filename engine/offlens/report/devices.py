@@ -73,25 +73,29 @@ def devices_json(devices: Sequence[Device]) -> str:
 
 
 def _ranked(projections: Sequence[Projection]) -> list[Projection]:
-    return sorted(projections, key=lambda projection: -(projection.program.amdahl_speedup or 0))
+    """A device is judged by what it could do for the program, whoever writes the port."""
+    return sorted(projections, key=lambda projection: -(projection.program.in_full.amdahl_speedup or 0))
+
+
+def _ranking_row(name: str, projection: Projection) -> list[str]:
+    program = projection.program.in_full
+    return [
+        name,
+        time_text(program.estimated_time_s, 2),
+        speedup_text(program.amdahl_speedup, program.amdahl_speedup_range),
+        range_text(program.amdahl_speedup_range),
+        speedup_text(program.accelerated_speedup, program.accelerated_speedup_range),
+        f"{program.accelerated_fraction or 0:.0%}",
+        str(sum(bool(result.offloaded) for result in projection.loops)),
+        str(assumed_count(projection)),
+    ]
 
 
 def ranking_text(projections: Sequence[Projection]) -> list[str]:
-    rows = [
-        [
-            projection.device.name,
-            time_text(projection.program.estimated_time_s, 2),
-            speedup_text(projection.program.amdahl_speedup, projection.program.amdahl_speedup_range),
-            range_text(projection.program.amdahl_speedup_range),
-            speedup_text(projection.program.accelerated_speedup, projection.program.accelerated_speedup_range),
-            f"{projection.program.accelerated_fraction or 0:.0%}",
-            str(sum(bool(loop.offloaded) for loop in projection.loops)),
-            str(assumed_count(projection)),
-        ]
-        for projection in _ranked(projections)
-        if projection.device
-    ]
+    rows = [_ranking_row(ranked.device.name, ranked) for ranked in _ranked(projections) if ranked.device]
     program, flags = projections[0].program, "".join(f", {caution.label}" for caution in projections[0].cautions)
+    if any(projection.program.with_ports_by_hand for projection in projections):
+        flags += ", with the loops that need a port by hand"
     heads = ["Device", ">Time", ">Program", "Range", ">Offloaded code", ">Share", ">Regions", ">Assumed"]
     return [
         *paragraph(f"Speedups vs {program.baseline} ({time_text(program.measured_time_s)}{flags})"),

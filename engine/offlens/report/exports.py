@@ -14,7 +14,8 @@ from offlens.report.layout import printable
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NESTED = ("operations", "strides", "dependencies", "reductions", "private", "estimate", "recommendations")
 _MAPS = ("operations", "limiters_s", "parameters", "instruction_mix")  # their keys need not be XML names
-_LOOP_KEYS = [field.name for field in fields(LoopRecord) if field.name not in _NESTED]
+_LAST_KEYS = ("portable", "why_not_portable")  # a new column goes last, so that the others stay in place
+_LOOP_KEYS = [field.name for field in fields(LoopRecord) if field.name not in (*_NESTED, *_LAST_KEYS)]
 _TAXED_KEYS = ["time_s", "speedup", "transfer_tax_s", "to_device_bytes", "from_device_bytes"]
 _ESTIMATE_KEYS = [*_TAXED_KEYS, "kernel_time_s", "launch_tax_s", "bounded_by", "fits_in_memory"]
 _KERNEL_KEYS = [
@@ -39,7 +40,7 @@ def csv_report(report: Report) -> str:
         heads += [f"{prefix}.{key}" for key in (*keys, "speedup_range.low", "speedup_range.high")]
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # also safe where the separator is taken to be `;`
-    writer.writerow(heads)
+    writer.writerow([*heads, *_LAST_KEYS])
     writer.writerows(map(_cell, _values(loop, report)) for loop in report.loops)
     return text.getvalue()
 
@@ -62,6 +63,7 @@ def _values(loop: LoopRecord, report: Report) -> Iterator[object]:
     for figures, keys in ((loop.estimate, _ESTIMATE_KEYS), (with_reuse, _TAXED_KEYS)):
         yield from (getattr(figures, key, None) for key in keys)
         yield from (figures.speedup_range if figures else None) or (None, None)
+    yield from (getattr(loop, key) for key in _LAST_KEYS)
 
 
 def _cell(value: object) -> object:

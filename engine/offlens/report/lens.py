@@ -92,12 +92,13 @@ def companions(result: LoopResult, projection: Projection) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Lens:
-    """The four things that a loop's line says. A loop without an estimate has no limiter or transfer."""
+    """What a loop's line says. A loop without an estimate has no limiter or transfer."""
 
     outcome: str
     limiter: str
     dependency: str
     transfer: str
+    obstacle: str = ""  # to a port by offlens, for a loop that needs one by hand
 
     def __str__(self) -> str:
         return " · ".join(filter(None, astuple(self)))
@@ -121,7 +122,9 @@ def lens_of(result: LoopResult, projection: Projection) -> Lens:
         head += f" ({', '.join(labels)})"
     moved, tax_s = shown_transfer(result, estimate)
     transfer = "transfers not modelled" if moved is None else transfer_text(moved, tax_s, estimate)
-    return Lens(head, f"{shown_limiter(result, estimate)} bound", dependency, transfer)
+    cause = (result.why_not_portable or "").partition(". ")[0].removesuffix(".")  # the hover has the remedy too
+    obstacle = cause if needs_port_by_hand(result) else ""
+    return Lens(head, f"{shown_limiter(result, estimate)} bound", dependency, transfer, obstacle)
 
 
 def transfer_text(moved_bytes: int, tax_s: float, estimate: Estimate) -> str:

@@ -16,6 +16,7 @@ from offlens.report.lens import (
     shown_limiter,
     shown_speedup,
     shown_transfer,
+    transfer_text,
 )
 from offlens.report.measurements import by_time, share, where
 
@@ -70,6 +71,8 @@ def _summary(projection: Projection) -> list[str]:
             f"{speedup} ({range_text(full.amdahl_speedup_range)}{flags}) for the whole program, if you port the "
             f"{f'{count} loops' if count > 1 else 'loop'} that offlens cannot"
         )
+        if instead := ported_instead(projection):
+            facts["Instead"] = f"the first figure has {instead} ported by offlens"
     if run := projection.kernel_run:
         facts["Kernels"] = f"measured on {', '.join(accelerator.label for accelerator in run.accelerators)}"
     if times_s := program.rank_times_s:
@@ -85,6 +88,13 @@ def _summary(projection: Projection) -> list[str]:
             "the range reaches down to the figure without them. An analysis without --accuracy checks"
         )
     return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
+
+
+def ported_instead(projection: Projection) -> str:
+    """Returns the places of the loops that the program's figure is for, though others are recommended."""
+    loops = (result for result in projection.loops if result.loop.id in projection.program.regions)
+    places = [result.loop.position for result in loops if not result.offloaded]
+    return ", ".join(places[:_TOP]) + (f" and {len(places) - _TOP} more" if len(places) > _TOP else "")
 
 
 def by_hand_count(projection: Projection) -> int:
@@ -126,8 +136,11 @@ def _offloaded(projection: Projection) -> list[str]:
         moved, tax_s = shown_transfer(result, estimate)
         notes = [f"in {result.loop.function}"]
         if moved is not None:
-            notes.append(f"{size_text(moved)} transfer, {time_text(tax_s, 2)}")
-        lines += [line, *paragraph("; ".join([*notes, *qualifiers(result)]), 6), *_advice(result)]
+            notes.append(transfer_text(moved, tax_s, estimate))
+        lines += [line, *paragraph("; ".join([*notes, *qualifiers(result)]), 6)]
+        if needs_port_by_hand(result):
+            lines += paragraph(f"offlens cannot port it. {result.why_not_portable}", 6)
+        lines += _advice(result)
     return lines
 
 

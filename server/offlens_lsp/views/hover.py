@@ -9,9 +9,9 @@ from offlens.common.units import count_text, range_text, size_text, speedup_text
 from offlens.measured.findings import Basis
 from offlens.model.callers import Caller
 from offlens.model.limiters import TAXES
-from offlens.model.projection import Estimate, LoopResult
+from offlens.model.projection import Estimate, LoopResult, PlanSummary
 from offlens.report import dependences
-from offlens.report.lens import lens_of, shown_dependency, shown_speedup, shown_time, shown_transfer
+from offlens.report.lens import lens_of, needs_port_by_hand, shown_dependency, shown_speedup, shown_time, shown_transfer
 from offlens_lsp.views import kernels, markdown
 from offlens_lsp.views.lenses import provisional_text, share_text
 from offlens_lsp.views.page import Page, Placed
@@ -97,6 +97,10 @@ def _sections(page: Page, loop: Placed) -> Iterator[_Section]:
             text = f"{time_text(before.measured_s)} on the CPU and {time_text(before.estimated_s, 2)} on the GPU."
             yield _Section("Before the last edit:", text)
         yield _Section("Kernel:", _plan(page, estimate))
+        if needs_port_by_hand(result):
+            yield _Section("It needs a port by hand.", result.why_not_portable or "")
+        elif result.portable:
+            yield _Section("Port:", _port(estimate.plan))
         if estimate.to_device_bytes is not None:
             yield _Section("Transfers:", _transfers(estimate))
     if result.dependency_type:
@@ -144,6 +148,15 @@ def _plan(page: Page, estimate: Estimate) -> str:
     serial = f" Each runs {_listed(page, plan.serial, ', ')} serially." * bool(plan.serial)
     dimensions = _listed(page, plan.range, " × ")
     return f"{launches} of {count_text(plan.work_items)} work-items over {dimensions}{order}.{serial}"
+
+
+def _port(plan: PlanSummary) -> str:
+    sentences = ["offlens can write it, and these figures are for that port."]
+    if plan.scratch_bytes:
+        sentences.append(f"A launch allocates {size_text(plan.scratch_bytes)} for the work-items' own arrays.")
+    if plan.host_scan_s:
+        sentences.append(f"Without data reuse, the host goes through subscripts for {time_text(plan.host_scan_s, 2)}.")
+    return " ".join(sentences)
 
 
 def _transfers(estimate: Estimate) -> str:

@@ -60,6 +60,8 @@ def commands(page: Page, loop: Placed) -> Iterator[types.Command]:
         yield explain(lens.dependency)
     if result.estimate and not result.inside:
         yield explain(lens.transfer)
+        if lens.obstacle:
+            yield explain(lens.obstacle)
         if before := page.state.changes.get(result.loop.id):
             was, now = (time_text(each, 2) for each in (before.estimated_s, shown_time(result, result.estimate)))
             yield explain(f"GPU time {was} → {now}" if was != now else f"GPU time still {now}")

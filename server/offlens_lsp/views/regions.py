@@ -6,9 +6,9 @@ from lsprotocol import types
 
 from offlens.common.places import Place
 from offlens.common.units import range_text, speedup_text, time_text
-from offlens.measured.findings import DependencyType
 from offlens.model.projection import LoopResult, Projection
 from offlens.report.lens import lens_of, shown_time
+from offlens.report.summary import assumed_count
 from offlens_lsp.analysis import Analysis
 from offlens_lsp.client import Choice
 from offlens_lsp.documents import Documents
@@ -32,18 +32,20 @@ def headline(projection: Projection) -> str | None:
     program, device = projection.program, projection.device
     if device is None or program.amdahl_speedup is None:
         return None
-    if not program.accelerated_speedup:
+    full = program.in_full
+    if not full.accelerated_speedup:
         return f"No loop gains on {device.label}"
-    assumed = sum(
-        bool(each.offloaded) and each.dependency_type is DependencyType.PARALLEL_ASSUMED for each in projection.loops
-    )
-    labels = [
-        range_text(program.amdahl_speedup_range),
-        *(caution.label for caution in projection.cautions),
-        *["changed parameters"] * bool(device.changed),
-        *[f"{assumed} loop{'s' * (assumed > 1)} assumed parallel"] * bool(assumed),
-    ]
-    speedup = speedup_text(program.amdahl_speedup, program.amdahl_speedup_range)
+    shown = program if program.accelerated_speedup else full
+    labels = [range_text(shown.amdahl_speedup_range), *(caution.label for caution in projection.cautions)]
+    if device.changed:
+        labels.append("changed parameters")
+    if assumed := assumed_count(projection):
+        labels.append(f"{assumed} {'loops' if assumed > 1 else 'loop'} assumed parallel")
+    if shown is not program:
+        labels.append("only with ports by hand")
+    elif full is not program:
+        labels.append(f"{speedup_text(full.amdahl_speedup, full.amdahl_speedup_range)} with ports by hand")
+    speedup = speedup_text(shown.amdahl_speedup, shown.amdahl_speedup_range)
     return f"{speedup} for the whole program on {device.label} ({', '.join(labels)})"
 
 
@@ -92,7 +94,7 @@ def device_choices(projections: list[Projection], loop: int | None) -> dict[str,
             time_s, lens = shown_time(result, result.estimate), lens_of(result, projection)
             text = f"{lens.outcome} · {lens.limiter}"
         else:
-            time_s, text = projection.program.estimated_time_s or 0, headline(projection) or "not timed"
+            time_s, text = projection.program.in_full.estimated_time_s or 0, headline(projection) or "not timed"
         rows.append((time_s, projection.device.name, f"{time_text(time_s, 2)} · {text}" if time_s else text))
     return {name: Choice(name, text) for _, name, text in sorted(rows)}
 

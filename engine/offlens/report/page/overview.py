@@ -19,6 +19,7 @@ class Overview:
     warnings: tuple[str, ...]
     cautions: list[str]  # a word or two to go with each speedup
     regions: int
+    ported_regions: int  # that the program's figure is for
     offloaded_title: str
     offloaded_links: list[str]
     turned_down: Table
@@ -34,6 +35,7 @@ def overview(projection: Projection) -> Overview:
         warnings=projection.warnings,
         cautions=[caution.label for caution in projection.cautions],
         regions=region_count(len(offloaded), projection),
+        ported_regions=region_count(len(projection.program.regions) or len(offloaded), projection),
         offloaded_title=_top("Top offloaded", len(offloaded)),
         offloaded_links=[loop_link(result) for result in offloaded[:_TOP]],
         turned_down=_turned_down(projection),

@@ -10,7 +10,7 @@ from offlens.model.model import Model
 from offlens.model.projection import Advice, LoopResult, Projection
 from offlens.model.sizes import as_extrapolated
 from offlens.report.arrays import positions_of
-from offlens.report.lens import shown_dependency, standing_qualifiers
+from offlens.report.lens import needs_port_by_hand, shown_dependency, standing_qualifiers
 from offlens.report.page import columns
 from offlens.report.page.encoding import as_json
 from offlens.report.page.figures import Figures, Totals, figures_for, totals_of
@@ -37,6 +37,7 @@ class Outcome:
     position: int | None  # in the arrays of the figures
     state: columns.State
     why_not: str | None
+    by_hand: str | None  # why offlens cannot port it
     dependency: str
     qualifiers: list[str]  # those that no parameter changes
     advice: list[Tip]
@@ -142,4 +143,5 @@ def _outcome(result: LoopResult, position: int | None) -> Outcome:
         gain = "" if recommendation.kind is Advice.CHECK_DEPENDENCY else speedup_text(recommendation.speedup)
         advice.append(Tip(recommendation.text, gain, recommendation.snippet))
     state, reason = columns.state_of(result), result.why_not_offloaded
-    return Outcome(position, state, reason, shown_dependency(result), standing_qualifiers(result), advice)
+    by_hand = result.why_not_portable if needs_port_by_hand(result) else None
+    return Outcome(position, state, reason, by_hand, shown_dependency(result), standing_qualifiers(result), advice)

@@ -85,7 +85,8 @@ function advicePane({ row }, pane) {
 
 function verdictOf(row) {
   if (row.state === "function") return "A function, with its loops and callees. Only loops are offloaded.";
-  return row.state === "offloaded" ? dated("Recommended for offloading.") : (row.why_not ?? "Not projected yet.");
+  const verdict = row.state === "offloaded" ? dated("Recommended for offloading.") : (row.why_not ?? "Not projected yet.");
+  return row.by_hand ? `${verdict} It needs a port by hand. ${row.by_hand}` : verdict;
 }
 
 function factsOf(region, row) {

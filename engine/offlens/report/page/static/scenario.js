@@ -84,7 +84,7 @@ function rowOf(link) {
     const [alone_to, alone_from] = shown.function_transfers[number];
     return { ...region.cells, moved: alone_to === null ? null : alone_to + alone_from, transfers: [alone_to, alone_from] };
   }
-  const { position, state, why_not, dependency, qualifiers, advice } = shown.outcomes[number];
+  const { position, state, why_not, by_hand, dependency, qualifiers, advice } = shown.outcomes[number];
   const isEstimated = position !== null;
   const estimated = isEstimated ? estimatedCells(position) : {};
   const labels = [...(estimated.qualifiers ?? []), ...qualifiers];
@@ -93,6 +93,7 @@ function rowOf(link) {
     ...estimated,
     isEstimated,
     state,
+    by_hand,
     why_not: why_not && isEstimated ? dated(why_not) : why_not,
     dependency: dependency || null,
     qualifiers: labels,

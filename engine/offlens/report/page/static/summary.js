@@ -3,13 +3,20 @@
 const fact = (name, text, note = "") => ({ name, text, note });
 const deviceLabel = () => shown.controls?.label ?? "";
 
+/** The figures for all recommended loops, whoever ports them. */
+const inFull = (program) => program.with_ports_by_hand ?? program;
+
 function programFacts() {
   const { program, is_uncertain } = shown.figures.totals;
-  const { cautions, regions } = shown.overview;
+  const { cautions, ported_regions: regions } = shown.overview;
   const [before, whole, part] = [timeText(program.measured_time_s), program.amdahl_speedup_range, program.accelerated_speedup_range];
+  const full = program.with_ports_by_hand;
+  const byHand = full?.amdahl_speedup_range
+    ? [fact("With ports by hand", speedupText(full.amdahl_speedup, full.amdahl_speedup_range), [rangeText(full.amdahl_speedup_range), ...cautions].join(", "))]
+    : [];
   if (!program.accelerated_speedup) {
-    const verdict = shown.controls ? dated("No loop gains from offloading") : "Not projected yet";
-    return [fact("Run time", before, program.measured_time_s ? verdict : "Not timed")];
+    const verdict = shown.controls ? dated(`No loop ${full ? "that offlens can port " : ""}gains from offloading`) : "Not projected yet";
+    return [fact("Run time", before, program.measured_time_s ? verdict : "Not timed"), ...byHand];
   }
   const doubts = is_uncertain ? ["uncertain", ...cautions] : cautions;
   return [
@@ -17,6 +24,7 @@ function programFacts() {
     fact("Offloaded code", speedupText(program.accelerated_speedup, part), [rangeText(part), ...doubts].join(", ")),
     fact("Accelerated fraction", shareText(program.accelerated_fraction, 0), `in ${countText(regions)} ${regions > 1 ? "regions" : "region"}`),
     fact("Time offloaded", estimateText(program.estimated_time_s), `${before} now, on ${program.baseline}`),
+    ...byHand,
   ];
 }
 
@@ -60,7 +68,7 @@ function programSummary() {
   const ordered = [...times.slice(0, -1).sort((a, b) => b.before_s - a.before_s), ...times.slice(-1)];
   const parts = ordered.filter((part) => part.before_s || part.after_s);
   if (!shown.controls) return { facts: programFacts(), parts, tables: [hottest] };
-  const cellsOf = ({ totals: { program }, regions }) => [
+  const cellsOf = ({ totals, regions }, program = inFull(totals.program)) => [
     estimateText(program.estimated_time_s),
     speedupText(program.amdahl_speedup, program.amdahl_speedup_range),
     rangeText(program.amdahl_speedup_range),
@@ -69,7 +77,8 @@ function programSummary() {
     countText(regions),
   ];
   const heads = [">Time", ">Whole program", "Range", ">Offloaded code", ">Fraction", ">Regions"];
-  const ranking = rankingTable(heads, ({ program }) => program.amdahl_speedup, cellsOf);
+  const ranking = rankingTable(heads, ({ program }) => inFull(program).amdahl_speedup, cellsOf);
+  if (shown.figures.totals.program.with_ports_by_hand) ranking.title += ", with the loops that need a port by hand";
   const worded = [turned_down, reuse_groups].map((table) => ({ ...table, title: dated(table.title) }));
   const ofLoops = measured.loops.length ? [offloadedTable(), ...worded] : [];
   return { facts: programFacts(), parts, tables: [kernelEstimateTable(), ...ofLoops, ranking] };

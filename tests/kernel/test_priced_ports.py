@@ -1,0 +1,160 @@
+"""The estimate is for the port that offlens writes, and says so where it can write none."""
+
+import json
+import shutil
+
+import pytest
+
+from offlens import api
+from workspace import Workspace
+
+TABLE = """
+    #include <cmath>
+    #include <cstdio>
+    #include <vector>
+    int main() {
+      std::vector<double> table(40'000'000), x(4'000'000, 2.0), y(x.size());
+      for (size_t i = 0; i < x.size(); i++) y[i] = table[(int)(std::sqrt(x[i]) * 8)] + std::sin(x[i] + i); // @look up
+      std::printf("%g\\n", y[7]);
+    }
+"""
+SCATTER = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(void) {
+      int n = 2000000, *index = malloc(n * sizeof *index);
+      double *f = calloc(n, sizeof *f);
+      for (int i = 0; i < n; i++) index[i] = (i * 7919L) % n;
+      for (int step = 0; step < 6; step++) // @steps
+        for (int i = 0; i < n; i++) f[index[i]] = i * 0.5 + step; // @scatter
+      printf("%g\\n", f[7]);
+    }
+"""
+SCRATCH = """
+    #include <math.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(int count, char **arguments) {
+      int n = 50000, m = 500 + count - 1;
+      double *w = malloc(m * sizeof *w), *out = malloc(n * sizeof *out);
+      for (int i = 0; i < n; i++) { // @rows
+        for (int k = 0; k < m; k++) w[k] = sqrt(i + k);
+        out[i] = 0;
+        for (int k = 0; k < m; k++) out[i] += w[k] * w[m - 1 - k];
+      }
+      printf("%g\\n", out[7]);
+    }
+"""
+MIXED = """
+    #include <math.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    static double work(double x) {
+      for (int k = 0; k < 40; k++) x = sin(x) + 1; // @dependent
+      return x;
+    }
+    int main(int count, char **arguments) {
+      const int n = 150000 + count;
+      double *a = malloc(n * sizeof *a), *errors = calloc(n, sizeof *errors), *rows[2], total = 0;
+      for (int r = 0; r < 2; r++) rows[r] = calloc(n, sizeof(double)); // @allocates
+      for (int i = 0; i < n; i++) { // @flat
+        a[i] = work(i);
+        if (a[i] < -5) errors[i] = 1;
+        total += a[i];
+      }
+      for (int i = 0; i < n; i++) rows[i % 2][i] = work(-i); // @pointers
+      for (int i = 0; i < 3; i++) a[i] = rows[1][i] * count; // @cold
+      printf("%.3f %.3f %g\\n", total, a[1], errors[count]);
+    }
+"""
+N = 150001
+
+
+def test_a_table_that_is_copied_whole_is_priced_whole(workspace):
+    estimate = workspace.analyse("table.cpp", TABLE)["look up"]["estimate"]
+    assert (estimate["to_device_bytes"], estimate["from_device_bytes"]) == (320e6 + 32e6, 32e6)
+
+
+def test_a_scan_on_the_host_is_priced(workspace):
+    loops = workspace.analyse("scatter.c", SCATTER, "--accuracy=high")
+    estimate = loops["scatter"]["estimate"]
+    assert 6 * 2e6 * 3e-9 < estimate["plan"]["host_scan_s"] < estimate["transfer_tax_s"]
+    assert estimate["speedup"] < 5 and estimate["with_reuse"]["transfer_tax_s"] > estimate["plan"]["host_scan_s"] / 6
+    assert loops["steps"]["portable"] is False and "Several iterations" in loops["steps"]["why_not_portable"]
+
+
+def test_scratch_counts_in_the_time_and_in_the_memory(workspace):
+    estimate = workspace.analyse("scratch.c", SCRATCH)["rows"]["estimate"]
+    traffic = {level["name"]: level["traffic_bytes"] for level in estimate["memory_levels"]}
+    assert estimate["plan"]["scratch_bytes"] == 200e6 and traffic["DRAM"] >= 200e6 and estimate["fits_in_memory"]
+    workspace.offlens("--collect=projection", "--set-parameter=Memory_size=100e6")
+    assert not workspace.loops()["rows"]["estimate"]["fits_in_memory"]
+
+
+@pytest.fixture(scope="module")
+def analysed(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("mixed"))
+    workspace.analyse("mixed.c", MIXED)
+    return workspace
+
+
+@pytest.fixture
+def mixed(analysed, tmp_path):
+    """Its results and cache, in a project that a test may change."""
+    shutil.copytree(analysed.folder / ".offlens", tmp_path / ".offlens")
+    return Workspace(tmp_path)
+
+
+def test_an_array_that_the_run_never_touched_is_copied_all_the_same(analysed):
+    uses = analysed.loops()["flat"]["estimate"]["objects"]
+    moved = {use["name"]: (use["to_device_bytes"], use["from_device_bytes"]) for use in uses}
+    assert moved == {"a": (0, 8 * N), "errors": (8 * N, 8 * N), "total": (8, 8)}
+
+
+def test_each_loop_says_whether_it_can_be_ported(analysed):
+    loops = analysed.loops()
+    portable = {name: loop["portable"] for name, loop in loops.items()}
+    assert portable == {"flat": True, "pointers": False, "dependent": False, "allocates": False, "cold": None}
+    assert loops["pointers"]["offloaded"] and "`rows` is an array of" in loops["pointers"]["why_not_portable"]
+    assert "must run in order" in loops["dependent"]["why_not_portable"] and not loops["flat"]["why_not_portable"]
+
+
+def test_the_programs_figure_is_for_what_offlens_can_port(analysed):
+    program, loops = analysed.report()["program"], analysed.loops()
+    in_full, ids = program["with_ports_by_hand"], [loops[name]["id"] for name in ("flat", "pointers")]
+    assert (program["regions"], in_full["regions"]) == (ids[:1], ids)
+    share = loops["flat"]["total_time_s"] / program["measured_time_s"]
+    assert program["accelerated_fraction"] == pytest.approx(share)
+    assert in_full["amdahl_speedup"] > program["amdahl_speedup"] > 1
+    text = " ".join(analysed.offlens("--report=projection").stdout.split())
+    assert "if you port the loop that offlens cannot" in text and "offlens cannot port it. `rows` is an array" in text
+
+
+def test_a_cold_loop_is_judged_on_request(mixed):
+    mixed.offlens("--collect=projection", f"--select={mixed.loops()['cold']['id']}")
+    assert mixed.loops()["cold"]["portable"] is False
+
+
+def test_kernels_are_made_once(analysed, mixed):
+    assert "kernels:" not in mixed.offlens("--collect=projection", "--config=mi210").stderr
+    again = analysed.offlens("--collect=offload", f"--project-dir={mixed.folder / '.offlens'}", "--", "./app")
+    assert "kernels:" not in again.stderr and mixed.loops()["flat"]["portable"]
+
+
+def test_a_snapshot_keeps_them(mixed):
+    mixed.offlens("--snapshot", "--", "kept")
+    loops = api.load(mixed.folder / "kept.offlens").project("h100")["loops"]
+    (ported,) = [loop for loop in loops if loop["portable"]]
+    assert ported["estimate"]["from_device_bytes"] == 16 * N + 8
+
+
+@pytest.mark.parametrize(("back_end", "atomic"), [("sycl", "offlens::atomic_add("), ("openmp", "omp atomic update")])
+def test_atomics_reach_the_estimate_and_the_port(mixed, back_end, atomic):
+    flat = mixed.loops()["flat"]
+    assert "Reduction" in flat["estimate"]["limiters_s"] and "Atomics" not in flat["estimate"]["limiters_s"]
+    mixed.offlens("--collect=projection", f"--use-atomics={flat['id']}")
+    limiters = mixed.loops()["flat"]["estimate"]["limiters_s"]
+    port = json.loads(mixed.offlens(f"--rewrite={back_end}", f"--select={flat['id']}", "--format=json").stdout)
+    own = (file for file in port["files"] if "/offlens_" not in file["path"])
+    text = "".join(edit["text"] for file in own for edit in file["edits"])
+    assert "Atomics" in limiters and "Reduction" not in limiters and atomic in text and "reduction(" not in text
