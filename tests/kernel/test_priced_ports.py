@@ -55,7 +55,7 @@ MIXED = """
     }
     int main(int count, char **arguments) {
       const int n = 150000 + count;
-      double *a = malloc(n * sizeof *a), *errors = calloc(n, sizeof *errors), *rows[2], total = 0;
+      double *a = malloc(n * sizeof *a), *errors = calloc(n, sizeof *errors), *rows[2], few[3], total = 0;
       for (int r = 0; r < 2; r++) rows[r] = calloc(n, sizeof(double)); // @allocates
       for (int i = 0; i < n; i++) { // @flat
         a[i] = work(i);
@@ -63,8 +63,8 @@ MIXED = """
         total += a[i];
       }
       for (int i = 0; i < n; i++) rows[i % 2][i] = work(-i); // @pointers
-      for (int i = 0; i < 3; i++) a[i] = rows[1][i] * count; // @cold
-      printf("%.3f %.3f %g\\n", total, a[1], errors[count]);
+      for (int i = 0; i < 3; i++) few[i] = i * count; // @cold
+      printf("%.3f %.3f %g %g\\n", total, rows[1][1], errors[count], few[count]);
     }
 """
 N = 150001
@@ -80,7 +80,8 @@ def test_a_scan_on_the_host_is_priced(workspace):
     estimate = loops["scatter"]["estimate"]
     assert 6 * 2e6 * 3e-9 < estimate["plan"]["host_scan_s"] < estimate["transfer_tax_s"]
     assert estimate["speedup"] < 5 and estimate["with_reuse"]["transfer_tax_s"] > estimate["plan"]["host_scan_s"] / 6
-    assert loops["steps"]["portable"] is False and "Several iterations" in loops["steps"]["why_not_portable"]
+    # The steps write the same elements, so a range of both loops would fail its test, and run serially.
+    assert loops["steps"]["estimate"]["plan"]["range"] == [loops["steps"]["id"]]
 
 
 def test_scratch_counts_in_the_time_and_in_the_memory(workspace):
@@ -132,7 +133,7 @@ def test_the_programs_figure_is_for_what_offlens_can_port(analysed):
 
 def test_a_cold_loop_is_judged_on_request(mixed):
     mixed.offlens("--collect=projection", f"--select={mixed.loops()['cold']['id']}")
-    assert mixed.loops()["cold"]["portable"] is False
+    assert mixed.loops()["cold"]["portable"] is True
 
 
 def test_kernels_are_made_once(analysed, mixed):
