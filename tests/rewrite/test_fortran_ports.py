@@ -1,9 +1,11 @@
 """Fortran to OpenMP target."""
 
+import json
 import re
 
 import pytest
 
+from rewrite.porting import Tallies, counting_maps
 from workspace import Workspace
 
 pytestmark = pytest.mark.tools
@@ -176,6 +178,18 @@ def test_atomics_take_the_place_of_reductions(free):
     loop = f"ports.f90:{FREE.lstrip().splitlines().index('        last = new(i, 2) + i')}"
     done = workspace.offlens("--rewrite=openmp", f"--select={loop}", f"--use-atomics={loop}", "--verify")
     assert done.stdout.count("!$omp atomic") == 2 and "reduction(" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "source"), [("ports.f90", FREE), ("scalars.f90", SCALARS), ("old.f", FIXED)], ids=range(3)
+)
+def test_ports_move_what_their_kernels_state(tmp_path, tool, name, source):
+    workspace, select = analysed(tmp_path, name, source)
+    done = workspace.offlens("--rewrite=openmp", f"--select={select}", "--in-place", "--format=json")
+    tool("gfortran", "-O2", "-fopenmp", "-foffload=disable", name, *counting_maps(tmp_path), cwd=tmp_path)
+    tool("env", "DEVICE_LOG=device.log", "./a.out", "60", cwd=tmp_path)
+    estimates = [entry["estimate"] for entry in json.loads(done.stdout)["estimates"]]
+    assert Tallies.counted(tmp_path) == Tallies.stated(estimates)
 
 
 def test_refusals(free):

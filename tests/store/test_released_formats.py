@@ -3,6 +3,8 @@
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from offlens import api
 from offlens.build.capture import captured
 
@@ -24,6 +26,13 @@ def test_a_project_directory(isolated):
     stored = isolated.report()
     assert [loop["line"] for loop in stored["loops"] if loop["offloaded"]] == [9, 21, 30, 35]
     assert round(stored["program"]["amdahl_speedup"]) == 17
+
+    isolated.offlens("--collect=projection", f"--config={stored['device']['name']}")
+    for before, after in zip(stored["loops"], isolated.report()["loops"], strict=True):
+        assert after["portable"] is not True  # it has no Kernels, and keeps its estimates
+        if before["offloaded"]:
+            for key in ("kernel_time_s", "transfer_tax_s", "to_device_bytes", "from_device_bytes"):
+                assert after["estimate"][key] == pytest.approx(before["estimate"][key]), key
 
     isolated.offlens("--collect=projection", "--config=h100")
     remodeled = isolated.report()
