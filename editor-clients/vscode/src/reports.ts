@@ -22,7 +22,12 @@ export class Reports {
 
   private create(name: string, address: URL): Report {
     const options = { enableScripts: true, retainContextWhenHidden: true, localResourceRoots: [] };
-    const panel = vscode.window.createWebviewPanel("offlens.report", `offlens ${name}`, vscode.ViewColumn.Active, options);
+    const panel = vscode.window.createWebviewPanel(
+      "offlens.report",
+      `offlens ${name}`,
+      vscode.ViewColumn.Active,
+      options,
+    );
     const report = { panel, address };
     panel.webview.onDidReceiveMessage(openSource);
     panel.webview.onDidReceiveMessage((message) => remodel(report, message));
