@@ -195,7 +195,7 @@ async def list_regions(_: Any) -> list[dict[str, object]]:
 @server.feature("offlens/names")
 def list_names(_: Any) -> dict[str, list[str]]:
     """For a client that completes the arguments of commands."""
-    return {"devices": list(device_names()), "parameters": [*QUANTITIES, *ALIASES]}
+    return {"devices": list(device_names()), "parameters": [*QUANTITIES, *ALIASES], "backEnds": sorted(BACK_ENDS)}
 
 
 def _register(name: str) -> None:

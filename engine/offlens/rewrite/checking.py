@@ -23,24 +23,30 @@ def is_old(flags: Sequence[str]) -> bool:
 
 
 def as_cxx17(compilation: Compilation) -> Compilation:
-    flags = (
-        f
-        for f in compilation.flags
-        if not _OLD_STANDARD.fullmatch(f) and (compilation.cxx or not f.startswith(_C_ONLY))
-    )
-    kept = tuple(flags)
-    standard = ("-std=gnu++17",) * (not any(each.startswith("-std=") for each in kept))
-    return replace(compilation, cxx=True, flags=kept + standard)
+    kept = [flag for flag in compilation.flags if not _OLD_STANDARD.fullmatch(flag)]
+    if not compilation.cxx:
+        kept = [flag for flag in kept if not flag.startswith(_C_ONLY)]
+    if not any(flag.startswith("-std=") for flag in kept):
+        kept.append("-std=gnu++17")
+    return replace(compilation, cxx=True, flags=tuple(kept))
+
+
+def _compilations(sources: Sources, port: Port, back_end: BackEnd) -> list[Compilation]:
+    """Returns one for each file that the port changes or adds."""
+    units = [unit for change in port.changes for unit in sources.reading(change.path)[:1]]
+    units += (kernel.site.unit.compilation for kernel in port.kernels)
+    compilations = [as_cxx17(unit) if unit.cxx and back_end.needs_cxx else unit for unit in dict.fromkeys(units)]
+    return compilations + [
+        replace(as_cxx17(site.unit.compilation), file=path) for path, site in port.companions.items()
+    ]
 
 
 def check(sources: Sources, port: Port, back_end: BackEnd, macros: Collection[str]) -> None:
-    texts = {each.path: each.after for each in port.changes}
-    stand_in = {port.header: support.header_text("stand_in", macros).encode()} if back_end.needs_cxx else {}
-    units = dict.fromkeys(each for change in port.changes for each in sources.reading(change.path)[:1])
-    units |= dict.fromkeys(each.site.unit.compilation for each in port.kernels)
-    compilations = [as_cxx17(each) if each.cxx and back_end.needs_cxx else each for each in units]
-    compilations += [replace(as_cxx17(site.unit.compilation), file=path) for path, site in port.companions.items()]
-    for compilation in compilations:
+    """Refuses a port that is ill formed. `macros` are those that its header hides."""
+    texts, stand_in = {change.path: change.after for change in port.changes}, {}
+    if back_end.needs_cxx:
+        stand_in[port.header] = support.header_text(back_end.stand_in_template(), macros).encode()
+    for compilation in _compilations(sources, port, back_end):
         more = [*back_end.parse_options(compilation.flags), "-Wno-vla", "-Wno-narrowing"]
         has_header = back_end.own_flag in compilation.flags
         if error := Unit(compilation, more, texts if has_header else texts | stand_in).first_error():

@@ -60,7 +60,7 @@ class Porter:
         for file in sorted(writer.including | (regions.files if regions else set())):
             edits.include(file, header)
         if kernels and not os.path.exists(header):
-            edits.append(header, support.header_text(back_end.name, _short_macros(kernels)).splitlines())
+            edits.append(header, support.header_text(back_end.header_template(), _short_macros(kernels)).splitlines())
         port = Port(
             kernels=tuple(firsts),
             changes=tuple(edits.changes()),

@@ -86,9 +86,13 @@ local subcommands = {
   pick = { run = carried("offlens.pickRegions") },
   port = {
     run = function(_, arguments)
-      act("refactor.rewrite." .. (arguments[1] or "sycl"))
+      local back_end, known = arguments[1] or "sycl", from_server("backEnds")()
+      if #known > 0 and not vim.list_contains(known, back_end) then
+        return complain(("port takes one of %s."):format(table.concat(known, ", ")))
+      end
+      act("refactor.rewrite." .. back_end)
     end,
-    words = { "cuda", "openmp", "sycl" },
+    words = from_server("backEnds"),
   },
   program = { run = send("offlens.selectProgram") },
   regions = { run = list_regions },

@@ -175,10 +175,14 @@ class Node:
         return frozenset(node.name for node in self.walk() if node.kind in ("VAR_DECL", "PARM_DECL"))
 
     @property
+    def lead(self) -> str:
+        """The text ahead of it on its first line."""
+        return self.unit.text(self.file, self.unit.data(self.file).rfind(b"\n", 0, self.start) + 1, self.start)
+
+    @property
     def indent(self) -> str:
-        """Of the line that it starts on."""
-        line = self.unit.text(self.file, self.unit.data(self.file).rfind(b"\n", 0, self.start) + 1, self.start)
-        return line[: len(line) - len(line.lstrip(" \t"))]
+        """The white space that starts its first line."""
+        return self.lead.removesuffix(self.lead.lstrip(" \t"))
 
     @property
     def is_lambda(self) -> bool:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from offlens.kernel.abilities import Abilities
+from offlens.rewrite import support
 
 if TYPE_CHECKING:
-    from offlens.rewrite.printing.work_items import WorkItems
+    from offlens.rewrite.printing.printer import Printer, Task
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,10 @@ class Compiler:
 
 
 class BackEnd(ABC):
-    name: str  # as `--rewrite` takes it. Its header is `support/NAME.h`
-    title: str
+    name: str  # as `--rewrite` takes it
+    title: str  # in messages and in the editor's actions
     abilities = Abilities(needs_cxx=True, copies_parts=True, reduces_elements=True, allows_overlapping_copies=True)
-    companion_suffix = ".cpp"
+    companion_suffix = ".cpp"  # of the file that holds the kernels of a file in C
     own_flag = ""  # a unit that has it is built for this back end already, and finds the vendor's header
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
@@ -39,7 +40,7 @@ class BackEnd(ABC):
     offers_outlines = False
 
     compiler_name = ""  # if it is not the user's own
-    how_to_get_compiler: str
+    how_to_get_compiler: str  # a sentence without its full stop
     cmake_advice = ""
     launch_probe: str  # a statement that tells `verify/probe.c` where a kernel ran
     probe_options: tuple[str, ...] = ()  # that the statement needs
@@ -52,8 +53,17 @@ class BackEnd(ABC):
     def header_name(self) -> str:
         return f"offlens_{self.name}.h"
 
+    def header_template(self) -> str:
+        """Returns the header that its ports include, with the marks that `support` describes."""
+        return support.template(self.name)
+
+    def stand_in_template(self) -> str:
+        """Returns a header that declares the same without the vendor's, with which a port in C++ is parsed."""
+        return support.template("stand_in")
+
     @abstractmethod
-    def printer(self) -> "type[WorkItems]": ...
+    def printer(self, task: "Task") -> "Printer":
+        """Returns the printer for one kernel."""
 
     def parse_options(self, flags: tuple[str, ...]) -> list[str]:
         """Returns what libclang needs, besides a unit's own flags, to read a port."""
@@ -68,13 +78,16 @@ class BackEnd(ABC):
         return []
 
     @abstractmethod
-    def cmake_lines(self, target: CMakeTarget) -> list[str]: ...
+    def cmake_lines(self, target: CMakeTarget) -> list[str]:
+        """Returns the lines to add to CMakeLists.txt."""
 
     @abstractmethod
-    def compile_command(self, compiler: Compiler, flags: list[str]) -> list[str]: ...
+    def compile_command(self, compiler: Compiler, flags: list[str]) -> list[str]:
+        """Returns how `--verify` compiles a unit with kernels, up to the file's name. `flags` are the unit's own."""
 
     @abstractmethod
-    def link_command(self, compiler: Compiler) -> list[str]: ...
+    def link_command(self, compiler: Compiler) -> list[str]:
+        """Returns how `--verify` links, up to the objects."""
 
     @abstractmethod
     def openmp_libraries(self, compiler: Compiler) -> list[str]:

@@ -1,14 +1,13 @@
-"""CUDA, as nvcc builds it."""
+"""CUDA, as nvcc builds it. A dialect of CUDA is a subclass, with the same kernels and a header of its own."""
 
 from typing import TYPE_CHECKING
 
 from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget, Compiler
 
 if TYPE_CHECKING:
-    from offlens.rewrite.printing.work_items import WorkItems
+    from offlens.rewrite.printing.printer import Printer, Task
 
 _FLAGS = ("--extended-lambda", "--expt-relaxed-constexpr")
-_AS_CUDA = ("-x", "cu", "-rdc=true")
 _NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib", "-isys", "-iq")
 
 
@@ -19,16 +18,18 @@ class Cuda(BackEnd):
     marks_every_callee = True
     why_no_host_lambdas = "nvcc does not let a kernel call a lambda of the host."
     compiler_name = "nvcc"
+    compile_flags: tuple[str, ...] = (*_FLAGS, "-x", "cu", "-rdc=true")
+    link_flags: tuple[str, ...] = ("-rdc=true",)
     how_to_get_compiler = "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`"
     launch_probe = "{ cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); offlens_probe_launched(1, card.name); }"
 
-    def printer(self) -> "type[WorkItems]":
-        from offlens.rewrite.printing import lambdas
+    def printer(self, task: "Task") -> "Printer":
+        from offlens.rewrite.printing.cuda import CudaPrinter
 
-        return lambdas.Cuda
+        return CudaPrinter(task, self.title, self.compiler_name)
 
     def build_advice(self, device_files: str, standard: str) -> str:
-        command = " ".join(filter(None, [self.compiler_name, *_FLAGS, *_AS_CUDA, standard]))
+        command = " ".join(filter(None, [self.compiler_name, *self.compile_flags, standard]))
         return f"Compile {device_files} with `{command}`, and link with that compiler too."
 
     def cmake_languages(self, target: CMakeTarget) -> list[str]:
@@ -45,10 +46,10 @@ class Cuda(BackEnd):
     def compile_command(self, compiler: Compiler, flags: list[str]) -> list[str]:
         plain = [flag.replace("gnu++", "c++") for flag in flags if not flag.startswith(_NOT_FOR_NVCC)]
         threads = self.openmp_libraries(compiler) if "-fopenmp" in flags else []
-        return [compiler.path, *_FLAGS, *_AS_CUDA, *threads, *plain]
+        return [compiler.path, *self.compile_flags, *threads, *plain]
 
     def link_command(self, compiler: Compiler) -> list[str]:
-        return [compiler.path, "-rdc=true"]
+        return [compiler.path, *self.link_flags]
 
     def openmp_libraries(self, compiler: Compiler) -> list[str]:
         return ["-Xcompiler=-fopenmp"]

@@ -6,7 +6,7 @@ from offlens.kernel.abilities import Abilities
 from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget, Compiler
 
 if TYPE_CHECKING:
-    from offlens.rewrite.printing.work_items import WorkItems
+    from offlens.rewrite.printing.printer import Printer, Task
 
 
 class OpenMp(BackEnd):
@@ -21,10 +21,10 @@ class OpenMp(BackEnd):
     )
     probe_options = ("-include", "omp.h")
 
-    def printer(self) -> "type[WorkItems]":
-        from offlens.rewrite.printing import openmp
+    def printer(self, task: "Task") -> "Printer":
+        from offlens.rewrite.printing.openmp import OpenMpPrinter
 
-        return openmp.OpenMp
+        return OpenMpPrinter(task)
 
     def parse_options(self, flags: tuple[str, ...]) -> list[str]:
         return [] if "-fopenmp" in flags else ["-fopenmp", "-U_OPENMP"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget, Compiler
 
 if TYPE_CHECKING:
-    from offlens.rewrite.printing.work_items import WorkItems
+    from offlens.rewrite.printing.printer import Printer, Task
 
 _FLAGS = ("-fsycl", "-fp-model=precise")
 _DEVICE = "offlens::queue().get_device()"
@@ -26,10 +26,10 @@ class Sycl(BackEnd):
         f"offlens_probe_launched({_DEVICE}.is_gpu(), {_DEVICE}.get_info<sycl::info::device::name>().c_str());"
     )
 
-    def printer(self) -> "type[WorkItems]":
-        from offlens.rewrite.printing import lambdas
+    def printer(self, task: "Task") -> "Printer":
+        from offlens.rewrite.printing.sycl import SyclPrinter
 
-        return lambdas.Sycl
+        return SyclPrinter(task)
 
     def build_advice(self, device_files: str, standard: str) -> str:
         command = " ".join(filter(None, [self.compiler_name, *_FLAGS, standard]))

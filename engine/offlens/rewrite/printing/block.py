@@ -14,6 +14,7 @@ from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.lines import braced, indented, wrapped
 from offlens.rewrite.outline import gap
 from offlens.rewrite.printing.inspector import Inspector
+from offlens.rewrite.printing.printer import Task
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Block:
     def __init__(self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting) -> None:
         self._kernel, self._names, self._setting = kernel, names, setting
         inspector = Inspector(kernel, names, setting.keeps, setting.reads_stale)
-        printer = back_end.printer()(kernel, names, kernel.site.cxx or back_end.needs_cxx, inspector, setting.keeps)
+        printer = back_end.printer(Task(kernel, names, kernel.site.cxx or back_end.needs_cxx, inspector, setting.keeps))
         self._launch = [*printer.launch(), *setting.closing, *printer.after]
         gaps = list(dict.fromkeys(gap(each.reason) for each in kernel.gaps))
         self._setup = [*gaps, *inspector.lines, *printer.before]
@@ -51,7 +52,7 @@ class Block:
         self._needs_loop = self._entered != TRUE and any(
             e.stated.is_live and e.stated.role in (Role.LAST, Role.INDUCTION) for e in kernel.scalars
         )
-        self.copies = printer.copies
+        self.copies = printer.copies.callees
 
     @property
     def may_decline(self) -> bool:

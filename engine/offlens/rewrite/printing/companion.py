@@ -53,8 +53,6 @@ class Companion:
         self._body = block.function_body()
         for root in self._roots(given):
             self._pass(root)
-        for function, arity in kernel.trace.widened.items():
-            self._widen(function, arity)
         self.definitions = Definitions(kernel, block.copies, [*self._opening, *self._body])
         self._parameters += (_Parameter(type, macro, macro) for macro, type in self.definitions.passed.items())
         for macro in self.definitions.fixed:
@@ -115,17 +113,6 @@ class Companion:
         if root.length and any(root.length.text in line for line in self._body):
             self._parameters.append(_Parameter("long", count := self._names.fresh(f"{name}_count"), root.length.text))
             self._body = [line.replace(root.length.text, count) for line in self._body]
-
-    def _widen(self, function: str, arity: int) -> None:
-        """C computes in double where C++ would pick the overload for float."""
-        names = "xyz"[:arity]
-        parameters = ", ".join(f"double {each}" for each in names)
-        at = next(at for at, line in enumerate(self._body) if re.search(r"(sycl::id|offlens::Index)<\d> .*\{$", line))
-        line = (
-            f"auto {function} = []({parameters}) {{ return ::{function}({', '.join(names)}); }}; // in double, as in C"
-        )
-        margin = re.match("\x01*", self._body[at + 1])
-        self._body.insert(at + 1, (margin[0] if margin else "") + line)
 
     @property
     def _result(self) -> str:

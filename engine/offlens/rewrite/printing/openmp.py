@@ -13,7 +13,7 @@ from offlens.kernel.symbolic.algebra import widened
 from offlens.kernel.symbolic.values import Value
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
-from offlens.rewrite.printing.work_items import WorkItems
+from offlens.rewrite.printing.printer import Printer, Task
 
 _MAPS = {Direction.IN: "to", Direction.OUT: "from", Direction.INOUT: "tofrom"}
 
@@ -24,31 +24,34 @@ def _combined(target: str, operator: str, value: str) -> str:
     return f"{target} = {target} {operator} {value};" if operator in ("&&", "||") else f"{target} {operator}= {value};"
 
 
-class OpenMp(WorkItems):
+class OpenMpPrinter(Printer):
     leaves_by = "continue"
-    anchor = ""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.clauses: dict[str, list[str]] = {}  # their items, by what stands ahead of the colon
+        self.aliases: list[str] = []  # declarations of variables that a clause can name
+        self._anchor = ""  # a variable for lambdas to capture
 
     def launch(self) -> list[str]:
-        self.clauses: dict[str, list[str]] = {}
-        self.aliases: list[str] = []
         body = self.body()
         if self.kernel.may_overlap:
             name = self.names.fresh("spans")
-            spans = [self._span(each) for each in self.kernel.may_overlap]
+            spans = [self._span(place) for place in self.kernel.may_overlap]
             self.before += wrapped(f"const struct offlens_span {name}[] = {{", spans, "};")
             self.checks.append(f"offlens_disjoint({name}, {len(spans)})")
         heads = [self._head(at) for at in self.kernel.order]
         nest = braced(heads[-1], body)
         for head in reversed(heads[:-1]):
             nest = [head, *indented(nest)]
-        clauses = [f"collapse({len(heads)})"] * (len(heads) > 1)
-        clauses += [f"{kind}: {each})" for kind, items in self.clauses.items() for each in _grouped(items)]
+        clauses = [f"collapse({len(heads)})"] if len(heads) > 1 else []
+        for kind, items in self.clauses.items():
+            clauses += (f"{kind}: {group})" for group in _grouped(items))
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
-        kept = [
-            f"offlens_keep({self._span(e.cell)}, {int(e.stated.direction is not Direction.OUT)});"
-            for e in self.kernel.arrays
-            if self.keeps
-        ]
+        kept = []
+        for array in self.kernel.arrays if self.keeps else ():
+            is_read = array.stated.direction is not Direction.OUT
+            kept.append(f"offlens_keep({self._span(array.cell)}, {int(is_read)});")
         return [*self.aliases, *kept, directive[0].rstrip(), *directive[1:], *nest]
 
     def _head(self, dimension: int) -> str:
@@ -59,19 +62,16 @@ class OpenMp(WorkItems):
         )
         bound = self.portable(end, f"{name}_end")
         type = "long" if counter.index.kind == "unsigned" and counter.step < 0 else counter.type
-        bound = (
-            values.cast(type, bound, "unsigned", True)
-            if type.startswith("unsigned") and bound.operator != "number"
-            else bound
-        )
+        if type.startswith("unsigned") and bound.operator != "number":
+            bound = values.cast(type, bound, "unsigned", True)
         test, advance = ("<", "++") if counter.step > 0 else (">", "--")
         limit = bound.within("+").replace(f"({type})(long)", "")
         return f"for ({type} {name} = {first.text}; {name} {test} {limit}; {advance}{name})"
 
     def _span(self, place: Cell | Element) -> str:
-        if isinstance(place, Cell) and place in self.arrays:
-            return self.inspector.span(place, self.arrays[place].is_written)
-        return f"OFFLENS_VARIABLE({place.text}, {int(place in self.scalars)})"
+        if isinstance(place, Cell) and place in self.bindings.arrays:
+            return self.inspector.span(place, self.bindings.arrays[place].is_written)
+        return f"OFFLENS_VARIABLE({place.text}, {int(place in self.bindings.scalars)})"
 
     def _add(self, kind: str, item: str) -> None:
         self.clauses.setdefault(kind, []).append(item)
@@ -79,10 +79,10 @@ class OpenMp(WorkItems):
     def _is_plain(self, cell: Cell) -> bool:
         """Whether a clause can name it. A copied function would see the global, and not what the clause makes of it."""
         is_variable = cell.parent is None and not cell.type.is_reference and cell.text == cell.name
-        return is_variable and not (cell.declaration.is_global and self.copies)
+        return is_variable and not (cell.declaration.is_global and self.copies.callees)
 
     def keeps_own(self, cell: Cell) -> bool:
-        variable = self.scalars[cell].stated if cell in self.scalars else None
+        variable = self.bindings.scalars[cell].stated if cell in self.bindings.scalars else None
         return bool(variable and variable.role is Role.REDUCTION and not variable.by_atomics and self._is_plain(cell))
 
     def _alias(self, type: str, name: str, cell: Cell, host: str, suffix: str) -> str:
@@ -90,17 +90,15 @@ class OpenMp(WorkItems):
         self.aliases.append(f"{declarator('auto' if self.is_cxx else type, own)} = {host};")
         return own
 
-    def pass_value(self, cell: Cell, name: str) -> None:
-        own = (
-            name
-            if name == cell.name and self._is_plain(cell)
-            else self._alias(self.type_of(cell), name, cell, cell.text, "value")
-        )
+    def pass_value(self, cell: Cell, name: str) -> list[str]:
+        own = name
+        if name != cell.name or not self._is_plain(cell):
+            own = self._alias(self.bindings.type_of(cell), name, cell, cell.text, "value")
         if not cell.type.is_number and not cell.type.is_const:
             self._add("map(to", own)
-        self.prologue += [f"const auto {name} = {own};"] * (own != name)
+        return [] if own == name else [f"const auto {name} = {own};"]
 
-    def pass_array(self, array: BoundArray, name: str) -> None:
+    def pass_array(self, array: BoundArray, name: str) -> list[str]:
         cell, own = array.cell, name
         if array.stated.is_scratch:
             raise self.trace.arrays[cell].refusal(
@@ -108,25 +106,27 @@ class OpenMp(WorkItems):
             )
         is_viewed = cell in self.trace.viewed and cell.length
         if name != cell.name or not self._is_plain(cell) or cell.type.sort == "container":
-            own = self._alias(self.type_of(cell), cell.name if is_viewed else name, cell, cell.address, "data")
-        if own != name and is_viewed and cell.length:
-            size = self.portable(cell.length, f"{stem(cell)}_size")
-            self.prologue.append(f"const auto {name} = offlens::view({own}, {size.text});")
-        elif own != name:
-            self.prologue.append(f"auto *const {name} = {own};")
+            own = self._alias(self.bindings.type_of(cell), cell.name if is_viewed else name, cell, cell.address, "data")
         first, end = self.inspector.ends(cell)
         count = self.algebra.tidy(values.binary("-", end, first))
         if not array.extent.is_never_empty:
             count = values.call("offlens_max", (count, values.ZERO))
         self._add(f"map({_MAPS[array.stated.direction]}", f"{own}[{first.within('||')}:{count.within('||')}]")
-
-    def lambda_opening(self, callee: Callee) -> list[str]:
-        if callee.needs_outside:
+        if own == name:
             return []
-        if not self.anchor:
-            self.anchor = self.names.fresh("captured")
-            self.prologue.append(f"int {self.anchor} = 0; // GCC 12 crashes here on a lambda that captures nothing")
-        return [f"(void){self.anchor};"]
+        if is_viewed and cell.length:
+            size = self.portable(cell.length, f"{stem(cell)}_size")
+            return [f"const auto {name} = offlens::view({own}, {size.text});"]
+        return [f"auto *const {name} = {own};"]
+
+    def lambda_opening(self, callee: Callee) -> tuple[list[str], list[str]]:
+        if callee.needs_outside:
+            return [], []
+        ahead = []
+        if not self._anchor:
+            self._anchor = self.names.fresh("captured")
+            ahead.append(f"int {self._anchor} = 0; // GCC 12 crashes here on a lambda that captures nothing")
+        return ahead, [f"(void){self._anchor};"]
 
     def position(self, dimension: int) -> Value:
         counter = self.counters[dimension]
@@ -137,11 +137,7 @@ class OpenMp(WorkItems):
 
     def atomic(self, update: Update) -> str:
         statement, target, margin = update.statement, update.target.text, update.statement.indent
-        unit = statement.unit
-        is_first = not unit.text(
-            statement.file, unit.data(statement.file).rfind(b"\n", 0, statement.start) + 1, statement.start
-        ).strip()
-        opening = "" if is_first else f"\n{margin}"
+        opening = f"\n{margin}" if statement.lead.strip() else ""
         if update.operator == "=":
             return f"{opening}#pragma omp atomic write\n{margin}{target} = {update.operand};"
         if update.operator not in ("min", "max"):
@@ -164,7 +160,8 @@ class OpenMp(WorkItems):
         return own
 
     def stop(self, flag: str, number: int, node: Node) -> str:
-        if next(each for each in node.ancestors() if each.kind in LOOPS) is not self.trace.dimensions[-1].statement:
+        loop = next(around for around in node.ancestors() if around.kind in LOOPS)
+        if loop is not self.trace.dimensions[-1].statement:
             raise node.refusal(f"`{node.name}` is called in an inner loop. Set a flag, and end the program afterwards.")
         return f'_Pragma("omp atomic write") {flag} = {number}; continue;'
 
@@ -172,7 +169,7 @@ class OpenMp(WorkItems):
         if self.keeps_own(cell):
             self._add(f"reduction({operator}", cell.name)
             return
-        own = self.result(self._named(cell).text, self.type_of(cell), stem(cell))
+        own = self.result_for(cell)
         self._add(f"reduction({operator}", own)
         self.epilogue.append(_combined(own, operator, inside(cell)))
 
@@ -197,7 +194,7 @@ class OpenMp(WorkItems):
 
 
 def _grouped(items: list[str]) -> list[str]:
-    """So that each clause fits on a line."""
+    """Returns the items joined into lists that each fit on a line."""
     groups = [items[0]]
     for item in items[1:]:
         groups[-1:] = [f"{groups[-1]}, {item}"] if len(groups[-1] + item) < 70 else [groups[-1], item]

@@ -91,7 +91,7 @@ class Loop:
             reason = f"`{name}` goes from one iteration to the next and is no integer counter."
             trace.objections.append(self._node.refusal(f"{reason} Set it in or before the loop."))
         trace.dimensions.append(Dimension(self._node, self.counter, self._variable, element))
-        for cell in sorted({*trace.at_start, *steps, *started}, key=lambda cell: cell.declaration.start):
+        for cell in sorted({*trace.at_start, *steps, *started}, key=_in_order_of_declaration):
             held = self._walker.state.held.get(cell)
             if isinstance(held, Value) and (cell in steps or cell not in changed):
                 trace.at_start[cell] = held
@@ -199,3 +199,8 @@ def _bind_element(walker: Walker, loop: Node, location: Location) -> Element | N
         variables.bind(walker, declared, loaded if is_same_type else walker.unknown(declared), declared)
     place = location.targets[0].place if len(location.targets) == 1 else None
     return place if isinstance(place, Element) else None
+
+
+def _in_order_of_declaration(cell: Cell) -> tuple[int, int, str]:
+    """The variables of `int i, j;` start at the same place."""
+    return cell.declaration.start, cell.declaration.end, cell.label

@@ -1,0 +1,92 @@
+"""A kernel's own copies of the user's functions: lambdas, and the members of a struct that stands in for an object."""
+
+from collections.abc import Sequence
+
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.trace import Callee
+from offlens.kernel.c.types import Type
+from offlens.rewrite.lines import braced, declarator, wrapped
+from offlens.rewrite.printing.excerpts import Excerpts
+
+
+class Copies:
+    def __init__(self, kernel: BoundKernel, excerpts: Excerpts, is_cxx: bool) -> None:
+        self._site, self._trace, self._excerpts, self._is_cxx = kernel.site, kernel.trace, excerpts, is_cxx
+
+    @property
+    def callees(self) -> list[Callee]:
+        return [callee for callee in self._trace.callees.values() if callee.copied]
+
+    @property
+    def lambdas(self) -> list[Callee]:
+        """The callees that are copied as lambdas."""
+        return [callee for callee in self.callees if callee.owner is None or callee.owner.key == ("this", "*")]
+
+    def add_around(self, statement: Node) -> None:
+        """Copies the function that holds a statement which is to be changed, and the callers of all copies."""
+        if self._site.statement.holds(statement):
+            return
+        for callee in self._trace.callees.values():
+            definition = callee.definition
+            if not callee.copied:
+                calls_copy = any(definition.names(copy.definition) for copy in self.callees)
+                callee.copied = definition.holds(statement) or calls_copy
+
+    def as_method(self, callee: Callee, prefix: str) -> list[str]:
+        definition = callee.definition
+        if callee.needs_outside or callee.loose:
+            raise definition.refusal(f"`{definition.name}` uses data from outside its object, which cannot be ported.")
+        head = f"{prefix}{declarator(_result_type(definition), definition.name)}("
+        tail = ") const" if definition.cursor.is_const_method() else ")"
+        return self._with_body(wrapped(head, self._parameters(callee), tail), definition, "")
+
+    def as_lambda(self, callee: Callee, opening: Sequence[str]) -> list[str]:
+        """`opening` are statements for the top of its body."""
+        definition, closure = callee.definition, callee.closure
+        name = closure.name if closure else definition.name
+        if not self._is_cxx:
+            raise definition.refusal(f"`{name}` uses a global that the kernel has a copy of. Pass it as an argument.")
+        needs_object = definition.kind == "CXX_METHOD" and not definition.cursor.is_static_method()
+        if not name.isidentifier() or (needs_object and not callee.owner and not closure):
+            raise definition.refusal(
+                f"`{name}` uses a global or a container, which only a named function may in a kernel."
+            )
+        if closure and not all(captured.is_reference or captured.is_const for _, captured in closure.type.fields):
+            raise definition.refusal(f"`{name}` holds copies of variables. Capture them by reference.")
+        head = wrapped(f"auto {name} = [&](", self._parameters(callee), f") -> {_result_type(definition)}")
+        return self._with_body(head, definition, ";", opening)
+
+    def _parameters(self, callee: Callee) -> list[str]:
+        definition, is_c, texts = callee.definition, not self._site.cxx, []
+        pairs = zip(definition.parameters, callee.declaration.parameters, strict=False)
+        for number, (own, declared) in enumerate(pairs):
+            if number in callee.loose or (is_c and own.type.sort == "array"):
+                reference = "const auto &" if own.type.is_const else "auto &"
+                text = declarator(reference if own.type.is_reference else "auto", own.name)
+            elif definition.cursor.specialized_template is not None:
+                text = declarator(own.type.written.get_canonical().spelling, own.name)
+            else:
+                text = " ".join(own.text.split())
+            if is_c and definition.body and not definition.body.names(own):
+                text = f"[[maybe_unused]] {text}"  # it may have given an array's length
+            if declared is not own and declared.initialiser:
+                text += f" = {declared.initialiser.text}"
+            texts.append(text)
+        return texts
+
+    def _with_body(self, head: list[str], definition: Node, tail: str, opening: Sequence[str] = ()) -> list[str]:
+        assert definition.body
+        lines = [*opening, *self._excerpts.inside(definition.body)]
+        if len(lines) == 1 and "//" not in lines[0]:
+            return [*head[:-1], f"{head[-1]} {{ {lines[0]} }}{tail}"]
+        return head[:-1] + braced(head[-1], lines, tail)
+
+
+def _result_type(definition: Node) -> str:
+    """Returns the type as it is written if that means the same at the loop, or else without typedefs."""
+    result = definition.cursor.result_type
+    head = definition.text.partition("(")[0].replace(" ", "")
+    is_plain = definition.cursor.specialized_template is None and result.spelling.replace(" ", "") in head
+    is_plain &= not definition.scopes or Type(result).is_number
+    return str(result.spelling if is_plain else result.get_canonical().spelling)

@@ -1,0 +1,43 @@
+"""A dialect of CUDA that the system's C++ compiler builds for the host. The tests add it as one would add HIP."""
+
+import re
+
+from offlens.rewrite import support
+from offlens.rewrite.back_ends.cuda import Cuda
+
+_RUNTIME = """\
+#include <cstring>
+#define __host__
+#define __device__
+#define __global__
+enum toyError_t { toySuccess, toyMemcpyDefault };
+static struct { unsigned x; } blockIdx, threadIdx, blockDim;
+inline const char *toyGetErrorString(toyError_t) { return ""; }
+inline toyError_t toyGetLastError() { return toySuccess; }
+inline toyError_t toyDeviceSynchronize() { return toySuccess; }
+inline toyError_t toyMemcpy(void *to, const void *from, size_t n, int) { return memcpy(to, from, n), toySuccess; }
+inline toyError_t toyMalloc(void **memory, size_t bytes) { return *memory = calloc(bytes, 1), toySuccess; }
+inline toyError_t toyFree(void *memory) { return free(memory), toySuccess; }
+template <class T> void atomicAdd(T *to, T value) { *to += value; }
+template <class T> T atomicCAS(T *to, T old, T value) { return *to == old ? (*to = value, old) : *to; }
+namespace cooperative_groups {
+struct coalesced_threads { int thread_rank() const { return 0; } };
+template <class T, class Operation> T reduce(coalesced_threads, T value, Operation) { return value; }
+}
+"""
+
+
+class Toy(Cuda):
+    name = "toy"
+    title = "Toy"
+    companion_suffix = ".cpp"
+    compiler_name = "c++"
+    how_to_get_compiler = "Install a C++ compiler"
+    compile_flags = ("-D__TOYCC__",)
+    link_flags = ()
+    launch_probe = 'offlens_probe_launched(0, "a toy");'
+
+    def header_template(self):
+        text = support.template("cuda").replace("cuda", "toy").replace("CUDA", "TOY")
+        text = re.sub(r"(#include <cooperative_groups.*\n)+", _RUNTIME, text)
+        return re.sub(r"kernel<<<.*>>>", "for (threadIdx.x = 0; threadIdx.x < items; ++threadIdx.x) kernel", text)
