@@ -3,28 +3,34 @@
 import random
 from collections import Counter
 
-from nests import dependent_loops, generate, program, random_input
+import pytest
 
-PER_PROGRAM = 100
+from oracle.brute_force import dependent_loops
+from oracle.nests import generate, random_input
+from oracle.printing import CSource, FortranSource
+
+C_NESTS, FORTRAN_NESTS = 100, 40  # in a program
+OTHER_INPUTS = 12
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", range(max(metafunc.config.getoption("nests") // PER_PROGRAM, 1)))
+    programs = max(metafunc.config.getoption("nests") // C_NESTS, 1)
+    if metafunc.function is test_no_fortran_loop_with_a_dependence_is_called_parallel:
+        programs = max(programs // 2, 1)  # flang is slow
+    metafunc.parametrize("seed", range(programs))
 
 
 def is_parallel(loop):
     return loop["dependency_type"].startswith("Parallel") and not loop["dependency_type"].endswith("Assumed")
 
 
-def test_no_loop_with_a_dependence_is_called_parallel(workspace, seed):
-    nests, rng = generate(seed, PER_PROGRAM), random.Random(seed)
-    without_run = workspace.analyse("nests.c", program(nests), "--accuracy=low")
-    with_run = workspace.check()
+def compare(nests, without_run, with_run, other_input):
+    """Returns a tally of the loops that repeat, once each verdict has been checked."""
     tally = Counter()
-    for number, (loop, given) in enumerate(nests):
-        dependent, repeating = dependent_loops(loop, f"n{number}", given)
-        for other in (random_input(rng) for _ in range(12)):
-            for label in dependent_loops(loop, f"n{number}", other)[0] & without_run.keys():
+    for nest, given in nests:
+        dependent, repeating = dependent_loops(nest, given)
+        for other in (other_input() for _ in range(OTHER_INPUTS)):
+            for label in dependent_loops(nest, other)[0] & without_run.keys():
                 proved = is_parallel(without_run[label]) and without_run[label]["dependency_basis"] == "proof"
                 assert not proved, f"{label} is proved parallel, but is dependent for {other}"
         for label in repeating:
@@ -34,4 +40,23 @@ def test_no_loop_with_a_dependence_is_called_parallel(workspace, seed):
             tally["found"] += is_parallel(with_run[label])
             tally["found without a run"] += is_parallel(without_run[label])
     print(dict(tally))
+    return tally
+
+
+def test_no_loop_with_a_dependence_is_called_parallel(workspace, seed):
+    nests, rng = generate(seed, C_NESTS), random.Random(seed)
+    without_run = workspace.analyse("nests.c", CSource(nests).text, "--accuracy=low")
+    tally = compare(nests, without_run, workspace.check(), lambda: random_input(rng))
     assert tally["dependent"] > 20 and tally["found"] > 0.7 * tally["parallel"] and tally["found without a run"] > 5
+
+
+@pytest.mark.tools
+def test_no_fortran_loop_with_a_dependence_is_called_parallel(workspace, seed):
+    nests, rng = generate(seed, FORTRAN_NESTS, may_alias=False), random.Random(seed)
+    workspace.write("nests.f90", FortranSource(nests).text)
+    workspace.offlens("--collect=offload", "--accuracy=low", "--", "nests.f90")
+    without_run = workspace.loops()
+    ids = ",".join(str(loop["id"]) for loop in without_run.values())
+    workspace.offlens("--collect=dependencies", f"--mark-up-list={ids}", "--", "nests.f90")
+    tally = compare(nests, without_run, workspace.loops(), lambda: random_input(rng, may_alias=False))
+    assert tally["dependent"] > 5 and tally["found"] > 0.7 * tally["parallel"] and tally["found without a run"] > 5

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 Monomial = tuple[str, ...]
@@ -35,7 +35,11 @@ class Polynomial:
         return self + other.times(-1)
 
     def __mul__(self, other: Polynomial) -> Polynomial:
-        return Polynomial.of((tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in other.terms)
+        return Polynomial.of(
+            (tuple(sorted(monomial + other_monomial)), factor * other_factor)
+            for monomial, factor in self.terms
+            for other_monomial, other_factor in other.terms
+        )
 
     def times(self, factor: int) -> Polynomial:
         return Polynomial.of((monomial, factor * old) for monomial, old in self.terms)
@@ -53,9 +57,25 @@ class Polynomial:
         return {name for monomial, _ in self.terms for name in monomial}
 
     def factor_of(self, name: str) -> Polynomial:
-        """What multiplies one power of a symbol."""
-        having = ((m, m.index(name), factor) for m, factor in self.terms if name in m)
-        return Polynomial.of((m[:at] + m[at + 1 :], factor) for m, at, factor in having)
+        """Returns what multiplies one power of a symbol."""
+        return self.divided((name,))[0]
+
+    def divided(self, divisor: Monomial) -> tuple[Polynomial, Polynomial]:
+        """Returns the quotient of the terms that hold a product of symbols, and the other terms."""
+        quotient, rest = [], []
+        for monomial, factor in self.terms:
+            left = list(monomial)
+            for name in divisor:
+                if name in left:
+                    left.remove(name)
+            if len(left) + len(divisor) == len(monomial):
+                quotient.append((tuple(left), factor))
+            else:
+                rest.append((monomial, factor))
+        return Polynomial.of(quotient), Polynomial(tuple(rest))
+
+    def renamed(self, new_name: Callable[[str], str]) -> Polynomial:
+        return Polynomial.of((tuple(sorted(map(new_name, monomial))), factor) for monomial, factor in self.terms)
 
     def with_symbol(self, name: str, value: Polynomial) -> Polynomial:
         """Returns it with another polynomial in the place of a symbol."""

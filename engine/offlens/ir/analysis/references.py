@@ -1,7 +1,7 @@
 """A loop's memory accesses as sets of bytes over its iteration space, and the questions asked of pairs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from offlens.ir.analysis.bounds import Bound, find_bound, leaves_early
@@ -11,10 +11,19 @@ from offlens.ir.analysis.facts import Access, FunctionFacts
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block
 from offlens.polyhedra import inequalities
-from offlens.polyhedra.inequalities import ONE, between, equal, may_lie
+from offlens.polyhedra.inequalities import ONE, System, between, equal
+from offlens.polyhedra.meeting import MOVING, Meeting, ensuring, may_happen
 from offlens.polyhedra.polynomial import Polynomial
 
 symbol = Polynomial.symbol
+
+
+def _may_meet(meeting: Meeting, known: System) -> bool:
+    return may_happen(meeting, lambda system: inequalities.may_hold([*known, *system]))
+
+
+def _depends_on_input(bound: Bound) -> bool:
+    return any(not name.startswith(MOVING) for name in bound.slack.symbols)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +69,8 @@ class IterationSpace:
             factors = [(loop, reference.offset.factor_of(counter(loop))) for loop in reference.nest if reference.offset]
             strides = {loop: abs(factor.constant) for loop, factor in factors if factor.terms and not factor.symbols}
             for loop, stride in strides.items():
-                row, bound = min((each for each in strides.values() if each > stride), default=0), self._bound(loop)
-                if row and bound and any(name[0] != "#" for name in bound.slack.symbols):
+                row = min((longer for longer in strides.values() if longer > stride), default=0)
+                if row and (bound := self._bound(loop)) and _depends_on_input(bound):
                     lengths[loop] = min(lengths.get(loop, row), row // stride)
         return lengths
 
@@ -84,13 +93,12 @@ class IterationSpace:
         return tuple(known)
 
     def _primed(self, value: Polynomial) -> Polynomial:
-        renamed = ((tuple(sorted(n + "'" * (n in self._own) for n in m)), factor) for m, factor in value.terms)
-        return Polynomial.of(renamed)
+        return value.renamed(lambda name: f"{name}'" if name in self._own else name)
 
-    def _pair(self, first: Reference, second: Reference) -> tuple[Polynomial, Polynomial, Polynomial]:
-        """The distance between two references, and the limits between which it means that they overlap."""
+    def _meeting(self, first: Reference, second: Reference) -> Meeting:
+        """Returns that two references overlap, in terms of the distance between them."""
         assert first.offset is not None and second.offset is not None
-        return first.offset - self._primed(second.offset), ONE - first.size, self._primed(second.size) - ONE
+        return Meeting(first.offset - self._primed(second.offset), ONE - first.size, self._primed(second.size) - ONE)
 
     def _both(self, first: Reference, second: Reference) -> list[Polynomial]:
         return [*self._domain(first.block), *map(self._primed, self._domain(second.block))]
@@ -100,11 +108,12 @@ class IterationSpace:
         if first.offset is None or second.offset is None:
             return True
         system = [*self._both(first, second), self._later - self._now - ONE]
-        distance, least, most = self._pair(first, second)
+        meeting = self._meeting(first, second)
         if shape := shape_symbols(self._facts, self.evolution, first.base, first.offset == second.offset):
-            distance, *others = by_dimension(distance, shape)
-            system += (each for other in others for each in equal(other, Polynomial()))
-        return may_lie(distance, least, most, system)
+            distance, *others = by_dimension(meeting.distance, shape)
+            meeting = replace(meeting, distance=distance)
+            system += (side for other in others for side in equal(other, Polynomial()))
+        return _may_meet(meeting, system)
 
     def may_precede(self, write: Reference, read: Reference) -> bool:
         """Whether the write may supply a byte of the read within one iteration."""
@@ -115,10 +124,10 @@ class IterationSpace:
             if inner is not other:
                 break
             ahead = symbol(counter(inner) + "'") - symbol(counter(inner))
-            if may_lie(*self._pair(write, read), [*system, ahead - ONE]):
+            if _may_meet(self._meeting(write, read), [*system, ahead - ONE]):
                 return True
             system += equal(ahead, Polynomial())
-        return write.order < read.order and may_lie(*self._pair(write, read), system)
+        return write.order < read.order and _may_meet(self._meeting(write, read), system)
 
     def is_certain(self, reference: Reference) -> bool:
         """Whether it happens at every point of its iteration space."""
@@ -137,14 +146,14 @@ class IterationSpace:
 
         Nothing is assumed of an inner loop whose bound depends on the input, except that it runs.
         """
-        overlap = None if None in (first.offset, second.offset) else inequalities.ensuring(*self._pair(first, second))
+        overlap = None if None in (first.offset, second.offset) else ensuring(self._meeting(first, second))
         if overlap is None:
             return None
         system = [*self._both(first, second), *overlap, self._later - self._now - ONE]
         for reference, prime in ((first, ""), (second, "'")):
             for inner in reference.nest[1:]:
                 bound = self._bound(inner)
-                if not bound or any(name[0] != "#" for name in bound.slack.symbols):
+                if not bound or _depends_on_input(bound):
                     system += equal(symbol(counter(inner) + prime), Polynomial())
         if not inequalities.may_hold(system):
             return None
@@ -154,7 +163,7 @@ class IterationSpace:
         if reference.offset is None:
             return False
         bounds = (bound.slack for inner in reference.nest[1:] if (bound := self._bound(inner)))
-        return all(counter(self._loop) not in each.symbols for each in (reference.offset, reference.size, *bounds))
+        return all(counter(self._loop) not in value.symbols for value in (reference.offset, reference.size, *bounds))
 
     def covers(self, write: Reference, other: Reference) -> bool:
         """Whether a certain write has set every byte of the other reference earlier in the same iteration."""
@@ -168,5 +177,5 @@ class IterationSpace:
         touched = [*self._domain(other.block), *between(byte, other.offset, other.offset + other.size - ONE)]
         own = self._domain(write.block)
         wanted = [*own, *between(byte, write.offset, write.offset + write.size - ONE)]
-        inner_of = ({counter(inner) for inner in each.nest[1:]} for each in (other, write))
+        inner_of = ({counter(inner) for inner in reference.nest[1:]} for reference in (other, write))
         return inequalities.implies(touched, wanted, *inner_of)

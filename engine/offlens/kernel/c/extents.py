@@ -11,8 +11,9 @@ from offlens.kernel.c.places import Cell
 from offlens.kernel.c.trace import Access
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.contexts import Context, Counter
-from offlens.kernel.symbolic.domains import Polyhedra, Set, all_of
+from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import ONE, TRUE, ZERO, Value
+from offlens.polyhedra.isl import Set, all_of
 from offlens.polyhedra.polynomial import Monomial, Polynomial
 
 _ONE = Polynomial.number(1)
@@ -205,34 +206,3 @@ class Extents:
         if len(counts) != len(access.context):
             return None
         return self._algebra.tidy(reduce(lambda one, other: values.binary("*", one, other), counts, ONE))
-
-    def is_written_first(self, read: Access, earlier: Sequence[Access], depth: int) -> bool:
-        """Whether the work-item has itself written all that it reads. `depth` is that of the range in a context."""
-        sets = self._sets
-        writes = [each for each in earlier if each.writes and not each.update]
-        writes = [each for each in writes if each.element.members == read.element.members[: len(each.element.members)]]
-        shared = {each: _common(each.context, read.context) for each in writes}
-        for common in sorted({length for length in shared.values() if length >= depth}):
-            usable = [each for each in writes if shared[each] >= common]
-            if any(each.element == read.element and len(each.context) == shared[each] for each in usable):
-                return True
-            around = sets.domain(read.context[:common])
-            usable = [e for e in usable if shared[e] == common and len(e.element.steps) == len(read.element.steps)]
-            covered = [self._touched(each, common, around) for each in usable if self._is_certain(each, common)]
-            if covered and self._touched(read, common, around).is_subset(reduce(lambda a, b: a.union(b), covered)):
-                return True
-        return False
-
-    def _is_certain(self, write: Access, common: int) -> bool:
-        parts = (self._sets.domain(write.context[common:]), *map(self._sets.affine, write.element.subscripts))
-        return all(map(self._sets.is_exact, parts))
-
-    def _touched(self, access: Access, common: int, around: Set) -> Set:
-        subscripts = [self._sets.affine(each) for each in access.element.subscripts]
-        return self._sets.image(subscripts, around.intersect(self._sets.domain(access.context[common:])), around)
-
-
-def _common(one: Context, other: Context) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(map(len, (one, other)))
-    )

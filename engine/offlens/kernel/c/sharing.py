@@ -15,6 +15,7 @@ from offlens.kernel.c.trace import Access, Trace
 from offlens.kernel.c.updates import Update, as_store, assigned_constant, has_atomic
 from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Request, Trust
+from offlens.kernel.symbolic import coverage
 from offlens.kernel.symbolic.conflicts import Clashes, Conflicts
 from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.domains import Polyhedra
@@ -33,10 +34,7 @@ class Sharing:
 
     def is_written_first(self, accesses: Sequence[Access]) -> bool:
         """Whether a work-item reads only what it has written itself."""
-        for position, access in enumerate(accesses):
-            if not access.writes and not self.extents.is_written_first(access, accesses[:position], len(self.counters)):
-                return False
-        return True
+        return coverage.is_written_first(self.sets, accesses, len(self.counters))
 
     def settle(self, cell: Cell, accesses: Sequence[Access]) -> bool:
         """Makes sure that work-items do not meet in a written array. Returns whether that takes a copy for each."""

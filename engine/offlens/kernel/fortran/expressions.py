@@ -34,6 +34,10 @@ class Expressions:
     def unknown(self) -> Value:
         return values.unknown(next(self._labels))
 
+    def any_index(self) -> Value:
+        """Returns a new index that no loop bounds."""
+        return values.index(f":{next(self._labels)}", "int")
+
     def integer(self, node: Node) -> Value:
         return self._integer(node) or self.unknown()
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offlens.kernel.fortran.reading import Procedure
+from offlens.kernel.fortran.symbols import Bounds
 from offlens.kernel.fortran.syntax import LOOP_ENDS, LOOPS, Statement, all_of_kind, name_of, names
 from offlens.kernel.kernel import Mention
 from offlens.kernel.refusal import Refusal
@@ -51,8 +52,14 @@ class Nest:
         """flang places an access on the first line of its statement, and in no true column."""
         return Mention(self.loop.file, statement.line, 0, writes)
 
+    def has_lasting(self, bounds: Bounds) -> bool:
+        """Returns whether declared bounds, which are fixed on entry, are in variables that stay as they were then."""
+        assigned = self.written.union(statement.target for statement in self.outside)
+        parts = [*bounds.lower.walk(), *(bounds.upper.walk() if bounds.upper else ())]
+        return not any(part.text in assigned for part in parts)
+
     def naming(self, name: str) -> list[Statement]:
-        return [statement for statement in self.statements if name in names(statement.node)]
+        return [statement for statement in self.statements if name in statement.names]
 
     def around(self, statement: Statement) -> list[Do]:
         """Returns the loops of the nest that hold a statement, outermost first."""

@@ -13,7 +13,6 @@ from offlens.kernel.fortran.syntax import (
     below,
     kind,
     name_of,
-    names,
 )
 
 _CONSTRUCTS = (*LOOPS, *LOOP_ENDS, *OPENINGS, *ALTERNATIVES, *CLOSINGS)
@@ -31,7 +30,7 @@ def check(nest: Nest) -> None:
         for node in below(statement.node):
             if reason := _obstacle(nest, statement, node):
                 raise nest.refusal(reason, statement)
-        for name in names(statement.node):
+        for name in statement.names:
             symbol = nest.scope.symbol(name)
             unmapped = set(symbol.attributes & _UNMAPPED_ATTRIBUTES)
             if symbol.type.sort in (Sort.DERIVED, Sort.CHARACTER):

@@ -38,6 +38,7 @@ class Reader:
         self.program = program
         self._units = [unit for unit in program.units if unit.fortran]
         self._tree, self._bodies = cache(self._parse), cache(self._find_bodies)
+        self._scopes: dict[int, Scope] = {}  # by the identity of a module's or a procedure's node
 
     def unit_of(self, loop: Loop) -> Compilation:
         unit = next((unit for unit in self._units if unit.file == loop.file), None)
@@ -76,6 +77,11 @@ class Reader:
 
     def _scope(self, owner: Node, defaults: DefaultTypes) -> Scope:
         """Returns all that a module or a procedure can name."""
+        if id(owner) not in self._scopes:
+            self._scopes[id(owner)] = self._read_scope(owner, defaults)
+        return self._scopes[id(owner)]
+
+    def _read_scope(self, owner: Node, defaults: DefaultTypes) -> Scope:
         specification = [
             node for part in owner.children if kind(part) == "Specification_Part" for node in part.children
         ]
@@ -104,12 +110,12 @@ class Reader:
         host = owner.parent
         while host is not None and kind(host) not in _SCOPES:
             host = host.parent
-        scope = Scope(implicit=usual_implicit_types(defaults)) if host is None else self._scope(host, defaults)
+        around = Scope(implicit=usual_implicit_types(defaults)) if host is None else self._scope(host, defaults)
+        symbols = dict(around.symbols)
         for statement in specification:
             if kind(statement) == "Use_Stmt":
-                scope.symbols |= self._imported(statement, defaults)
-        scope.symbols = {name: replace(symbol, is_local=False) for name, symbol in scope.symbols.items()}
-        return scope
+                symbols |= self._imported(statement, defaults)
+        return Scope({name: replace(symbol, is_local=False) for name, symbol in symbols.items()}, dict(around.implicit))
 
     def _imported(self, use: Node, defaults: DefaultTypes) -> dict[str, Symbol]:
         public = self._module(name_of(use.children[2]), defaults)

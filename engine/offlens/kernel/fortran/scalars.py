@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from offlens.kernel.fortran.nests import Do, Nest
 from offlens.kernel.fortran.symbols import Sort
-from offlens.kernel.fortran.syntax import ALTERNATIVES, CLOSINGS, OPENINGS, Statement, all_of_kind, names
-from offlens.kernel.fortran.updates import atomic_operator
+from offlens.kernel.fortran.syntax import ALTERNATIVES, CLOSINGS, OPENINGS, Statement, all_of_kind
+from offlens.kernel.fortran.updates import atomic_operator, other_use
 from offlens.kernel.kernel import Role, Variable
 from offlens.kernel.refusal import unported_reduction
 from offlens.kernel.request import Request, Trust
@@ -48,6 +48,12 @@ def _reduction(nest: Nest, request: Request, name: str, operator: str, size_byte
     is_only_combined = sort is Sort.LOGICAL and all(use.target == name for use in uses)
     if operator not in (_LOGICAL_OPERATORS if is_only_combined else _OPERATORS):
         raise nest.refusal(unported_reduction(name, request.reductions), uses[0])
+    if not request.holds_for_any_input(name) and (use := other_use(nest.statements, name, operator)):
+        raise nest.refusal(
+            f"`{name}` was a reduction in this run, but this statement may make it something else for another input. "
+            f"If it never does, say so with {nest.set_parallel}.",
+            use,
+        )
     has_atomic = sort is not Sort.COMPLEX and size_bytes <= _WORD_BYTES
     are_updates = all(use.target == name and atomic_operator(use) == operator for use in uses)
     by_atomics = request.by_atomics and has_atomic and are_updates
@@ -90,7 +96,7 @@ def _may_be_read_unset(nest: Nest, name: str) -> bool:
             is_set = branches.pop().is_set_after(is_set)
         if statement.sets(name):
             is_set |= statement.kind != "If_Stmt"
-        elif name in names(statement.node) and not is_set:
+        elif name in statement.names and not is_set:
             return True
         if statement.kind in OPENINGS:
             branches.append(_Branches(is_set))
@@ -118,7 +124,7 @@ def _is_read_later(nest: Nest, request: Request, name: str) -> bool:
         return True
     if not any(statement.control and statement.target == name for statement in nest.statements):
         return any(private.variable == name and private.used_after is not False for private in request.private)
-    uses = [statement for statement in nest.outside if name in names(statement.node)]
+    uses = [statement for statement in nest.outside if name in statement.names]
     counting = [nest.dos[use] for use in uses if use in nest.dos and _counts_with(use, name)]
     return any(not any(do.head is use or do.holds(use) for do in counting) for use in uses)
 
@@ -126,4 +132,4 @@ def _is_read_later(nest: Nest, request: Request, name: str) -> bool:
 def _counts_with(head: Statement, name: str) -> bool:
     """Returns whether it is `do name = ...` or `do concurrent (name = ...)`."""
     is_while = all_of_kind(head.node, "Loop_Control")[0].children[0] is not None
-    return not is_while and names(head.node)[0] == name
+    return not is_while and head.names[0] == name

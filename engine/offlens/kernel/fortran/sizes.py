@@ -13,7 +13,7 @@ from offlens.kernel.symbolic.values import ONE, Value
 class Sizes:
     def __init__(self, nest: Nest, trace: Trace) -> None:
         self._expressions, self._formulas = Expressions(nest.scope), TripFormulas(trace.counters.values())
-        self._assigned = {statement.target for statement in nest.outside}
+        self._nest = nest
 
     def of(self, symbol: Symbol, last_bound: str | None) -> Size:
         """`last_bound` is the user's, for an array of assumed size."""
@@ -26,8 +26,7 @@ class Sizes:
         count = ONE
         for bounds in symbol.shape:
             upper = bounds.upper or (self._expressions.integer(parsed(last_bound)) if last_bound else None)
-            declared = [*bounds.lower.walk(), *(bounds.upper.walk() if bounds.upper else ())]
-            if upper is None or any(part.text in self._assigned for part in declared):  # it was fixed on entry
+            if upper is None or not self._nest.has_lasting(bounds):
                 return None
             count = values.binary("*", count, values.binary("+", values.binary("-", upper, bounds.lower), ONE))
         return count

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 Node = Any
@@ -59,18 +60,22 @@ class Statement:
     def kind(self) -> str:
         return kind(self.node)
 
-    @property
+    @cached_property
+    def names(self) -> list[str]:
+        return names(self.node)
+
+    @cached_property
     def assignment(self) -> Node | None:
         """The statement itself, or the assignment of `if (...) x = y`."""
         return next(iter(all_of_kind(self.node, "Assignment_Stmt")), None)
 
-    @property
+    @cached_property
     def control(self) -> tuple[Node, list[Node]] | None:
         """The variable and the bounds of a counted `do`."""
         controls = all_of_kind(self.node, "Loop_Control") if self.kind in LOOPS else []
         return controls[0].children[1] if controls else None
 
-    @property
+    @cached_property
     def target(self) -> str | None:
         """The name of the variable or array that it writes."""
         if control := self.control:
@@ -79,4 +84,4 @@ class Statement:
 
     def sets(self, name: str) -> bool:
         """Returns whether it gives the variable a value without reading it."""
-        return self.target == name and names(self.node).count(name) == 1
+        return self.target == name and self.names.count(name) == 1

@@ -16,6 +16,7 @@ from offlens.kernel.fortran.syntax import (
     Statement,
     all_of_kind,
     items,
+    kind,
     name_nodes,
     name_of,
 )
@@ -28,7 +29,7 @@ _INQUIRIES = ("size", "lbound", "ubound")  # they read no element of their first
 
 @dataclass(frozen=True)
 class Access:
-    steps: tuple[Value, ...]  # its subscripts. One that spans a section is an unknown
+    steps: tuple[Value, ...]  # its subscripts. One that spans a section is an index of its own
     writes: bool
     context: Context
     statement: Statement
@@ -37,7 +38,7 @@ class Access:
 
 @dataclass
 class Trace:
-    accesses: dict[str, list[Access]] = field(default_factory=lambda: defaultdict(list))  # by array
+    accesses: dict[str, list[Access]] = field(default_factory=lambda: defaultdict(list))  # by array, in order
     counters: dict[Do, Counter] = field(default_factory=dict)
 
 
@@ -103,10 +104,13 @@ class _Walker:
             construct.failed += (values.negation(condition),)
         else:
             self._record(statement.node, statement)
+            if statement.kind == "Case_Stmt":
+                self._context += (self._expressions.unknown(),)
 
     def _enter_loop(self, do: Do) -> None:
         counter = self._counter(do)
-        assigned = {inner.target for inner in self._nest.statements if do.holds(inner) and inner.target}
+        body = list(filter(do.holds, self._nest.statements))
+        assigned = {inner.target for inner in body if inner.target}
         if counter:
             self._record(do.head.node, do.head)
         self._forget(assigned)
@@ -117,6 +121,8 @@ class _Walker:
             self.trace.counters[do] = counter
         else:  # the test of a `do while` sees what earlier iterations have assigned
             self._record(do.head.node, do.head)
+        if not counter or any(all_of_kind(inner.node, "Cycle_Stmt", "Exit_Stmt") for inner in body):
+            self._context += (self._expressions.unknown(),)  # that an iteration gets as far as the statement
 
     def _counter(self, do: Do) -> Counter | None:
         control = do.head.control
@@ -152,8 +158,20 @@ class _Walker:
         subscripts = {id(part.children[0]): items(part.children[1]) for part in all_of_kind(node, "Part_Ref")}
         calls = all_of_kind(node, "Intrinsic_Function_Reference")
         measured = {id(items(call.children[1])[0]) for call in calls if name_of(call.children[0]) in _INQUIRIES}
-        for name in name_nodes(node):
+        for name in sorted(name_nodes(node), key=lambda name: name is written):  # the write comes last
             rank = self._nest.scope.symbol(name_of(name)).rank
             if rank and id(name) not in measured:
-                steps = tuple(map(self._expressions.integer, subscripts.get(id(name), [None] * rank)))
-                self.trace.accesses[name_of(name)].append(Access(steps, name is written, self._context, statement))
+                positions = list(map(self._position, subscripts.get(id(name), [None] * rank)))
+                steps = tuple(step for step, _ in positions)
+                context = (*self._context, *(limit for _, limits in positions for limit in limits))
+                self.trace.accesses[name_of(name)].append(Access(steps, name is written, context, statement))
+
+    def _position(self, subscript: Node) -> tuple[Value, list[Value]]:
+        """Returns a subscript, and for a section the conditions that bound it. None stands for a whole dimension."""
+        if subscript is not None and kind(subscript) != "Subscript_Triplet":
+            return self._expressions.integer(subscript), []
+        lower, upper, stride = subscript.children if subscript is not None else (None, None, None)
+        if stride is not None:
+            return self._expressions.unknown(), []
+        index, ends = self._expressions.any_index(), ((">=", lower), ("<=", upper))
+        return index, [values.binary(relation, index, self._expressions.integer(end)) for relation, end in ends if end]

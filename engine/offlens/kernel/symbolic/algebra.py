@@ -6,7 +6,7 @@ from offlens.polyhedra.polynomial import Monomial, Polynomial
 
 
 def widened(value: Value) -> Value:
-    """As a `long`, so that neither a product overflows nor a difference wraps."""
+    """Returns it as a `long`, so that neither a product overflows nor a difference wraps."""
     return values.cast("long", value, "int", keeps=True)
 
 
@@ -47,7 +47,8 @@ class Algebra:
         atoms = [self.atoms[name] for name in monomial]
         if wide:
             atoms = [widened(atom) if atom.kind == "unsigned" else atom for atom in atoms]
-            if len(atoms) + (factor != 1) > 1 and atoms and not atoms[0].text.startswith("(long)"):
+            is_product = len(atoms) > 1 or (len(atoms) == 1 and factor != 1)
+            if is_product and not atoms[0].text.startswith("(long)"):
                 atoms[0] = widened(atoms[0])
         result = values.number(factor)
         for atom in atoms:
@@ -55,7 +56,7 @@ class Algebra:
         return result
 
     def by_coefficient(self, polynomial: Polynomial) -> tuple[Polynomial, dict[Monomial, Polynomial]]:
-        """The part that the loop does not change, and what each product of such values is multiplied by."""
+        """Returns the part that the loop does not change, and what each product of such values is multiplied by."""
         fixed, parts = Polynomial(), dict[Monomial, Polynomial]()
         for monomial, factor in polynomial.terms:
             steady = tuple(name for name in monomial if not self.atoms[name].varies)

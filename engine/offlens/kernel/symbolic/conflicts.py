@@ -2,48 +2,25 @@
 
 from __future__ import annotations
 
-from collections import Counter as Multiset
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations_with_replacement, pairwise
-from typing import Generic, Protocol, TypeVar
+from itertools import combinations_with_replacement
+from typing import Generic, TypeVar
 
-from offlens.kernel.symbolic.contexts import Context, Counter
-from offlens.kernel.symbolic.domains import Affine, Polyhedra, Set, all_of, any_of, constant, everything
+from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.domains import Polyhedra
+from offlens.kernel.symbolic.references import Reference, members, subscripts
 from offlens.kernel.symbolic.values import Value
-from offlens.polyhedra.polynomial import Monomial, Polynomial
+from offlens.polyhedra.inequalities import System
+from offlens.polyhedra.isl import Set, all_of, any_of, constant, nothing
+from offlens.polyhedra.meeting import MOVING, Case, Meeting, has_rows, may_happen
+from offlens.polyhedra.polynomial import Polynomial
 
-_APART: frozenset[str] = frozenset()
-
-
-class Reference(Protocol):
-    """A read or a write of an array's element, as any front end has it."""
-
-    @property
-    def steps(self) -> tuple[Value | str, ...]:
-        """Subscripts, and the names of members."""
-
-    @property
-    def writes(self) -> bool: ...
-
-    @property
-    def operator(self) -> str:
-        """With which it accumulates, if it does."""
-
-    @property
-    def context(self) -> Context: ...
-
+_APART: frozenset[str] = frozenset()  # the second work-item has no index in common with the first
+_FIRST, _SECOND = f"{MOVING}1", f"{MOVING}2"  # mark a symbol that has a value in each of the two
+_LONG_TRIPS = (4096, 8, 2)
 
 Access = TypeVar("Access", bound=Reference)
-
-
-def _subscripts(access: Reference) -> list[Value]:
-    return [step for step in access.steps if isinstance(step, Value)]
-
-
-def _are_of_one_member(one: Reference, other: Reference) -> bool:
-    members = ([step for step in access.steps if isinstance(step, str)] for access in (one, other))
-    return all(own == theirs for own, theirs in zip(*members, strict=False))
 
 
 @dataclass
@@ -56,96 +33,99 @@ class Clashes(Generic[Access]):
     is_certain: bool = False  # the unproved ones clash whatever the input
 
 
-def _quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:
-    left = Multiset(monomial) - Multiset(divisor)
-    return tuple(sorted(left.elements())) if left.total() == len(monomial) - len(divisor) else None
-
-
 class Conflicts:
     def __init__(self, polyhedra: Polyhedra, entered: Set, counters: Sequence[Counter]) -> None:
+        """`counters` form the range, and `entered` holds where that is not empty."""
         self._sets, self._algebra, self._entered, self._counters = polyhedra, polyhedra.algebra, entered, counters
 
     def of(self, accesses: Sequence[Access], is_reduction: bool) -> Clashes[Access]:
         """`is_reduction` says that iterations were seen to accumulate into one element."""
-        found, bad = Clashes[Access](), list[Set]()
-        kinds = {(a.steps, a.context, a.writes, a.operator): a for a in accesses}
-        distinct = [each for each in kinds.values() if each.writes or not each.operator]
-        for number, one in enumerate(distinct):
-            for other in distinct[number:]:
-                if not (one.writes or other.writes) or not _are_of_one_member(one, other):
-                    continue
-                joins = one.operator and one.operator == other.operator
-                if joins and one in found.accumulations and other in found.accumulations:
-                    continue
-                if not joins and one in found.unproved and other in found.unproved:
-                    continue
-                clash, is_exact = self._clash(one, other, self._counters)
-                if clash.is_empty():
-                    continue
-                if not (joins and is_reduction) and self._is_avoidable(any_of([*bad, clash]), (one, other)):
-                    bad.append(clash)
-                elif joins:
-                    found.accumulations += (one, other)
-                else:
-                    found.unproved += (one, other)
-                    found.is_certain |= is_exact
-        if bad:
-            found.requires.append(self._sets.condition(self._entered.subtract(any_of(bad)), self._entered))
-        shared = {(each.steps, each.context) for each in found.accumulations}
-        found.accumulations = [each for each in accesses if each.operator and (each.steps, each.context) in shared]
+        found, tested = Clashes[Access](), list[Set]()
+        for one, other in _pairs(access for access in accesses if access.writes or not access.operator):
+            joins = one.operator and one.operator == other.operator
+            settled = found.accumulations if joins else found.unproved
+            if one in settled and other in settled:
+                continue
+            clash, is_exact = self._clash(one, other, self._counters)
+            if clash.is_empty():
+                continue
+            if not (joins and is_reduction) and self._is_avoidable(any_of([*tested, clash]), (one, other)):
+                tested.append(clash)
+            elif joins:
+                found.accumulations += (one, other)
+            else:
+                found.unproved += (one, other)
+                found.is_certain |= is_exact
+        if tested:
+            found.requires.append(self._sets.condition(self._entered.subtract(any_of(tested)), self._entered))
+        shared = {(access.steps, access.context) for access in found.accumulations}
+        updates = (access for access in accesses if access.operator)
+        found.accumulations = [update for update in updates if (update.steps, update.context) in shared]
         return found
 
     def are_apart(self, accesses: Sequence[Reference]) -> bool:
         """Returns whether, for every input, no work-item touches an element that another writes."""
-        distinct = {(access.steps, access.context, access.writes): access for access in accesses}.values()
-        pairs = (pair for pair in combinations_with_replacement(distinct, 2) if pair[0].writes or pair[1].writes)
-        return all(self._clash(one, other, self._counters)[0].is_empty() for one, other in pairs)
+        return all(self._clash(one, other, self._counters)[0].is_empty() for one, other in _pairs(accesses))
 
     def is_injective(self, access: Reference) -> bool:
-        counters = [each for each in access.context if isinstance(each, Counter)]
+        """Returns whether it touches another element in each iteration of the loops around it."""
+        counters = [step for step in access.context if isinstance(step, Counter)]
         return bool(self._clash(access, access, counters)[0].is_empty())
 
     def _is_avoidable(self, clash: Set, accesses: Sequence[Reference]) -> bool:
-        """Whether some input escapes it other than by keeping the loops short."""
-        sets, large = self._sets, self._entered
-        counts = (step.count for each in accesses for step in each.context if isinstance(step, Counter))
-        for count in dict.fromkeys(each for each in counts if each and not each.varies):
-            larger = (large.intersect(sets.affine(count).ge_set(constant(least))) for least in (4096, 8, 2))
-            large = next((each for each in larger if not sets.as_built(each).is_empty()), large)
-        return not sets.as_built(large.subtract(clash)).is_empty()
+        """Returns whether some input escapes it other than by keeping the loops short."""
+        sets, long_loops = self._sets, self._entered
+        counts = (step.count for access in accesses for step in access.context if isinstance(step, Counter))
+        for count in dict.fromkeys(count for count in counts if count and not count.varies):
+            longer = (long_loops.intersect(sets.affine(count).ge_set(constant(trips))) for trips in _LONG_TRIPS)
+            long_loops = next((inputs for inputs in longer if not sets.as_built(inputs).is_empty()), long_loops)
+        return not sets.as_built(long_loops.subtract(clash)).is_empty()
 
     def _clash(self, one: Reference, other: Reference, counters: Sequence[Counter]) -> tuple[Set, bool]:
-        """The inputs for which they may meet in two iterations, and whether they then surely do."""
+        """Returns the inputs for which they may meet in two iterations, and whether they then surely do."""
         sets = self._sets
-        apart = any_of(sets.affine(each.index).ne_set(sets.affine(each.index, _APART)) for each in counters)
-        pairs = list(zip(_subscripts(one), _subscripts(other), strict=False))
-        meetings = [self._meeting(*pair) for pair in pairs]
+        meetings = [
+            Meeting(self._marked(own, _FIRST) - self._marked(theirs, _SECOND))
+            for own, theirs in zip(subscripts(one), subscripts(other), strict=False)
+        ]
+        apart = any_of(sets.affine(counter.index).ne_set(sets.affine(counter.index, _APART)) for counter in counters)
         domains = (sets.domain(one.context), sets.domain(other.context, _APART), self._entered)
-        found = all_of([*domains, *(meeting for meeting, _ in meetings), apart])
-        return sets.steady(found), sets.is_exact(found) and all(is_exact for _, is_exact in meetings)
+        found = all_of([*domains, *map(self._outline, meetings), apart])
 
-    def _meeting(self, one: Value, other: Value) -> tuple[Set, bool]:
-        """`i * n + j` is taken apart into digits: two are equal if each digit is, or if one overflows its place."""
-        sets, algebra = self._sets, self._algebra
-        (fixed, parts), (other_fixed, other_parts) = (
-            algebra.by_coefficient(algebra.polynomial(e)) for e in (one, other)
-        )
-        strides = sorted({(), *parts, *other_parts}, key=len)
-        ratios = [_quotient(larger, smaller) for smaller, larger in pairwise(strides)]
-        if not all(ratios):
-            return everything(), False
-        steady = dict.fromkeys(strides, Polynomial())
-        for monomial, factor in (fixed - other_fixed).terms:
-            stride = next(each for each in reversed(strides) if _quotient(monomial, each) is not None)
-            steady[stride] += Polynomial(((_quotient(monomial, stride) or (), factor),))
-        digits: list[Affine] = [
-            sets.of_polynomial(parts.get(each, Polynomial()) + steady[each]).sub(
-                sets.of_polynomial(other_parts.get(each, Polynomial()), _APART)
-            )
-            for each in strides
-        ]
-        bases = [sets.of_polynomial(Polynomial(((ratio or (), 1),))) for ratio in ratios]
-        overflows = [
-            side.ge_set(base) for digit, base in zip(digits, bases, strict=False) for side in (digit, digit.neg())
-        ]
-        return any_of([all_of(digit.eq_set(constant(0)) for digit in digits), *overflows]), not overflows
+        def is_possible(system: System) -> bool:
+            return not found.intersect(self._solutions(system)).is_empty()
+
+        if not all(may_happen(meeting, is_possible) for meeting in meetings if any(meeting.splits())):
+            return nothing(), True
+        return sets.steady(found), sets.is_exact(found) and not any(has_rows(meeting.distance) for meeting in meetings)
+
+    def _outline(self, case: Case) -> Set:
+        """Returns the case, taken apart only until it is linear. That keeps a test as plain as `pitch >= columns`."""
+        own = self._solutions(side for side in case.system if not has_rows(side))
+        parts = next(case.splits(), None) if any(map(has_rows, case.system)) else None
+        return own.intersect(any_of(map(self._outline, parts))) if parts else own
+
+    def _solutions(self, system: Iterable[Polynomial]) -> Set:
+        sides = []
+        for side in system:
+            second = Polynomial(tuple(term for term in side.terms if any(name.startswith(_SECOND) for name in term[0])))
+            first = self._sets.of_polynomial((side - second).renamed(_unmarked))
+            sides.append(first.add(self._sets.of_polynomial(second.renamed(_unmarked), _APART)))
+        return all_of(side.ge_set(constant(0)) for side in sides)
+
+    def _marked(self, subscript: Value, mark: str) -> Polynomial:
+        polynomial = self._algebra.polynomial(subscript)
+        return polynomial.renamed(lambda name: mark + name if self._algebra.atoms[name].varies else name)
+
+
+def _unmarked(name: str) -> str:
+    return name.removeprefix(_FIRST).removeprefix(_SECOND)
+
+
+def _pairs(accesses: Iterable[Access]) -> Iterator[tuple[Access, Access]]:
+    """Yields the pairs of one member in which at least one writes. Accesses that are alike count once."""
+    distinct = {(access.steps, access.context, access.writes, access.operator): access for access in accesses}
+    for one, other in combinations_with_replacement(distinct.values(), 2):
+        are_of_one_member = all(own == theirs for own, theirs in zip(members(one), members(other), strict=False))
+        if (one.writes or other.writes) and are_of_one_member:
+            yield one, other

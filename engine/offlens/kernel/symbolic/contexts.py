@@ -24,7 +24,7 @@ class Counter:
         return self.stop == FALSE
 
     def trips(self, index: Value, first: Value) -> Value:
-        """That it takes from one value to the other."""
+        """Returns the iterations that it takes to get from `first` to `index`."""
         return binary("-", index, first) if self.step > 0 else binary("-", first, index)
 
 

@@ -26,7 +26,7 @@ class TripFormulas:
         return formula if all(map(_is_trip_count, formula.symbols)) else None
 
     def _substituted(self, value: Value) -> Polynomial:
-        """With constants as they are in this build, and each variable that is solved for replaced."""
+        """Returns it with constants as they are in this build, and each variable that is solved for replaced."""
         polynomial = self._algebra.polynomial(value)
         for name in polynomial.symbols:
             constant = self._algebra.atoms[name].constant

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from operator import add, eq, gt, lt, mul, ne, sub
 from typing import Any, Literal
 
@@ -33,9 +34,10 @@ class Value:
     place: object = field(default=None, compare=False)  # that it is read from, in its front end's terms
 
     def within(self, operator: str, right: bool = False) -> str:
-        """The text as an operand."""
+        """Returns the text as an operand of the operator, in parentheses if it needs them."""
         mixed = operator == "||" and self.operator == "&&"  # compilers warn of it
-        return f"({self.text})" if self.binding < BINDING[operator] + right or mixed else self.text
+        is_looser = self.binding <= BINDING[operator] if right else self.binding < BINDING[operator]
+        return f"({self.text})" if is_looser or mixed else self.text
 
     def walk(self) -> Iterator[Value]:
         yield self
@@ -68,8 +70,9 @@ FALSE, TRUE = ZERO, ONE
 
 
 def derived(text: str, operator: str, operands: tuple[Value, ...], kind: Kind, binding: str) -> Value:
-    varies = frozenset[str]().union(*(each.varies for each in operands))
-    return Value(text, operator, operands, kind, BINDING[binding], varies, all(each.known for each in operands))
+    varies = frozenset[str]().union(*(operand.varies for operand in operands))
+    known = all(operand.known for operand in operands)
+    return Value(text, operator, operands, kind, BINDING[binding], varies, known)
 
 
 def binary(operator: str, left: Value, right: Value, kind: Kind = "int") -> Value:
@@ -95,29 +98,31 @@ def cast(type_name: str, operand: Value, kind: Kind, keeps: bool) -> Value:
 
 
 def call(function: str, arguments: tuple[Value, ...], kind: Kind = "int") -> Value:
-    return derived(f"{function}({', '.join(each.text for each in arguments)})", "call", arguments, kind, "atom")
+    listed = ", ".join(argument.text for argument in arguments)
+    return derived(f"{function}({listed})", "call", arguments, kind, "atom")
 
 
 def negation(condition: Value) -> Value:
     if condition in (TRUE, FALSE):
         return TRUE if condition == FALSE else FALSE
-    if condition.operator in OPPOSITE and all(each.kind != "float" for each in condition.operands):
+    if condition.operator in OPPOSITE and all(operand.kind != "float" for operand in condition.operands):
         return binary(OPPOSITE[condition.operator], condition.operands[0], condition.operands[1])
     return prefix("!", condition)
 
 
 def both(*conditions: Value) -> Value:
-    result = TRUE
-    for each in dict.fromkeys(each for each in conditions if each != TRUE):
-        result = each if result == TRUE or each == FALSE else result if result == FALSE else binary("&&", result, each)
-    return result
+    return _joined("&&", conditions, neutral=TRUE, deciding=FALSE)
 
 
 def either(*conditions: Value) -> Value:
-    result = FALSE
-    for each in dict.fromkeys(each for each in conditions if each != FALSE):
-        result = each if result == FALSE or each == TRUE else result if result == TRUE else binary("||", result, each)
-    return result
+    return _joined("||", conditions, neutral=FALSE, deciding=TRUE)
+
+
+def _joined(operator: str, conditions: tuple[Value, ...], neutral: Value, deciding: Value) -> Value:
+    if deciding in conditions:
+        return deciding
+    distinct = dict.fromkeys(condition for condition in conditions if condition != neutral)
+    return reduce(partial(binary, operator), distinct) if distinct else neutral
 
 
 def choice(condition: Value, then: Value, otherwise: Value) -> Value:
@@ -128,7 +133,7 @@ def choice(condition: Value, then: Value, otherwise: Value) -> Value:
 
 
 def truth(value: Value) -> Value:
-    """As 0 or 1."""
+    """Returns the value as 0 or 1."""
     if value.operator == "number":
         return TRUE if value.constant else FALSE
     return value if value.operator in (*OPPOSITE, "&&", "||", "!x") else binary("!=", value, ZERO)

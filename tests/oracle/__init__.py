@@ -1,0 +1,1 @@
+"""Generated loop nests, and what brute force says of their dependences."""
