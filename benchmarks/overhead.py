@@ -43,7 +43,7 @@ class Cost:
 
 def resident_bytes(root: psutil.Process) -> int:
     with contextlib.suppress(psutil.Error):
-        return sum(each.memory_info().rss for each in (root, *root.children(recursive=True)))
+        return sum(process.memory_info().rss for process in (root, *root.children(recursive=True)))
     return 0
 
 
@@ -78,11 +78,12 @@ def compare(text: str, labels: list[str], repeats: int, folder: str) -> list[flo
 
     analyse(analyses[-1])
     own, costs = [], {label: [] for label in analyses}
-    for label in [*["survey"] * (SURVEYS - 1) * ("survey" in analyses), *analyses] * repeats:
+    more_surveys = ["survey"] * (SURVEYS - 1) if "survey" in analyses else []
+    for label in [*more_surveys, *analyses] * repeats:
         own.append(measure(program, watches_memory=not own))
         costs[label].append(analyse(label))
     own_s = statistics.median(cost.time_s for cost in own)
-    ratios = [statistics.median(cost.time_s for cost in each) / own_s for each in costs.values()]
+    ratios = [statistics.median(cost.time_s for cost in runs) / own_s for runs in costs.values()]
     ratios += [measure([*CACHEGRIND, *program]).time_s / own_s] if "cachegrind" in labels else []
     cells = [f"{ratio:.2f}×" for ratio in ratios]
     if "medium" in costs:
@@ -100,7 +101,9 @@ def main() -> None:
     labels = [label for label in (*ANALYSES, "cachegrind") if label in options.only.split(",")]
     if "cachegrind" in labels and not shutil.which(CACHEGRIND[0]):
         parser.error("install valgrind, or leave cachegrind out with --only")
-    heads = ["Program", "Alone", *map(str.capitalize, labels), *["MB at medium / alone"] * ("medium" in labels)]
+    heads = ["Program", "Alone", *map(str.capitalize, labels)]
+    if "medium" in labels:
+        heads.append("MB at medium / alone")
     print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
     rows = []
     for text in options.programs:

@@ -28,7 +28,7 @@ def _kernels(roof: Roof) -> list[str]:
         return [f"{kernel}_{width}" for kernel in ("load", "update", "daxpy")]
     precision, *words = roof.name.split()
     suffixes = {"scalar": "", "vector": f"_{width}", "FMA": "_fma"}
-    return ["peakflops" + "_sp" * (precision == "FP32") + "".join(suffixes[word] for word in words)]
+    return ["peakflops" + ("_sp" if precision == "FP32" else "") + "".join(suffixes[word] for word in words)]
 
 
 def _likwid(host: Host, threads: int, roof: Roof, kernel: str) -> float:

@@ -121,7 +121,10 @@ def latencies(editor: Editor, label: str, goes_on: Callable[[int], bool], before
             assert request()
             times[name].append(1000 * (time.perf_counter() - started))
             time.sleep(0.01)
-    cells = (f"{statistics.median(each):.1f} / {statistics.quantiles(each, n=100)[-1]:.1f}" for each in times.values())
+    cells = (
+        f"{statistics.median(times_ms):.1f} / {statistics.quantiles(times_ms, n=100)[-1]:.1f}"
+        for times_ms in times.values()
+    )
     print(f"| {label} | {len(times['hover'])} | {' | '.join(cells)} |", flush=True)
 
 
@@ -200,7 +203,7 @@ def main() -> None:
         print("|---|---|---|---|---|")
         for number in range(1, options.rounds + 1):  # a new text each time, which no cache holds
             edited = original.replace(old, f"({old}) * (1 + {number}e-15)")
-            print(f"| {' | '.join(f'{each:.1f} s' for each in save(file, state, edited))} |", flush=True)
+            print(f"| {' | '.join(f'{time_s:.1f} s' for time_s in save(file, state, edited))} |", flush=True)
     file.write_text(original)
 
 

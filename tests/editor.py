@@ -161,7 +161,7 @@ class File:
     async def diagnostics(self, mark=None):
         await self.lenses()  # what the server sent before its answer has arrived by then
         found = self.editor.diagnostics.get(self.id.uri, [])
-        return [each for each in found if mark is None or each.range.start.line == self.row(mark)]
+        return [item for item in found if mark is None or item.range.start.line == self.row(mark)]
 
     def apply(self, edits):
         lines = self.text.split("\n")
@@ -195,7 +195,7 @@ class Editor:
             types.InitializeParams(
                 converters.get_converter().structure(abilities, types.ClientCapabilities),
                 workspace_folders=[
-                    types.WorkspaceFolder(each.as_uri(), each.name) for each in folders or [self.folder]
+                    types.WorkspaceFolder(folder.as_uri(), folder.name) for folder in folders or [self.folder]
                 ],
                 initialization_options=options,
             )
@@ -233,7 +233,10 @@ class Editor:
         on(types.WINDOW_SHOW_DOCUMENT, lambda shown: self.shown.append(shown) or types.ShowDocumentResult(True))
         on(types.WORKSPACE_APPLY_EDIT, lambda it: self.edits.append(it.edit) or types.ApplyWorkspaceEditResult(True))
         on("offlens/status", lambda status: setattr(self, "status", status))
-        on("offlens/choose", lambda it: answer(it.question, [f"{each.label} {each.detail}" for each in it.choices]))
+        on(
+            "offlens/choose",
+            lambda it: answer(it.question, [f"{choice.label} {choice.detail}" for choice in it.choices]),
+        )
         on("offlens/enter", lambda it: self.questions.append((it.question, [])) or self.answers.pop(0))
         on("offlens/preview", lambda preview: self.shown.append(preview) or self.answers.pop(0))
 

@@ -19,7 +19,7 @@ NVIDIA = {  # the unit, and the value
     "dram__bytes.sum": ("Mbyte", "402.65"),
     "lts__t_bytes.sum": ("Kbyte", "402,653.18"),
     "l1tex__t_bytes.sum": ("byte", "402,653,184"),
-    **{OPERATIONS.format(each): ("inst", "0") for each in ("fadd", "fmul", "ffma", "dadd", "dmul")},
+    **{OPERATIONS.format(operation): ("inst", "0") for operation in ("fadd", "fmul", "ffma", "dadd", "dmul")},
     OPERATIONS.format("dfma"): ("inst", "16,777,216"),
     OPERATIONS.format("integer"): ("inst", "n/a"),
 }

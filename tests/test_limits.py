@@ -77,6 +77,6 @@ def test_clearing_the_caches_keeps_the_results(workspace, monkeypatch, tmp_path)
     before = workspace.analyse("app.c", PROGRAM)
     built = [*workspace.folder.glob(".offlens/cache/units/*"), *tmp_path.glob("user/offlens/runtime-*")]
     workspace.offlens("--clear-cache")
-    assert len(built) > 1 and not any(each.exists() for each in built) and workspace.loops() == before
+    assert len(built) > 1 and not any(path.exists() for path in built) and workspace.loops() == before
     assert "damaged" not in workspace.offlens("--collect=offload", "--", "./app").stderr
     assert workspace.loops()["only"]["iterations"] == 999

@@ -61,7 +61,7 @@ def blocks(page, language):
 def commands(page):
     """By block."""
     lines = ([line for line in block.splitlines() if not line.startswith(NOT_RUN)] for block in blocks(page, "sh"))
-    return [each for each in lines if each]
+    return [line for line in lines if line]
 
 
 def shell(workspace, line, arguments=""):

@@ -56,7 +56,7 @@ def quoted(text):
 @given(st.fixed_dictionaries(dict.fromkeys(ROLES, NAMES)))
 def test_ir_is_read_as_llvm_prints_it_whatever_its_names(endings):
     names = {role: role + ending for role, ending in endings.items()}
-    text = FUNCTION.format(length=len(names["string"].encode()), **{role: quoted(each) for role, each in names.items()})
+    text = FUNCTION.format(length=len(names["string"].encode()), **{role: quoted(name) for role, name in names.items()})
     printed = str(llvm.parse_assembly(text, llvm.create_context()))
     module = Module(printed)
     assert str(llvm.parse_assembly(module.text(), llvm.create_context())) == printed
@@ -71,7 +71,7 @@ def test_ir_is_read_as_llvm_prints_it_whatever_its_names(endings):
         "kind": [element.parts.type, *module.types],
         "callee": [call.callee, *module.declarations],
     }
-    assert {role: {unquote(each[1:]) for each in found[role]} for role in found} == {r: {names[r]} for r in found}
+    assert {role: {unquote(value[1:]) for value in found[role]} for role in found} == {r: {names[r]} for r in found}
     assert (cast.parts.type, len(switch.targets)) == ("i64", 2)
 
 

@@ -81,11 +81,11 @@ class Workspace:
 
 
 def kinds(loop):
-    return {(each["kind"], each["variable"]) for each in loop["dependencies"]}
+    return {(dependence["kind"], dependence["variable"]) for dependence in loop["dependencies"]}
 
 
 def reductions(loop):
-    return {(each["variable"], each["operator"]) for each in loop["reductions"]}
+    return {(reduction["variable"], reduction["operator"]) for reduction in loop["reductions"]}
 
 
 class Isolated(Workspace):

@@ -60,10 +60,10 @@ def main() -> None:
     work = parser.parse_args().work.absolute()
     timings = [timing(row, work) for row in read_rows() if row.function in ARRAYS]
     found: dict[str, list[tuple[float, float]]] = {}
-    for target, card in itertools.product(timings, sorted({each.row.card for each in timings})):
-        others = [each for each in timings if (each.row.card, each.row.function) == (card, target.row.function)]
+    for target, card in itertools.product(timings, sorted({timing.row.card for timing in timings})):
+        others = [timing for timing in timings if (timing.row.card, timing.row.function) == (card, target.row.function)]
         if others and card != target.row.card:
-            baseline = min(others, key=lambda each: abs(math.log(each.counted_bytes / target.counted_bytes)))
+            baseline = min(others, key=lambda other: abs(math.log(other.counted_bytes / target.counted_bytes)))
             for group in ("All", target.row.kernel, f"{card.split()[1]} to {target.row.card.split()[1]}"):
                 found.setdefault(group, []).append(errors(baseline, target))
     print(
@@ -71,8 +71,8 @@ def main() -> None:
         "|---|---|---|---|---|---|"
     )
     for group, pairs in sorted(found.items()):
-        figures = (average(each) for each in np.array(pairs).T for average in (np.median, np.mean))
-        print(f"| {group} | {len(pairs)} | {' | '.join(f'{each:.1%}' for each in figures)} |")
+        figures = (average(errors) for errors in np.array(pairs).T for average in (np.median, np.mean))
+        print(f"| {group} | {len(pairs)} | {' | '.join(f'{figure:.1%}' for figure in figures)} |")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,8 @@ class Row:
                 "outer": [f"--thread-mapping=kernels.c:{line}"],
                 "atomic": [f"--use-atomics=kernels.c:{line}"],
             }.get(marked[line][1], [])
-            options += [f"--thread-mapping=kernels.c:{line + 1},kernels.c:{line}"] * (self.kernel == "naive")
+            if self.kernel == "naive":
+                options.append(f"--thread-mapping=kernels.c:{line + 1},kernels.c:{line}")
         return options
 
 

@@ -28,7 +28,9 @@ from offlens.plan.tree import flop_of
 from offlens.store.project import Project
 
 # The first value of each is what is assumed where no other kernel bears on it.
-CONSTANTS = [Constants(*each) for each in itertools.product((4, 2, 3, 6, 12), (1, 0.6, 0.8), (2, 1, 4), (1, 2, 3.2, 5))]
+CONSTANTS = [
+    Constants(*values) for values in itertools.product((4, 2, 3, 6, 12), (1, 0.6, 0.8), (2, 1, 4), (1, 2, 3.2, 5))
+]
 MI300A_LLC_BW = (6e12, 3.5e12, 4e12, 4.5e12, 5e12)
 GRID = list(itertools.product(CONSTANTS, MI300A_LLC_BW))
 FEWEST_KERNELS = 3  # for a range of a limiter's own
@@ -71,7 +73,9 @@ def predict(row: Row, work: Path) -> Prediction:
             if device.name == "mi300a"
             else [device]
         )
-        times_s = [(kernel_times(table, each, constants).kernel_s.sum() + launch_s) / row.repeats for each in variants]
+        times_s = [
+            (kernel_times(table, variant, constants).kernel_s.sum() + launch_s) / row.repeats for variant in variants
+        ]
         on_grid_s += times_s * (len(MI300A_LLC_BW) // len(variants))
     peak = (
         2 * device["EU_count"] * device["Frequency"] * device["FP32_lanes" if row.function == "sgemm" else "FP64_lanes"]
@@ -125,19 +129,21 @@ def main() -> None:
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         predictions = [
-            each for group in pool.map(lambda group: [predict(row, work) for row in group], by_run) for each in group
+            prediction
+            for group in pool.map(lambda group: [predict(row, work) for row in group], by_run)
+            for prediction in group
         ]
     report([row for group in by_run for row in group], predictions, options)
 
 
 def report(rows: list[Row], predictions: list[Prediction], options: argparse.Namespace) -> None:
     measured, scored = np.array([row.measured_s for row in rows]), np.array([row.scored for row in rows])
-    names, kinds = np.array([row.kernel for row in rows]), np.array([each.kind for each in predictions])
-    grid = np.array([each.on_grid_s for each in predictions]) / measured[:, None]
+    names, kinds = np.array([row.kernel for row in rows]), np.array([prediction.kind for prediction in predictions])
+    grid = np.array([prediction.on_grid_s for prediction in predictions]) / measured[:, None]
     fitted = {name: best_constants(grid[names != name], names[names != name]) for name in set(names)}
     left_out = np.array([grid[at, fitted[name]] for at, name in enumerate(names)])
-    shipped = np.array([each.shipped_s for each in predictions]) / measured
-    roofline = np.array([each.roofline_s for each in predictions]) / measured
+    shipped = np.array([prediction.shipped_s for prediction in predictions]) / measured
+    roofline = np.array([prediction.roofline_s for prediction in predictions]) / measured
     for at, row in enumerate(rows if options.rows else ()):
         print(
             f"{row.run_name:34} {row.card[:22]:22} {kinds[at]:8} {1e6 * row.measured_s:11.1f} µs  left out "

@@ -107,7 +107,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def canonical_key(key: str, origin: str) -> str:
-    """Advisor's files put keys under `scale` or `memory.cache`; its values are absolute all the same."""
+    """Returns a parameter's own name. Advisor's files put keys under `scale` or `memory.cache`."""
     name = key.removeprefix("scale.")
     if name.startswith("memory.cache."):
         name = name.removeprefix("memory.cache.").replace(".bandwidth", "_BW").replace(".", "_")

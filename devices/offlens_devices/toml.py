@@ -25,7 +25,7 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise too_deep from error
     level: list[Any] = [table]
     for _ in range(DEEPEST + 1):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        inner = (holder.values() if isinstance(holder, dict) else holder for holder in level)
         level = [value for values in inner for value in values if isinstance(value, dict | list)]
     if level:
         raise too_deep

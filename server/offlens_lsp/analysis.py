@@ -52,7 +52,7 @@ class Analysis:
 
     @property
     def loops(self) -> tuple[Loop, ...]:
-        """Those that never ran too."""
+        """All the program's loops, also those that never ran."""
         return self.results.profile.program.loops
 
     @cached_property
@@ -72,7 +72,7 @@ class Analysis:
         return self.by_id[loop]
 
     def is_hot(self, result: LoopResult, threshold_percent: float) -> bool:
-        """Also true of a loop that the user asked about, and of all loops if nothing was timed."""
+        """Whether a loop takes that share of the time, the user asked about it, or none was timed."""
         total_s = self.projection.program.measured_time_s
         asked = result.checked_calls is not None or result.dependency_basis is Basis.USER
         return asked or total_s is None or 100 * (result.total_time_s or 0) >= threshold_percent * total_s

@@ -53,7 +53,7 @@ class Anchors:
         return bisect.bisect_right(self._blocks, max(old_row, 0), key=lambda block: block[0]) - 1
 
     def _row(self, old_row: int) -> int:
-        """An edited line goes to the one most like it among those that replaced it."""
+        """Returns the row that an analysed one has become. An edited line goes to the new line most like it."""
         at = self._block_of(old_row)
         old, new, size = self._blocks[at]
         row = new + old_row - old
@@ -65,7 +65,7 @@ class Anchors:
         return min(row, len(self._new.lines) - 1)
 
     def place(self, line: int, column: int) -> Anchor:
-        """A compiler's position: lines and bytes from 1."""
+        """Returns where a compiler's position, in lines and bytes from 1, is now."""
         row = self._row(max(line - 1, 0))
         return Anchor(row, *self._word(line, column, row), row)
 
@@ -85,7 +85,7 @@ class Anchors:
         return self._loops[loop]
 
     def block(self, line: int, column: int) -> Anchor:
-        """From a position to the end of the first braces after it."""
+        """Returns the anchor from a position to the end of the first braces after it."""
         depth, end_line = 0, line
         for end_line, code in enumerate(self._old.code[line - 1 :], line):  # noqa: B007
             depth += code.count("{") - code.count("}")

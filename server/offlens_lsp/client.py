@@ -29,7 +29,7 @@ class Choice:
 
 
 def inert(message: str) -> str:
-    """VS Code makes a link, or a command, of `[text](target)` in any message."""
+    """Returns the message with any `[text](target)` broken up, of which VS Code would make a link or a command."""
     return message.replace("](", "] (")
 
 
@@ -107,7 +107,7 @@ class Client:
             parameters = {"question": inert(question), "choices": msgspec.to_builtins(choices)}
             index = await self.request("offlens/choose", parameters)
             return index if type(index) is int and 0 <= index < len(choices) else None
-        titles = [f"{each.label}: {each.detail}" if each.detail else each.label for each in choices]
+        titles = [f"{choice.label}: {choice.detail}" if choice.detail else choice.label for choice in choices]
         answer = await self.ask(question, titles)
         return None if answer is None else titles.index(answer)
 

@@ -46,8 +46,9 @@ def _device_mistakes(table: dict[str, Any], root: Path) -> Iterator[Mistake]:
     checks: list[tuple[tuple[str, ...], Callable[..., object], tuple[object, ...]]] = [
         *((("custom-config",), read_config, (root / name,)) for name in settings.device_files),
         *((("parameters", key), parse_value, (key, value, FILE_NAME)) for key, value in settings.parameters.items()),
-        *[(("device",), load_device, (settings.device,))] * bool(settings.device),
     ]
+    if settings.device:
+        checks.append((("device",), load_device, (settings.device,)))
     for keys, check, arguments in checks:
         try:
             check(*arguments)
@@ -94,7 +95,7 @@ def diagnostics(
     except ValueError as error:
         return [on_row(0, f"This file cannot be read: {error}.", Code.SETTING)]
     mistakes = list(mistakes_in(table))
-    table = {key: value for key, value in table.items() if all(each.keys[0] != key for each in mistakes)}
+    table = {key: value for key, value in table.items() if all(mistake.keys[0] != key for mistake in mistakes)}
     found = [(mistake, Code.SETTING) for mistake in (*mistakes, *_device_mistakes(table, root))]
     for at, mark in enumerate(msgspec.convert(table.get("marks", ()), tuple[Mark, ...])):
         if loops is not None and marked_loop(mark, loops, root) is None:

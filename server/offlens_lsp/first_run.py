@@ -41,7 +41,7 @@ def main_row(document: Document) -> int | None:
 
 
 def candidates(root: Path, document: Document | None) -> list[Candidate]:
-    """The newest executables first, then the open file."""
+    """Returns the programs that could be analysed: the newest executables first, then the open file."""
     found = []
     for path in sorted(_executables(root), key=os.path.getmtime, reverse=True)[:_MOST]:
         if binary := _program(path):
@@ -84,7 +84,7 @@ def _marker(folder: Path) -> str | None:
 
 
 def _commands(root: Path, executable: Path) -> tuple[str, str]:
-    """The one that builds it, and the one that builds it with -g and a compilation database."""
+    """Returns the command that builds an executable, and one that does so with -g and a compilation database."""
     folders = [folder for folder in Path(os.path.abspath(executable)).parents if folder.is_relative_to(root)]
     # CMake writes a Makefile into every folder of its tree, so the kinds are tried in order.
     places = ((name, folder) for name in _MARKERS for folder in folders if os.path.exists(folder / name))
@@ -98,7 +98,7 @@ def _commands(root: Path, executable: Path) -> tuple[str, str]:
         return build, f"meson configure -Dbuildtype=debugoptimized {where} && {build}"
     if marker is None:
         return "", ""
-    there = f" -C {where}" * (folder != root)
+    there = "" if folder == root else f" -C {where}"
     if marker == "build.ninja":
         return f"ninja{there}", ""
     return f"make{there}", f"{_capture_command()} make{there} -B CC='cc -g' CXX='c++ -g'"
@@ -118,8 +118,9 @@ def _is_captured(root: Path) -> bool:
 
 def _lack(root: Path, binary: Binary) -> str:
     path = Path(binary.path)
-    lacks = ["debug information"] * (not binary.files)
-    lacks += ["compile_commands.json"] * (not find_databases([path.parent, root]) and not _is_captured(root))
+    lacks = [] if binary.files else ["debug information"]
+    if not find_databases([path.parent, root]) and not _is_captured(root):
+        lacks.append("compile_commands.json")
     if not lacks:
         return ""
     command = _commands(root, path)[1]

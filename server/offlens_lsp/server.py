@@ -145,7 +145,7 @@ async def on_hover(parameters: types.HoverParams) -> types.Hover | None:
     return hover.hover(page, parameters.position) if page else None
 
 
-_KINDS = ["quickfix", "source.offlens", *(f"refactor.rewrite.{each}" for each in (*BACK_ENDS, "preview"))]
+_KINDS = ["quickfix", "source.offlens", *(f"refactor.rewrite.{name}" for name in (*BACK_ENDS, "preview"))]
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(_KINDS, resolve_provider=True))

@@ -54,7 +54,7 @@ class State:
 
     @property
     def run_settings(self) -> Settings:
-        """Without a program in offlens.toml, the one that the command line last analysed."""
+        """The settings, with the program that the command line last analysed if they name none."""
         program = self.analysis.projection.program if self.analysis and not self.settings.program else None
         if program is None:
             return self.settings
@@ -71,8 +71,8 @@ class State:
 
     @property
     def files(self) -> list[Path]:
-        """Those that may be changed from outside."""
-        devices = (self.root / each for each in self.settings.device_files)
+        """The project's files that may be changed from outside."""
+        devices = (self.root / file for file in self.settings.device_files)
         return [self.settings_file, self.project.file, *devices, *filter(None, [self.binary])]
 
     @property
@@ -172,6 +172,6 @@ class State:
             self._provisional[result.loop.id] = result
 
     def provisional_in(self, document: Document) -> dict[int, LoopResult]:
-        """Nothing once the document has been edited again."""
+        """Returns the provisional results by loop id, or none once the document has been edited again."""
         foreseen = self._foreseen.get(document.path)
         return self._provisional if foreseen and foreseen.has_code_of(document.text) else {}

@@ -45,7 +45,7 @@ class Workspace:
 
     def _root_of(self, folder: Path) -> Path | None:
         """The nearest folder with an offlens.toml, or else the open folder around it."""
-        around = max(filter(folder.is_relative_to, self._folders), key=lambda each: len(each.parts), default=None)
+        around = max(filter(folder.is_relative_to, self._folders), key=lambda opened: len(opened.parts), default=None)
         if around is None and self._folders:
             return None
         root = find_root(folder)
@@ -74,7 +74,7 @@ class Workspace:
         session = self.session_of(document.path) if document else None
         if document is None or session is None or document.path == session.settings_path:
             return None
-        scope = [{"uri": session.uri}] * (len(self.sessions) > 1)
+        scope = [{"uri": session.uri}] if len(self.sessions) > 1 else []
         return Page(session.state, session.ports, self.client, document, self.documents, scope)
 
     def open(self, item: types.TextDocumentItem) -> None:

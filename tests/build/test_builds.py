@@ -41,7 +41,7 @@ def assert_is_analysed(workspace, program="./app", cautions=()):
     loop, report = workspace.loops()["scale"], workspace.report()
     assert done.stdout.startswith("2.0\n2.0\n") and (loop["iterations"], loop["flop"]) == (2e7, 4e7)
     assert loop["total_time_s"] > 0.4 * report["program"]["measured_time_s"]
-    assert [each["label"] for each in report["cautions"]] == list(cautions)
+    assert [caution["label"] for caution in report["cautions"]] == list(cautions)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_only_flags_that_change_meaning_are_kept(command, kept):
 
 
 def test_the_last_optimisation_level_counts():
-    assert [is_unoptimised(each.split()) for each in ("cc", "cc -O2 -O0", "cc -O0 -Os")] == [True, True, False]
+    assert [is_unoptimised(command.split()) for command in ("cc", "cc -O2 -O0", "cc -O0 -Os")] == [True, True, False]
 
 
 def test_a_launcher_is_not_the_compiler():

@@ -72,7 +72,7 @@ def test_devices_are_listed_and_ranked(mandelbrot):
         and "L3_size" in mandelbrot.offlens("--devices", "gen9_gt2").stdout
     )
     ranking = json.loads(mandelbrot.offlens("--rank-devices", "--format=json").stdout)["ranking"]
-    names = [each["device"]["name"] for each in ranking]
+    names = [ranked["device"]["name"] for ranked in ranking]
     assert len(names) > 20 and names.index("h100") < names.index("t4") < names.index("gen11_icl")
 
 

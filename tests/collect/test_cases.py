@@ -14,12 +14,14 @@ RELATIONS = {"=": operator.eq, "<": operator.lt, ">": operator.gt, "~": lambda a
 
 def holds(loop, field, relation, wanted):
     if field == "class":
-        found = {each["kind"] for each in loop["dependencies"]} or {"reduction" if loop["reductions"] else "parallel"}
+        found = {dependence["kind"] for dependence in loop["dependencies"]} or {
+            "reduction" if loop["reductions"] else "parallel"
+        }
         consistent = loop["dependency_type"].startswith("Parallel") != bool(loop["dependencies"])
         decided = consistent and not loop["dependency_type"].endswith("Assumed")
         return decided and wanted in found and (wanted == "RAW" or len(found) == 1)
     if field == "on":
-        return wanted in [each["variable"] for each in loop["dependencies"] + loop["reductions"]]
+        return wanted in [finding["variable"] for finding in loop["dependencies"] + loop["reductions"]]
     if field == "bounded":
         return loop["estimate"]["bounded_by"][0].lower().startswith(wanted)
     for key in field.split("."):
@@ -36,8 +38,8 @@ def test_expectations(workspace, name):
     claims = {n: CLAIM.findall(line.partition("expect:")[2]) for n, line in enumerate(text.split("\n"), 1)}
     workspace.build(name)
     workspace.offlens("--collect=offload", *options, "--", "./app")
-    if checked := [f"{name}:{line}" for line, each in claims.items() if any(claim[0] == "class" for claim in each)]:
+    if checked := [f"{name}:{line}" for line, own in claims.items() if any(claim[0] == "class" for claim in own)]:
         workspace.offlens("--collect=dependencies", f"--mark-up-list={','.join(checked)}", "--", "./app")
     loops = {loop["line"]: loop for loop in sorted(workspace.report()["loops"], key=lambda loop: -loop["column"])}
     assert any(claims.values())
-    assert [(line, claim) for line, each in claims.items() for claim in each if not holds(loops[line], *claim)] == []
+    assert [(line, claim) for line, own in claims.items() for claim in own if not holds(loops[line], *claim)] == []

@@ -249,7 +249,7 @@ int main(int argc, char **argv) {
 """
 
 
-def test_a_call_is_skipped_as_a_repeat_only_if_nothing_that_steers_it_has_changed(workspace):
+def test_a_call_is_skipped_as_a_repeat_only_if_its_control_slice_is_unchanged(workspace):
     names = ["argument", "number", "pointer", "index", "pair", "branch", "callee", "copied", "stored"]
     workspace.analyse("repeats.c", REPEATS)
     alike = workspace.check(*names, "rows", "columns")

@@ -125,16 +125,19 @@ def endless(workspace):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "timeout"])
 def test_the_whole_tree_is_stopped(endless, number):
     before = endless.report()
-    with start(endless, "--collect=offload", *["--timeout=5"] * (number == "timeout"), "--", "./app", "on") as tool:
+    limit = ["--timeout=5"] if number == "timeout" else []
+    with start(endless, "--collect=offload", *limit, "--", "./app", "on") as tool:
         child = psutil.Process(int(tool.stdout.readline()))
-        handles = {ctypes.CDLL(None).syscall(PIDFD_OPEN, each.pid, 0): each for each in (child, child.parent())}
+        handles = {
+            ctypes.CDLL(None).syscall(PIDFD_OPEN, process.pid, 0): process for process in (child, child.parent())
+        }
         if number != "timeout":
             tool.send_signal(number)
         try:
-            assert all(select.select([each], [], [], 120)[0] for each in handles)
+            assert all(select.select([handle], [], [], 120)[0] for handle in handles)
         finally:
-            for each in (each for each in handles if not select.select([each], [], [], 0)[0]):
-                handles[each].kill()
+            for running in (waited for waited in handles if not select.select([waited], [], [], 0)[0]):
+                handles[running].kill()
         said = tool.stderr.read().decode()
     assert ("still running" if number == "timeout" else "Interrupted") in said and "Traceback" not in said
     assert tool.returncode and endless.report() == before
@@ -168,7 +171,7 @@ def test_each_stored_file_may_be_cut_short(workspace):
     kinds = {
         (path.parent.name[:6], path.suffix or path.parent.name): path for path in project.rglob("*") if path.is_file()
     }
-    for path in (each for each in kinds.values() if each.name != "results.json"):
+    for path in (file for file in kinds.values() if file.name != "results.json"):
         if path.exists() and path.stat().st_size:
             os.truncate(path, path.stat().st_size // 2)
             workspace.offlens("--collect=offload", "--accuracy=high", "--", "./app")

@@ -39,7 +39,7 @@ def test_time_reaches_loops_through_inlining_and_shared_libraries(workspace, too
     assert loops["rounds"]["total_time_s"] > 0.9 * total and loops["rounds"]["self_time_s"] < 0.1 * total
     assert loops["inlined"]["total_time_s"] > loops["shared"]["total_time_s"] > 0
     assert loops["shared"]["iterations"] == 10_000_000 and loops["brief"]["total_time_s"] is None
-    functions = {each["name"]: each for each in report["functions"]}
+    functions = {function["name"]: function for function in report["functions"]}
     assert functions["step"]["self_time_s"] > 0 and functions["library"]["flop"] == 40_000_000
     tree = workspace.offlens("--report=top-down").stdout
     assert tree.index("main") < tree.index("loop 3") < tree.index("chain") < tree.index("step")

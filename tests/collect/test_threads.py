@@ -127,7 +127,7 @@ def test_a_dependencies_run_reports_races_only(openmp):
     assert reductions(loops["guarded"]) == {("bins", "+")}
     assert kinds(loops["carried"]) == {("RAW", "b")} and kinds(loops["unreduced"]) == {("RAW", "counter")}
     assert {kind for kind, _ in kinds(loops["temporary"])} == {"WAW"} and ("RAW", "a") in kinds(loops["steps"])
-    assert any("its threads race" in each for each in openmp.report()["warnings"])
+    assert any("its threads race" in warning for warning in openmp.report()["warnings"])
 
 
 def test_times_are_elapsed_and_waiting_is_not_work(workspace):

@@ -23,7 +23,10 @@ L2_size = "2 MB"
 @pytest.mark.parametrize("name", device_names())
 def test_every_value_has_a_source_and_the_hierarchy_makes_sense(name):
     device = load_device(name)
-    assert all(len(each.source) > 10 and not each.source.endswith(".toml") for each in device.parameters.values())
+    assert all(
+        len(parameter.source) > 10 and not parameter.source.endswith(".toml")
+        for parameter in device.parameters.values()
+    )
     assert device["L1_BW"] >= device["L2_BW"] > device["Memory_BW"] > device["PCIe_BW"]
     assert device["FP32_lanes"] >= device["FP64_lanes"]
 

@@ -29,8 +29,9 @@ def open_window(extensions, tmp_path, request):
     with contextlib.ExitStack() as stack:
 
         def open_window(opened, file, with_server=True, asks_for_trust=False, **settings):
-            path = [each for each in os.get_exec_path() if not shutil.which("offlens-lsp", path=each)]
-            path += [str(Path(SERVER).parent)] * with_server
+            path = [folder for folder in os.get_exec_path() if not shutil.which("offlens-lsp", path=folder)]
+            if with_server:
+                path.append(str(Path(SERVER).parent))
             settings = {f"offlens.{name}": value for name, value in settings.items()}
             address = stack.enter_context(vscode.serving(tmp_path / "code", extensions, path, settings, asks_for_trust))
             browser = vscode.launch(stack.enter_context(sync_playwright()))
@@ -135,10 +136,10 @@ def test_each_root_has_its_results_and_nothing_runs_until_trusted(open_window, p
     other = Workspace(tmp_path / "other")
     other.write("other.c", PROGRAM)
     other.write("offlens.toml", SETTINGS.replace("app.c", "other.c") + 'device = "t4"')
-    for each in (project, other):
-        each.offlens("--collect=offload")
+    for opened in (project, other):
+        opened.offlens("--collect=offload")
     roots = tmp_path / "both.code-workspace"
-    roots.write_text(json.dumps({"folders": [{"path": each.folder.name} for each in (project, other)]}))
+    roots.write_text(json.dumps({"folders": [{"path": opened.folder.name} for opened in (project, other)]}))
     window = open_window(roots, other.folder / "other.c", asks_for_trust=True)
     page = window.page
     expect(window.lens("× on T4")).to_be_visible()

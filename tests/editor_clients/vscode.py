@@ -77,7 +77,9 @@ def serving(folder, extensions, path, settings, asks_for_trust):
     (folder / "data/User").mkdir(parents=True)
     (folder / "data/User/settings.json").write_text(json.dumps(_SETTINGS | settings))
     words = ["--extensions-dir", extensions, "--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-proxy"]
-    words += ["--disable-telemetry", "--disable-update-check", *["--disable-workspace-trust"] * (not asks_for_trust)]
+    words += ["--disable-telemetry", "--disable-update-check"]
+    if not asks_for_trust:
+        words.append("--disable-workspace-trust")
     log = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     server = psutil.Popen(_code_server(folder, *words), env=_environment(folder, path), **log)
     try:

@@ -14,9 +14,11 @@ def summary(loop):
     """As in `RAW t`, `Reduction(at minloc, least min)` or `Proven, substituting k`."""
     text = loop["dependency_type"].partition(": ")[2]
     if loop["dependencies"]:
-        return f"{text} {' '.join(sorted({each['variable'] for each in loop['dependencies']}))}"
+        return f"{text} {' '.join(sorted({dependence['variable'] for dependence in loop['dependencies']}))}"
     if text == "Reduction":
-        text += f"({', '.join(sorted('{variable} {operator}'.format(**each) for each in loop['reductions']))})"
+        text += (
+            f"({', '.join(sorted('{variable} {operator}'.format(**reduction) for reduction in loop['reductions']))})"
+        )
     for note in (note for note in loop["dependency_notes"] if "induction" in note):
         text += f", substituting {' '.join(sorted(re.findall('`(.*?)`', note)))}"
     return text

@@ -11,7 +11,7 @@ from trees import contents
 from offlens.build.program import Request
 from offlens.collect.launch import Launcher, NotIsolated
 from offlens.common.errors import OfflensError
-from offlens.isolation import keeping, states
+from offlens.isolation import backup, states
 from offlens.isolation.inputs import changed_inputs
 
 ADVANCE = "read step <state; echo $step; echo $((step + 20)) >state"
@@ -92,7 +92,7 @@ def test_an_unchanged_input_is_not_read_again(shell, monkeypatch):
     while not states.settled_stamp(str(shell.folder / "state")):
         continue
     run = shell.run("cat state")
-    monkeypatch.setattr("offlens.isolation.inputs.state_of", lambda path: "missing" * path.endswith("/state"))
+    monkeypatch.setattr("offlens.isolation.inputs.state_of", lambda path: "missing" if path.endswith("/state") else "")
     assert shell.names(file.path for file in run.inputs) == {"state"} and not shell.changed(run)
 
 
@@ -168,7 +168,7 @@ def test_a_survey_that_is_stopped_keeps_what_the_last_one_wrote(shell):
 
 
 def test_beyond_the_kept_size_no_later_run_is_made(shell, monkeypatch):
-    monkeypatch.setattr(keeping, "MOST_KEPT_BYTES", 3)
+    monkeypatch.setattr(backup, "MOST_KEPT_BYTES", 3)
     shell.run(ADVANCE, lasts=True)
     with pytest.raises(NotIsolated, match="overwrote .*state.*--clear-cache.*--no-isolation"):
         shell.run(ADVANCE)

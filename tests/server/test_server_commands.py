@@ -25,9 +25,9 @@ async def test_checking_dependencies_refreshes_the_lens_and_points_at_both_acces
     await editor.run(command)
     assert await editor.ending() == "done"
     assert "Dependency: RAW" in await app.line("scatter")
-    (found,) = (each for each in await app.diagnostics("scatter") if each.code == "dependence")
+    (found,) = (diagnostic for diagnostic in await app.diagnostics("scatter") if diagnostic.code == "dependence")
     row = app.row("scatter")
-    assert [each.location.range.start.line for each in found.related_information] == [row + 2, row + 1]
+    assert [related.location.range.start.line for related in found.related_information] == [row + 2, row + 1]
 
 
 async def test_devices_and_parameters_are_remodeled_and_kept(app, editor, project):
@@ -83,7 +83,7 @@ async def test_a_mark_follows_its_loop_until_that_is_edited(app, editor, project
     app.replace("before / 3", "before / 5")
     app.save()
     assert await editor.ending() == "done" and "not checked" in await app.line("scatter")
-    assert [each.code for each in await editor.open("offlens.toml").diagnostics()] == ["lapsed-mark"]
+    assert [diagnostic.code for diagnostic in await editor.open("offlens.toml").diagnostics()] == ["lapsed-mark"]
 
 
 def test_the_command_line_reads_marks(project):
@@ -158,10 +158,12 @@ async def test_mistakes_in_the_settings_are_marked_on_their_lines(editor):
     settings.type(
         'program = [\n"app.c",\n]\ndevise = "t4"\ndevice = "h10"\ntimeout = -1\n[parameters]\nEU_count = "x"\n'
     )
-    found = {each.range.start.line: each.message for each in await settings.diagnostics()}
+    found = {diagnostic.range.start.line: diagnostic.message for diagnostic in await settings.diagnostics()}
     assert found.keys() == {3, 4, 5, 7} and "device" in found[3] and "h100" in found[4]
     settings.type('device = "t4"\nprogram = [app]\n')
-    assert [(each.range.start.line, each.code) for each in await settings.diagnostics()] == [(1, "setting")]
+    assert [(diagnostic.range.start.line, diagnostic.code) for diagnostic in await settings.diagnostics()] == [
+        (1, "setting")
+    ]
     await editor.run("offlens.selectDevice", "v100")
     await editor.until_message("unsaved changes")
     settings.type(SETTINGS)

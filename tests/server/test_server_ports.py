@@ -36,7 +36,7 @@ def files_after(edit, buffer):
             buffer.apply(change.edits)
             files[buffer.path.name] = buffer.text
         else:
-            files[Path(to_fs_path(change.text_document.uri)).name] = "".join(each.new_text for each in change.edits)
+            files[Path(to_fs_path(change.text_document.uri)).name] = "".join(edit.new_text for edit in change.edits)
     return files
 
 

@@ -155,12 +155,16 @@ def test_requests_before_initialize_and_after_shutdown_are_refused():
 
 
 async def test_two_collections_and_an_editor_share_a_project(app, editor, project):
-    commands = [[sys.executable, "-m", "offlens", "--collect=offload", f"--config={each}"] for each in ("t4", "h100")]
+    commands = [
+        [sys.executable, "-m", "offlens", "--collect=offload", f"--config={device}"] for device in ("t4", "h100")
+    ]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     tools = [await asyncio.create_subprocess_exec(*command, cwd=project.folder, **quiet) for command in commands]
     await editor.analyze()
-    assert [await each.wait() for each in tools] == [0, 0]
-    assert "×" in await app.until_line("hot", " on ") and not [each for each in editor.messages if "damaged" in each]
+    assert [await tool.wait() for tool in tools] == [0, 0]
+    assert "×" in await app.until_line("hot", " on ") and not [
+        message for message in editor.messages if "damaged" in message
+    ]
     assert max(loop["iterations"] or 0 for loop in project.report()["loops"]) == 200000 * 500
 
 

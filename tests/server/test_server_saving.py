@@ -173,5 +173,5 @@ async def test_200_rapid_saves_and_cancels_leave_the_right_result_and_nothing_el
     assert file_digest(app.path) in (project.folder / ".offlens/results.json").read_text()
     assert {path.name for path in (project.folder / ".offlens").iterdir()} == {"cache", "results.json"}
     assert not list((project.folder / ".offlens/cache").glob("run-*"))
-    assert not [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(project.folder)]
+    assert not [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(project.folder)]
     assert later_memory < memory + 4e6 and later_files <= files

@@ -25,7 +25,7 @@ async def test_mandelbrot_gets_the_lens_of_the_contract(editor):
     (offer,) = await file.lenses()
     await editor.run(offer.command)
     assert await editor.ending() == "done"
-    assert LENS.fullmatch(" · ".join(each.command.title for each in await file.lenses() if each.range.start.line == 8))
+    assert LENS.fullmatch(" · ".join(lens.command.title for lens in await file.lenses() if lens.range.start.line == 8))
     first = (await file.diagnostics())[0]
     assert (first.source, first.code) == ("offlens", "offload")
     assert first.range == types.Range(types.Position(8, 2), types.Position(8, 5))
@@ -47,7 +47,7 @@ async def test_every_lens_does_something(app, editor):
     speedup, *others = await app.lenses("hot")
     await editor.run(speedup.command)
     ((_, devices),) = await editor.until(lambda: editor.questions)
-    assert len(devices) > 20 and all("bound" in each for each in devices)
+    assert len(devices) > 20 and all("bound" in device for device in devices)
     for lens in others:
         await editor.run(lens.command)
         assert "200,000 work-items" in await editor.until_message("Kernel:")
@@ -133,7 +133,9 @@ async def test_a_header_shows_its_loop_and_the_callers_that_disagree(editor, pro
     header = editor.open("steps.hpp")
     await editor.analyze()
     assert "× on A100" in await header.line("shared")
-    (found,) = (each for each in await header.diagnostics("shared") if each.code == "callers-disagree")
+    (found,) = (
+        diagnostic for diagnostic in await header.diagnostics("shared") if diagnostic.code == "callers-disagree"
+    )
     _, large, small = found.message.split("\n")
     assert re.search("`large`.*FP64.* gains", large) and re.search("`small`.*FP32.* does not gain", small)
     assert "callers disagree" in (await header.hover("shared")).contents.value
@@ -154,7 +156,7 @@ async def test_the_best_regions_are_listed_where_they_now_are(app, editor):
 def _active(text):
     blocks = MarkdownIt("gfm-like", {"linkify": False}).parse(text)
     inline = (child for block in blocks for child in block.children or ())
-    return [each.type for each in (*blocks, *inline) if each.type.startswith(("link", "image", "html"))]
+    return [token.type for token in (*blocks, *inline) if token.type.startswith(("link", "image", "html"))]
 
 
 @pytest.mark.parametrize(

@@ -151,8 +151,8 @@ def test_loops_are_matched_across_an_edit(workspace):
     after = {loop["id"]: name for name, loop in workspace.analyse("steps.c", AFTER).items()}
     compared = json.loads(workspace.offlens("--compare", "before", ".offlens", "--format=json").stdout)
     pairs = {
-        (each["before"] and before[each["before"]["id"]], each["after"] and after[each["after"]["id"]])
-        for each in compared["loops"]
+        (pair["before"] and before[pair["before"]["id"]], pair["after"] and after[pair["after"]["id"]])
+        for pair in compared["loops"]
     }
     kept = {(name, name) for name in ("fill", "sum", "renamed", "passes")}
     assert pairs == {*kept, ("removed", None), (None, "added")}

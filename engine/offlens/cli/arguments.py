@@ -215,16 +215,15 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    """`program` holds what follows `--`."""
+    """Returns the options, with what follows `--` as `program`. Raises InputError for a wrong call."""
     cut = words.index("--") if "--" in words else len(words)
     parser = make_parser()
     known = [option for action in parser._actions for option in action.option_strings]
-    options = [
-        f"-{word}"
-        if word[:1] == "-" and f"-{word.partition('=')[0]}" in (*known, *(f"--{n}" for n in _ABSENT))
-        else word
-        for word in words[:cut]
-    ]
+    long_options = {*known, *(f"--{name}" for name in _ABSENT)}
+    options = []
+    for word in words[:cut]:
+        lacks_a_dash = word.startswith("-") and f"-{word.partition('=')[0]}" in long_options
+        options.append(f"-{word}" if lacks_a_dash else word)
     for name in (word.partition("=")[0] for word in options if word.startswith("--")):
         if name[2:] in _ABSENT:
             raise InputError(f"{name} is not in this release of offlens. Leave it out; `offlens --help` lists what is.")
@@ -246,7 +245,7 @@ def _format(arguments: argparse.Namespace) -> str:
     if arguments.compare:
         offered: tuple[str, ...] = ("text", "json", "html")
     elif arguments.report in ("all", "roofline"):
-        offered = ("html", *(each for each in _FORMATS if each != "html"))
+        offered = ("html", *(form for form in _FORMATS if form != "html"))
     elif (
         arguments.import_kernels or arguments.report not in (None, "roofs") or arguments.collect not in (None, "roofs")
     ):

@@ -30,4 +30,5 @@ def completion_script(shell: str) -> str:
             action.choices = device_names()
         elif action.metavar in _PATHS or action.dest == "compare":
             vars(action)["complete"] = _PATHS.get(str(action.metavar), shtab.FILE)
-    return shtab.complete(parser, shell) + _AFTER_EQUALS * (shell == "bash")
+    script = shtab.complete(parser, shell)
+    return script + _AFTER_EQUALS if shell == "bash" else script

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 from offlens.build import fortran, runtime, toolchain
@@ -23,18 +24,26 @@ from offlens.rewrite.back_ends import BACK_ENDS
 _PROBE = "int main(void) { static volatile int a[9]; for (int i = 0; i < 9; ++i) a[i] = i; return 0; }\n"
 
 
+class State(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    FAULT = "FAULT"
+
+
 @dataclass(frozen=True)
 class Finding:
-    state: str  # ok, note or FAULT
+    state: State
     text: str
 
 
 def examine(invocation: Invocation) -> None:
     isolation = _isolation(invocation)
-    machine = _tried(lambda: _machine(isolates=isolation.state == "ok"))
+    machine = _tried(lambda: _machine(isolates=isolation.state is State.OK))
     findings = [*machine, isolation, *_optional(), *_tried(lambda: _program(invocation))]
-    write(invocation, [line for each in findings for line in paragraph(f"{each.state:<7}{each.text}", hanging=7)])
-    if any(each.state == "FAULT" for each in findings):
+    write(
+        invocation, [line for finding in findings for line in paragraph(f"{finding.state:<7}{finding.text}", hanging=7)]
+    )
+    if any(finding.state is State.FAULT for finding in findings):
         raise OfflensError("The program cannot be analysed until the faults above are mended.")
 
 
@@ -42,16 +51,16 @@ def _tried(check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
     try:
         yield from check()
     except (OfflensError, OSError) as error:
-        yield Finding("FAULT", str(error))
+        yield Finding(State.FAULT, str(error))
 
 
 def _isolation(invocation: Invocation) -> Finding:
     reason = why_unavailable()
     if not invocation.workspace.isolates(invocation.run):
-        return Finding("note", "Isolation is turned off, so every run works on your real files.")
+        return Finding(State.NOTE, "Isolation is turned off, so every run works on your real files.")
     if reason:
-        return Finding("FAULT", f"Runs cannot be isolated: {reason}. {WITHOUT_ISOLATION}")
-    return Finding("ok", "Runs can be isolated, so your files see only one of them.")
+        return Finding(State.FAULT, f"Runs cannot be isolated: {reason}. {WITHOUT_ISOLATION}")
+    return Finding(State.OK, "Runs can be isolated, so your files see only one of them.")
 
 
 def _machine(isolates: bool) -> Iterator[Finding]:
@@ -62,36 +71,39 @@ def _machine(isolates: bool) -> Iterator[Finding]:
         subject = prepare(request, cache, Progress())
         sample(subject)
         runtime.library("shadow")
-        if [each.iterations for each in count(subject).instances] != [9]:
+        if [instance.iterations for instance in count(subject).instances] != [9]:
             raise OfflensError("A small test program was miscounted. Install offlens again.")
-    yield Finding("ok", f"A small program was built with {toolchain.driver(False)[0]}, sampled and counted.")
+    yield Finding(State.OK, f"A small program was built with {toolchain.driver(False)[0]}, sampled and counted.")
 
 
 def _optional() -> Iterator[Finding]:
     command = fortran.front_end().command
-    yield Finding("ok", f"Fortran is counted with {command[0]}.") if command else Finding("note", fortran.MISSING)
+    yield (
+        Finding(State.OK, f"Fortran is counted with {command[0]}.") if command else Finding(State.NOTE, fortran.MISSING)
+    )
     for back_end in BACK_ENDS.values():
         compiler, title = back_end.compiler_name, back_end.title
         if not compiler:
             continue
         if path := shutil.which(compiler):
-            yield Finding("ok", f"{title} ports are verified with {path}.")
+            yield Finding(State.OK, f"{title} ports are verified with {path}.")
         else:
-            yield Finding("note", f"{compiler} is not on PATH. Only --verify of a {title} port needs it.")
+            yield Finding(State.NOTE, f"{compiler} is not on PATH. Only --verify of a {title} port needs it.")
 
 
 def _program(invocation: Invocation) -> Iterator[Finding]:
     workspace = invocation.workspace
     if not invocation.arguments.program and not workspace.settings.program:
-        yield Finding("note", "To have a program examined too, name it after `--`.")
+        yield Finding(State.NOTE, "To have a program examined too, name it after `--`.")
         return
     with workspace.project.locked(workspace.progress):
         subject = prepare(workspace.program(invocation.run), workspace.project.cache, workspace.progress)
     name, units = subject.build.request.command[0], len(subject.sources.counted)
     if not subject.build.images:
-        yield Finding("note", f"{name} starts other code, which only a survey can find.")
+        yield Finding(State.NOTE, f"{name} starts other code, which only a survey can find.")
     else:
         yield Finding(
-            "ok" if units else "FAULT", f"{units} of the {len(subject.build.units)} files of {name} can be counted."
+            State.OK if units else State.FAULT,
+            f"{units} of the {len(subject.build.units)} files of {name} can be counted.",
         )
-    yield from (Finding("note", each.text) for each in subject.program.cautions)
+    yield from (Finding(State.NOTE, caution.text) for caution in subject.program.cautions)

@@ -143,13 +143,14 @@ def _extent(text: str) -> tuple[str, str]:
 
 def _assignments(text: str) -> dict[str, object]:
     pairs = [piece.partition("=") for piece in text.split(",") if piece.strip()]
-    for key, _, _ in (pair for pair in pairs if not pair[1]):
-        raise InputError(f"--set-parameter: {key} has no value. Write it like EU_count=96.")
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"--set-parameter: {key} has no value. Write it like EU_count=96.")
     return {key.strip(): value.strip().strip("'\"") for key, _, value in pairs}
 
 
 def _search_folder(text: str) -> Path:
-    """Advisor writes `sym,bin,src=DIR` or `all:r=DIR`. Every folder is searched for everything, in depth."""
+    """Returns the folder of Advisor's `sym,bin,src=DIR` or `all:r=DIR`. Each is searched for everything, in depth."""
     folder = Path(text if Path(text).is_dir() else text.partition("=")[2] or text).expanduser()
     if not folder.is_dir():
         raise InputError(f"--search-dir: {folder} is not a folder. Write it like --search-dir src=path/to/sources.")

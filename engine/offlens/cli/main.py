@@ -28,7 +28,10 @@ def _loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        os.environ.pop(_BLAS_THREADS) if given is None else os.environ.update({_BLAS_THREADS: given})
+        if given is None:
+            del os.environ[_BLAS_THREADS]
+        else:
+            os.environ[_BLAS_THREADS] = given
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -46,9 +49,10 @@ def main(words: Sequence[str] | None = None) -> int:
             from offlens.cli.invocation import Invocation
             from offlens.cli.ranks import leave_job, own_rank
         if job := own_rank():
-            if job[0]:
+            rank, size = job
+            if rank:
                 return 0
-            arguments.launcher = leave_job(job[1])
+            arguments.launcher = leave_job(size)
         act(Invocation.here(arguments))
         sys.stdout.flush()
     except OfflensError as error:

@@ -14,7 +14,7 @@ _JOBS = {"OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE", "PMI_RANK": "PMI_SIZE",
 
 
 def own_rank() -> tuple[int, int] | None:
-    """And the size of the job. A batch script and a shell under `srun` are one task, and no job of MPI."""
+    """Returns our MPI rank and the job's size, or None. A batch script or a shell under `srun` is no such job."""
     for rank, size in _JOBS.items():
         numbers = os.environ.get(rank, ""), os.environ.get(size, "")
         if all(map(str.isdecimal, numbers)) and (rank != "SLURM_PROCID" or int(numbers[1]) > 1):

@@ -18,7 +18,7 @@ from typing import BinaryIO
 from offlens.build.program import Request
 from offlens.collect.run_kinds import RunKind
 from offlens.collect.streams import Streams
-from offlens.common.errors import InputError, OfflensError
+from offlens.common.errors import SEE_ABOVE, InputError, OfflensError
 from offlens.common.files import digest_of
 from offlens.isolation import runs, seccomp
 from offlens.isolation.runs import Files
@@ -237,9 +237,7 @@ def run_step(
             preexec_fn=enter,
         )
         if done.returncode:
-            raise StepFailed(
-                f"The {setting} of offlens.toml exited with status {done.returncode}. Mend what it reports above."
-            )
+            raise StepFailed(f"The {setting} of offlens.toml exited with status {done.returncode}. {SEE_ABOVE}")
 
 
 def _kill_tree(pid: int, asks_first: bool) -> None:

@@ -80,9 +80,9 @@ def mistakes_in(table: dict[str, Any]) -> Iterator[Mistake]:
             continue
         pieces: list[tuple[tuple[str | int, ...], object]] = [((key,), value)]
         if key in ("environment", "parameters") and isinstance(value, dict):
-            pieces = [((key, name), {name: each}) for name, each in value.items()]
+            pieces = [((key, name), {name: entry}) for name, entry in value.items()]
         elif key == "marks" and isinstance(value, list):
-            pieces = [((key, at), [each]) for at, each in enumerate(value)]
+            pieces = [((key, at), [mark]) for at, mark in enumerate(value)]
         for keys, piece in pieces:
             try:
                 msgspec.convert({key: piece}, Settings)

@@ -21,7 +21,7 @@ class NaturalLoop:
 
 
 class Flow:
-    """Unreachable blocks are left out of everything."""
+    """A function's blocks in order, with their dominators and loops. Unreachable blocks are left out."""
 
     def __init__(self, function: Function) -> None:
         named = {block.name: block for block in function.blocks}
@@ -43,15 +43,15 @@ class Flow:
         self.position = {block: at for at, block in enumerate(self.order)}
 
     def _with_its_loops(self, block: Block) -> list[int]:
-        """A reverse postorder may put what follows a loop before the loop's body. This order never does."""
+        """Returns a key that sorts a loop's body before what follows the loop, as a reverse postorder may not."""
         around = self.loop_of[block].enclosing() if block in self.loop_of else []
-        return [self.position[each] for each in (*(loop.header for loop in around), block)]
+        return [self.position[member] for member in (*(loop.header for loop in around), block)]
 
     def _reverse_postorder(self, entry: Block) -> list[Block]:
         seen, done, stack = {entry}, [], [(entry, reversed(self.successors[entry]))]
         while stack:
             block, pending = stack[-1]
-            following = next((s for s in pending if s not in seen), None)
+            following = next((successor for successor in pending if successor not in seen), None)
             if following is None:
                 done.append(block)
                 stack.pop()
@@ -67,7 +67,7 @@ class Flow:
         while changed:
             changed = False
             for block in self.order[1:]:
-                best, *others = (p for p in self.predecessors[block] if p in above)
+                best, *others = (before for before in self.predecessors[block] if before in above)
                 for other in others:
                     while best is not other:
                         if self.position[best] > self.position[other]:
@@ -85,8 +85,10 @@ class Flow:
 
     def _find_loops(self) -> None:
         for header in self.order:
-            backward = [p for p in self.predecessors[header] if self.position[p] >= self.position[header]]
-            latches = [p for p in backward if self.dominates(header, p)]
+            backward = [
+                before for before in self.predecessors[header] if self.position[before] >= self.position[header]
+            ]
+            latches = [before for before in backward if self.dominates(header, before)]
             if len(latches) < len(backward):
                 self.irreducible.add(header)
             if not latches:
@@ -108,10 +110,15 @@ class Flow:
 
     def exits(self, loop: NaturalLoop) -> list[tuple[Block, Block]]:
         """The edges that leave a loop."""
-        return [(b, s) for b in self.inside(loop) for s in self.successors[b] if s not in loop.blocks]
+        return [
+            (block, successor)
+            for block in self.inside(loop)
+            for successor in self.successors[block]
+            if successor not in loop.blocks
+        ]
 
     def preheader(self, loop: NaturalLoop) -> Block | None:
-        outside = [p for p in self.predecessors[loop.header] if p not in loop.blocks]
+        outside = [before for before in self.predecessors[loop.header] if before not in loop.blocks]
         return outside[0] if len(outside) == 1 and len(self.successors[outside[0]]) == 1 else None
 
     def always_runs(self, block: Block, loop: NaturalLoop) -> bool:

@@ -80,7 +80,7 @@ def role(callee: str) -> Role:
     if name.startswith("offlens.") or name in _QUERIES or name.removeprefix("llvm.").startswith(_SILENT):
         return "ignored"
     if name.startswith("llvm."):
-        unseen = name[5:].startswith(_UNSEEN) or any(w in name for w in ("gather", "scatter", "load", "store"))
+        unseen = name[5:].startswith(_UNSEEN) or any(word in name for word in ("gather", "scatter", "load", "store"))
         return "outside" if unseen else "math"
     return "math" if callee.startswith("@") and math_class(callee) else "outside"
 

@@ -163,7 +163,7 @@ class Answerer:
         call.notification.succeed()
 
     def _list(self, call: Call, place: Place) -> None:
-        """A listing is made whole at its first call, and handed out in pieces."""
+        """Answers `getdents64`. A listing is made whole at its first call, and handed out in pieces."""
         folder, key = existing(place), (call.status("Tgid"), call.values["file"])
         if not folder.is_folder:
             raise refusal(errno.ENOTDIR)
@@ -185,7 +185,7 @@ class Answerer:
         call.notification.proceed()
 
     def _forget_closed_listings(self) -> None:
-        """The folder that is about to be opened may get the number of one of them."""
+        """Drops the listings of closed folders, whose numbers the folder that is about to be opened may get."""
         for process, descriptor in list(self._listings):
             if not os.path.isdir(f"/proc/{process}/fd/{descriptor}"):
                 del self._listings[process, descriptor]
@@ -237,7 +237,7 @@ def _permissions(call: Call) -> int:
 
 
 def _give_new(call: Call, node: Node, flags: int) -> None:
-    """The mode comes last, since a file may be created read-only and yet be written."""
+    """Gives the caller a file that it has created. The mode is set last, since it may forbid writing."""
     descriptor = os.open(node.source, flags & ~_ONLY_FOR_CREATING)
     os.fchmod(descriptor, _permissions(call))
     call.notification.give(descriptor, flags)

@@ -18,7 +18,7 @@ def make_entry(path: str, kind: int, target: str = "") -> None:
 
 
 def copy_content(source: str, target: str, size_bytes: int) -> None:
-    """The target, which is made if need be, gets the source's first bytes and ends there."""
+    """Makes the target, which need not exist, a copy of the source's first `size_bytes`."""
     with open(source, "rb") as reading, open(target, "wb") as writing:
         position = 0
         while (position := _next_data(reading.fileno(), position, size_bytes)) < size_bytes:

@@ -23,7 +23,7 @@ def belongs_to_the_system(path: str) -> bool:
 
 
 class Reads:
-    """Leaves out the system's files, and programs and libraries."""
+    """The paths that one run depended on, without the system's files, programs and libraries."""
 
     def __init__(self) -> None:
         self.are_known = True  # not once the run has read from a terminal or a named pipe
@@ -31,7 +31,7 @@ class Reads:
         self._made: set[str] = set()
 
     def note(self, path: str, kind: int = 0) -> None:
-        """The run read or looked for what was at the path when it began. An empty path is the run's own work."""
+        """Notes that the run read or looked for what was at the path when it began. An empty path is its own work."""
         if not path or path in self._stamps or kind in (stat.S_IFDIR, stat.S_IFSOCK) or belongs_to_the_system(path):
             return
         status = status_of(path)
@@ -46,11 +46,11 @@ class Reads:
             self.note(path)
 
     def note_made(self, path: str) -> None:
-        """The run made or removed something there, so what it finds there later is its own work."""
+        """Notes that the run made or removed something there, so that what it finds there later is its own work."""
         self._made.add(path)
 
     def inputs(self, start: Start, is_gone: Callable[[str], bool]) -> tuple[InputFile, ...] | None:
-        """Leaves out what lies in or at a path that the run made only to remove it again."""
+        """Returns the run's inputs, or None if they are not known. What it made only to remove it again is left out."""
         temporary = {path for path in self._made if is_gone(path) and not start.found(path)}
         paths = [path for path in sorted(self._stamps) if temporary.isdisjoint(_with_parents(path))]
         if not self.are_known or len(paths) > _MOST_INPUTS or not all(map(str.isprintable, paths)):

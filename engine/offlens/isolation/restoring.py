@@ -5,14 +5,14 @@ import os
 import stat
 from collections.abc import Iterable
 
+from offlens.isolation.backup import Backup
 from offlens.isolation.copying import copy_content, make_entry
-from offlens.isolation.keeping import Keeper
 from offlens.isolation.start import Original, Start
 from offlens.isolation.states import inode_of, status_of
 
 
-def restore(start: Start, paths: Iterable[str], keeper: Keeper) -> None:
-    """The keeper saves all that this replaces. A file whose content was not kept stays as it is."""
+def restore(start: Start, paths: Iterable[str], backup: Backup) -> None:
+    """Puts the paths back as the start has them. `backup` saves what that replaces. Lost content stays as it is."""
     wanted = {path: start.original_at(path) for path in sorted(paths)}  # a folder comes before its entries
     wanted = {path: original for path, original in wanted.items() if not (original and original.is_lost)}
     for path, original in wanted.items():
@@ -21,15 +21,15 @@ def restore(start: Start, paths: Iterable[str], keeper: Keeper) -> None:
         elif original and original.moved_to:
             original.moved_to = path  # another of its names may be about to go
         if os.path.isdir(path) and not os.path.islink(path) and not os.access(path, os.W_OK):
-            keeper.before_naming(path)
+            backup.before_naming(path)
             os.chmod(path, os.stat(path).st_mode | stat.S_IRWXU)
     for path, original in reversed(wanted.items()):
         if os.path.lexists(path) and not _is_at(path, original):
-            _remove(path, keeper)
+            _remove(path, backup)
     first_names: dict[int, str] = {}
     for path, original in wanted.items():
         if original and os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
-            _put(path, original, first_names.get(id(original)) or start.content_of(original), keeper)
+            _put(path, original, first_names.get(id(original)) or start.content_of(original), backup)
             first_names[id(original)] = path
     for path, original in reversed(wanted.items()):
         if original and not original.target and _is_of_kind(path, original):
@@ -56,18 +56,18 @@ def _take_in(start: Start, original: Original) -> None:
     original.copy, original.moved_to = name, ""
 
 
-def _remove(path: str, keeper: Keeper) -> None:
+def _remove(path: str, backup: Backup) -> None:
     status = os.lstat(path)
-    keeper.note_read(inode_of(status))
-    keeper.before_removing(path)
+    backup.note_read(inode_of(status))
+    backup.before_removing(path)
     if not stat.S_ISDIR(status.st_mode):
         os.unlink(path)
     elif not os.listdir(path):
         os.rmdir(path)
 
 
-def _put(path: str, original: Original, content: str, keeper: Keeper) -> None:
-    keeper.before_naming(path)
+def _put(path: str, original: Original, content: str, backup: Backup) -> None:
+    backup.before_naming(path)
     if not os.path.lexists(path) and os.path.isdir(os.path.dirname(path)):
         if original.is_file:
             _link_or_copy(content, path)
@@ -77,7 +77,7 @@ def _put(path: str, original: Original, content: str, keeper: Keeper) -> None:
         return
     is_other_file = not os.path.samefile(content, path)
     if is_other_file or os.path.getsize(path) > original.size_bytes:
-        keeper.before_writing(path)
+        backup.before_writing(path)
         if not os.access(path, os.W_OK):
             os.chmod(path, stat.S_IRUSR | stat.S_IWUSR)
         if is_other_file:

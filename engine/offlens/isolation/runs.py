@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from offlens.isolation.answering import Answerer
+from offlens.isolation.backup import Backup
 from offlens.isolation.inputs import InputFile
-from offlens.isolation.keeping import Keeper
 from offlens.isolation.reads import Reads
 from offlens.isolation.restoring import restore
 from offlens.isolation.stand_ins import StandIns
@@ -50,9 +50,9 @@ class Files:
 class WatchedFiles(Files):
     """The real files. What the run overwrites is kept."""
 
-    def __init__(self, tree: Tree, keeper: Keeper) -> None:
-        self._tree, self._start, self._reads = tree, keeper.start, Reads()
-        self._watcher = Watcher(tree, keeper, self._reads)
+    def __init__(self, tree: Tree, backup: Backup) -> None:
+        self._tree, self._start, self._reads = tree, backup.start, Reads()
+        self._watcher = Watcher(tree, backup, self._reads)
 
     @contextlib.contextmanager
     def supervising(self) -> Iterator[Callable[[], None]]:
@@ -125,35 +125,35 @@ def watched(start: Start, own_folders: Iterable[Path]) -> Iterator[WatchedFiles]
 
     What the last survey left waits aside meanwhile, and returns to each path that this one does not change.
     """
-    aside = Keeper(_empty_start(os.path.join(os.path.dirname(start.folder), _ASIDE), ""))
-    keeper = None
+    aside = Backup(_empty_start(os.path.join(os.path.dirname(start.folder), _ASIDE), ""))
+    backup = None
     with _ending_in_order():
         try:
             try:
                 restore(start, start.names, aside)
             finally:
                 aside.finish()
-                keeper = Keeper(_empty_start(start.folder, start.command))
-            yield WatchedFiles(Tree(own_folders, _streams()), keeper)
+                backup = Backup(_empty_start(start.folder, start.command))
+            yield WatchedFiles(Tree(own_folders, _streams()), backup)
         finally:
-            if keeper:
-                restore(aside.start, [path for path in aside.start.names if not keeper.has_changed(path)], keeper)
+            if backup:
+                restore(aside.start, [path for path in aside.start.names if not backup.has_changed(path)], backup)
                 shutil.rmtree(aside.start.folder)
-                keeper.finish()
-                keeper.start.save()
+                backup.finish()
+                backup.start.save()
 
 
 @contextlib.contextmanager
 def sparing(start: Start, cache: Path) -> Iterator[WatchedFiles]:
-    """The real files, for a command between two runs. What it does to those that the survey changed is undone."""
+    """Yields the real files for a command between two runs, and undoes what it does to those of the start."""
     with _ending_in_order(), tempfile.TemporaryDirectory(dir=cache, prefix="run-") as scratch:
-        keeper = Keeper(_empty_start(os.path.join(scratch, "before"), ""))
+        backup = Backup(_empty_start(os.path.join(scratch, "before"), ""))
         try:
-            yield WatchedFiles(Tree([cache], _streams()), keeper)
+            yield WatchedFiles(Tree([cache], _streams()), backup)
         finally:
-            keeper.finish()
-            discarded = Keeper(_empty_start(os.path.join(scratch, "after"), ""))
-            restore(keeper.start, keeper.start.names.keys() & start.names.keys(), discarded)
+            backup.finish()
+            discarded = Backup(_empty_start(os.path.join(scratch, "after"), ""))
+            restore(backup.start, backup.start.names.keys() & start.names.keys(), discarded)
 
 
 @contextlib.contextmanager

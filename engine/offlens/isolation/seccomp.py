@@ -57,7 +57,10 @@ class Rule:
 
 
 def filter_program(rules: Iterable[Rule], refused: Iterable[int], first_unknown: int) -> bytes:
-    """BPF. Refused and unknown calls fail as on an older kernel, and those of another architecture are handed over."""
+    """Returns the filter as BPF.
+
+    Refused and unknown calls fail as on an older kernel, and those of another architecture are handed over.
+    """
     steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, ARCHITECTURE), (_RETURN, 0, 0, _NOTIFY), (_LOAD, 0, 0, 0)]
     steps += [(_IF_AT_LEAST, 0, 1, first_unknown), (_RETURN, 0, 0, _NO_SUCH_CALL)]
     for number in refused:
@@ -85,7 +88,7 @@ def install(program: bytes) -> int:
 
 @contextlib.contextmanager
 def adopting_orphans() -> Iterator[None]:
-    """Many systems let a process read the memory of its descendants only."""
+    """Makes orphans our children meanwhile, since many systems let a process read only its descendants' memory."""
     system_call(_PRCTL, _SET_CHILD_SUBREAPER, 1)
     try:
         yield
@@ -114,7 +117,7 @@ def why_unavailable() -> str:
 
 
 def _can_give_descriptors(listener: int) -> bool:
-    """A kernel that knows the request says that no call is waiting. The listener is closed."""
+    """Whether the kernel can give a caller a descriptor, and so says that none waits. Closes the listener."""
     try:
         _add_descriptor(listener, 0, listener, 0, 0, 0)
     except OSError as error:

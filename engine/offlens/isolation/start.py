@@ -67,7 +67,7 @@ class Left:
 
     @staticmethod
     def now(path: str, is_new: bool) -> Left:
-        """A folder that the survey made would hide what the user puts in it, so its names count."""
+        """Returns a path's present state. For a new folder that has its names, since the user may put files in it."""
         stamp = settled_stamp(path)
         is_new_folder = is_new and os.path.isdir(path) and not os.path.islink(path)
         return Left(state_of(path + "/" if is_new_folder else path, _MOST_DIGESTED_BYTES), stamp)
@@ -84,7 +84,7 @@ class Start:
 
     @staticmethod
     def load(folder: str) -> Start:
-        """An empty one if none was saved. The standard library reads it, since paths need not be UTF-8."""
+        """Returns the saved start, or an empty one. The standard library reads it, since paths need not be UTF-8."""
         try:
             start = msgspec.convert(json.loads(Path(folder, _RECORD).read_bytes()), Start)
         except (OSError, ValueError):

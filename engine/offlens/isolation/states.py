@@ -23,7 +23,7 @@ def inode_of(status: os.stat_result) -> Inode:
 
 
 def status_of(path: str) -> os.stat_result | None:
-    """None if nothing is there. A link is not followed."""
+    """Returns the status without following a link, or None if nothing is there."""
     try:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -31,7 +31,7 @@ def status_of(path: str) -> os.stat_result | None:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Changes with the file, even if its modification time is set back."""
+    """Returns a text that changes with the file, even if its modification time is set back."""
     return f"{status.st_size} bytes in inode {status.st_ino} at {status.st_mtime_ns} and {status.st_ctime_ns}"
 
 
@@ -45,7 +45,10 @@ def settled_stamp(path: str) -> str:
 
 
 def state_of(path: str, most_digested_bytes: int = MOST_DIGESTED_BYTES) -> str:
-    """A larger file is known by its stamp. A path that ends in a slash stands for the names in that folder."""
+    """Returns a text that stands for what is at the path, such as a digest of its content.
+
+    A larger file is known by its stamp. A path that ends in a slash stands for the names in that folder.
+    """
     try:
         status = status_of(path)
         if status is None:
@@ -68,7 +71,7 @@ def state_of_link(target: str) -> str:
 
 
 def state_of_listing(names: Iterable[str]) -> str:
-    """Hidden names are left out, since editors and offlens itself add them."""
+    """Returns a digest of the names, without the hidden ones, which editors and offlens itself add."""
     return "names " + digest_of(sorted(name for name in names if not name.startswith(".")))
 
 

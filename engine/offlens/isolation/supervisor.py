@@ -25,7 +25,7 @@ _POLL_MS = 10
 
 
 class CannotIsolate(Exception):
-    """Says why not, as in "it used chroot"."""
+    """Its message says why a run cannot be isolated, as in "it used chroot"."""
 
 
 class Handler(Protocol):
@@ -59,7 +59,7 @@ class Supervisor:
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
-        """The command is started and waited for inside."""
+        """Answers calls for the time of the block, in which the command is started and waited for."""
         thread = threading.Thread(target=self._serve, daemon=True)
         with seccomp.adopting_orphans(), self._here:
             thread.start()
@@ -135,7 +135,7 @@ class Supervisor:
         self._handler.give_up(call, fault)
 
     def _reap(self) -> None:
-        """An orphan that has ended counts as under the filter until it is waited for."""
+        """Waits for orphans that have ended, which count as under the filter until then."""
         for thread in self._threads:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(thread, os.WNOHANG)

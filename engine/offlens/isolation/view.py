@@ -157,7 +157,7 @@ class View(Tree):
             else:
                 shutil.copystat(node.source, copy, follow_symlinks=False)
             if node.is_file and os.access(node.source, os.W_OK):  # the mode may be meant for another owner
-                os.chmod(copy, os.stat(copy).st_mode | stat.S_IWUSR * (os.geteuid() != 0))
+                os.chmod(copy, os.stat(copy).st_mode | (stat.S_IWUSR if os.geteuid() else 0))
         self._originals.pop(node, None)
         node.source, node.is_own = copy, True
         self._nodes[inode_of(os.lstat(copy))] = node
@@ -169,7 +169,7 @@ class View(Tree):
         return os.path.join(folder, str(next(self._numbers)))
 
     def new_node(self, path: str, mode: int, target: str = "") -> Node:
-        """It has no name yet. `target` is that of a symbolic link."""
+        """Returns a new file, folder or link that has no name yet. `target` is that of a symbolic link."""
         source, kind = self._scratch_path(path), stat.S_IFMT(mode)
         with _in_scratch(path):
             make_entry(source, kind, target)
@@ -273,7 +273,7 @@ def _set_paths(folder: Node, path: str) -> None:
 
 @contextlib.contextmanager
 def _in_scratch(path: str) -> Iterator[None]:
-    """A failure here is not one that the program would have met."""
+    """Turns a failure in the scratch folder into CannotIsolate, since the program would not have met it."""
     try:
         yield
     except OSError as error:

@@ -21,7 +21,7 @@ class Host:
 
     def is_like(self, other: "Host") -> bool:
         """Whether one core of either has the same limits."""
-        own, others = ([cache.size_bytes for cache in each.caches] for each in (self, other))
+        own, others = ([cache.size_bytes for cache in host.caches] for host in (self, other))
         return self.processor == other.processor and own == others
 
 

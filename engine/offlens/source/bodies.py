@@ -10,7 +10,7 @@ from offlens.source.catalogue import Catalogue
 
 @dataclass
 class Body:
-    """With every branch taken and with its callees, but without the loops inside it."""
+    """One iteration, with every branch taken and with its callees, but without the loops inside it."""
 
     proof: Proof
     recurrences: tuple[tuple[str, ...], ...]
@@ -23,7 +23,7 @@ class Body:
 
 
 def loop_bodies(units: Sequence[UnitShape], catalogue: Catalogue) -> dict[int, list[Body]]:
-    """By loop id, one for each compiled copy."""
+    """Returns a Body for each compiled copy of each loop, by the loop's id."""
     everywhere = {function.symbol: function for unit in units for function in unit.functions}
     bodies = defaultdict(list)
     for unit in units:

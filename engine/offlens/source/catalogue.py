@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from offlens.common.files import digest_of
 from offlens.common.places import Place
@@ -12,17 +13,17 @@ from offlens.measured.profile import NO_LOOP, Loop
 
 
 def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
-    """Ids follow the order of the sources, so they last while those do. Calls of library loops come last."""
+    """Returns the program's loops, with ids in the order of the sources. Calls of library loops come last."""
     written: dict[tuple[str, int, int, int], list[SourceLoop]] = defaultdict(list)
     for source in (loop for marks in units for loop in marks.loops if loop.user):
         written[source.start.file, source.start.line, source.start.column, source.ordinal].append(source)
     functions: dict[str, list[Code]] = defaultdict(list)
-    for symbol, code in (each for marks in units for each in marks.code.items()):
+    for symbol, code in chain.from_iterable(marks.code.items() for marks in units):
         functions[symbol].append(code)
     loops, everything = [], digest_of(sorted({code.digest for codes in functions.values() for code in codes}))
     for number, (key, copies) in enumerate(sorted(written.items()), 1):
-        each, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions, everything)
-        loop = Loop(number, *key, each.end_line, each.end_column, each.start.function, False, fingerprint)
+        first, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions, everything)
+        loop = Loop(number, *key, first.end_line, first.end_column, first.start.function, False, fingerprint)
         loops.append(replace(loop, threaded=any(copy.construct for copy in copies)))
     starting = Counter(key[:3] for key in written)
     parallel = {(call.file, call.line, call.column) for marks in units for call in marks.parallel_calls}
@@ -44,7 +45,7 @@ def _fingerprint(codes: list[Code], functions: dict[str, list[Code]], everything
     reached, seen = list(codes), set[str]()
     for code in reached:
         if THROUGH_POINTER in code.symbols:
-            return digest_of(sorted({each.digest for each in codes}), everything)
+            return digest_of(sorted({code.digest for code in codes}), everything)
         named = set(code.symbols) - seen
         reached += [callee for symbol in named for callee in functions.get(symbol, ())]
         seen |= named

@@ -41,7 +41,7 @@ def successors(before: Sequence[Loop], after: Sequence[Loop]) -> dict[int, Loop]
 
 
 def _codes(loops: Iterable[Loop]) -> dict[Loop, str]:
-    """Names that last while a loop's code, and that of its callees, does. A library's loop has only its line."""
+    """Returns a name for each loop that lasts while its code and its callees' do. A library's loop has its line."""
     return {
         loop: digest_of(loop.function, loop.fingerprint or loop.line, at, len(alike))[:12]
         for alike in _grouped(loops, _by_code).values()
@@ -54,7 +54,7 @@ def mark_for(loop: Loop, verdict: Verdict, loops: Iterable[Loop], root: Path) ->
 
 
 def marked_loop(mark: Mark, loops: Iterable[Loop], root: Path) -> Loop | None:
-    """A mark with a code never passes to another loop, nor to its own once that is edited."""
+    """Returns the loop that a mark is on. One with a `code` has no loop once that is edited."""
     name, _, line = mark.loop.rpartition(":")
     file = os.path.realpath(root / name)
     codes = _codes(loop for loop in loops if loop.file == file)

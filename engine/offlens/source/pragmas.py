@@ -17,7 +17,7 @@ _FORTRAN_CONCURRENT = re.compile(r"(?i)(\w+\s*:\s*)?(do\s+concurrent|forall)\b")
 
 
 def with_pragmas(loops: Iterable[Loop], threaded_fortran: Collection[str] = ()) -> tuple[Loop, ...]:
-    """`threaded_fortran` are the files that are compiled with OpenMP."""
+    """Returns the loops with `explicit` and `threaded` set. `threaded_fortran` are files compiled with OpenMP."""
 
     @cache
     def lines_of(file: str) -> list[str]:

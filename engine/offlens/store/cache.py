@@ -45,12 +45,12 @@ def _remove(paths: Iterable[Path]) -> int:
 
 
 def clear_project_cache(cache: Path) -> int:
-    """The sources as they were analysed stay, since an editor compares with them."""
+    """Returns the bytes freed. The sources as they were analysed stay, since an editor compares with them."""
     return _remove(cache / name for name in (*_REBUILT, START))
 
 
 def _user_entries() -> list[Path]:
-    """Measured roofs are not among them."""
+    """Returns what may be deleted from the user's cache, which measured roofs may not."""
     return [path for pattern in ("runtime-*", "reports/*") for path in user_cache_path("offlens").glob(pattern)]
 
 
@@ -70,7 +70,8 @@ def _prune(cache: Path, started_ns: int) -> dict[str, int]:
     total_bytes, removed = 0, []
     for count, entry in enumerate(unused):
         total_bytes += entries[entry]
-        removed += [cache / entry] * (count >= MOST_UNUSED_ENTRIES or total_bytes > MOST_UNUSED_BYTES)
+        if count >= MOST_UNUSED_ENTRIES or total_bytes > MOST_UNUSED_BYTES:
+            removed.append(cache / entry)
     _remove(removed)
     _remove(path for path in _user_entries() if path.stat().st_mtime < time.time() - _UNUSED_DAYS * 86400)
     return _nested_sizes(cache) if removed else sizes
@@ -89,7 +90,10 @@ def _damaged_file(cache: Path) -> str | None:
 
 @contextlib.contextmanager
 def checked(cache: Path, progress: Progress) -> Iterator[None]:
-    """The caller holds the lock. A command that is stopped leaves no list, and only files that are whole or unused."""
+    """Empties a damaged cache before the block, and prunes it and lists its files' sizes after.
+
+    The caller holds the lock. A command that is stopped leaves no list, and only files that are whole or unused.
+    """
     if name := _damaged_file(cache):
         progress.warn(f"{cache / name} is damaged or missing, so the cache is built anew.")
         _remove(filter(Path.is_dir, list(cache.iterdir())))

@@ -9,9 +9,9 @@ import msgspec
 
 
 def find_moves(sources: Iterable[str], folders: Sequence[Path]) -> dict[str, str]:
-    """Old folder to new. A source whose folder is gone is where the longest ending of its path lies in `folders`."""
+    """Returns the new place of each source folder that is gone: where most of a source's path is found in `folders`."""
     moves: dict[str, str] = {}
-    for source in (Path(each) for each in sources if not os.path.isdir(os.path.dirname(each))):
+    for source in (Path(source) for source in sources if not os.path.isdir(os.path.dirname(source))):
         if not any(map(source.is_relative_to, moves)):
             pairs = ((old, new) for old in reversed(source.parents[:-1]) for new in folders)
             if found := next(((old, new) for old, new in pairs if os.path.isfile(new / source.relative_to(old))), None):

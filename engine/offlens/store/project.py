@@ -62,7 +62,7 @@ class Results:
     @property
     def sized_runs(self) -> list[tuple[float, Profile]]:
         own = [(self.size, self.profile)] if self.size else []
-        return [*((each.size, each.profile) for each in self.other_sizes), *own]
+        return [*((sized.size, sized.profile) for sized in self.other_sizes), *own]
 
     def encoded(self) -> bytes:
         content = msgspec.json.encode(self)

@@ -152,7 +152,7 @@ class Snapshot(Project):
                 f"release reads up to {FORMAT}. Upgrade offlens."
             )
         manifest = msgspec.json.decode(text, type=_Manifest)
-        links = [each.filename for each in archive.infolist() if stat.S_ISLNK(each.external_attr >> 16)]
+        links = [member.filename for member in archive.infolist() if stat.S_ISLNK(member.external_attr >> 16)]
         names = [*archive.namelist(), *manifest.sources.values(), *manifest.binaries.values()]
         if outside := [*links, *filter(_leads_outside, names)]:
             raise InputError(

@@ -28,7 +28,7 @@ _NOTHING = nullcontext()
 
 
 def with_settings(workspace: Workspace, request: Collection) -> Collection:
-    """The accuracy and `profile-gpu` of `offlens.toml` are for a full analysis, not for a single stage."""
+    """Returns the request with the accuracy and `profile-gpu` of `offlens.toml`, if it is for a full analysis."""
     if request.stage is not Stage.OFFLOAD:
         return request
     what_if, settings = request.modeling.what_if, workspace.settings
@@ -37,7 +37,7 @@ def with_settings(workspace: Workspace, request: Collection) -> Collection:
 
 
 def stages(request: Collection) -> list[Stage]:
-    """Returns those that a request takes, once it is `with_settings`."""
+    """Returns the stages that a request takes, once `with_settings` has completed it."""
     what_if = request.modeling.what_if
     if request.stage is not Stage.OFFLOAD:
         return [request.stage]
@@ -64,7 +64,10 @@ def collect(
     get_subject: Callable[[], Subject] | None = None,
     beside_survey: BesideSurvey = nullcontext,
 ) -> Results:
-    """`get_subject` takes the place of `build`. A snapshot can be projected, and then nothing is stored."""
+    """Takes the request's stages, and returns the stored results. A snapshot is only projected, and not stored.
+
+    `get_subject` takes the place of `build`.
+    """
     workspace.device(request.modeling.device)  # a wrong request is refused before anything is created
     if request.stage is Stage.PROJECTION:
         return _project_again(workspace, request)
@@ -79,7 +82,7 @@ def collect(
 
 
 def import_kernels(workspace: Workspace, files: Sequence[Path], modeling: Modeling) -> Results:
-    """The kernels in a vendor's exports join what the project holds of the program's loops."""
+    """Adds the kernels of a vendor's exports to what the project holds, and returns the stored results."""
     from offlens.workflow import kernels  # loads what only kernels need
 
     workspace.device(modeling.device)
@@ -134,7 +137,7 @@ class _Runs:
         self._wanted, self._baseline = stages(request), Baseline(workspace.project)
 
     def make(self, get_subject: Callable[[], Subject]) -> tuple[Results, list[Stage]]:
-        """Also returns the stages that could be taken. Kernels are measured even if the host's code cannot be read."""
+        """Returns the results and the stages that were taken. Kernels are measured even if host code cannot be read."""
         workspace, request = self._workspace, self.request
         subject, failure, done = None, None, self._wanted
         try:

@@ -10,21 +10,24 @@ from offlens.rewrite.edits import Change
 
 
 def apply_changes(changes: Sequence[Change]) -> None:
-    """All files or none."""
-    for each in changes:
-        path = Path(each.path)
-        if (path.read_bytes() if path.exists() else None) != each.before:
+    """Writes all the files, or none if one has changed or cannot be written."""
+    for change in changes:
+        path = Path(change.path)
+        if (path.read_bytes() if path.exists() else None) != change.before:
             raise OfflensError(f"{path} changed while the port was made, so nothing was ported. Analyse again.")
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise OfflensError(f"{path} may not be written, so nothing was ported. Change its permissions.")
     done: list[Change] = []
     try:
-        for each in changes:
-            _replace(Path(each.path), each.after)
-            done.append(each)
+        for change in changes:
+            _replace(Path(change.path), change.after)
+            done.append(change)
     except OSError as error:
-        for each in done:
-            Path(each.path).unlink() if each.before is None else _replace(Path(each.path), each.before)
+        for change in done:
+            if change.before is None:
+                Path(change.path).unlink()
+            else:
+                _replace(Path(change.path), change.before)
         raise OfflensError(
             f"{changes[len(done)].path} could not be written: {error.strerror}. Nothing was ported."
         ) from error

@@ -64,7 +64,7 @@ class Baseline:
         return os.path.isfile(file) and os.access(file, os.R_OK) and file_digest(file) == digest
 
     def provisional(self, results: Results, subject: Subject) -> Provisional | None:
-        """Outlines the edited units, which the twin then finds ready, but runs nothing."""
+        """Returns estimates for the edited loops, from the last run's counts and the new code. It runs nothing."""
         file, choices = self._bodies_file(results.profile.program), results.choices
         if choices is None or choices.target_size or not file.exists():
             return None
@@ -72,7 +72,7 @@ class Baseline:
         profile, edited = edited_profile(results.profile, old, subject.program.loops, _bodies(subject))
         planning = replace(choices.plan, set_parallel=choices.plan.set_parallel - edited)
         projection = Model(plan_program(profile, planning, results.judgements)).project(choices.device, choices.model)
-        loops = tuple(each for each in projection.loops if each.loop.id in edited and each.estimate)
+        loops = tuple(result for result in projection.loops if result.loop.id in edited and result.estimate)
         return Provisional(subject.program.sources, loops)
 
 
@@ -83,4 +83,4 @@ def _bodies(subject: Subject) -> dict[int, list[Body]]:
 def run_time_s(profile: Profile) -> float:
     """How long the program and its twin ran in the last analysis."""
     kernels_s = 2 * (profile.kernels.elapsed_s or 0) if profile.kernels else 0
-    return sum(each.run.elapsed_s for each in (profile.survey, profile.counts) if each) + kernels_s
+    return sum(stage.run.elapsed_s for stage in (profile.survey, profile.counts) if stage) + kernels_s

@@ -17,16 +17,14 @@ def same_build(before: Program, after: Program) -> bool:
 
 
 def carry_over(request: Collection, program: Program, before: Results | None) -> Results:
-    """Times and counts belong to one binary; verdicts outlive it."""
+    """Returns the results that a collection starts from. Times and counts belong to one binary; checks outlive it."""
     size = request.problem_size
     transfers, reuse = projecting.transfer_modes(request.modeling.what_if, before)
     profile = Profile(program)
     if before is None:
         return Results(profile, projecting.measure_only(profile), None, transfers, reuse, size=size, judgements={})
     old = before.profile
-    same_loops = [(a.file, a.line, a.column) for a in old.program.loops] == [
-        (a.file, a.line, a.column) for a in program.loops
-    ]
+    same_loops = _positions(old.program) == _positions(program)
     measuring = request.stage is not Stage.DEPENDENCIES
     keeps = same_build(old.program, program) and (size in (None, before.size) or not measuring)
     if keeps and size is None and request.stage in (Stage.TRIPCOUNTS, Stage.DEPENDENCIES):
@@ -43,8 +41,12 @@ def carry_over(request: Collection, program: Program, before: Results | None) ->
         reuse=reuse,
         marked=before.marked if same_loops else (),
         size=size,
-        other_sizes=tuple(each for each in sized if same_loops and each.size != size),
+        other_sizes=tuple(other for other in sized if same_loops and other.size != size),
     )
+
+
+def _positions(program: Program) -> list[tuple[str, int, int]]:
+    return [(loop.file, loop.line, loop.column) for loop in program.loops]
 
 
 def _predictions(before: Results, program: Program) -> dict[str, Prediction]:
@@ -53,7 +55,7 @@ def _predictions(before: Results, program: Program) -> dict[str, Prediction]:
     changed = (file for file, digest in program.sources.items() if old.program.sources.get(file) != digest)
     keys = {key for file in changed for key in keys_in(read_source(file))}
     found = {}
-    for result in (each for each in projection.loops if keys and key_of(each.loop) in keys):
+    for result in (result for result in projection.loops if keys and key_of(result.loop) in keys):
         if (estimate := result.estimate) and projection.device:
             loop, figures = result.loop, (estimate.plan.launches, estimate.kernel_time_s, result.total_time_s)
             found[key_of(loop)] = Prediction(loop.file, loop.line, loop.function, projection.device.label, *figures)

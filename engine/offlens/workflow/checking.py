@@ -26,7 +26,7 @@ Judge = Callable[[Profile], Judgements | None]
 
 
 def counted(subject: Subject, profile: Profile) -> Profile:
-    """With new counts. Of the checks that saw another run, only the user's and those that found something stay."""
+    """Returns the profile with new counts. A check of another run stays if requested, or dependent."""
     counts = replace(count(subject), code=code_digest(subject))
     checks = {}
     for loop, check in profile.checks.items():
@@ -36,7 +36,7 @@ def counted(subject: Subject, profile: Profile) -> Profile:
 
 
 def check_loops(workspace: Workspace, request: requests.Collection, subject: Subject, results: Results) -> Profile:
-    """The dependencies stage, as part of a full analysis or alone."""
+    """Returns the profile after the dependencies stage, as part of a full analysis or alone."""
     what_if, device, profile = request.modeling.what_if, workspace.device(request.modeling.device), results.profile
     is_step = request.stage is not Stage.DEPENDENCIES
     if profile.counts is None:  # a verdict needs what is proved of scalars, which comes with the counts
@@ -66,7 +66,7 @@ def check_named_loops(subject: Subject, profile: Profile, loops: Collection[int]
 
 
 def unchecked_in_ranges(profile: Profile, options: PlanOptions, loops: Collection[int]) -> list[int]:
-    """Those among some loops, and among the loops that could join their kernels' ranges, that a run could settle."""
+    """Returns the loops that a run could settle, among these and those that could join their kernels' ranges."""
     tree = LoopTree(profile)
     verdicts = verdicts_of(profile, tree, options)
     hoped, ranged = if_all_parallel(verdicts), list(loops)
@@ -97,7 +97,7 @@ class _Checker:
         self._without_runs = verdicts_of(replace(profile, checks={}), LoopTree(profile), PlanOptions())
 
     def check_named(self, loops: Collection[int]) -> None:
-        """Only a proof makes the run needless: what an earlier run showed, it showed for that run's input."""
+        """Checks the loops that are not proved parallel. What an earlier run showed, it showed for that run's input."""
         verdicts, every_loop = self._without_runs, self.profile.program.loops
         proved = [loop for loop in loops if loop in verdicts and verdicts[loop].is_proved_parallel]
         if proved:
@@ -136,7 +136,7 @@ class _Checker:
             self._progress.step("dependencies: no loop needs a run")
 
     def _as_known_for_this_run(self) -> Profile:
-        """Without the verdicts of "parallel" that came from another command or input, which this one may not share."""
+        """Returns the profile without the checks that found no dependence with another command or input."""
         counts, checks = self._counts, {}
         for loop, check in self.profile.checks.items():
             is_current = self._is_like_counted and is_of_this_run(check, counts, self._subject)

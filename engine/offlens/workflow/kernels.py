@@ -22,7 +22,7 @@ from offlens_devices import Device
 
 
 def target_for(workspace: Workspace, request: Collection, subject: Subject | None) -> Target | None:
-    """What to measure the kernels of, also where the host's code could not be read."""
+    """Returns the program whose kernels are to be measured, or None. It needs no `subject`."""
     program = workspace.program(request.run)
     if not subject and program.command[0].endswith(SOURCE_SUFFIXES):
         return None
@@ -33,7 +33,7 @@ def target_for(workspace: Workspace, request: Collection, subject: Subject | Non
 def profile(
     workspace: Workspace, request: Collection, target: Target, launcher: Launcher, counts: bool
 ) -> KernelRun | None:
-    """Unless kernels were asked for, it is only a warning that none ran."""
+    """Returns the kernels that ran. If none did, that is an error only where kernels were asked for."""
     progress, cache = workspace.progress, workspace.project.cache
     try:
         if target.wants_ncu:
@@ -61,15 +61,15 @@ def _measure(progress: Progress, accelerator: Accelerator, driver: str = "") -> 
 
 
 def measure_device(wanted: str, progress: Progress) -> Device:
-    """The one with these words in its name or its platform's. GPUs come first."""
+    """Measures the OpenCL device that has `wanted` in its name or its platform's. GPUs come first."""
     found = limits.installed()
     if not found:
         raise OfflensError(NO_PLATFORM)
-    named = [each for each in found if wanted.lower() in f"{each.name} {each.platform}".lower()]
+    named = [device for device in found if wanted.lower() in f"{device.name} {device.platform}".lower()]
     if not named:
-        listed = "; ".join(f"{each.label} of {each.platform}" for each in found)
+        listed = "; ".join(f"{device.label} of {device.platform}" for device in found)
         raise InputError(f"--measure-device: no OpenCL device has {wanted} in its name. There are: {listed}.")
-    return _measure(progress, max(named, key=lambda each: each.kind == "GPU"))
+    return _measure(progress, max(named, key=lambda device: device.kind == "GPU"))
 
 
 def imported(files: Sequence[Path], options: DeviceOptions) -> KernelRun:

@@ -20,7 +20,7 @@ def is_launcher(word: str) -> bool:
 def split_launcher(
     command: tuple[str, ...], setting: Command, folders: tuple[Path, ...]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A launcher in the command wins over the setting."""
+    """Returns the launcher and the program's own command. A launcher in the command wins over the setting."""
     launcher = tuple(shlex.split(setting)) if isinstance(setting, str) else setting
     if launcher and command[: len(launcher)] == launcher:
         return launcher, command[len(launcher) :]

@@ -15,7 +15,7 @@ from offlens_devices import device_names
 
 
 def on_every_device(workspace: Workspace, modeling: Modeling) -> list[Projection]:
-    """The request's own device comes last, unless it is one of the bundled ones."""
+    """Returns a projection for each bundled device, and last for the request's own if that is another."""
     results, own = workspace.results(), workspace.device(modeling.device)
     if not can_be_projected(results.profile):
         raise InputError("Ranking needs trip counts. Run `offlens --collect=offload -- PROGRAM` first.")
@@ -30,7 +30,11 @@ def on_every_device(workspace: Workspace, modeling: Modeling) -> list[Projection
         projections = [model.project(device, choices.model) for device in ranked]
     left_out = sorted({loop for projection in projections for loop in projection.program.left_out_loops})
     if left_out:
-        wanting = [p.device.name for p in projections if p.device and p.program.left_out_loops]
+        wanting = [
+            device.name
+            for device, projection in zip(ranked, projections, strict=True)
+            if projection.program.left_out_loops
+        ]
         loops = [results.profile.program.loops[loop - 1] for loop in left_out]
         who = wanting[0] if len(wanting) == 1 else f"{len(wanting)} of the devices"
         workspace.progress.warn(reasons.left_out(loops, who))

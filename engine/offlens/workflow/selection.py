@@ -24,7 +24,7 @@ class Selector:
         self._profile, self._candidates = profile, candidates
 
     def select(self, option: str, texts: Iterable[str]) -> tuple[int, ...]:
-        """In the order named. An empty text stands for all loops."""
+        """Returns the ids of the loops, in the order named. An empty text stands for all loops."""
         chosen: list[int] = []
         for text in texts:
             matching: set[int] | None = None if text.strip() else {loop.id for loop in self._profile.program.loops}
@@ -83,14 +83,15 @@ class Selector:
 
     @cached_property
     def _nest(self) -> list[tuple[int, int]]:
-        """Each loop in each context, after the one around it and with its place; by the counts or else the survey."""
-        counted = [(each.loop, each.parent) for each in LoopTree(self._profile).instances]
+        """Each loop in each context, with the index of the one around it or -1. From the counts, or else the survey."""
+        counted = [(instance.loop, instance.parent) for instance in LoopTree(self._profile).instances]
         sampled = [(node.loop, node.parent) for node in self._profile.survey.tree] if self._profile.survey else []
         nest: list[tuple[int, int]] = []
         nearest = {-1: -1}
         for at, (loop, parent) in enumerate(counted or sampled):
             nearest[at] = len(nest) if loop else nearest[parent]
-            nest += [(loop, nearest[parent])] if loop else []
+            if loop:
+                nest.append((loop, nearest[parent]))
         return nest
 
     @cached_property

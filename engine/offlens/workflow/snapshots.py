@@ -13,7 +13,7 @@ from offlens.workflow.workspace import Workspace
 
 
 def take_snapshot(workspace: Workspace, name: str | None, with_sources: bool, with_binaries: bool = False) -> Path:
-    """Without a name, it takes the first free number."""
+    """Writes a snapshot and returns its path. Without a name, it takes the first free number."""
     project, results = workspace.project, with_known_roofs(workspace, workspace.results())
     attached, program = Attachments({}, {}, {}), results.profile.program
     if with_sources:

@@ -77,7 +77,7 @@ class Workspace:
         )
 
     def device(self, options: DeviceOptions = _NO_OPTIONS, measured: Device | None = None) -> Device:
-        """Later wins: the settings' device and changes, then the options', then the one that was `measured`."""
+        """Returns the GPU to model. The options win over the settings, and one that was `measured` over both."""
         settings = self.settings
         try:
             stored = [(path, read_config(path)) for path in (self.root / file for file in settings.device_files)]
@@ -103,7 +103,7 @@ class Workspace:
 
 
 def bundled_device(name: str) -> Device:
-    """Returns it without anybody's changes."""
+    """Returns a device as it is shipped, without anybody's changes."""
     try:
         return load_device(name)
     except DeviceError as error:

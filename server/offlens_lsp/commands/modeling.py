@@ -21,7 +21,7 @@ from offlens_lsp.views import hover, regions
 @command(names.SELECT_DEVICE)
 async def select_device(context: Context, name: str | None = None) -> None:
     if name is None:
-        choices = [Choice(each, load_device(each).label) for each in device_names()]
+        choices = [Choice(name, load_device(name).label) for name in device_names()]
         if (index := await context.client.choose("Which GPU should offlens model?", choices)) is None:
             return
         name = choices[index].label
@@ -52,7 +52,8 @@ async def set_parameter(context: Context, name: str | None = None, value: str | 
         device = device_of(state.settings, state.root)
         if name is None:
             choices = [
-                Choice(device.spelling(k), f"{device[k]:g} {q.unit} · {q.meaning}") for k, q in QUANTITIES.items()
+                Choice(device.spelling(key), f"{device[key]:g} {quantity.unit} · {quantity.meaning}")
+                for key, quantity in QUANTITIES.items()
             ]
             if (index := await client.choose(f"Which parameter of {device.label}?", choices)) is None:
                 return
@@ -104,8 +105,9 @@ async def mark_loop(context: Context, loop: int, verdict: Literal["parallel", "d
 async def pick_regions(context: Context, loops: list[int]) -> None:
     """Shows the whole program's speedup if exactly these were ported."""
     state, analysis = context.state, context.state.require_analysis()
-    for result in (result for result in map(analysis.result, loops) if result.estimate is None):
-        raise InputError(f"The loop at {result.loop.position} cannot be picked. {result.why_not_offloaded or ''}")
+    for result in map(analysis.result, loops):
+        if result.estimate is None:
+            raise InputError(f"The loop at {result.loop.position} cannot be picked. {result.why_not_offloaded or ''}")
     state.picked = frozenset(loops)
     context.session.publish_status(regions_changed=True)
     if loops and not context.client.offers("picks"):
@@ -119,7 +121,7 @@ async def show_regions(context: Context) -> None:
     summary = regions.headline(analysis.projection) or "Regions"
     if not found:
         return client.tell(f"{summary}.")
-    if (index := await client.choose(summary, [Choice(each.label, each.detail) for each in found])) is not None:
+    if (index := await client.choose(summary, [Choice(region.label, region.detail) for region in found])) is not None:
         location = found[index].location
         if not await client.show(location.uri, location.range):
             client.tell(f"This editor cannot be sent to a place. The region is at {found[index].label}.")
@@ -132,7 +134,7 @@ async def explain_loop(context: Context, loop: int) -> None:
     result = context.state.require_analysis().result(loop)
     document = context.workspace.documents.get(result.loop.file)
     page = context.workspace.page(document.uri) if document else None
-    placed = next((each for each in page.loops if each.result is result), None) if page else None
+    placed = next((placed for placed in page.loops if placed.result is result), None) if page else None
     if page is None or placed is None:
         raise InputError(f"Open {result.loop.file} first.")
     context.client.tell(hover.as_text(page, placed))

@@ -63,7 +63,8 @@ async def select_program(context: Context) -> None:
         context.session.runs.permission.see(state.run_settings)
     if not client.offers("prompts"):
         question = f"{FILE_NAME} now names {candidate.program}. Does it need arguments?"
-        if await client.ask(question, ["No, analyze it", "Yes, let me add them"]) != "No, analyze it":
+        analyze_now, add_arguments = "No, analyze it", "Yes, let me add them"
+        if await client.ask(question, [analyze_now, add_arguments]) != analyze_now:
             await client.show(uri_of(state.settings_file))
             return
     start(context, "analyzing", orders.Analyze())
@@ -76,7 +77,7 @@ async def _choose_program(context: Context) -> first_run.Candidate | None:
             f"{context.state.root} has no executable in a build folder, and the open file has no `main`. Build the "
             f"program with -O2 -g, or name it as `program` in {FILE_NAME}."
         )
-    choices = [Choice(each.program, each.lack or each.build_command) for each in found]
+    choices = [Choice(candidate.program, candidate.lack or candidate.build_command) for candidate in found]
     index = await context.client.choose("Which program should offlens analyze?", choices) if len(found) > 1 else 0
     return None if index is None else found[index]
 
@@ -85,10 +86,10 @@ async def _choose_program(context: Context) -> first_run.Candidate | None:
 async def check_dependencies(context: Context, first: int | list[int], *more: int) -> None:
     """Takes the ids as one list, or one by one."""
     analysis = context.state.require_analysis()
-    loops = tuple(analysis.result(each).loop.id for each in (*(first if isinstance(first, list) else [first]), *more))
+    loops = tuple(analysis.result(loop).loop.id for loop in (*(first if isinstance(first, list) else [first]), *more))
     if not loops:
         raise InputError(f"{names.CHECK_DEPENDENCIES} takes a list of loop ids, and it was empty.")
-    start(context, "checking dependencies", orders.Check(loops, analysis.loops))
+    start(context, "checking dependencies", orders.CheckDependencies(loops, analysis.loops))
 
 
 @command(names.CANCEL)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from lsprotocol import types
 
+from offlens.common.units import plural
 from offlens.measured.findings import PARALLEL_TYPES, Basis, DependencyType
 from offlens.model.projection import LoopResult
 from offlens.report.lens import companions
@@ -32,11 +33,11 @@ def actions(page: Page, selected: types.Range, only: list[str] | None, may_run: 
     found: list[types.CodeAction] = []
     if loop := here or next(filter(page.is_hot, reversed(around)), None):
         found += _on_dependences(page, loop)
-        region = here or next((each for each in around if each.result.offloaded), loop)
+        region = here or next((outer for outer in around if outer.result.offloaded), loop)
         found += _ports(page, region, may_run) if page.analysis.projection.device else ()
         found += _pick(page, region)
     found += _on_program(page)
-    return [each for each in found if not only or any(f"{each.kind}.".startswith(f"{kind}.") for kind in only)]
+    return [action for action in found if not only or any(f"{action.kind}.".startswith(f"{kind}.") for kind in only)]
 
 
 def _carrying(command: types.Command, kind: str) -> types.CodeAction:
@@ -65,7 +66,7 @@ def _pick(page: Page, loop: Placed) -> Iterator[types.CodeAction]:
 
 
 def _on_program(page: Page) -> Iterator[types.CodeAction]:
-    """For editors that have no other way to run a command."""
+    """Yields the commands on the whole program, for editors that have no other way to run one."""
     if page.client.offers("prompts"):
         return
     titles = {names.ANALYZE: "Analyze the program for GPU offload"}
@@ -82,22 +83,27 @@ def _ports(page: Page, loop: Placed, may_run: bool) -> Iterator[types.CodeAction
         label = BACK_ENDS[back_end].title
         reason = obstacle or _reason(page, back_end, result)
         yield _port(page, f"Port to {label}", Wish(back_end, (result.loop.id,)), reason, may_run)
-        if not reason and (portable := [each for each in others if (back_end, each) not in refusals]):
-            count = f"{len(portable)} of the " * (len(portable) < len(others)) + f"{len(others)} other loop"
-            title = f"Port to {label} with {count}{'s' * (len(others) > 1)} sharing its data"
+        if not reason and (portable := [other for other in others if (back_end, other) not in refusals]):
+            count = f"{len(portable)} of the {len(others)}" if len(portable) < len(others) else len(others)
+            title = f"Port to {label} with {count} other loop{plural(len(others))} sharing its data"
             yield _port(page, title, Wish(back_end, (result.loop.id, *portable)), None, may_run)
     if obstacle:
         yield _carrying(page.command("Analyze again", names.ANALYZE), _QUICK_FIX)
         return
-    if (refusal := refusals.get(("sycl", result.loop.id))) and refusal.outline:
-        yield _port(page, "Insert a SYCL outline with gaps", Wish("sycl", (result.loop.id,), True), None, may_run)
-    if page.client.offers("preview") and not _reason(page, "sycl", result):
-        wish = msgspec.to_builtins(Wish("sycl", (result.loop.id,)))
-        yield _carrying(page.command("Preview the SYCL port", names.PREVIEW_PORT, wish), f"{_REWRITE}.preview")
+    for name, outliner in BACK_ENDS.items():
+        refusal = refusals.get((name, result.loop.id))
+        if outliner.offers_outlines and refusal and refusal.outline:
+            title = f"Insert a {outliner.title} outline with gaps"
+            yield _port(page, title, Wish(name, (result.loop.id,), True), None, may_run)
+    first = next(iter(BACK_ENDS.values()))
+    if page.client.offers("preview") and not _reason(page, first.name, result):
+        wish = msgspec.to_builtins(Wish(first.name, (result.loop.id,)))
+        preview = page.command(f"Preview the {first.title} port", names.PREVIEW_PORT, wish)
+        yield _carrying(preview, f"{_REWRITE}.preview")
 
 
 def _reason(page: Page, back_end: str, result: LoopResult) -> str | None:
-    """Until the rewriter has judged the loop, the results already tell the commonest reasons."""
+    """Returns why a port would be refused. Until the rewriter has judged it, the results give the usual reasons."""
     if refusal := page.ports.refusals.get((back_end, result.loop.id)):
         return str(refusal)
     dependent = result.dependency_type not in (*PARALLEL_TYPES, None) and not result.checkable
@@ -107,8 +113,13 @@ def _reason(page: Page, back_end: str, result: LoopResult) -> str | None:
 
 
 def _port(page: Page, title: str, wish: Wish, reason: str | None, may_run: bool) -> types.CodeAction:
-    """A port that must first run the program, or ask, takes too long for a request: editors give up on those."""
-    client, kind = page.client, f"{_REWRITE}.{wish.back_end}{'.outline' * wish.outline}"
+    """Returns the action for a port. One that must first run the program, or ask, carries a command.
+
+    It would take too long for a request, which editors give up on.
+    """
+    client, kind = page.client, f"{_REWRITE}.{wish.back_end}"
+    if wish.outline:
+        kind += ".outline"
     if reason and client.can("text_document.code_action.disabled_support"):
         return types.CodeAction(title, kind, disabled=types.CodeActionDisabled(reason))
     resolves = "edit" in (client.can("text_document.code_action.resolve_support.properties") or ())
@@ -116,5 +127,8 @@ def _port(page: Page, title: str, wish: Wish, reason: str | None, may_run: bool)
     if resolves and may_run and not unchecked and not reason:
         data = PortData(wish, page.document.uri, page.document.version)
         return types.CodeAction(title, kind, data=msgspec.to_builtins(data))
-    title += f" (refused: {reason})" if reason else ", checking dependencies first" * unchecked
+    if reason:
+        title += f" (refused: {reason})"
+    elif unchecked:
+        title += ", checking dependencies first"
     return _carrying(page.command(title, names.PORT, msgspec.to_builtins(wish)), kind)

@@ -17,11 +17,11 @@ _Severity = types.DiagnosticSeverity
 
 
 def diagnostics(page: Page) -> list[types.Diagnostic]:
-    return [*(each for loop in page.hot_loops for each in _of_loop(page, loop)), *kernels.diagnostics(page)]
+    return [*(found for loop in page.hot_loops for found in _of_loop(page, loop)), *kernels.diagnostics(page)]
 
 
 def _of_loop(page: Page, loop: Placed) -> Iterator[types.Diagnostic]:
-    result, where, stale = loop.result, page.range(loop), "Stale: " * loop.anchor.stale
+    result, where, stale = loop.result, page.range(loop), "Stale: " if loop.anchor.stale else ""
     if message := _verdict(page, loop):
         severity, code = (
             (_Severity.Information, Code.OFFLOAD) if result.offloaded else (_Severity.Hint, Code.NOT_OFFLOADED)
@@ -45,7 +45,7 @@ def _verdict(page: Page, loop: Placed) -> str:
     why_not = result.why_not_offloaded if result.estimate else ""
     figures = lens_of(result, page.analysis.projection).outcome if page.client.shows_lenses else line_of(page, loop)
     if result.offloaded:
-        return f"Worth offloading{', if it is parallel' * result.checkable}: {figures}"
+        return f"Worth offloading{', if it is parallel' if result.checkable else ''}: {figures}"
     return f"{why_not} {figures}" if why_not else figures
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from offlens.common.units import count_text, range_text, size_text, speedup_text, time_text
+from offlens.common.units import count_text, plural, range_text, size_text, speedup_text, time_text
 from offlens.measured.findings import Basis
 from offlens.model.callers import Caller
 from offlens.model.limiters import TAXES
@@ -38,7 +38,7 @@ class _Section:
 
 
 def hover(page: Page, position: types.Position) -> types.Hover | None:
-    """Up to the end of the loop's keyword: the rest of the line is clangd's."""
+    """Returns a loop's hover up to the end of its keyword, or a kernel's. The rest of the line is clangd's."""
     on_row = (loop for loop in page.loops if loop.anchor.row == position.line)
     for loop, where in ((loop, page.range(loop)) for loop in on_row):
         indented = not page.document.text.lines[position.line][: loop.anchor.start].strip()
@@ -50,7 +50,7 @@ def hover(page: Page, position: types.Position) -> types.Hover | None:
 
 
 def as_markdown(page: Page, loop: Placed) -> str:
-    gap = "&emsp;" * (page.client.can("general.markdown.parser") == "marked")  # VS Code's, which pads no cell
+    gap = "&emsp;" if page.client.can("general.markdown.parser") == "marked" else ""  # VS Code's pads no cell
 
     def table(rows: tuple[tuple[str, ...], ...]) -> list[str]:
         spaced = [[cell + gap for cell in row] for row in rows]
@@ -135,17 +135,17 @@ def _times(result: LoopResult, estimate: Estimate) -> _Section:
 
 
 def _listed(page: Page, loops: tuple[int, ...], joiner: str) -> str:
-    more = f" and {len(loops) - _MOST_LISTED} more" * (len(loops) > _MOST_LISTED)
+    more = f" and {len(loops) - _MOST_LISTED} more" if len(loops) > _MOST_LISTED else ""
     return joiner.join(map(page.position_text, loops[:_MOST_LISTED])) + more
 
 
 def _plan(page: Page, estimate: Estimate) -> str:
     plan = estimate.plan
-    launches = f"{count_text(plan.launches)} launch{'es' * (plan.launches != 1)}"
+    launches = f"{count_text(plan.launches)} launch{'' if plan.launches == 1 else 'es'}"
     if not plan.range:
         return f"{launches} of a single work-item, since its iterations must run in order."
-    order = ", the last one fastest" * (len(plan.range) > 1)
-    serial = f" Each runs {_listed(page, plan.serial, ', ')} serially." * bool(plan.serial)
+    order = ", the last one fastest" if len(plan.range) > 1 else ""
+    serial = f" Each runs {_listed(page, plan.serial, ', ')} serially." if plan.serial else ""
     dimensions = _listed(page, plan.range, " × ")
     return f"{launches} of {count_text(plan.work_items)} work-items over {dimensions}{order}.{serial}"
 
@@ -163,24 +163,20 @@ def _transfers(estimate: Estimate) -> str:
     def moved(inward: int | None, outward: int | None, tax_s: float) -> str:
         return f"{size_text(inward)} in, {size_text(outward)} out, {time_text(tax_s, 2)}"
 
-    alone, kept = (
-        moved(estimate.to_device_bytes, estimate.from_device_bytes, estimate.transfer_tax_s),
-        estimate.with_reuse,
-    )
+    alone = moved(estimate.to_device_bytes, estimate.from_device_bytes, estimate.transfer_tax_s)
+    kept = estimate.with_reuse
     if kept is None:
         return f"{alone}. Data reuse is not modelled."
     reused = moved(kept.to_device_bytes, kept.from_device_bytes, kept.transfer_tax_s)
     if reused == alone:
         return f"{alone}, with or without data reuse."
-    speedups = [
-        f" ({speedup_text(each.speedup, each.speedup_range)})" * bool(each.speedup) for each in (estimate, kept)
-    ]
+    speedups = [f" ({speedup_text(way.speedup, way.speedup_range)})" if way.speedup else "" for way in (estimate, kept)]
     return f"ported alone, {alone}{speedups[0]}. With data reuse, {reused}{speedups[1]}."
 
 
 def _dependence(result: LoopResult) -> _Section:
     basis = _BASIS_WORDS[result.dependency_basis or Basis.ASSUMPTION]
-    reductions = [f"`{each.variable}` is a reduction by `{each.operator}`" for each in result.reductions]
+    reductions = [f"`{reduction.variable}` is a reduction by `{reduction.operator}`" for reduction in result.reductions]
     notes = "; ".join((*result.dependency_notes, *reductions)[:_MOST_LISTED])
     items = tuple(map(dependences.describe, result.dependencies[:_MOST_LISTED]))
     verdict = shown_dependency(result)
@@ -189,7 +185,7 @@ def _dependence(result: LoopResult) -> _Section:
 
 def caller_text(caller: Caller) -> str:
     path = " → ".join(f"`{name}`" for name in caller.functions[-3:])
-    calls = f"{count_text(caller.calls)} call{'s' * (caller.calls != 1)} of {count_text(caller.mean_trips)} trips"
+    calls = f"{count_text(caller.calls)} call{plural(caller.calls)} of {count_text(caller.mean_trips)} trips"
     times = f"{time_text(caller.estimated_s, 2)} on the GPU"
     times += f" against {time_text(caller.measured_s, 2)}" if caller.measured_s else ", too short to time on the CPU"
     outcome = "gains" if caller.gains else "does not gain"
@@ -198,7 +194,9 @@ def caller_text(caller: Caller) -> str:
 
 def _best_advice(result: LoopResult) -> str:
     """Safety first, and then the largest gain."""
-    best = max(result.recommendations, key=lambda r: (r.kind == "check dependency", r.speedup or 0), default=None)
+    if check := next((advice for advice in result.recommendations if advice.kind == "check dependency"), None):
+        return check.text
+    best = max(result.recommendations, key=lambda advice: advice.speedup or 0, default=None)
     if best is None:
         return dependences.remedy(result.dependencies[0]) if result.dependencies else ""
-    return best.text + f" ({speedup_text(best.speedup)})" * (best.kind != "check dependency" and bool(best.speedup))
+    return f"{best.text} ({speedup_text(best.speedup)})" if best.speedup else best.text

@@ -28,47 +28,49 @@ def _placed(page: Page) -> Iterator[_Placed]:
     if projection is None or projection.kernel_run is None:
         return
     target = projection.device.label if projection.device else ""
-    for kernel in (each for each in projection.kernels or () if each.file == page.document.path):
+    for kernel in (kernel for kernel in projection.kernels or () if kernel.file == page.document.path):
         anchor = page.state.anchors(page.document).block(kernel.line or 1, kernel.column or 1)
         yield _Placed(kernel, projection.kernel_run, target, anchor)
 
 
-def _titles(each: _Placed) -> list[str]:
-    kernel, estimate = each.kernel, each.kernel.estimate
-    titles = [f"Measured {time_text(kernel.time_s)} on {each.run.accelerators[kernel.accelerator].label}"]
+def _titles(placed: _Placed) -> list[str]:
+    kernel, estimate = placed.kernel, placed.kernel.estimate
+    titles = [f"Measured {time_text(kernel.time_s)} on {placed.run.accelerators[kernel.accelerator].label}"]
     titles += [kernels.prediction_text(kernel), kernels.standing(kernel)]
     if estimate:
         gain = speedup_text(estimate.speedup, estimate.speedup_range)
-        titles.append(f"Modelled {time_text(estimate.time_s, 2)} on {each.target}, {gain}")
+        titles.append(f"Modelled {time_text(estimate.time_s, 2)} on {placed.target}, {gain}")
     titles = list(filter(None, titles))
-    return [f"Stale: {' · '.join(titles)}"] if each.anchor.stale else titles
+    return [f"Stale: {' · '.join(titles)}"] if placed.anchor.stale else titles
 
 
 def lenses(page: Page) -> Iterator[tuple[Anchor, list[types.Command]]]:
-    for each in _placed(page):
-        name = names.ANALYZE if each.anchor.stale else names.OPEN_REPORT
-        yield each.anchor, [page.command(title, name) for title in _titles(each)]
+    for placed in _placed(page):
+        name = names.ANALYZE if placed.anchor.stale else names.OPEN_REPORT
+        yield placed.anchor, [page.command(title, name) for title in _titles(placed)]
 
 
 def diagnostics(page: Page) -> Iterator[types.Diagnostic]:
     """For an editor without lenses."""
-    for each in () if page.client.shows_lenses else _placed(page):
-        where = page.document.range(each.anchor)
-        yield diagnostic(where, " · ".join(_titles(each)), types.DiagnosticSeverity.Hint, Code.KERNEL)
+    for placed in () if page.client.shows_lenses else _placed(page):
+        where = page.document.range(placed.anchor)
+        yield diagnostic(where, " · ".join(_titles(placed)), types.DiagnosticSeverity.Hint, Code.KERNEL)
 
 
 def hover(page: Page, position: types.Position) -> types.Hover | None:
-    """Of every kernel that starts at this word, as a template may make several."""
-    ranges = ((each, page.document.range(each.anchor)) for each in _placed(page))
-    found = [(each, where) for each, where in ranges if where.start <= position <= where.end]
+    """Returns the hover for every kernel that starts at this word, as a template may make several."""
+    ranges = ((placed, page.document.range(placed.anchor)) for placed in _placed(page))
+    found = [(placed, where) for placed, where in ranges if where.start <= position <= where.end]
     if not found:
         return None
     is_markdown = types.MarkupKind.Markdown in (page.client.can("text_document.hover.content_format") or ())
     prose, lines = markdown.prose if is_markdown else str, []
-    for each, _ in found:
-        lines += ["", prose(f"Kernel `{each.kernel.name}`" + ", edited since" * each.anchor.stale), ""]
-        for fact in kernels.kernel_facts(each.kernel, each.run, each.target):
-            lines.append("- " + prose(f"{fact.name}: {fact.text}" + f" ({fact.note})" * bool(fact.note)))
-        lines += ["- " + prose(text) for text in each.kernel.recommendations]
+    for placed, _ in found:
+        edited = ", edited since" if placed.anchor.stale else ""
+        lines += ["", prose(f"Kernel `{placed.kernel.name}`{edited}"), ""]
+        for fact in kernels.kernel_facts(placed.kernel, placed.run, placed.target):
+            note = f" ({fact.note})" if fact.note else ""
+            lines.append("- " + prose(f"{fact.name}: {fact.text}{note}"))
+        lines += ["- " + prose(text) for text in placed.kernel.recommendations]
     kind = types.MarkupKind.Markdown if is_markdown else types.MarkupKind.PlainText
     return types.Hover(types.MarkupContent(kind, "\n".join(lines).strip()), found[0][1])

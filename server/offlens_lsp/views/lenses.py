@@ -63,7 +63,7 @@ def commands(page: Page, loop: Placed) -> Iterator[types.Command]:
         if lens.obstacle:
             yield explain(lens.obstacle)
         if before := page.state.changes.get(result.loop.id):
-            was, now = (time_text(each, 2) for each in (before.estimated_s, shown_time(result, result.estimate)))
+            was, now = (time_text(time_s, 2) for time_s in (before.estimated_s, shown_time(result, result.estimate)))
             yield explain(f"GPU time {was} → {now}" if was != now else f"GPU time still {now}")
 
 
@@ -75,7 +75,7 @@ def _part_of_kernel(page: Page, result: LoopResult) -> str:
 
 
 def provisional_text(page: Page, before: LoopResult, now: LoopResult) -> str:
-    """It has no speedup, since the edited loop has not been timed."""
+    """Returns the line of an edited loop. It has no speedup, since that loop has not been timed."""
     device = page.analysis.projection.device
     assert now.estimate and device
     was = f", was {time_text(shown_time(before, before.estimate), 2)}" if before.estimate else ""
@@ -98,7 +98,7 @@ def _hint(page: Page, loop: Placed) -> str:
     trips = count_text(result.counts.mean_trips) if result.counts else ""
     parts = (
         share_text(result.total_time_s, total_s),
-        trips and f"{trips} trip{'s' * (trips != '1')}",
+        trips and f"{trips} trip{'' if trips == '1' else 's'}",
         "" if result.inside else starred_speedup(result),
     )
     return "stale" if loop.anchor.stale else " · ".join(filter(None, parts))
@@ -108,7 +108,7 @@ def starred_speedup(result: LoopResult) -> str:
     """Where there is no room for what must be said of a speedup, a star stands for it."""
     speedup, interval = shown_speedup(result)
     starred = bool(qualifiers(result)) or result.dependency_type is DependencyType.PARALLEL_ASSUMED
-    return speedup_text(speedup, interval) + "*" * starred if speedup else ""
+    return speedup_text(speedup, interval) + ("*" if starred else "") if speedup else ""
 
 
 def share_text(time_s: float | None, total_s: float | None) -> str:

@@ -8,13 +8,13 @@ _ACTIVE = re.compile(r"[][<>*_\\|&~$@#`]|:/|www\.|mailto:|xmpp:", re.IGNORECASE)
 
 
 def code(text: str) -> str:
-    """Nothing in a code span is a link, an image or a command."""
+    """Returns the text as a code span, in which nothing is a link, an image or a command."""
     shown = " ".join(text.replace("`", "'").split())
     return f"`{shown}`" if shown else ""
 
 
 def prose(sentence: str) -> str:
-    """A sentence of the engine's, which has names in backticks, and paths and much else without."""
+    """Returns a sentence of the engine's with each word that could be read as Markdown in a code span."""
 
     def inert(found: re.Match[str]) -> str:
         word = found[0]

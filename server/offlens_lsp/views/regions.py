@@ -67,7 +67,7 @@ def regions(state: State, documents: Documents, threshold_percent: float) -> lis
         loop = result.loop
         location = location_of(Place(loop.file, loop.line, loop.column, loop.function), state, documents)
         document = documents.get(loop.file)
-        stale = "Stale: " * bool(document and state.anchors(document).loop(loop).stale)
+        stale = "Stale: " if document and state.anchors(document).loop(loop).stale else ""
         share = share_text(result.total_time_s, projection.program.measured_time_s)
         brief = filter(None, (starred_speedup(result), share))
         return Region(
@@ -80,7 +80,7 @@ def regions(state: State, documents: Documents, threshold_percent: float) -> lis
             picked=loop.id in state.picked,
         )
 
-    listed = sorted(filter(is_listed, projection.loops), key=lambda each: (not each.offloaded, -_saved_s(each)))
+    listed = sorted(filter(is_listed, projection.loops), key=lambda result: (not result.offloaded, -_saved_s(result)))
     return list(map(describe, listed))
 
 
@@ -89,7 +89,7 @@ def device_choices(projections: list[Projection], loop: int | None) -> dict[str,
     rows = []
     for projection in projections:
         assert projection.device
-        result = next((each for each in projection.loops if each.loop.id == loop), None)
+        result = next((other for other in projection.loops if other.loop.id == loop), None)
         if result and result.estimate:
             time_s, lens = shown_time(result, result.estimate), lens_of(result, projection)
             text = f"{lens.outcome} · {lens.limiter}"
@@ -101,6 +101,6 @@ def device_choices(projections: list[Projection], loop: int | None) -> dict[str,
 
 def picked_text(analysis: Analysis, picked: frozenset[int]) -> str:
     projection = analysis.with_only(picked)
-    ported = sum(bool(each.offloaded) for each in projection.loops)
-    nested = f", with {len(picked) - ported} more inside" * (ported < len(picked))
-    return f"{ported} picked region{'s' * (ported != 1)}{nested}: {headline(projection) or 'the run was not timed'}"
+    ported = sum(bool(result.offloaded) for result in projection.loops)
+    nested = f", with {len(picked) - ported} more inside" if ported < len(picked) else ""
+    return f"{ported} picked region{plural(ported)}{nested}: {headline(projection) or 'the run was not timed'}"

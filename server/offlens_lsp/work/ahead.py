@@ -11,7 +11,7 @@ from offlens.common.errors import OfflensError
 
 
 def _spare_cores() -> list[int]:
-    """Half of the physical ones, so that the program which is being timed shares none."""
+    """Returns half of the physical cores, so that the program which is being timed shares none."""
     allowed = sorted(os.sched_getaffinity(0))
     return allowed[: min(len(allowed), psutil.cpu_count(logical=False) or 1) // 2]
 

@@ -21,7 +21,7 @@ class Foresee(_Message, frozen=True):
     """Builds, and remodels the edited loops without running the program."""
 
 
-class Check(_Message, frozen=True):
+class CheckDependencies(_Message, frozen=True):
     """A dependencies run."""
 
     chosen: tuple[int, ...]
@@ -56,7 +56,7 @@ class MakePort(_Message, frozen=True):
     wish: Wish
 
 
-Task = Analyze | Foresee | Check | Store | WriteReport | WriteRoofline | TakeSnapshot | Judge | MakePort
+Task = Analyze | Foresee | CheckDependencies | Store | WriteReport | WriteRoofline | TakeSnapshot | Judge | MakePort
 
 
 class Order(msgspec.Struct, frozen=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from offlens.common.errors import InputError, OfflensError
+from offlens.common.errors import SEE_ABOVE, InputError, OfflensError
 from offlens.common.progress import Step, Warned
 from offlens.common.settings import Settings
 from offlens_lsp.client import Client
@@ -22,11 +22,11 @@ _STORE_AFTER_S = 2.0  # someone who tries one GPU often tries another
 class JobFailed(OfflensError):
     def __init__(self, outcome: Outcome) -> None:
         """A failed command of offlens.toml is shown with the first errors in its output."""
-        message, above = outcome.error or "", "Mend what it reports above."
-        if above in message:
+        message = outcome.error or ""
+        if SEE_ABOVE in message:
             lines = _COLOUR.sub("", outcome.output).strip().splitlines()
             first = next((at for at, line in enumerate(lines) if _TELLING.search(line)), -_MOST_LINES)
-            message = "\n".join([message.replace(above, "Earlier results are kept."), *lines[first:][:_MOST_LINES]])
+            message = "\n".join([message.replace(SEE_ABOVE, "Earlier results are kept."), *lines[first:][:_MOST_LINES]])
         super().__init__(message)
 
 

@@ -17,7 +17,7 @@ _GRACE_S = 1.0  # for `make` to delete a target that it has half written
 
 
 def _prctl(option: int, value: int) -> None:
-    ctypes.CDLL(None).prctl(option, *(ctypes.c_ulong(each) for each in (value, 0, 0, 0)))
+    ctypes.CDLL(None).prctl(option, *(ctypes.c_ulong(argument) for argument in (value, 0, 0, 0)))
 
 
 def _work(order: bytes) -> int:

@@ -69,7 +69,7 @@ class _Worker:
             case orders.Foresee():
                 with workspace.project.locked(workspace.progress):
                     self._foresee(workspace.project.load(), self._build())
-            case orders.Check():
+            case orders.CheckDependencies():
                 self._check(task)
             case orders.Store():
                 self._store()
@@ -117,7 +117,7 @@ class _Worker:
             return contextlib.nullcontext()
         return meanwhile(work, quiet=before.profile.survey.crowding > 1)
 
-    def _check(self, task: orders.Check) -> None:
+    def _check(self, task: orders.CheckDependencies) -> None:
         """Times belong to one build, so a program that has changed is analysed again first."""
         workspace = self.workspace
         with workspace.project.locked(workspace.progress):

@@ -40,7 +40,7 @@ def test_the_hosts_loops_keep_their_estimates(workspace, name, text, compiler):
     workspace.offlens("--collect=offload", "--", "./app")
     loops = workspace.loops()
     assert (loops["host"]["flop"], loops["host"]["dependency_type"]) == (320_000_000, "Parallel: Proven")
-    assert loops["host"]["estimate"]["speedup"] and {each["function"] for each in workspace.report()["loops"]} == {
+    assert loops["host"]["estimate"]["speedup"] and {loop["function"] for loop in workspace.report()["loops"]} == {
         "main"
     }
     if name == "app.c":

@@ -64,7 +64,11 @@ def test_times_are_those_of_the_programs_events(opencl):
         assert kernel["time_s"] == pytest.approx(own[kernel["name"]][0], rel=0.05) and kernel["launches"] == 3
         assert kernel["flop"] is None and "only times" in kernel["why_not_counted"]
     run = report["kernel_run"]
-    assert [(each["count"], each["size_bytes"]) for each in run["transfers"]] == [(3, 12 << 20), (2, 8 << 20), (0, 0)]
+    assert [(transfer["count"], transfer["size_bytes"]) for transfer in run["transfers"]] == [
+        (3, 12 << 20),
+        (2, 8 << 20),
+        (0, 0),
+    ]
     assert run["accelerators"][0]["kind"] == "CPU" and run["kernel_time_s"] <= run["busy_s"] < run["elapsed_s"]
 
 
@@ -79,14 +83,16 @@ def test_each_kernel_is_modelled_at_its_own_mapping(opencl):
     report, kernels = opencl.report(), opencl.kernels()
     assert "(CPU device)" in " ".join(text.split()) and "Kernels on A100" in text
     triad, scattered, histogram = (kernels[name]["estimate"] for name in ("triad", "scattered", "histogram"))
-    moved = [{each["name"]: each["traffic_bytes"] for each in one["memory_levels"]}["L2"] for one in (triad, scattered)]
+    moved = [
+        {level["name"]: level["traffic_bytes"] for level in one["memory_levels"]}["L2"] for one in (triad, scattered)
+    ]
     assert moved == [2 * 262144 * 12, 2 * 262144 * 64] and not triad["anchored"]
     assert (
         "8.0 times the bytes" in kernels["scattered"]["recommendations"][0] and histogram["bounded_by"][0] == "Atomics"
     )
     assert kernels["histogram"]["instruction_mix"]["global atomic"] == 2 * 262144
     program = report["program"]
-    assert "Kernels" in [each["name"] for each in program["time_by_limiter"]] and program["estimated_time_s"] > 0
+    assert "Kernels" in [limiter["name"] for limiter in program["time_by_limiter"]] and program["estimated_time_s"] > 0
     assert opencl.loops()["fill"]["iterations"] == 3 << 22 and program["baseline"] == "1 core"
     opencl.offlens("--collect=projection", "--profile-gpu", "--config=t4")
     assert opencl.kernels()["triad"]["estimate"]["time_s"] > triad["time_s"]
@@ -131,7 +137,7 @@ def test_a_script_with_svm_and_a_user_event(workspace):
     """
     workspace.write("script.py", script)
     said = workspace.offlens("--collect=roofline", "--profile-gpu", "--", sys.executable, "script.py").stderr
-    kernels = {each["name"]: each for each in workspace.report()["kernels"]}
+    kernels = {kernel["name"]: kernel for kernel in workspace.report()["kernels"]}
     assert (kernels["twice"]["flop"], kernels["twice"]["line"]) == (500, 4) and "host's loops were not analysed" in said
     assert kernels["late"]["why_not_counted"] == "it waits for a user event"
 

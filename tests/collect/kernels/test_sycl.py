@@ -69,7 +69,7 @@ def test_buffers_usm_groups_and_the_hosts_loops(workspace, tool):
     build(workspace, tool, "app.cpp")
     said = workspace.offlens("--collect=offload", "--", "./app")
     assert "ONEAPI_DEVICE_SELECTOR=opencl:*" in said.stderr and "not counted" not in said.stderr
-    kernels, n = {each["name"].removeprefix("main::"): each for each in workspace.report()["kernels"]}, 1 << 14
+    kernels, n = {kernel["name"].removeprefix("main::"): kernel for kernel in workspace.report()["kernels"]}, 1 << 14
     mirror, indirect, groups, reduction = (kernels[name] for name in ("mirror", "indirect", "groups", "main"))
     assert [mirror[f"{key}_bytes"] for key in ("loaded", "stored", "local")] == [4 * n, 8 * n, 8 * n]
     assert (indirect["flop"], indirect["loaded_bytes"], indirect["line"]) == (2 * n, 16 * n, 23)
@@ -92,7 +92,7 @@ async def test_mandelbrot_from_prediction_to_measurement(workspace, tool, tmp_pa
     shutil.copy(MANDELBROT / "mandelbrot.c", workspace.folder)
     build(workspace, tool, "mandelbrot.c")
     workspace.offlens("--collect=offload", "--config=gen9_gt2", "--", "./app")
-    loop = next(each for each in workspace.report()["loops"] if each["offloaded"])
+    loop = next(loop for loop in workspace.report()["loops"] if loop["offloaded"])
     workspace.offlens("--rewrite=sycl", f"--select={loop['id']}", "--in-place")
     build(workspace, tool, "mandelbrot.c", "mandelbrot_sycl.cpp")
     workspace.offlens("--collect=roofline", "--profile-gpu", "--config=gen9_gt2", "--", "./app")

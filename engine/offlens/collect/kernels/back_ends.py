@@ -14,7 +14,7 @@ from offlens.build.binary import find_libraries, read_binary
 from offlens.build.discovery import find_executable
 from offlens.build.program import Request
 from offlens.collect.kernels.limits import installed
-from offlens.common.errors import InputError
+from offlens.common.errors import SEE_ABOVE, InputError
 
 NO_PLATFORM = (
     "There is no OpenCL platform on this machine. Install your GPU's OpenCL driver, or PoCL to run kernels on the CPU "
@@ -97,7 +97,7 @@ def why_no_kernels(target: Target, layered_processes: int, exit_status: int) -> 
     if not layered_processes and not installed():
         return NO_PLATFORM
     if exit_status:
-        return f"{name} exited with status {exit_status} before any kernel had run. Mend what it reports above."
+        return f"{name} exited with status {exit_status} before any kernel had run. {SEE_ABOVE}"
     if layered_processes:
         return f"{name} used OpenCL but finished no kernel. Give it an input on which it launches one and waits for it."
     if target.uses_opencl:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from offlens.ir import library
+from offlens.ir.analysis import decisions
 from offlens.ir.analysis.facts import FunctionFacts
 from offlens.ir.analysis.logical import flag_stores, logical_update
 from offlens.ir.flow import NaturalLoop
@@ -41,7 +42,7 @@ def memory_updates(facts: FunctionFacts) -> dict[Instruction, str]:
     """The operator of each load, store and atomic that is part of an update such as `a[k] += x`."""
     updates = {}
     evolution = facts.evolution(None, exact=True)
-    stored = {evolution.address(a.pointer) for a in facts.accesses_in(None) if a.writes}
+    stored = {evolution.address(access.pointer) for access in facts.accesses_in(None) if access.writes}
     for instruction in facts.instructions(None):
         if instruction.opcode == "atomicrmw" and not facts.users[instruction.result]:
             name = instruction.parts.flags[-1]
@@ -84,6 +85,7 @@ class _Follower:
         return is_another_variable or not user.result or user.opcode in ("load", "getelementptr")
 
     def _spread(self) -> list[Instruction]:
+        """Fills the chain with all that is computed from the value, and returns the comparisons that read it."""
         members, comparisons, pending = self.chain.members, [], [self._start]
         while pending and not self.chain.reader:
             for user in self._facts.users[pending.pop().result]:
@@ -103,10 +105,10 @@ class _Follower:
     def _classify(self, member: Instruction) -> None:
         inside = [value in self.chain.members for value in member.values]
         if member.opcode in ("phi", "select"):
-            skipped = member.opcode == "select"
-            if skipped and inside[0]:
+            is_select = member.opcode == "select"
+            if is_select and inside[0]:
                 self._read_by(member)
-            others = {value for value in member.values[skipped:] if value not in self.chain.members}
+            others = {value for value in decisions.arms(member) if value not in self.chain.members}
             if any((member.result, value) not in self._chosen for value in others):
                 self.chain.replaced_by.append(member)
         elif operator := self._operator(member, inside):
@@ -153,12 +155,13 @@ class _Follower:
         return arms[0] == candidate
 
     def _taken_by_branch(self, branch: Instruction, running: str, candidate: str) -> bool | None:
+        """Returns the outcome for which a branch keeps the candidate. None if its sides differ in anything else."""
         flow = self._facts.flow
         sides = flow.successors[branch.block]
         if len(sides) != 2:
             return None
         arms = [side if self._is_arm(side) else branch.block for side in sides]
-        joins = {flow.successors[s][0] if s is arm else s for s, arm in zip(sides, arms, strict=True)}
+        joins = {flow.successors[side][0] if side is arm else side for side, arm in zip(sides, arms, strict=True)}
         if len(joins) != 1:
             return None
         outcomes = []
@@ -167,12 +170,14 @@ class _Follower:
             if values[0] != values[1]:
                 outcomes.append(self._taken(phi, values, running, candidate))
         for arm in (arm for arm in arms if arm is not branch.block):
-            for effect in (i for i in arm.instructions[:-1] if not i.result or self._facts.unit.is_real_call(i)):
-                if effect.callee.startswith("@llvm.lifetime"):
+            for effect in arm.instructions[:-1]:
+                is_pure = effect.result and not self._facts.unit.is_real_call(effect)
+                if is_pure or effect.callee.startswith("@llvm.lifetime"):
                     continue
                 keeps = self._puts_back(effect) and effect.values[0] == candidate
                 outcomes.append(arm is arms[0] if keeps else None)
-                self.chain.stores += [effect] * keeps
+                if keeps:
+                    self.chain.stores.append(effect)
         return outcomes[0] if len(outcomes) == 1 else None
 
     def _is_arm(self, block: Block) -> bool:

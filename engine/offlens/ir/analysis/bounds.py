@@ -27,7 +27,7 @@ def find_bound(facts: FunctionFacts, loop: NaturalLoop, evolution: Evolution) ->
         if branch.opcode != "br" or facts.flow.loop_of[block] is not loop or not facts.flow.always_runs(block, loop):
             continue
         test = facts.definitions.get(branch.values[0])
-        inside = next(s for s in facts.flow.successors[block] if s is not outside)
+        inside = next(successor for successor in facts.flow.successors[block] if successor is not outside)
         if not test or test.opcode != "icmp" or len(facts.flow.predecessors[inside]) != 1:
             continue
         relation = test.parts.flags[-1][-2:]

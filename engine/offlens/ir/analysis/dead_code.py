@@ -8,13 +8,19 @@ _WITH_EFFECTS = ("atomicrmw", "cmpxchg", "landingpad", "va_arg", "invoke", "call
 
 
 def dead_instructions(facts: FunctionFacts) -> set[Instruction]:
-    """Those whose result reaches no effect, and the writes to a local array that nothing reads."""
+    """Returns the instructions whose result reaches no effect, and the writes to a local array that nothing reads."""
     instructions = facts.instructions(None)
     writes = [access for access in facts.accesses_in(None) if access.writes]
-    effects = {access.instruction for access in writes} | {i for i in instructions if _has_effect(facts, i)}
+    effects = {access.instruction for access in writes} | {
+        instruction for instruction in instructions if _has_effect(facts, instruction)
+    }
     live = _needed_by(facts, effects)
     address = facts.evolution(None, exact=False).address
-    read = {address(a.pointer).base for a in facts.accesses_in(None) if not a.writes and a.instruction in live}
+    read = {
+        address(access.pointer).base
+        for access in facts.accesses_in(None)
+        if not access.writes and access.instruction in live
+    }
     for call in instructions:
         if call.callee and not _only_writes_or_frees(call):
             read |= {address(operand.value).base for operand in call.parts.operands if operand.type == "ptr"}
@@ -27,7 +33,7 @@ def dead_instructions(facts: FunctionFacts) -> set[Instruction]:
 
 
 def _has_effect(facts: FunctionFacts, instruction: Instruction) -> bool:
-    """Besides a plain write to memory."""
+    """Whether an instruction has an effect besides a plain write to memory."""
     if instruction.opcode in ("load", "store"):
         return bool(instruction.parts.flags)  # atomic or volatile
     if instruction.opcode in _WITH_EFFECTS or facts.unit.is_real_call(instruction):

@@ -101,7 +101,7 @@ class Outcome:
         self._values: dict[str, int | None] = dict(known)
         self.blocks = {start}  # that may run
         self.edges: set[tuple[Block, Block]] = set()
-        order = facts.flow.inside(loop) if loop else facts.flow.order
+        order = facts.blocks(loop)
         before = None
         while before != (state := (len(self.edges), dict(self._values))):
             before = state
@@ -154,7 +154,11 @@ class Outcome:
         left, right = map(self.value, instruction.values)
         if opcode == "and" and 0 in (left, right):
             return 0
-        if opcode == "or" and 1 in (left, right) and all(is_boolean(self._facts, v) for v in instruction.values):
+        if (
+            opcode == "or"
+            and 1 in (left, right)
+            and all(is_boolean(self._facts, value) for value in instruction.values)
+        ):
             return 1
         if left is None or right is None:
             return None

@@ -18,7 +18,7 @@ def shape_symbols(facts: FunctionFacts, evolution: Evolution, base: str, alike: 
     if first is None or first.opcode != "load" or not facts.unit.debug.is_fortran(facts.function):
         return set()
     descriptor, found = evolution.address(first.values[0]), {_EXTENT: set[str](), _STEP: set[str]()}
-    for load in (i for i in facts.instructions(None) if i.opcode == "load" and i.parts.type == "i64"):
+    for load in (load for load in facts.with_opcode("load") if load.parts.type == "i64"):
         address = evolution.address(load.values[0])
         inside = address.offset - descriptor.offset
         dimension, field = divmod(inside.constant - _FIRST_DIMENSION, _DIMENSION_BYTES)
@@ -28,7 +28,7 @@ def shape_symbols(facts: FunctionFacts, evolution: Evolution, base: str, alike: 
 
 
 def by_dimension(distance: Polynomial, shape: set[str]) -> list[Polynomial]:
-    """What is multiplied with none of them, in bytes, and then what is multiplied with each."""
+    """Splits a distance into the bytes that no symbol of the shape multiplies, and then the factor of each symbol."""
     parts: dict[Monomial, list[tuple[Monomial, int]]] = defaultdict(list, {(): []})
     for monomial, factor in distance.terms:
         rest = tuple(name for name in monomial if name not in shape)

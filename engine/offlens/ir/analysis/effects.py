@@ -24,7 +24,7 @@ class EffectSummaries:
         self._known: dict[str, Effects] = {}
 
     def of_call(self, call: Instruction) -> Effects:
-        """In terms of the caller's values."""
+        """Returns what a call may read and write, in terms of the caller's values."""
         callee = self._unit.functions.get(call.callee)
         if callee is None:
             name = library.plain_name(call.callee)
@@ -33,7 +33,7 @@ class EffectSummaries:
             self._known[call.callee] = Effects({ANYWHERE}, {ANYWHERE})  # for a recursive call
             self._known[call.callee] = self._summarise(callee)
         summary = self._known[call.callee]
-        passed = dict(zip((p.value for p in callee.function.parameters), call.values, strict=False))
+        passed = dict(zip((parameter.value for parameter in callee.function.parameters), call.values, strict=False))
         reads, writes = ({passed.get(base, base) for base in bases} for bases in (summary.reads, summary.writes))
         return Effects(reads, writes, summary.unseen_calls)
 
@@ -41,7 +41,7 @@ class EffectSummaries:
         found = Effects()
         for access in facts.accesses_in(None):
             (found.writes if access.writes else found.reads).add(access.pointer)
-        for call in filter(self._unit.is_real_call, facts.instructions(None)):
+        for call in facts.real_calls(None):
             inner = self.of_call(call)
             found = Effects(
                 found.reads | inner.reads, found.writes | inner.writes, found.unseen_calls | inner.unseen_calls

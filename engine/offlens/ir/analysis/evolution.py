@@ -24,6 +24,11 @@ def counter(loop: NaturalLoop) -> str:
     return f"#{loop.header.name}"
 
 
+def _opaque(value: str, kind: str) -> Polynomial:
+    """Returns the symbol that stands for a value which is not expanded."""
+    return Polynomial.symbol(f"&{value}" if kind == "ptr" else value)
+
+
 class Evolution:
     """Expands values as seen from one loop, the `scope`, or from a whole function.
 
@@ -56,11 +61,13 @@ class Evolution:
         return self._definitions.get(symbol.lstrip("&"))
 
     def address(self, value: str) -> Address:
+        """Returns a pointer as a base and an offset in bytes. One with no single base is its own."""
         whole = self.expand(value, "ptr")
-        bases = [term for term in whole.terms if any(name[0] == "&" for name in term[0])]
-        if len(bases) != 1 or len(bases[0][0]) != 1 or bases[0][1] != 1:
-            return Address(value, Polynomial())
-        return Address(bases[0][0][0][1:], whole - Polynomial(tuple(bases)))
+        pointers = [(monomial, factor) for monomial, factor in whole.terms if any(name[0] == "&" for name in monomial)]
+        match pointers:
+            case [((base,), 1)]:
+                return Address(base.removeprefix("&"), whole - Polynomial.symbol(base))
+        return Address(value, Polynomial())
 
     def is_invariant(self, symbol: str) -> bool:
         """Whether a symbol keeps its value throughout one call of the scope."""
@@ -84,8 +91,7 @@ class Evolution:
         if (number := integer(value)) is not None:
             return Polynomial.number(number)
         if value not in self._known:
-            itself = self._steady.get(value, value)
-            self._known[value] = opaque = Polynomial.symbol(f"&{itself}" if kind == "ptr" else itself)
+            self._known[value] = opaque = _opaque(self._steady.get(value, value), kind)
             self._depth += 1
             found = self._derive(value, kind) if self._depth < _DEEPEST else None
             self._depth -= 1
@@ -103,7 +109,7 @@ class Evolution:
         probe = Evolution(self._flow, self._layout, self._definitions, loop, exact=False, steady_loads=self._steady)
         probe._depth = self._depth
         for other in (other for outer in loop.enclosing() for other in outer.header.phis):
-            probe._known[other.result] = Polynomial.symbol("&" * (other.parts.type == "ptr") + other.result)
+            probe._known[other.result] = _opaque(other.result, other.parts.type)
         following = phi.values[phi.parts.incoming.index(loop.latches[0].name)]
         step = probe.expand(following, kind) - probe._known[phi.result]
         return step if all(map(probe.is_invariant, step.symbols)) else None
@@ -129,13 +135,13 @@ class Evolution:
         return self.expand(start, phi.parts.type) + step * Polynomial.symbol(counter(loop))
 
     def _merged(self, phi: Instruction) -> Polynomial | None:
-        """A phi that only passes a value on, within a loop or out of some."""
-        value, *others = (self.expand(each, phi.parts.type) for each in phi.values)
+        """Returns the value of a phi that only passes one on, within a loop or out of some. Otherwise None."""
+        value, *others = (self.expand(given, phi.parts.type) for given in phi.values)
         if any(other != value for other in others):
             return None
         before = filter(None, map(self._flow.loop_of.get, self._flow.predecessors[phi.block]))
         for loop in {outer for inner in before for outer in inner.enclosing() if phi.block not in outer.blocks}:
-            inside = (name for name in value.symbols if (each := self.definition(name)) and each.block in loop.blocks)
+            inside = (name for name in value.symbols if (made := self.definition(name)) and made.block in loop.blocks)
             if any(self._scope is None or not self.is_invariant(name) for name in inside):
                 return None
             if (own := counter(loop)) in value.symbols:
@@ -196,7 +202,7 @@ class Evolution:
         return left + right if opcode == "add" else left - right if opcode == "sub" else left * right
 
     def _keeps_value(self, opcode: str, parts: Parts) -> bool:
-        """Polynomials hold signed values. Whether a cast leaves that value as it is."""
+        """Whether a cast leaves a value as it is, read as signed, which is how polynomials hold values."""
         source = parts.operands[0]
         if opcode == "sext":
             return bits(source.type) > 1

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from offlens.ir.analysis.accumulators import extreme_of
 from offlens.ir.analysis.decisions import Influence, Outcome, arms, incoming, is_condition, is_merge
-from offlens.ir.analysis.facts import Access, FunctionFacts
+from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block, Instruction
 
@@ -31,9 +31,9 @@ class _Change:
 @dataclass(eq=False)
 class _Variable:
     origins: list[Instruction]  # its phi, or its loads and stores
-    holders: dict[str, Instruction] = field(default_factory=dict)
+    holders: dict[str, Instruction] = field(default_factory=dict)  # the values that may be its current one
     changes: list[_Change] = field(default_factory=list)
-    readers: list[Instruction] = field(default_factory=list)
+    readers: list[Instruction] = field(default_factory=list)  # that use a holder for anything else
 
 
 def located_extremes(facts: FunctionFacts, loop: NaturalLoop) -> dict[Instruction, str]:
@@ -49,9 +49,8 @@ class _Finder:
 
     def operators(self) -> dict[Instruction, str]:
         groups = defaultdict(list)
-        for variable in filter(
-            None, (*map(self._in_register, self._loop.header.phis), *map(self._in_memory, self._cells()))
-        ):
+        candidates = [*map(self._in_register, self._loop.header.phis), *map(self._in_memory, self._cells())]
+        for variable in filter(None, candidates):
             groups[frozenset(change.when for change in variable.changes)].append(variable)
         found: dict[Instruction, str] = {}
         for group in groups.values():
@@ -60,8 +59,8 @@ class _Finder:
                 found |= dict.fromkeys(variable.origins, operator if variable is key else f"{operator}loc")
         return found
 
-    def _cells(self) -> list[Access]:
-        """One store to each fixed address."""
+    def _cells(self) -> list[LoadOrStore]:
+        """Returns one store to each fixed address that the loop writes."""
         fixed = (write for write in self._writes if self._evolution.is_invariant(write.pointer))
         return list({self._evolution.address(write.pointer): write for write in fixed}.values())
 
@@ -69,16 +68,20 @@ class _Finder:
         variable = self._follow([phi], [phi])
         return variable if variable.changes and self._is_one_history(variable) else None
 
-    def _in_memory(self, cell: Access) -> _Variable | None:
+    def _in_memory(self, cell: LoadOrStore) -> _Variable | None:
         accesses = self._facts.overlapping(cell, self._loop)
         origins, address = [access.instruction for access in accesses], self._evolution.address
         shapes = {(address(access.pointer), access.size_bytes) for access in accesses}
-        if len(shapes) > 1 or any(i.opcode not in ("load", "store") or i.parts.flags for i in origins):
+        if len(shapes) > 1 or any(
+            instruction.opcode not in ("load", "store") or instruction.parts.flags for instruction in origins
+        ):
             return None
         variable = self._follow(origins, [load for load in origins if load.opcode == "load"])
         stores = [store for store in origins if store.opcode == "store"]
         stored = {(store.values[0], store.block) for store in stores}
-        if any((name, each.block) not in stored for name, each in variable.holders.items() if each.opcode != "load"):
+        if any(
+            (name, holder.block) not in stored for name, holder in variable.holders.items() if holder.opcode != "load"
+        ):
             return None
         for store in (store for store in stores if store.values[0] not in variable.holders):
             variable.changes.append(_Change(store, store.values[0], store.block, self._when(store.block)))
@@ -141,7 +144,7 @@ class _Finder:
             if len(possible) != 1:
                 return False
             known = list(possible)
-            for instruction in (i for i in block.instructions if i.opcode != "phi"):
+            for instruction in (instruction for instruction in block.instructions if instruction.opcode != "phi"):
                 used = holders.keys() & set(instruction.values)
                 if not used <= set(known[-1:] if instruction.result in holders else known):
                     return False
@@ -172,7 +175,7 @@ class _Finder:
         return self._tested(branch.values[0], successor is successors[0], block)
 
     def _when_better(self, call: Instruction, candidate: str) -> When:
-        """`fmin(least, x)` changes its variable together with those that a comparison of the same two values does."""
+        """Returns when a call such as `fmin(least, x)` takes the candidate: as a comparison of the two says, if any."""
         for user in self._facts.users[candidate]:
             if _is_ordering(user) and set(user.values) == set(arms(call)) and user.result != call.values[0]:
                 result = _direction(user, candidate, True) == self._picks(call)
@@ -180,12 +183,16 @@ class _Finder:
         return call.result, True, call.block
 
     def _judge(self, group: list[_Variable]) -> tuple[str, _Variable | None]:
-        """`min` or `max`, and the variable that is the key itself, if there is one."""
+        """Returns `min` or `max` if variables that change together follow an extreme, and else nothing.
+
+        Also returns the one among them that holds the extreme itself, if there is one.
+        """
         holders = {name: variable for variable in group for name in variable.holders}
         keys, comparisons, pending = set(holders), [], [reader for variable in group for reader in variable.readers]
         for user in pending:
             if _is_ordering(user):
-                comparisons += [user] if user not in comparisons else []
+                if user not in comparisons:
+                    comparisons.append(user)
             elif not user.result or is_merge(user) or self._facts.unit.is_real_call(user):
                 return "", None
             elif user.result not in keys:
@@ -199,7 +206,7 @@ class _Finder:
             if decision is None:
                 return "", None
             result, changes = decision
-            taken = {variable: {c.value for c in variable.changes if c in changes} for variable in group}
+            taken = {variable: {change.value for change in variable.changes if change in changes} for variable in group}
             if not self._is_same_key(old, new, {name: taken[variable] for name, variable in holders.items()}):
                 return "", None
             compared.add(old)
@@ -211,15 +218,14 @@ class _Finder:
         return operator, key if isinstance(key, _Variable) else None
 
     def _decision(self, comparison: Instruction, group: list[_Variable]) -> tuple[bool, set[_Change]] | None:
-        """The result without which some changes never happen, and those. None if it decides anything else."""
-        influence, loop = (
-            Influence(self._facts, comparison, None, is_condition),
-            self._flow.loop_of.get(comparison.block),
-        )
-        own = {i for variable in group for i in (*variable.origins, *variable.holders.values())}
+        """Returns the result of a comparison that lets some changes happen, and those. None if it decides more."""
+        influence = Influence(self._facts, comparison, None, is_condition)
+        loop = self._flow.loop_of.get(comparison.block)
+        own = {instruction for variable in group for instruction in (*variable.origins, *variable.holders.values())}
         if influence.escapes or loop is None or not own.issuperset(influence.ends):
             return None
-        if any(self._flow.loop_of.get(i.block) is not loop for i in (*influence.values.values(), *influence.ends)):
+        decided = (*influence.values.values(), *influence.ends)
+        if any(self._flow.loop_of.get(instruction.block) is not loop for instruction in decided):
             return None
         loads = (origin for variable in group for origin in variable.origins if origin.opcode == "load")
         if any(self._flow.loop_of[load.block] is not loop for load in loads):
@@ -227,11 +233,11 @@ class _Finder:
         if any(phi.result in influence.values for phi in loop.header.phis):
             return None
         outcomes = [Outcome(self._facts, comparison.block, loop, {comparison.result: result}) for result in (0, 1)]
+        changes = [change for variable in group for change in variable.changes]
         after = [
-            c
-            for v in group
-            for c in v.changes
-            if self._flow.dominates(comparison.block, c.block) or self._picks(c.instruction)
+            change
+            for change in changes
+            if self._flow.dominates(comparison.block, change.block) or self._picks(change.instruction)
         ]
         if_false, if_true = ({change for change in after if self._may_happen(change, outcome)} for outcome in outcomes)
         if bool(if_false - if_true) == bool(if_true - if_false):
@@ -259,16 +265,17 @@ class _Finder:
         return pairs is not None and all(self._is_same_key(*pair, taken) for pair in pairs)
 
     def _is_same_value(self, one: str, other: str) -> bool:
-        """A store to the index may make the compiler load the candidate again."""
+        """Whether two values are computed alike. A store to the index may make the compiler load one again."""
         pairs = [] if one == other else self._operand_pairs(one, other)
         return pairs is not None and all(self._is_same_value(*pair) for pair in pairs)
 
     def _operand_pairs(self, one: str, other: str) -> list[tuple[str, str]] | None:
-        """None unless both are the same operation, with a result that depends on the operands alone."""
+        """Returns their operands in pairs, if both are one operation whose result depends on nothing else."""
         first, second = self._facts.definitions.get(one), self._facts.definitions.get(other)
         if first is None or second is None or first.opcode in ("phi", "icmp", "fcmp", "alloca"):
             return None
-        if len({(i.opcode, i.callee, i.parts.type, len(i.values)) for i in (first, second)}) > 1:
+        operations = {(side.opcode, side.callee, side.parts.type, len(side.values)) for side in (first, second)}
+        if len(operations) > 1:
             return None
         if first.opcode == "load" and not self._facts.is_unchanged(first, self._loop):
             return None
@@ -284,6 +291,6 @@ def _is_ordering(instruction: Instruction) -> bool:
 
 
 def _direction(comparison: Instruction, candidate: str, result: bool) -> str:
-    """What is found by taking the candidate whenever a comparison has this result."""
+    """Returns `min` or `max`: what is found by taking the candidate whenever a comparison has this result."""
     is_larger = (comparison.parts.flags[-1][1] == "g") == (candidate == comparison.values[0])
     return "max" if is_larger == result else "min"

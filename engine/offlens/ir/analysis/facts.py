@@ -22,7 +22,9 @@ _DESCRIPTOR = "{ ptr, i64, i32, i8, i8, i8, i8"
 
 
 @dataclass(frozen=True, eq=False)
-class Access:
+class LoadOrStore:
+    """A read or a write that one instruction makes. A copy or an atomic update makes one of each."""
+
     instruction: Instruction
     pointer: str
     size_bytes: int | None
@@ -49,7 +51,8 @@ class UnitFacts:
     def escaping(self) -> set[str]:
         """The functions whose address is taken."""
         tables = (line for line in self.module.lines if line.startswith("@") and "ptr @" in line)
-        uses = (i.text for function in self.module.functions for i in function.instructions() if "@" in i.text)
+        instructions = (instruction for function in self.module.functions for instruction in function.instructions())
+        uses = (instruction.text for instruction in instructions if "@" in instruction.text)
         return {name for text in (*tables, *uses) for name in pointed_to(text)} & self.functions.keys()
 
     def is_real_call(self, instruction: Instruction) -> bool:
@@ -88,44 +91,78 @@ class FunctionFacts:
     def variables(self) -> dict[str, str]:
         return self.unit.debug.variable_names(self.function)
 
+    def blocks(self, loop: NaturalLoop | None) -> list[Block]:
+        """Returns a loop's blocks in order. Here and below, None stands for the whole function."""
+        return self.flow.inside(loop) if loop else self.flow.order
+
     def instructions(self, loop: NaturalLoop | None) -> list[Instruction]:
-        return [i for block in (self.flow.inside(loop) if loop else self.flow.order) for i in block.instructions]
+        return [instruction for block in self.blocks(loop) for instruction in block.instructions]
+
+    def own_instructions(self, loop: NaturalLoop) -> list[Instruction]:
+        """Returns a loop's instructions without those of the loops inside it."""
+        return [instruction for instruction in self.instructions(loop) if self.flow.loop_of[instruction.block] is loop]
+
+    def with_opcode(self, opcode: str) -> list[Instruction]:
+        return [instruction for instruction in self.instructions(None) if instruction.opcode == opcode]
+
+    def real_calls(self, loop: NaturalLoop | None) -> list[Instruction]:
+        return list(filter(self.unit.is_real_call, self.instructions(loop)))
+
+    def lent_pointers(self, loop: NaturalLoop | None) -> list[str]:
+        """Returns the pointers that a loop, or the whole function, passes to other code."""
+        operands = (operand for call in self.real_calls(loop) for operand in call.parts.operands)
+        return [operand.value for operand in operands if operand.type == "ptr"]
 
     @cached_property
-    def accesses(self) -> dict[Block, list[Access]]:
-        return {b: [a for i in b.instructions for a in self._accesses_of(i)] for b in self.flow.order}
+    def entry_position(self) -> Instruction:
+        """The function's first instruction after its local variables of fixed size."""
+        return next(first for first in self.flow.order[0].instructions if first.opcode != "alloca" or first.values)
 
-    def accesses_in(self, loop: NaturalLoop | None) -> list[Access]:
-        return [a for block in (self.flow.inside(loop) if loop else self.flow.order) for a in self.accesses[block]]
+    @cached_property
+    def accesses(self) -> dict[Block, list[LoadOrStore]]:
+        found: dict[Block, list[LoadOrStore]] = {block: [] for block in self.flow.order}
+        for block, accesses in found.items():
+            for instruction in block.instructions:
+                accesses += self._accesses_of(instruction)
+        return found
 
-    def _accesses_of(self, instruction: Instruction) -> list[Access]:
+    def accesses_in(self, loop: NaturalLoop | None) -> list[LoadOrStore]:
+        return [access for block in self.blocks(loop) for access in self.accesses[block]]
+
+    def _accesses_of(self, instruction: Instruction) -> list[LoadOrStore]:
         size = self.unit.layout.stored_size
         if instruction.opcode == "load":
-            return [Access(instruction, instruction.values[0], size(instruction.parts.type), False)]
+            return [LoadOrStore(instruction, instruction.values[0], size(instruction.parts.type), False)]
         if instruction.opcode == "store":
-            return [Access(instruction, instruction.values[1], size(instruction.parts.type), True)]
+            return [LoadOrStore(instruction, instruction.values[1], size(instruction.parts.type), True)]
         if instruction.opcode in ("atomicrmw", "cmpxchg"):
             pointer, value, *_ = instruction.parts.operands
-            return [Access(instruction, pointer.value, size(value.type), writes) for writes in (False, True)]
+            return [LoadOrStore(instruction, pointer.value, size(value.type), writes) for writes in (False, True)]
         role = library.role(instruction.callee) if instruction.callee else None
         if role == "math" and instruction.callee not in self.unit.functions:  # `frexp`, `modf` and `sincos`
             operands = instruction.parts.operands
-            results = (o.value for o in operands if o.type == "ptr" and not instruction.callee.startswith("@llvm."))
+            results = (
+                operand.value
+                for operand in operands
+                if operand.type == "ptr" and not instruction.callee.startswith("@llvm.")
+            )
             return [
-                Access(instruction, at, 4 if "frexp" in instruction.callee else size(operands[0].type), True)
+                LoadOrStore(instruction, at, 4 if "frexp" in instruction.callee else size(operands[0].type), True)
                 for at in results
             ]
         if role == "outside":  # how much of the buffer is not known, but whose turn it is with the object is
             places = zip(library.buffers(instruction.callee), (False, True), strict=True)
-            pointers = [o.value if o.type == "ptr" else "" for o in instruction.parts.operands]
+            pointers = [operand.value if operand.type == "ptr" else "" for operand in instruction.parts.operands]
             given = ((pointers[at], writes) for at, writes in places if at is not None and at < len(pointers))
-            return [Access(instruction, pointer, 1, writes) for pointer, writes in given if pointer]
+            return [LoadOrStore(instruction, pointer, 1, writes) for pointer, writes in given if pointer]
         if role not in ("copy", "fill") or instruction.callee in self.unit.functions:
             return []
         target, source, length, *_ = instruction.parts.operands
         sides = [(source, False), (target, True)] if role == "copy" else [(target, True)]
         fixed = integer(length.value)
-        return [Access(instruction, p.value, fixed, writes, None if fixed else length) for p, writes in sides]
+        return [
+            LoadOrStore(instruction, side.value, fixed, writes, None if fixed else length) for side, writes in sides
+        ]
 
     def alloca_size(self, alloca: Instruction) -> int | None:
         count = integer(alloca.values[0]) if alloca.values else 1
@@ -134,11 +171,10 @@ class FunctionFacts:
     @cached_property
     def confined(self) -> set[str]:
         """Local variables that no pointer reaches unless it is visibly derived from them."""
-        allocas = (i.result for i in self.instructions(None) if i.opcode == "alloca")
-        return {name for name in allocas if self._is_confined(name)}
+        return {alloca.result for alloca in self.with_opcode("alloca") if self._is_confined(alloca.result)}
 
     def is_confined_block(self, base: str) -> bool:
-        """The same of a heap block that this function allocates."""
+        """Whether it is a heap block of this function's that no pointer reaches unless visibly derived from it."""
         if base not in self._blocks:
             definition = self.definitions.get(base)
             allocated = definition is not None and library.plain_name(definition.callee) in library.ALLOCATORS
@@ -171,8 +207,8 @@ class FunctionFacts:
         return size is not None and size < SMALL_LOCAL_BYTES
 
     def births(self, alloca: Instruction) -> list[Instruction]:
-        """Where a local variable's life starts."""
-        starts = [u for u in self.users[alloca.result] if u.callee.startswith("@llvm.lifetime.start")]
+        """Returns the instructions at which a local variable's life starts."""
+        starts = [user for user in self.users[alloca.result] if user.callee.startswith("@llvm.lifetime.start")]
         return starts or [alloca]
 
     def is_born_in(self, base: str, loop: NaturalLoop) -> bool:
@@ -200,7 +236,11 @@ class FunctionFacts:
     def is_optional(self, block: Block) -> bool:
         """Whether some passes through the enclosing loop body, or function, skip a block that does work."""
         flow = self.flow
-        work = (i for i in block.instructions if i.opcode == "store" or self.unit.is_real_call(i) or i.result)
+        work = (
+            instruction
+            for instruction in block.instructions
+            if instruction.opcode == "store" or self.unit.is_real_call(instruction) or instruction.result
+        )
         if all(instruction.opcode == "phi" for instruction in work):
             return False
         if loop := flow.loop_of.get(block):
@@ -219,7 +259,7 @@ class FunctionFacts:
         same_loop = self.flow.loop_of.get(store.block) is self.flow.loop_of.get(load.block)
         return same_loop and address(store.values[1]) == address(load.values[0])
 
-    def overlapping(self, access: Access, loop: NaturalLoop | None) -> list[Access]:
+    def overlapping(self, access: LoadOrStore, loop: NaturalLoop | None) -> list[LoadOrStore]:
         """The accesses through the same pointer, in a loop or the function, that may touch a byte of this one."""
         address = self.evolution(loop, exact=True).address
         own, found = address(access.pointer), []
@@ -234,14 +274,13 @@ class FunctionFacts:
         """Whether a loop leaves alone the object that a load reads, but for writes through other pointers."""
         evolution = self.evolution(loop, exact=True)
         base = evolution.address(load.values[0]).base
-        calls = filter(self.unit.is_real_call, self.instructions(loop))
-        lent = (operand.value for call in calls for operand in call.parts.operands if operand.type == "ptr")
-        if load.parts.flags or self.is_born_in(base, loop) or any(evolution.address(p).base == base for p in lent):
+        is_lent = any(evolution.address(pointer).base == base for pointer in self.lent_pointers(loop))
+        if load.parts.flags or self.is_born_in(base, loop) or is_lent:
             return False
         return not any(access.writes for access in self.overlapping(self._accesses_of(load)[0], loop))
 
     def is_steady(self, value: str, loop: NaturalLoop) -> bool:
-        """Whether a value is the same in every iteration, on the same terms."""
+        """Whether a value is the same in every iteration, but for writes through other pointers."""
         definition = self.definitions.get(value)
         if definition is None or self.evolution(loop, exact=True).is_invariant(value):
             return True
@@ -250,7 +289,7 @@ class FunctionFacts:
         is_fixed = all(self.is_steady(operand, loop) for operand in definition.values)
         return is_fixed and (definition.opcode != "load" or self.is_unchanged(definition, loop))
 
-    def index_arrays(self, access: Access, loop: NaturalLoop | None) -> tuple[str, ...]:
+    def index_arrays(self, access: LoadOrStore, loop: NaturalLoop | None) -> tuple[str, ...]:
         """Arrays whose values decide where an access goes, as a loop or the whole function runs."""
         evolution, names = self.evolution(loop, exact=False), dict[str, None]()
         pending, seen = [access.pointer], {access.pointer}
@@ -276,19 +315,23 @@ class FunctionFacts:
         return Evolution(self.flow, self.unit.layout, self.definitions, loop, exact=exact, steady_loads=steady)
 
     def _steady_loads(self, loop: NaturalLoop) -> dict[str, str]:
-        """Loads from a fixed address that the loop does not write through the same pointer."""
+        """Returns the loads from a fixed address that the loop does not write through the same pointer.
+
+        Each one's result leads to that of the first load from its address.
+        """
         accesses = self.accesses_in(loop)
-        loads = [a for a in accesses if a.instruction.opcode == "load" and not a.instruction.parts.flags]
-        loads = [a for a in loads if a.instruction.parts.type == "ptr" or a.instruction.parts.type[0] == "i"]
+        loads = [
+            access for access in accesses if access.instruction.opcode == "load" and not access.instruction.parts.flags
+        ]
+        loads = [load for load in loads if load.instruction.parts.type.startswith(("ptr", "i"))]
         _, hopeful = self._fixed_loads(loop, loads)
         written = defaultdict(list)
         for access in (access for access in accesses if access.writes):
             address = hopeful.address(access.pointer)
             written[address.base].append((address.offset, access.size_bytes))
-        calls = [i for i in self.instructions(loop) if self.unit.is_real_call(i)]
-        lent = {hopeful.address(o.value).base for call in calls for o in call.parts.operands if o.type == "ptr"}
+        lent = {hopeful.address(pointer).base for pointer in self.lent_pointers(loop)}
 
-        def is_left_alone(load: Access) -> bool:
+        def is_left_alone(load: LoadOrStore) -> bool:
             address = hopeful.address(load.pointer)
             gaps = [(offset - address.offset, size) for offset, size in written[address.base]]
             clear = all(
@@ -298,7 +341,8 @@ class FunctionFacts:
 
         return self._fixed_loads(loop, [load for load in loads if is_left_alone(load)])[0]
 
-    def _fixed_loads(self, loop: NaturalLoop, loads: list[Access]) -> tuple[dict[str, str], Evolution]:
+    def _fixed_loads(self, loop: NaturalLoop, loads: list[LoadOrStore]) -> tuple[dict[str, str], Evolution]:
+        """Returns the loads whose address is fixed, as `_steady_loads` does, and an evolution that knows them."""
         steady: dict[str, str] = {}
         first: dict[tuple[Address, str], str] = {}
         evolution = self._evolution(loop, True, steady)
@@ -322,7 +366,7 @@ class FunctionFacts:
             return self.unit.debug.variable_name(self.unit.module.globals[value].debug) or value[1:]
         return self.variables.get(value, "")
 
-    def name(self, access: Access) -> str:
+    def name(self, access: LoadOrStore) -> str:
         recorded = self.recorded_name("write" if access.writes else "read", access.instruction)
         base = self.evolution(None, exact=False).address(access.pointer).base
         return recorded or self.name_of_value(base) or "memory"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from offlens.ir.analysis.evolution import counter
-from offlens.ir.analysis.facts import Access, FunctionFacts
+from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore
 from offlens.ir.analysis.scopes import Scopes
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block, Instruction
@@ -15,7 +15,7 @@ class AccessFamily:
     """Accesses of one block whose addresses differ from the first by `offsets`."""
 
     group: int
-    accesses: list[Access]
+    accesses: list[LoadOrStore]
     offsets: list[int]
     steady_base: bool  # it stays in one object throughout a call of the innermost loop
     stride: Polynomial | None  # per iteration of that loop, if that is known outside it
@@ -28,7 +28,7 @@ class AccessFamily:
     @property
     def extent(self) -> tuple[int, int, int]:
         """First and last byte relative to the first access, and how many bytes are accessed."""
-        pieces = {(offset, a.size_bytes or 0) for offset, a in zip(self.offsets, self.accesses, strict=True)}
+        pieces = {(offset, access.size_bytes or 0) for offset, access in zip(self.offsets, self.accesses, strict=True)}
         return min(self.offsets), max(offset + size for offset, size in pieces), sum(size for _, size in pieces)
 
 
@@ -36,8 +36,8 @@ class AccessFamily:
 class Families:
     families: list[AccessFamily] = field(default_factory=list)
     groups: list[tuple[int, str, bool, bool]] = field(default_factory=list)  # as shape.Group
-    group_of: dict[Access, int] = field(default_factory=dict)
-    small_locals: list[tuple[Access, str]] = field(default_factory=list)  # not measured: access and base
+    group_of: dict[LoadOrStore, int] = field(default_factory=dict)
+    small_locals: list[tuple[LoadOrStore, str]] = field(default_factory=list)  # not measured: access and base
 
 
 def sort_accesses(
@@ -58,7 +58,8 @@ def sort_accesses(
                 continue
             description = scopes.of(access.instruction), facts.name(access), access.writes, bool(access.length)
             group = groups.setdefault((loop, address.base, *description), len(groups))
-            found.groups += [description] * (group == len(found.groups))
+            if group == len(found.groups):
+                found.groups.append(description)
             found.group_of[access] = group
             key = group, address.offset.varying, access.size_bytes or access, updates.get(access.instruction)
             if key not in families:
@@ -85,7 +86,7 @@ def _stride(facts: FunctionFacts, loop: NaturalLoop, offset: Polynomial) -> Poly
     return stride
 
 
-def _is_indirect(facts: FunctionFacts, access: Access) -> bool:
+def _is_indirect(facts: FunctionFacts, access: LoadOrStore) -> bool:
     """Whether the address depends on something that the loops around it load."""
     loop = facts.flow.loop_of.get(access.instruction.block)
     evolution = facts.evolution(loop, exact=False)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from offlens.ir.analysis.decisions import Influence, Outcome, arms, following, is_boolean, is_merge
-from offlens.ir.analysis.facts import Access, FunctionFacts
+from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Instruction, integer
 
@@ -41,7 +41,7 @@ def logical_operator(facts: FunctionFacts, phi: Instruction, loop: NaturalLoop) 
 
 
 def logical_update(facts: FunctionFacts, load: Instruction) -> dict[Instruction, str]:
-    """The same of a variable in memory: the operator of a load and of the stores that put it back."""
+    """Returns `&&` or `||` for a load and the stores that put it back, if they are a logical reduction in memory."""
     influence = _influence(facts, load, None)
     stores = list(influence.ends) if influence else []
     if not all(facts.puts_back(store, load) and is_boolean(facts, store.values[0], [load.result]) for store in stores):
@@ -54,7 +54,7 @@ def logical_update(facts: FunctionFacts, load: Instruction) -> dict[Instruction,
 
 
 def _influence(facts: FunctionFacts, start: Instruction, loop: NaturalLoop | None) -> Influence | None:
-    """None unless only the truth of the value matters, and it reaches no other variable of the loops around it."""
+    """Returns what a value decides. None unless only its truth matters, and no other loop variable depends on it."""
     if start.parts.type[0] != "i" or not _is_only_tested(facts, start, loop):
         return None
     influence = Influence(facts, start, loop, lambda user: user.opcode not in ("load", "atomicrmw", "cmpxchg"))
@@ -90,7 +90,7 @@ def flag_stores(facts: FunctionFacts, updates: Mapping[Instruction, str]) -> dic
     return {store.instruction: operators[store.instruction] for store in stores if _is_alone(facts, store, operators)}
 
 
-def _may_set_flag(facts: FunctionFacts, access: Access) -> bool:
+def _may_set_flag(facts: FunctionFacts, access: LoadOrStore) -> bool:
     store = access.instruction
     if store.opcode != "store" or store.parts.flags or store.parts.type[0] != "i" or integer(store.values[0]) is None:
         return False
@@ -100,12 +100,10 @@ def _may_set_flag(facts: FunctionFacts, access: Access) -> bool:
     return is_fixed and facts.is_optional(store.block)
 
 
-def _is_alone(facts: FunctionFacts, store: Access, operators: Mapping[Instruction, str]) -> bool:
+def _is_alone(facts: FunctionFacts, store: LoadOrStore, operators: Mapping[Instruction, str]) -> bool:
     loop = facts.flow.loop_of.get(store.instruction.block)
     address = facts.evolution(loop, exact=True).address
-    calls = filter(facts.unit.is_real_call, facts.instructions(loop))
-    lent = (operand.value for call in calls for operand in call.parts.operands if operand.type == "ptr")
-    if any(address(pointer).base == address(store.pointer).base for pointer in lent):
+    if any(address(pointer).base == address(store.pointer).base for pointer in facts.lent_pointers(loop)):
         return False
     own = operators[store.instruction]
     return all(operators.get(other.instruction) == own for other in facts.overlapping(store, loop))

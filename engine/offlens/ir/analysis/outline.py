@@ -23,7 +23,7 @@ _ROW_MARGINS = (0, 1, 2, 4)  # a stencil's loop stops short of the row's ends
 
 
 def end_blocks_at_calls(unit: UnitFacts, function: Function) -> None:
-    """A call may never return, so what follows it needs a counter of its own."""
+    """Splits each block after each call. A call may never return, so what follows it needs a counter of its own."""
     blocks, moved = [], {}
     for whole in function.blocks:
         blocks.append(whole)
@@ -38,7 +38,7 @@ def end_blocks_at_calls(unit: UnitFacts, function: Function) -> None:
                 moved[whole.name] = blocks[-1].name
     function.blocks = blocks
     for block in blocks:
-        block.instructions = [i.with_predecessors(moved) if i.opcode == "phi" else i for i in block.instructions]
+        block.rename_predecessors(moved)
 
 
 def _functions(frames: tuple[Place, ...]) -> tuple[Place, ...]:
@@ -53,13 +53,10 @@ class Outline:
         self.dead = dead_instructions(facts)
         self.sorted = sort_accesses(facts, self.scopes, self.updates, self.dead)
         self.block_numbers = {block: number for number, block in enumerate(facts.flow.order)}
-        self.running = [c for c in self.scopes.copies if c.loop and facts.flow.preheader(c.loop)]
-        self.calls = [i for i in facts.instructions(None) if facts.unit.is_real_call(i)]
-        allocas = (i for i in facts.instructions(None) if i.opcode == "alloca")
-        self.arrays = [
-            a for a in allocas if (facts.alloca_size(a) or 1 << 30) >= 256 and not facts.is_small_local(a.result)
-        ]
-        self.calls += self.arrays
+        self.running = [copy for copy in self.scopes.copies if copy.loop and facts.flow.preheader(copy.loop)]
+        large = (alloca for alloca in facts.with_opcode("alloca") if (facts.alloca_size(alloca) or 1 << 30) >= 256)
+        self.arrays = [alloca for alloca in large if not facts.is_small_local(alloca.result)]
+        self.calls = [*facts.real_calls(None), *self.arrays]  # the runtime learns of an array as of an allocation
         self.branches = [block for block in facts.flow.order if facts.is_optional(block)]
         self.traces: dict[Block, list[str]] = defaultdict(list)  # the addresses that each block traces
         for family in self.sorted.families:
@@ -107,7 +104,10 @@ class Outline:
     def _prove(
         self, loop: NaturalLoop, start: Place, summaries: EffectSummaries, construct: shape.Construct
     ) -> shape.Proof:
-        """`a[i][j]` with `j < n` is independent only while `n` fits a row, which the counting run can confirm."""
+        """Returns a loop's proof, if need be on the condition that inner loops stay within their rows.
+
+        `a[i][j]` with `j < n` is independent only while `n` fits a row, which the counting run can confirm.
+        """
         prover = Prover(self.facts, loop, start, self.updates, self.sorted.group_of, {}, construct)
         proof = prover.prove(summaries, self.block_numbers)
         rows = prover.row_lengths() if proof.open_questions and not proof.dependences and not proof.carried else {}
@@ -144,7 +144,8 @@ class Outline:
                 tally(access.instruction)[2][access.writes] += access.size_bytes or 0
         number = self.block_numbers[block]
         return [
-            shape.Work(number, *key, dict(a), dict(b), moved[0], moved[1]) for key, (a, b, moved) in tallies.items()
+            shape.Work(number, *key, dict(operations), dict(hoistable), moved[0], moved[1])
+            for key, (operations, hoistable, moved) in tallies.items()
         ]
 
     def _branch(self, block: Block) -> shape.Branch:

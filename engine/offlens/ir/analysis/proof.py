@@ -6,14 +6,15 @@ question. Types are never taken as evidence that two pointers differ, since prog
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import product
+from itertools import chain, product
+from operator import attrgetter
 
 from offlens.common.places import Place
 from offlens.ir import library
 from offlens.ir.analysis.bounds import counted_bound, is_search, leaves_early
 from offlens.ir.analysis.effects import ANYWHERE, EffectSummaries
 from offlens.ir.analysis.extremes import located_extremes
-from offlens.ir.analysis.facts import Access, FunctionFacts
+from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore
 from offlens.ir.analysis.references import IterationSpace, Reference
 from offlens.ir.analysis.scalars import examine_scalars
 from offlens.ir.analysis.sharing import surely_shared
@@ -26,7 +27,7 @@ _MOST_PAIRS = 2500
 
 
 class Prover:
-    """`groups` gives the group whose span the counting run measures for each access."""
+    """Makes the Proof of one loop. `groups` gives the group whose span the counting run measures for each access."""
 
     def __init__(
         self,
@@ -34,7 +35,7 @@ class Prover:
         loop: NaturalLoop,
         start: Place,
         updates: Mapping[Instruction, str],
-        groups: Mapping[Access, int],
+        groups: Mapping[LoadOrStore, int],
         limits: Mapping[NaturalLoop, int],
         construct: Construct = "",
     ) -> None:
@@ -53,7 +54,11 @@ class Prover:
             reference = self._space.reference(access, order)
             if not facts.is_born_in(reference.base, loop):
                 self._by_base[reference.base].append(reference)
-        self._written = [base for base, each in self._by_base.items() if any(r.access.writes for r in each)]
+        self._written = [
+            base
+            for base, references in self._by_base.items()
+            if any(reference.access.writes for reference in references)
+        ]
 
     def prove(self, summaries: EffectSummaries, block_numbers: Mapping[Block, int]) -> Proof:
         facts, loop = self._facts, self._loop
@@ -72,7 +77,11 @@ class Prover:
             reductions=tuple(scalars.reductions),
             private=(*scalars.private, *self._private),
             inductions=tuple(scalars.inductions),
-            reduced_at=tuple(filter(None, (facts.place(i) for i in self._extremes if i.opcode != "phi"))),
+            reduced_at=tuple(
+                filter(
+                    None, (facts.place(instruction) for instruction in self._extremes if instruction.opcode != "phi")
+                )
+            ),
             dependences=tuple(self._dependences.values()),
             memory_reductions=tuple(self._reductions),
             open_questions=tuple(self._questions),
@@ -94,7 +103,7 @@ class Prover:
         return self._facts.name(reference.access)
 
     def _examine(self, references: list[Reference]) -> None:
-        """Sorts out the references to one object that is written."""
+        """Splits the references to a written object into tangles: sets that may meet in different iterations."""
         writes = [reference for reference in references if reference.access.writes]
         if len(writes) * len(references) > _MOST_PAIRS:
             self._ask(f"`{self._name(writes[0])}` is used in too many places to compare them all")
@@ -108,13 +117,15 @@ class Prover:
                 merged = tangles[write] | tangles[other]
                 tangles |= dict.fromkeys(merged, merged)
                 tangled |= merged
-        for first in sorted({min(tangles[r], key=lambda r: r.order) for r in tangled}, key=lambda r: r.order):
-            self._classify(sorted(tangles[first], key=lambda r: r.order), writes)
+        in_order = attrgetter("order")
+        firsts = {min(tangles[reference], key=in_order) for reference in tangled}
+        for first in sorted(firsts, key=in_order):
+            self._classify(sorted(tangles[first], key=in_order), writes)
 
     def _classify(self, tangle: list[Reference], all_writes: list[Reference]) -> None:
-        """`tangle` holds references that may meet in different iterations."""
-        space, name = self._space, self._name(next(r for r in tangle if r.access.writes))
+        """Notes a tangle as a reduction, as private, or as an open question with any dependences that are sure."""
         writes = [reference for reference in tangle if reference.access.writes]
+        space, name = self._space, self._name(writes[0])
         operators = {self._updates.get(reference.access.instruction, "") for reference in tangle}
         shapes = {reference.size for reference in tangle}
         if len(operators) == 1 and "" not in operators and len(shapes) == 1:
@@ -124,38 +135,44 @@ class Prover:
                 self._ask(f"iterations may accumulate into the same element of `{name}`")
             return
         full = [write for write in writes if space.is_same_each_iteration(write) and space.is_certain(write)]
-        if all(r in full or any(space.covers(write, r) for write in full) for r in tangle):
+        if all(reference in full or any(space.covers(write, reference) for write in full) for reference in tangle):
             self._private[Private(name, self._facts.is_used_outside(tangle[0].base, self._loop))] = None
             return
         self._ask(f"iterations may touch the same element of `{name}`")
-        self._prove_dependences([r for r in tangle if space.is_certain(r)], all_writes, len(writes) == len(tangle))
+        self._prove_dependences(
+            [reference for reference in tangle if space.is_certain(reference)], all_writes, len(writes) == len(tangle)
+        )
 
     def _prove_dependences(self, certain: list[Reference], all_writes: list[Reference], only_writes: bool) -> None:
-        space, certain = self._space, [r for r in certain if self._racing is None or r.access in self._racing]
+        space, certain = (
+            self._space,
+            [reference for reference in certain if self._racing is None or reference.access in self._racing],
+        )
         writes = [reference for reference in certain if reference.access.writes]
-        reads = (r for r in certain if not r.access.writes and writes)
+        reads = (reference for reference in certain if not reference.access.writes and writes)
         exposed = [read for read in reads if not any(space.may_precede(write, read) for write in all_writes)]
-        pairs = [(DependenceKind.RAW, w, r) for w, r in product(writes, exposed)]
-        pairs += [(DependenceKind.WAR, r, w) for w, r in product(writes, exposed)]
+        pairs = [(DependenceKind.RAW, write, read) for write, read in product(writes, exposed)]
+        pairs += [(DependenceKind.WAR, read, write) for write, read in product(writes, exposed)]
         if only_writes:
             pairs += [
-                (DependenceKind.WAW, a, b) for a, b in product(writes, writes) if not space.is_same_each_iteration(a)
+                (DependenceKind.WAW, first, second)
+                for first, second in product(writes, writes)
+                if not space.is_same_each_iteration(first)
             ]
         for kind, source, sink in pairs:
-            operators = {self._updates.get(each.access.instruction) for each in (source, sink)}
+            operators = {self._updates.get(side.access.instruction) for side in (source, sink)}
             key = kind, self._name(sink if kind is DependenceKind.WAR else source)
             if key in self._dependences or (len(operators) == 1 and None not in operators):
                 continue
             if found := space.must_carry(source, sink):
-                places = (self._facts.place(each.access.instruction) or self._start for each in (source, sink))
-                self._dependences[key] = ProvedDependence(
-                    Dependence(*key, next(places), next(places), found[0]), found[1]
-                )
+                distance, least_trips = found
+                earlier, later = (self._facts.place(side.access.instruction) or self._start for side in (source, sink))
+                self._dependences[key] = ProvedDependence(Dependence(*key, earlier, later, distance), least_trips)
 
     def _examine_calls(self, summaries: EffectSummaries) -> bool:
         """Questions the calls that may share memory between iterations. Returns whether some are unseen."""
         unseen = False
-        for call in filter(self._facts.unit.is_real_call, self._facts.instructions(self._loop)):
+        for call in self._facts.real_calls(self._loop):
             effects = summaries.of_call(call)
             unseen |= effects.unseen_calls
             reads, writes = (self._shared_bases(pointers) for pointers in (effects.reads, effects.writes))
@@ -177,7 +194,7 @@ class Prover:
             return "constant" if "constant" in facts.unit.module.globals[base].flags else "global"
         definition = facts.definitions.get(base)
         if definition is None:
-            parameter = next((p for p in facts.function.parameters if p.value == base), None)
+            parameter = next((given for given in facts.function.parameters if given.value == base), None)
             return "other" if not parameter else "restrict" if "noalias" in parameter.attributes else "parameter"
         if base in facts.confined or facts.is_confined_block(base):
             return "confined"
@@ -192,22 +209,27 @@ class Prover:
             return True
         return ANYWHERE not in (first, second) and "other" not in origins and origins - {"global"} != {"parameter"}
 
-    def _are_restricted(self, first: Access, second: Access) -> bool:
+    def _are_restricted(self, first: LoadOrStore, second: LoadOrStore) -> bool:
         """Whether `restrict` parameters of an inlined function, declared around this loop, part the two."""
         members = self._facts.unit.debug.members
         for one, other in ((first, second), (second, first)):
             scopes = set(members(one.instruction.attachment("alias.scope")))
             if scopes and scopes <= set(members(other.instruction.attachment("noalias"))):
-                declarations = (i for i in self._facts.instructions(self._loop) if "noalias.scope.decl" in i.callee)
-                return not any(scopes & set(members(i.values[0])) for i in declarations)
+                declarations = (
+                    instruction
+                    for instruction in self._facts.instructions(self._loop)
+                    if "noalias.scope.decl" in instruction.callee
+                )
+                return not any(scopes & set(members(instruction.values[0])) for instruction in declarations)
         return False
 
     def _must_be_apart(self) -> set[tuple[int, int]]:
+        """Returns the pairs of groups, the writer first, whose pointers the counting run must find not to overlap."""
         pairs = set()
         for written, other in product(self._written, self._by_base):
             if written == other or self._are_distinct(written, other):
                 continue
-            writes = (r.access for r in self._by_base[written] if r.access.writes)
+            writes = (own.access for own in self._by_base[written] if own.access.writes)
             for write, reference in product(writes, self._by_base[other]):
                 if self._are_restricted(write, reference.access):
                     continue
@@ -219,5 +241,8 @@ class Prover:
 
     def _index_arrays(self) -> tuple[str, ...]:
         """Arrays whose values decide which elements of a written object are touched."""
-        references = (r for base in self._written for r in self._by_base[base] if r.offset is None)
-        return tuple(dict.fromkeys(name for r in references for name in self._facts.index_arrays(r.access, self._loop)))
+        references = (
+            reference for base in self._written for reference in self._by_base[base] if reference.offset is None
+        )
+        arrays = (self._facts.index_arrays(reference.access, self._loop) for reference in references)
+        return tuple(dict.fromkeys(chain.from_iterable(arrays)))

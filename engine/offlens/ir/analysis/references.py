@@ -7,7 +7,7 @@ from functools import cache
 from offlens.ir.analysis.bounds import Bound, find_bound, leaves_early
 from offlens.ir.analysis.descriptors import by_dimension, shape_symbols
 from offlens.ir.analysis.evolution import counter
-from offlens.ir.analysis.facts import Access, FunctionFacts
+from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.text.syntax import Block
 from offlens.polyhedra import inequalities
@@ -28,7 +28,7 @@ def _depends_on_input(bound: Bound) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    access: Access
+    access: LoadOrStore
     base: str
     offset: Polynomial | None  # None where it is not a function of loop counters and invariants
     size: Polynomial
@@ -41,7 +41,7 @@ class Reference:
 
 
 class IterationSpace:
-    """The second reference of a pair is in an iteration of its own, whose counters carry a prime."""
+    """Answers questions about pairs of references. The second is in an iteration whose counters carry a prime."""
 
     def __init__(self, facts: FunctionFacts, loop: NaturalLoop, limits: Mapping[NaturalLoop, int]) -> None:
         """`limits` are trip counts that loops are taken not to exceed."""
@@ -52,7 +52,7 @@ class IterationSpace:
         self._bound = cache(self._find_bound)
         self._domain = cache(self._constraints)
 
-    def reference(self, access: Access, order: int) -> Reference:
+    def reference(self, access: LoadOrStore, order: int) -> Reference:
         address = self.evolution.address(access.pointer)
         nest = self._facts.flow.loop_of[access.instruction.block].enclosing()
         size = Polynomial.number(access.size_bytes or 0)
@@ -130,7 +130,7 @@ class IterationSpace:
         return write.order < read.order and _may_meet(self._meeting(write, read), system)
 
     def is_certain(self, reference: Reference) -> bool:
-        """Whether it happens at every point of its iteration space."""
+        """Whether a reference is made at every point of its iteration space."""
         flow, block = self._facts.flow, reference.block
         for loop in reversed(reference.nest):
             bound = self._bound(loop)

@@ -30,7 +30,10 @@ class Scalars:
 def examine_scalars(
     facts: FunctionFacts, loop: NaturalLoop, start: Place, extremes: Mapping[Instruction, str]
 ) -> Scalars:
-    """`extremes` are the operators that `extremes.py` has found."""
+    """Sorts a loop's variables into reductions, inductions, private ones and those that carry a dependence.
+
+    `extremes` are the operators that `extremes.py` has found.
+    """
     found = Scalars()
     evolution = facts.evolution(loop, exact=False)
     for phi in loop.header.phis:
@@ -75,14 +78,20 @@ def _is_counter(facts: FunctionFacts, phi: Instruction, loop: NaturalLoop) -> bo
     tested = [bound.test.terminator] if bound else []
     for instruction in tested:
         operands = map(facts.definitions.get, instruction.values if instruction.opcode != "phi" else ())
-        tested += [each for each in operands if each and each.block in loop.blocks and each not in tested]
+        tested += [
+            definition
+            for definition in operands
+            if definition and definition.block in loop.blocks and definition not in tested
+        ]
     if facts.unit.debug.is_fortran(facts.function):
-        return _last_write(facts, phi, loop) in {_last_write(facts, i, loop) for i in loop.header.phis if i in tested}
+        return _last_write(facts, phi, loop) in {
+            _last_write(facts, instruction, loop) for instruction in loop.header.phis if instruction in tested
+        }
     return phi in tested
 
 
 def _is_always_replaced(facts: FunctionFacts, chain: accumulators.Chain) -> bool:
-    """An old value that survives only an inner loop of no iterations still counts as overwritten."""
+    """Whether each iteration overwrites a variable. Surviving only an inner loop of no iterations does not count."""
     headers = {loop.header for loop in facts.flow.loops}
     return all(merge.block in headers for merge in chain.replaced_by)
 
@@ -96,7 +105,9 @@ def _holders(facts: FunctionFacts, phi: Instruction, loop: NaturalLoop) -> dict[
     holders = [phi]
     for holder in holders:
         users = (user for user in facts.users[holder.result] if user.block in loop.blocks and user not in holders)
-        holders += [u for u in users if is_merge(u) and holder.result in arms(u) and u.block is not loop.header]
+        holders += [
+            user for user in users if is_merge(user) and holder.result in arms(user) and user.block is not loop.header
+        ]
     return {holder.result: holder for holder in holders}
 
 
@@ -150,16 +161,18 @@ def _deciding(facts: FunctionFacts, holders: dict[str, Instruction], loop: Natur
     for merge in list(holders.values())[1:]:
         above = flow.dominator[merge.block]
         between = (
-            b for b in flow.inside(loop) if flow.dominates(above, b) and flow.position[b] < flow.position[merge.block]
+            block
+            for block in flow.inside(loop)
+            if flow.dominates(above, block) and flow.position[block] < flow.position[merge.block]
         )
         tests = [merge] if merge.opcode == "select" else [block.terminator for block in between]
         conditions += [test.values[0] for test in tests if test.opcode in ("br", "select") and test.values]
-    own = {i.result for i in facts.instructions(loop) if flow.loop_of[i.block] is loop}
+    own = {instruction.result for instruction in facts.own_instructions(loop)}
     return [name for name in dict.fromkeys(conditions) if name in own or facts.is_steady(name, loop)]
 
 
 def _last_write(facts: FunctionFacts, phi: Instruction, loop: NaturalLoop) -> Place | None:
-    """Where the variable gets a new value, looking through merges."""
+    """Returns the place where a loop's variable gets a new value, looking through merges."""
     pending = [(phi, latch) for latch in loop.latches]
     for merge, block in pending:
         definition = facts.definitions.get(incoming(merge, block))
@@ -176,19 +189,19 @@ def _last_write(facts: FunctionFacts, phi: Instruction, loop: NaturalLoop) -> Pl
 
 
 def _first_use(facts: FunctionFacts, chain: accumulators.Chain) -> Place | None:
-    uses = [i for i in (*chain.members.values(), chain.reader) if i and i.opcode != "phi"]
+    uses = [use for use in (*chain.members.values(), chain.reader) if use and use.opcode != "phi"]
     return min(filter(None, map(facts.place, uses)), default=None)
 
 
 def recurrences(facts: FunctionFacts, loop: NaturalLoop, dead: set[Instruction]) -> tuple[tuple[str, ...], ...]:
     """For each variable that is no plain counter, the longest run of operations from one value to its next."""
     evolution, chains = facts.evolution(loop, exact=False), set()
-    own = [i for i in facts.instructions(loop) if facts.flow.loop_of[i.block] is loop]
+    own = facts.own_instructions(loop)
     for phi in loop.header.phis:
         if phi in dead or evolution.step(phi) is not None:
             continue
         paths: dict[str, tuple[str, ...]] = {phi.result: ()}
-        for instruction in (i for i in own if i.result and i is not phi):
+        for instruction in (instruction for instruction in own if instruction.result and instruction is not phi):
             if before := [paths[value] for value in instruction.values if value in paths]:
                 operation = ("load", 1) if instruction.opcode == "load" else classify(instruction)
                 paths[instruction.result] = max(before, key=len) + (operation[:1] if operation else ())
@@ -200,7 +213,7 @@ def load_depth(facts: FunctionFacts, loop: NaturalLoop, dead: set[Instruction]) 
     """The most loads of one iteration that each need the one before, as in `x[column[k]]`."""
     evolution = facts.evolution(loop, exact=False)
     depths: dict[str, int] = {}
-    for instruction in (i for i in facts.instructions(loop) if facts.flow.loop_of[i.block] is loop and i.result):
+    for instruction in (own for own in facts.own_instructions(loop) if own.result):
         is_load = instruction.opcode == "load" and instruction not in dead
         waits = is_load and not evolution.is_invariant(instruction.values[0])
         depths[instruction.result] = max((depths.get(value, 0) for value in instruction.values), default=0) + waits

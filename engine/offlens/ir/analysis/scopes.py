@@ -30,7 +30,7 @@ class LoopCopy:
 class Scopes:
     def __init__(self, facts: FunctionFacts) -> None:
         self._facts = facts
-        self.markers = [i for i in facts.instructions(None) if i.callee in MARKERS]
+        self.markers = [instruction for instruction in facts.instructions(None) if instruction.callee in MARKERS]
         marked: dict[tuple[str, str], list[Instruction]] = defaultdict(list)
         for marker in self.markers:
             marked[marker.values[0], facts.unit.debug.inlined_at(marker)].append(marker)
@@ -40,7 +40,9 @@ class Scopes:
             self._add(facts.unit.marks.loops[int(number)], markers)
 
     def _add(self, source: SourceLoop, markers: list[Instruction]) -> None:
-        enters, bodies, latches = ([m for m in markers if m.callee == kind] for kind in (ENTER, BODY, LATCH))
+        enters, bodies, latches = (
+            [marker for marker in markers if marker.callee == kind] for kind in (ENTER, BODY, LATCH)
+        )
         loop = self._facts.flow.loop_of.get(latches[0].block) if latches else None
         if loop and (loop in self.of_loop or any(enter.block in loop.blocks for enter in enters)):
             loop = None

@@ -133,7 +133,7 @@ def _lanes(kind: str) -> tuple[int, str]:
 
 
 def define(symbol: str, result: str, parameters: Sequence[str]) -> Definition | None:
-    """Types are IR's. Returns nothing for a function that is not known."""
+    """Returns the C and the operations of a built-in with these IR types, or None if it is not known."""
     if any(_lanes(kind)[1] not in _C_TYPES for kind in (result, *parameters)):
         return None
     return _Function(symbol, built_in(symbol), result, parameters).definition()
@@ -181,7 +181,7 @@ class _Function:
         return f"VECTOR({scalar}, {lanes})" if lanes > 1 else scalar
 
     def _text(self, body: str, helper: str = "") -> str:
-        """The macros `R`, `r` and `N` hold for the helper too."""
+        """Returns the function's C, after any `helper`. Both may use the macros `R`, `r` and `N`."""
         lanes, element = _lanes(self._result)
         types = (self._c_type(kind, self._facts.is_unsigned) for kind in self._parameters)
         parameters = ", ".join(f"{kind} {letter}" for kind, letter in zip(types, "ABCDEFH", strict=False))
@@ -199,15 +199,16 @@ class _Function:
         return {f"{precision}.{kind}": lanes * classes.split().count(kind) for kind in classes.split()}
 
     def _each_lane(self, lanes: int, statement: str) -> str:
-        own = (
-            f"__auto_type {letter.lower()} = {letter}{f'[k % {_lanes(kind)[0]}]' * (_lanes(kind)[0] > 1)};"
-            for kind, letter in zip(self._parameters, "ABC", strict=False)
-        )
+        own = []
+        for kind, letter in zip(self._parameters, "ABC", strict=False):
+            width = _lanes(kind)[0]
+            lane = f"{letter}[k % {width}]" if width > 1 else letter
+            own.append(f"__auto_type {letter.lower()} = {lane};")
         return f"for (int k = 0; k < {lanes}; k++) {{ {' '.join(own)} {statement}; }}"
 
     def _by_lane(self, value: str, classes: str, element: str = "", helper: str = "") -> Definition:
         lanes = _lanes(self._result)[0]
-        body = self._each_lane(lanes, f"result{'[k]' * (lanes > 1)} = {value}")
+        body = self._each_lane(lanes, f"result[k] = {value}" if lanes > 1 else f"result = {value}")
         text = self._text(f"R result; {body} return result;", helper)
         return Definition(text, self._operations(classes, lanes, element))
 
@@ -225,16 +226,16 @@ class _Function:
         value = f"{_ROUNDINGS.get(found[3], '')}(a)" if target[0] == "i" != source[0] else "a"
         if found[2]:
             value = f"SATURATED(r, {value})"
-        real = max((each for each in (source, target) if each[0] != "i"), key="double".__eq__, default="")
-        return self._by_lane(value, "convert" * bool(real), real)
+        real = max((kind for kind in (source, target) if kind[0] != "i"), key="double".__eq__, default="")
+        return self._by_lane(value, "convert" if real else "", real)
 
     def _vector_access(self, found: re.Match[str]) -> Definition:
         is_load = found[1] == "load"
         lanes, element = _lanes(self._result) if is_load else self._first
-        stored, step = _C_TYPES["half" if found[3] else element], lanes + (lanes == 3 and bool(found[2]))
+        stored, step = _C_TYPES["half" if found[3] else element], 4 if lanes == 3 and found[2] else lanes
         address = f"({stored} *){'B' if is_load else 'C'} + {'A' if is_load else 'B'} * {step}"
         head = f"{stored} *at = TOUCH({address}, {lanes} * sizeof *at, OFFLENS_{found[1].upper()});"
-        loop, lane = f"for (int k = 0; k < {lanes}; k++)", "[k]" * (lanes > 1)
+        loop, lane = f"for (int k = 0; k < {lanes}; k++)", "[k]" if lanes > 1 else ""
         body = f"R result; {loop} result{lane} = at[k]; return result;" if is_load else f"{loop} at[k] = A{lane};"
         return Definition(self._text(head + body), is_load=is_load)
 
@@ -247,9 +248,11 @@ class _Function:
             return Definition(self._text("COMPARE_AND_SWAP(__typeof__(C));"), is_load=True)
         if found[1] not in _UPDATES:
             return None
-        operand = ", y = B" * (len(self._parameters) > 1)
+        operand = ", y = B" if len(self._parameters) > 1 else ""
         body = f"R *at = &AT(R, A, OFFLENS_ATOMIC), x = *at{operand}; *at = {_UPDATES[found[1]]}; return x;"
-        return Definition(self._text(body), self._operations("add" * (found[1] in ("add", "sub")), 1, self._result))
+        return Definition(
+            self._text(body), self._operations("add" if found[1] in ("add", "sub") else "", 1, self._result)
+        )
 
     def _collective(self, found: re.Match[str]) -> Definition | None:
         scope, name = int(found[1] == "sub"), found[2]

@@ -46,18 +46,26 @@ def add_counting(unit: UnitFacts, key: int) -> UnitShape:
 
 def _register_globals(unit: UnitFacts, key: int) -> tuple[Place, ...]:
     module, debug = unit.module, unit.debug
-    defined = [g for g in module.globals.values() if g.debug and not any("thread_local" in f for f in g.flags)]
-    defined = [g for g in defined if not g.name.startswith("@_ZTV")]  # virtual tables are no data of the user's
-    defined = [g for g in defined if debug.variable_name(g.debug) and unit.layout.size(g.type)]
-    rows = ", ".join(f"{{ ptr, i64 }} {{ ptr {g.name}, i64 {unit.layout.size(g.type)} }}" for g in defined)
+    defined = []
+    for variable in module.globals.values():
+        is_per_thread = any("thread_local" in flag for flag in variable.flags)
+        is_data = variable.debug and not variable.name.startswith("@_ZTV")  # a virtual table is none of the user's
+        if is_data and not is_per_thread and debug.variable_name(variable.debug) and unit.layout.size(variable.type):
+            defined.append(variable)
+    rows = ", ".join(
+        f"{{ ptr, i64 }} {{ ptr {variable.name}, i64 {unit.layout.size(variable.type)} }}" for variable in defined
+    )
     module.lines += [
         f"@offlens.globals = private constant [{len(defined)} x {{ ptr, i64 }}] [{rows}]",
         "define internal void @offlens.register() {",
         f"call void @offlens_globals(i64 {key}, ptr @offlens.globals, i64 {len(defined)}) ret void }}",
     ]
     module.add_constructor("@offlens.register")
-    variables = [debug.node(g.debug)["var"] for g in defined]
-    return tuple(Place(debug.file(v), int(debug.node(v).get("line", 0)), 1, debug.variable_name(v)) for v in variables)
+    variables = [debug.node(variable.debug)["var"] for variable in defined]
+    return tuple(
+        Place(debug.file(node), int(debug.node(node).get("line", 0)), 1, debug.variable_name(node))
+        for node in variables
+    )
 
 
 class _Counter:
@@ -69,18 +77,20 @@ class _Counter:
         self._slots_at = len(outline.block_numbers)
         self._loops_at = self._slots_at + SLOT_WORDS * len(outline.calls)
         self._groups_at = self._loops_at + LOOP_WORDS * len(outline.running)
-        self._kept = kept = Registers(outline)
+        self._registers = registers = Registers(outline)
         variable, flow = self._editor.variable, self._facts.flow
         loops = [copy.loop for copy in outline.running if copy.loop]
         self._copies = {copy.loop: copy for copy in outline.running}
         self._calls: dict[NaturalLoop | None, str] = {loop: variable(4) for loop in loops}
-        self._counters = {block: variable(1) for loop in loops if loop in kept.innermost for block in flow.inside(loop)}
+        self._counters = {
+            block: variable(1) for loop in loops if loop in registers.innermost for block in flow.inside(loop)
+        }
         self._totals = {block: variable(1) for loop in loops for block in self._totalled_by(loop)}
-        self._runs = {loop: variable(2) for loop in loops if loop in kept.steady}
-        self._ranges = {group: variable(3) for group in sorted(kept.ranged)}
-        self._slides = {group: variable(3) for group in sorted(kept.sliding)}
-        self._last = {family: variable(1) for family in outline.sorted.families if family in kept.strided}
-        self._spreads = {family: variable(3) for family in outline.sorted.families if family in kept.spread}
+        self._runs = {loop: variable(2) for loop in loops if loop in registers.steady}
+        self._ranges = {group: variable(3) for group in sorted(registers.ranged)}
+        self._slides = {group: variable(3) for group in sorted(registers.sliding)}
+        self._last = {family: variable(1) for family in outline.sorted.families if family in registers.strided}
+        self._spreads = {family: variable(3) for family in outline.sorted.families if family in registers.spread}
         self._is_large = len(loops) >= _LOOPS_OF_LARGE_FUNCTION
         self._words = ""
 
@@ -95,7 +105,7 @@ class _Counter:
 
     def instrument(self) -> dict[str, str]:
         outline, flow = self._outline, self._facts.flow
-        entry = next(i for i in flow.order[0].instructions if i.opcode != "alloca" or i.values)
+        entry = self._facts.entry_position
         caller = self._call(entry, "ol_caller", returns="ptr")
         self._words = self._call(entry, "ol_enter", caller, f"ptr {self._name}", returns="ptr")
         self._catch_unwinding(entry)
@@ -115,10 +125,10 @@ class _Counter:
         return list(dict.fromkeys(outside for _, outside in self._facts.flow.exits(loop)))
 
     def _steady_in(self, loop: NaturalLoop) -> list[NaturalLoop]:
-        return [inner for inner in loop.children if inner in self._kept.steady]
+        return [inner for inner in loop.children if inner in self._registers.steady]
 
     def _totalled_by(self, loop: NaturalLoop) -> list[Block]:
-        """The blocks whose counts a loop keeps, if it has steady loops in it: theirs and its own."""
+        """Returns the blocks whose counts a loop holds in registers: its own and its steady loops', if it has any."""
         flow, steady = self._facts.flow, self._steady_in(loop)
         return [block for block in flow.inside(loop) if flow.loop_of[block] in (loop, *steady)] if steady else []
 
@@ -136,7 +146,7 @@ class _Counter:
         self._call(here, "ol_touch_once" if is_once else "ol_touch", *self._group(group), span)
 
     def _begin_loop(self, copy: LoopCopy) -> None:
-        loop, kept = copy.loop, self._kept
+        loop, registers = copy.loop, self._registers
         preheader = self._facts.flow.preheader(loop) if loop else None
         assert loop and preheader
         here, own = preheader.terminator, self._calls[loop]
@@ -147,25 +157,25 @@ class _Counter:
             self._call(here, "ol_reset_run", self._runs[inner])
             for block in self._facts.flow.inside(inner):
                 self._call(here, "ol_zero", self._counters[block])
-            for slide in filter(None, map(self._slides.get, kept.groups_in(inner))):
+            for slide in filter(None, map(self._slides.get, registers.groups_in(inner))):
                 self._call(here, "ol_reset", slide)
-        for block in self._facts.flow.inside(loop) if loop in kept.innermost else ():
+        for block in self._facts.flow.inside(loop) if loop in registers.innermost else ():
             self._call(here, "ol_zero", self._counters[block])
-            for spread in filter(None, map(self._spreads.get, kept.families[block])):
+            for spread in filter(None, map(self._spreads.get, registers.families[block])):
                 self._call(here, "ol_reset", spread)
-        for group in kept.groups_in(loop):
+        for group in registers.groups_in(loop):
             self._call(here, "ol_reset", self._ranges[group])
-        if loop not in kept.innermost or any(map(self._is_traced, loop.blocks)):
+        if loop not in registers.innermost or any(map(self._is_traced, loop.blocks)):
             self._call(loop.header.first_position, "ol_iterate", *self._state(loop), own)
         for marker in copy.bodies:
             self._call(marker, "ol_count", own, 0)
 
     def _is_traced(self, block: Block) -> bool:
-        is_swept = self._facts.flow.loop_of.get(block) in self._kept.swept and self._kept.families[block]
+        is_swept = self._facts.flow.loop_of.get(block) in self._registers.swept and self._registers.families[block]
         return bool(self._outline.traces.get(block)) and not is_swept
 
     def _end_loop(self, copy: LoopCopy) -> None:
-        loop, kept = copy.loop, self._kept
+        loop, registers = copy.loop, self._registers
         assert loop
         own = self._calls[loop]
         for outside in self._exits(loop):
@@ -173,16 +183,16 @@ class _Counter:
                 continue  # the runtime closes such a call with the next one around it
             here = outside.first_position
             self._end_steady_loops(loop, here)
-            for block in self._facts.flow.inside(loop) if loop in kept.innermost else ():
+            for block in self._facts.flow.inside(loop) if loop in registers.innermost else ():
                 self._call(here, "ol_flush", *self._counter(block), self._counters[block])
                 self._sweep(block, here, loop)
-            for group in kept.groups_in(loop):
+            for group in registers.groups_in(loop):
                 if group in self._slides:
                     states = self._ranges[group], self._slides[group], own, self._runs[loop]
                     self._call(here, "ol_slide", *self._group(group), *states)
                 else:
                     self._touch(here, group, self._ranges[group])
-            if loop in kept.steady:
+            if loop in registers.steady:
                 self._call(here, "ol_end_steady", *self._state(loop), own, self._runs[loop])
             else:
                 self._call(here, "ol_end", *self._state(loop), own)
@@ -192,9 +202,9 @@ class _Counter:
             self._call(here, "ol_flush", self._words, self._outline.block_numbers[block], self._totals[block])
         for inner in self._steady_in(loop):
             self._call(here, "ol_end_run", *self._state(inner), self._runs[inner])
-            for group in (group for group in self._kept.groups_in(inner) if group in self._slides):
+            for group in (group for group in self._registers.groups_in(inner) if group in self._slides):
                 self._call(here, "ol_reset", self._ranges[group])
-                for family in (family for family in self._kept.families_in(inner) if family.group == group):
+                for family in (family for family in self._registers.families_in(inner) if family.group == group):
                     self._sweep_family(family, here, "ol_sweep")
                 states = self._ranges[group], self._slides[group], self._runs[inner]
                 self._call(here, "ol_end_slide", *self._group(group), *states)
@@ -203,12 +213,12 @@ class _Counter:
         """Widens its group's range by the latest call. Returns the stride."""
         assert family.stride is not None
         stride = self._editor.evaluate(here, family.stride, self._integer_types(family.stride.symbols))
-        kept = self._ranges[family.group], self._last[family], self._counters[family.block]
-        self._call(here, hook, *states, *kept, stride, *family.extent)
+        held = self._ranges[family.group], self._last[family], self._counters[family.block]
+        self._call(here, hook, *states, *held, stride, *family.extent)
         return stride
 
     def _sweep(self, block: Block, here: Instruction, loop: NaturalLoop) -> None:
-        for at, family in enumerate(self._kept.families[block]):
+        for at, family in enumerate(self._registers.families[block]):
             count = self._counters[block]
             if family in self._spreads:
                 self._call(here, "ol_gather", self._ranges[family.group], self._spreads[family], count, *family.extent)
@@ -217,12 +227,12 @@ class _Counter:
                     stride = self._sweep_family(family, here, "ol_sweep_told", self._calls[loop], self._runs[loop])
                 else:
                     stride = self._sweep_family(family, here, "ol_sweep")
-                if loop in self._kept.swept:
+                if loop in self._registers.swept:
                     trace, own = self._outline.first_trace[block] + at, self._calls[loop]
                     self._call(here, "ol_trace_sweep", self._words, trace, own, self._last[family], count, stride)
 
     def _integer_types(self, names: set[str]) -> dict[str, str]:
-        operands = (o for name in names for user in self._facts.users[name] for o in user.parts.operands)
+        operands = (operand for name in names for user in self._facts.users[name] for operand in user.parts.operands)
         return {operand.value: operand.type for operand in operands}
 
     def _count_block(self, block: Block, start: Instruction) -> None:
@@ -231,7 +241,7 @@ class _Counter:
         else:
             self._call(start, "ol_count", *self._counter(block))
         end, spans = self._editor.end_of(block), {}
-        for family in self._kept.families[block]:
+        for family in self._registers.families[block]:
             first = family.accesses[0]
             if family in self._last:
                 self._call(end, "ol_keep", self._last[family], f"ptr {first.pointer}")
@@ -247,7 +257,8 @@ class _Counter:
             self._call(
                 end, "ol_widen", span, f"ptr {first.pointer}", *((0, length, length) if length else family.extent)
             )
-        for group, family in {each.group: each for each in self._kept.families[block] if each.indirect}.items():
+        indirect = {family.group: family for family in self._registers.families[block] if family.indirect}
+        for group, family in indirect.items():
             pointer = f"ptr {family.accesses[0].pointer}"
             self._call(end, "ol_reuse", *self._group(group), pointer)
         for group, span in spans.items():
@@ -287,7 +298,7 @@ class _Counter:
                 self._call(block.terminator, "ol_return", caller)
 
     def _catch_unwinding(self, entry: Instruction) -> None:
-        pads = [i for i in self._facts.instructions(None) if i.opcode == "landingpad"]
+        pads = self._facts.with_opcode("landingpad")
         depth = self._call(entry, "ol_depth", returns="i64") if pads else ""
         for pad in pads:
             self._call(pad.block.first_position, "ol_unwound", self._words, depth)

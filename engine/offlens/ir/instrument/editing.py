@@ -35,9 +35,11 @@ class Editor:
         return f"{kind} {name}"
 
     def call(self, before: Instruction, callee: str, *arguments: str | int, returns: str = "void") -> str:
-        """Arguments are typed values, or integers."""
-        typed = [f"i64 {a}" if isinstance(a, int) else a for a in arguments]
-        self.called[callee] = f"declare {returns} @{callee}({', '.join(a.partition(' ')[0] for a in typed)})"
+        """Adds a call, and returns its typed result if it has one. Arguments are typed values, or integers."""
+        typed = [f"i64 {argument}" if isinstance(argument, int) else argument for argument in arguments]
+        self.called[callee] = (
+            f"declare {returns} @{callee}({', '.join(argument.partition(' ')[0] for argument in typed)})"
+        )
         text = f"call {returns} @{callee}({', '.join(typed)})"
         if returns != "void":
             return self.compute(before, returns, text)
@@ -83,7 +85,7 @@ class Editor:
 
     def end_of(self, block: Block) -> Instruction:
         """The last position of a block that is reached whenever the block is: in front of its call, if any."""
-        calls = (i for i in block.instructions[-2:] if self._facts.unit.is_real_call(i))
+        calls = (instruction for instruction in block.instructions[-2:] if self._facts.unit.is_real_call(instruction))
         return next(calls, block.terminator)
 
     def apply(self, removed: set[Instruction]) -> None:
@@ -92,5 +94,6 @@ class Editor:
             rebuilt = [Instruction(text, block) for text in self._variables] if block is entry else []
             for instruction in block.instructions:
                 rebuilt += [Instruction(text, block) for text in self._before.get(instruction, ())]
-                rebuilt += [instruction] * (instruction not in removed)
+                if instruction not in removed:
+                    rebuilt.append(instruction)
             block.instructions = rebuilt

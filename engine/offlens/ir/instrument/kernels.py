@@ -41,16 +41,18 @@ class KernelShapes:
 
 def instrument_kernels(text: str, directory: str) -> tuple[Module, str, KernelShapes]:
     """From IR for SPIR: IR for the host, the C of the built-ins that it calls, and what its counters stand for."""
-    local = {name for name, each in Module(text).globals.items() if "addrspace(3)" in each.flags}
+    local = {name for name, variable in Module(text).globals.items() if "addrspace(3)" in variable.flags}
     module = Module(for_host(text))
     debug, instrumenter = DebugInfo(module, directory, ("/usr/",)), _Instrumenter(module)
-    kernels = [each for each in module.functions if _arguments(each, debug, "kernel_arg_addr_space") is not None]
-    places = {library.plain_name(each.name): place for each in kernels if (place := _place(each, debug))}
+    kernels = [
+        function for function in module.functions if _arguments(function, debug, "kernel_arg_addr_space") is not None
+    ]
+    places = {library.plain_name(kernel.name): place for kernel in kernels if (place := _place(kernel, debug))}
     for function in module.functions:
         instrumenter.add(function)
     module.lines += [*_DECLARATIONS, *instrumenter.description(local)]
     module.lines += [line for number, kernel in enumerate(kernels) for line in _entry(number, kernel, debug)]
-    built_ins = "".join(each.text for each in instrumenter.built_ins.values() if each)
+    built_ins = "".join(definition.text for definition in instrumenter.built_ins.values() if definition)
     shapes = KernelShapes(tuple(instrumenter.blocks), tuple(instrumenter.site_blocks), places)
     return module, f'#include "builtins.h"\n{built_ins}', shapes
 
@@ -61,10 +63,18 @@ def _arguments(kernel: Function, debug: DebugInfo, attachment: str) -> list[str]
 
 
 def _place(kernel: Function, debug: DebugInfo) -> Place | None:
-    own = ([f for f in debug.user_frames(i) if not any(p in f.file for p in _LIBRARIES)] for i in kernel.instructions())
-    outermost = [frames[0] for frames in own if frames and frames[0].line]
-    function = Counter((each.file, each.function) for each in outermost).most_common(1)
-    return min((each for each in outermost if (each.file, each.function) == function[0][0]), default=None)
+    """Returns the first of the user's statements in a kernel, in the function that has most of them."""
+    outermost = []
+    for frames in map(debug.user_frames, kernel.instructions()):
+        own = [frame for frame in frames if not any(folder in frame.file for folder in _LIBRARIES)]
+        if own and own[0].line:
+            outermost.append(own[0])
+    function = Counter((place.file, place.function) for place in outermost).most_common(1)
+    return min((place for place in outermost if (place.file, place.function) == function[0][0]), default=None)
+
+
+def _is_by_value(parameter: Operand) -> bool:
+    return any(attribute.startswith("byval") for attribute in parameter.attributes)
 
 
 def _string(name: str, text: str) -> str:
@@ -74,14 +84,14 @@ def _string(name: str, text: str) -> str:
 
 def _entry(number: int, kernel: Function, debug: DebugInfo) -> list[str]:
     """A function that takes a pointer to each argument, and the `Entry` that leads to it."""
-    spaces, types = (_arguments(kernel, debug, f"kernel_arg_{each}") or [] for each in ("addr_space", "type"))
+    spaces, types = (_arguments(kernel, debug, f"kernel_arg_{key}") or [] for key in ("addr_space", "type"))
     kinds = [{"i32 0": "v", "i32 3": "l"}.get(space, "g") for space in spaces]
     lines, arguments = [f"define private void @offlens.enter.{number}(ptr %all) {{"], []
     for at, parameter in enumerate(kernel.parameters):
         if types[at:] and unquote(types[at][1:]).startswith(("image", "sampler_t", "pipe")):
             kinds[at] = "?"
         lines += [f"%slot{at} = getelementptr ptr, ptr %all, i64 {at}", f"%at{at} = load ptr, ptr %slot{at}"]
-        if any(each.startswith("byval") for each in parameter.attributes):
+        if _is_by_value(parameter):
             arguments.append(f"ptr {' '.join(parameter.attributes)} %at{at}")
         else:
             lines.append(f"%value{at} = load {parameter.type}, ptr %at{at}")
@@ -94,7 +104,7 @@ def _entry(number: int, kernel: Function, debug: DebugInfo) -> list[str]:
 
 class _Instrumenter:
     def __init__(self, module: Module) -> None:
-        self._module, self._layout, self._names = module, Layout(module), (f"%offlens.{each}" for each in count())
+        self._module, self._layout, self._names = module, Layout(module), (f"%offlens.{number}" for number in count())
         self._defined = {function.name for function in module.functions}
         self._private: set[str] = set()
         self.blocks: list[BlockWork] = []
@@ -102,32 +112,33 @@ class _Instrumenter:
         self.built_ins: dict[str, Definition | None] = {}
 
     def description(self, local: set[str]) -> list[str]:
-        known = (each for each in self._module.globals.values() if not each.name.startswith("@llvm."))
+        known = (variable for variable in self._module.globals.values() if not variable.name.startswith("@llvm."))
         variables = [
-            f"{{ ptr, i64, i64 }} {{ ptr {each.name}, i64 {self._layout.size(each.type)}, "
-            f"i64 {_LOCAL if each.name in local else _GLOBAL} }}"
-            for each in known
-            if "external" not in each.flags
+            f"{{ ptr, i64, i64 }} {{ ptr {variable.name}, i64 {self._layout.size(variable.type)}, "
+            f"i64 {_LOCAL if variable.name in local else _GLOBAL} }}"
+            for variable in known
+            if "external" not in variable.flags
         ]
-        counts = ", ".join(f"i64 {len(each)}" for each in (self.blocks, self.site_blocks, variables))
+        counts = ", ".join(f"i64 {len(table)}" for table in (self.blocks, self.site_blocks, variables))
         lines = [
             f"@offlens.variables = private constant [{len(variables)} x {{ ptr, i64, i64 }}] [{', '.join(variables)}]",
             f"@offlens_description = constant {{ i64, i64, i64, ptr }} {{ {counts}, ptr @offlens.variables }}",
         ]
         for at, (callee, definition) in enumerate(self.built_ins.items()):
             reason = f"it calls {built_in(library.plain_name(callee)).name}, which offlens cannot run"
-            lines += [] if definition else [_string(f"@offlens.unknown.{at}", reason)]
+            if not definition:
+                lines.append(_string(f"@offlens.unknown.{at}", reason))
         return lines
 
     def add(self, function: Function) -> None:
-        self._private = {p.value for p in function.parameters if any(a.startswith("byval") for a in p.attributes)}
-        for each in function.instructions():
+        self._private = {parameter.value for parameter in function.parameters if _is_by_value(parameter)}
+        for instruction in function.instructions():
             if (
-                each.opcode == "alloca"
-                or each.opcode in ("getelementptr", "bitcast")
-                and each.values[0] in self._private
+                instruction.opcode == "alloca"
+                or instruction.opcode in ("getelementptr", "bitcast")
+                and instruction.values[0] in self._private
             ):
-                self._private.add(each.result)
+                self._private.add(instruction.result)
         for block in function.blocks:
             self._add_block(block)
 
@@ -143,20 +154,24 @@ class _Instrumenter:
             f"{new} = add i64 {old}, 1",
             f"store i64 {new}, ptr {counter}",
         )
-        for each in (each for each in original if each.opcode != "phi"):
-            is_load = each.opcode == "load" and each.values[0] not in self._private
-            depth = max((depths.get(value, 0) for value in each.values), default=0)
-            stores |= each.opcode == "store"
-            if each.callee and each.callee not in self._defined and not each.callee.startswith("@llvm."):
-                definition = self._call_built_in(each)
+        for instruction in (instruction for instruction in original if instruction.opcode != "phi"):
+            is_load = instruction.opcode == "load" and instruction.values[0] not in self._private
+            depth = max((depths.get(value, 0) for value in instruction.values), default=0)
+            stores |= instruction.opcode == "store"
+            if (
+                instruction.callee
+                and instruction.callee not in self._defined
+                and not instruction.callee.startswith("@llvm.")
+            ):
+                definition = self._call_built_in(instruction)
                 operations.update(definition.operations)
                 barriers, is_load = barriers + definition.is_barrier, definition.is_load
-            elif not each.callee or library.role(each.callee) == "math":
-                operations.update(dict(filter(None, [classify(each)])))
-                self._guard(each)
-            elif library.role(each.callee) in ("copy", "fill"):
-                self._copy(each)
-            depths[each.result] = depth + is_load
+            elif not instruction.callee or library.role(instruction.callee) == "math":
+                operations.update(dict(filter(None, [classify(instruction)])))
+                self._guard(instruction)
+            elif library.role(instruction.callee) in ("copy", "fill"):
+                self._copy(instruction)
+            depths[instruction.result] = depth + is_load
         overlap = _UNROLL if block.name in block.terminator.targets and not stores else 1
         self.blocks.append(BlockWork(dict(+operations), barriers, max(depths.values(), default=0) / overlap))
 
@@ -172,25 +187,25 @@ class _Instrumenter:
         before.block.insert(before, f"{name} = call ptr {hook}")
         return name
 
-    def _guard(self, each: Instruction) -> None:
+    def _guard(self, instruction: Instruction) -> None:
         """Leads an access to the host's copy, and keeps a division by zero from ending the program."""
-        operands = each.parts.operands
-        if each.opcode in ("load", "store", "atomicrmw", "cmpxchg"):
-            pointer = operands[each.opcode == "store"].value
-            kind = each.parts.type if each.opcode in ("load", "store") else operands[1].type
-            mode = {"load": LOAD, "store": STORE}.get(each.opcode, ATOMIC)
-            touched = self._touched(each, pointer, str(self._layout.stored_size(kind)), mode)
-            each.replace_value(pointer, touched, last=mode != ATOMIC)
-        elif each.opcode in ("sdiv", "udiv", "srem", "urem") and integer(operands[1].value) is None:
-            kind, value, vector = each.parts.type, operands[1].value, sequence(each.parts.type)
+        operands = instruction.parts.operands
+        if instruction.opcode in ("load", "store", "atomicrmw", "cmpxchg"):
+            pointer = operands[1 if instruction.opcode == "store" else 0].value
+            kind = instruction.parts.type if instruction.opcode in ("load", "store") else operands[1].type
+            mode = {"load": LOAD, "store": STORE}.get(instruction.opcode, ATOMIC)
+            touched = self._touched(instruction, pointer, str(self._layout.stored_size(kind)), mode)
+            instruction.replace_value(pointer, touched, last=mode != ATOMIC)
+        elif instruction.opcode in ("sdiv", "udiv", "srem", "urem") and integer(operands[1].value) is None:
+            kind, value, vector = instruction.parts.type, operands[1].value, sequence(instruction.parts.type)
             is_zero, one, divisor = (next(self._names) for _ in range(3))
-            each.block.insert(
-                each,
+            instruction.block.insert(
+                instruction,
                 f"{is_zero} = icmp eq {kind} {value}, zeroinitializer",
                 f"{one} = zext {f'<{vector[0]} x i1>' if vector else 'i1'} {is_zero} to {kind}",
                 f"{divisor} = or {kind} {value}, {one}",
             )
-            each.replace_value(value, divisor, last=True)
+            instruction.replace_value(value, divisor, last=True)
 
     def _copy(self, call: Instruction) -> None:
         target, source, size = call.parts.operands[:3]
@@ -206,7 +221,7 @@ class _Instrumenter:
         return name
 
     def _call_built_in(self, call: Instruction) -> Definition:
-        symbol, types = library.plain_name(call.callee), [each.type for each in call.parts.operands]
+        symbol, types = library.plain_name(call.callee), [operand.type for operand in call.parts.operands]
         if "printf" in built_in(symbol).name:
             call.text = f"{call.result or next(self._names)} = add i32 0, 0"
             return Definition()

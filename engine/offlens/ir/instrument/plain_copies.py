@@ -38,7 +38,7 @@ def _can_be_copied(facts: FunctionFacts, loop: NaturalLoop) -> bool:
 
 
 class PlainCopy:
-    """Made before the hooks are put in, and attached afterwards."""
+    """A loop's copy without hooks. It is made before the hooks are put in, and attached afterwards."""
 
     def __init__(self, facts: FunctionFacts, loop: NaturalLoop) -> None:
         preheader = facts.flow.preheader(loop)
@@ -59,7 +59,10 @@ class PlainCopy:
         return copy
 
     def attach(self, is_checking: str) -> None:
-        """`is_checking` is a typed `i1`. Code after the loop gets its values only through the phis at its exits."""
+        """Adds the copy, and a branch on the typed `i1` `is_checking` that chooses between it and the loop.
+
+        Code after the loop gets its values only through the phis at its exits.
+        """
         flow, header = self._facts.flow, self._loop.header.name
         branch = f"br {is_checking}, label {header}, label {self._renamed[header]}"
         self.preheader.instructions[-1] = Instruction(branch, self.preheader)

@@ -22,13 +22,18 @@ class Registers:
         self.ranged = {family.group for family in inner if family.steady_base}
         kept = {family for family in inner if family.steady_base and not family.accesses[0].length}
         # At a fixed stride, the last address gives the span. Other families keep their extremes.
-        self.strided = {f for f in kept if f.stride is not None and flow.always_runs(f.block, flow.loop_of[f.block])}
+        self.strided = {
+            family
+            for family in kept
+            if family.stride is not None and flow.always_runs(family.block, flow.loop_of[family.block])
+        }
         self.spread = kept - self.strided
         # A loop of nothing but fixed strides is traced at its end, so its body can still be vectorised.
         self.swept = {
             loop
             for loop in self.innermost
-            if self.strided.issuperset(self.families_in(loop)) and all(flow.always_runs(b, loop) for b in loop.blocks)
+            if self.strided.issuperset(self.families_in(loop))
+            and all(flow.always_runs(block, loop) for block in loop.blocks)
         }
         # One that takes as many trips in each call hands its counts to the loop around it.
         self.steady = {loop for loop in self.innermost if loop.parent in closed and self._is_steady(loop)}
@@ -39,19 +44,20 @@ class Registers:
         return [family for block in self._facts.flow.inside(loop) for family in self.families[block]]
 
     def groups_in(self, loop: NaturalLoop) -> list[int]:
-        """Those whose span the loop keeps."""
+        """Returns the groups whose span a loop holds in registers."""
         families = self.families_in(loop) if loop in self.innermost else ()
         return list(dict.fromkeys(family.group for family in families if family.group in self.ranged))
 
     def _is_closed(self, loop: NaturalLoop) -> bool:
         """Whether control stays in the function while the loop runs, and leaves the loop by ways of its own."""
         facts, flow = self._facts, self._facts.flow
-        shared_exit = any(p not in loop.blocks for _, block in flow.exits(loop) for p in flow.predecessors[block])
-        calls = any(map(facts.unit.is_real_call, facts.instructions(loop)))
-        return not (calls or shared_exit or flow.irreducible & loop.blocks)
+        shared_exit = any(
+            before not in loop.blocks for _, block in flow.exits(loop) for before in flow.predecessors[block]
+        )
+        return not (facts.real_calls(loop) or shared_exit or flow.irreducible & loop.blocks)
 
     def _from_around(self, loop: NaturalLoop, exact: bool) -> Evolution:
-        """No load is taken to be steady, since another pointer might write its value."""
+        """Returns the outer loop's evolution. It takes no load as steady: another pointer may write it."""
         return Evolution(self._facts.flow, self._facts.unit.layout, self._facts.definitions, loop.parent, exact=exact)
 
     def _is_steady(self, loop: NaturalLoop) -> bool:
@@ -64,8 +70,10 @@ class Registers:
         evolution, counters = self._from_around(loop, exact=False), {counter(loop), counter(loop.parent)}
         families = [family for family in self.families_in(loop) if family.group == group]
         addresses = [evolution.address(family.accesses[0].pointer) for family in families]
-        factors = (self._facts.definitions.get(name) for f in families if f.stride for name in f.stride.symbols)
-        is_known_after = all(each is None or each.block not in loop.parent.blocks for each in factors)
+        factors = (
+            self._facts.definitions.get(name) for family in families if family.stride for name in family.stride.symbols
+        )
+        is_known_after = all(factor is None or factor.block not in loop.parent.blocks for factor in factors)
         return (
             is_known_after
             and self.strided.issuperset(families)

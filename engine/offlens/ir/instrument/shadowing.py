@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from offlens.ir import library
 from offlens.ir.analysis.accumulators import memory_updates
-from offlens.ir.analysis.facts import Access, FunctionFacts, UnitFacts
+from offlens.ir.analysis.control_slice import ControlSlice, is_unrepeatable
+from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore, UnitFacts
 from offlens.ir.analysis.logical import is_logical
 from offlens.ir.analysis.scopes import LoopCopy, Scopes
 from offlens.ir.analysis.sharing import SHARED, sharing_of
-from offlens.ir.analysis.steering import Steering, is_unrepeatable
 from offlens.ir.flow import NaturalLoop
 from offlens.ir.instrument.editing import Editor
 from offlens.ir.instrument.plain_copies import PlainCopy, loops_to_copy
@@ -27,7 +27,7 @@ class _Tables:
         self._lines, self._key = unit.module.lines, key
         self.sites: list[WatchedSite] = []
         self._variables: dict[str, str] = {}
-        self._loops = self._steers = 0
+        self._loops = self._control_loads = 0
 
     def site(self, site: WatchedSite, writes: bool = False, sharing: int = SHARED) -> str:
         name, variable = f"@offlens.site.{len(self.sites)}", self._variable(site.name) if writes else "null"
@@ -48,10 +48,12 @@ class _Tables:
             )
         return self._variables[name]
 
-    def steer(self) -> str:
-        self._steers += 1
-        self._lines.append(f"@offlens.steer.{self._steers} = private global [2 x i64] zeroinitializer, align 8")
-        return f"ptr @offlens.steer.{self._steers}"
+    def control_load(self) -> str:
+        self._control_loads += 1
+        self._lines.append(
+            f"@offlens.control.{self._control_loads} = private global [2 x i64] zeroinitializer, align 8"
+        )
+        return f"ptr @offlens.control.{self._control_loads}"
 
     def loop(self, watched: Watched, unlimited: bool, is_openmp: bool) -> str:
         self._loops += 1
@@ -75,17 +77,17 @@ class _Shadower:
         self._scopes, self._editor = Scopes(facts), Editor(facts)
         self._call = self._editor.call
         self._changed: dict[NaturalLoop, set[str]] = {}
-        self._entry = next(i for i in facts.flow.order[0].instructions if i.opcode != "alloca" or i.values)
-        wanted = {(each.file, each.line, each.column, each.ordinal): each for each in watched}
+        self._entry = facts.entry_position
+        wanted = {(marked.file, marked.line, marked.column, marked.ordinal): marked for marked in watched}
         self._marked: dict[NaturalLoop, tuple[LoopCopy, Watched]] = {}
         for copy in (copy for copy in self._scopes.copies if copy.frames):
             at = copy.source.start if copy.source.user else copy.frames[-1]
-            each = wanted.get((at.file, at.line, at.column, copy.source.ordinal if copy.source.user else -1))
-            if each and copy.loop and facts.flow.preheader(copy.loop):
+            marked = wanted.get((at.file, at.line, at.column, copy.source.ordinal if copy.source.user else -1))
+            if marked and copy.loop and facts.flow.preheader(copy.loop):
                 around = (self._marked[outer][1] for outer in copy.loop.enclosing() if outer in self._marked)
-                if copy.source.user or each not in around:
-                    self._marked[copy.loop] = copy, each
-        self._steering = {loop: Steering(facts, loop) for loop in (None, *self._marked)}
+                if copy.source.user or marked not in around:
+                    self._marked[copy.loop] = copy, marked
+        self._slices = {loop: ControlSlice(facts, loop) for loop in (None, *self._marked)}
 
     def instrument(self) -> dict[str, str]:
         self._call(self._entry, "ol_entered", f"ptr {self._facts.function.name}")
@@ -101,7 +103,7 @@ class _Shadower:
         checked = [access for access in self._facts.accesses_in(None) if not self._is_private(access)]
         self._forget_new_objects(checked)
         self._watch_branches()
-        self._watch_steering(set(checked), calls)
+        self._watch_control_slice(set(checked), calls)
         self._watch_accesses(checked)
         self._watch_calls()
         for loop, own in calls.items():
@@ -133,7 +135,7 @@ class _Shadower:
     def _base(self, pointer: str) -> str:
         return self._facts.evolution(None, exact=True).address(pointer).base
 
-    def _is_private(self, access: Access) -> bool:
+    def _is_private(self, access: LoadOrStore) -> bool:
         """Whether no loop that may be running, here or in a caller, can carry a dependence through it."""
         base, around = self._base(access.pointer), self._marked_around(access.instruction)
         definition = self._facts.definitions.get(base)
@@ -147,16 +149,12 @@ class _Shadower:
 
     def _is_only_read(self, base: str, loop: NaturalLoop) -> bool:
         if loop not in self._changed:
-            facts = self._facts
-            calls = filter(facts.unit.is_real_call, facts.instructions(loop))
-            lent = (operand.value for call in calls for operand in call.parts.operands if operand.type == "ptr")
-            self._changed[loop] = set(
-                map(self._base, (*lent, *(a.pointer for a in facts.accesses_in(loop) if a.writes)))
-            )
+            written = [access.pointer for access in self._facts.accesses_in(loop) if access.writes]
+            self._changed[loop] = set(map(self._base, (*self._facts.lent_pointers(loop), *written)))
         confined = base in self._facts.confined or self._facts.is_confined_block(base)
         return confined and base not in self._changed[loop]
 
-    def _stands_still(self, access: Access) -> bool:
+    def _stands_still(self, access: LoadOrStore) -> bool:
         """Whether an inner loop that is not marked reads the same bytes again and again."""
         loop = self._facts.flow.loop_of.get(access.instruction.block)
         if loop is None or loop in self._marked or access.length:
@@ -164,56 +162,53 @@ class _Shadower:
         return self._facts.evolution(loop, exact=True).is_invariant(access.pointer)
 
     def _catch_unwinding(self) -> None:
-        pads = [i for i in self._facts.instructions(None) if i.opcode == "landingpad" and not self._marked_around(i)]
+        pads = [pad for pad in self._facts.with_opcode("landingpad") if not self._marked_around(pad)]
         depth = self._call(self._entry, "ol_depth", returns="i64") if pads else ""
         for pad in pads:
             self._call(pad.block.first_position, "ol_unwound", depth)
 
-    def _forget_new_objects(self, checked: list[Access]) -> None:
+    def _forget_new_objects(self, checked: list[LoadOrStore]) -> None:
         facts, editor = self._facts, self._editor
-        lent = (
-            o.value
-            for i in facts.instructions(None)
-            if facts.unit.is_real_call(i)
-            for o in i.parts.operands
-            if o.type == "ptr"
-        )
-        used = {self._base(pointer) for pointer in (*(access.pointer for access in checked), *lent)}
-        for alloca in (i for i in facts.instructions(None) if i.opcode == "alloca"):
+        pointers = [access.pointer for access in checked] + facts.lent_pointers(None)
+        used = set(map(self._base, pointers))
+        for alloca in facts.with_opcode("alloca"):
             if alloca.result in used or alloca.result not in facts.confined:
                 for birth in facts.births(alloca):
                     at = editor.start_of_life(birth, self._entry)
                     self._call(at, "ol_forget", f"ptr {alloca.result}", editor.size_of(at, alloca))
         for parameter in facts.function.parameters:
-            for copied in (each for each in parameter.attributes if each.startswith("byval(")):
+            for copied in (attribute for attribute in parameter.attributes if attribute.startswith("byval(")):
                 self._call(self._entry, "ol_forget", f"ptr {parameter.value}", facts.unit.layout.size(copied[6:-1]))
                 self._call(self._entry, "ol_spoil")
 
-    def _watch_steering(self, checked: set[Access], calls: dict[NaturalLoop, str]) -> None:
-        """A load that steers only what follows a loop is left out while that loop is the outermost being checked."""
-        facts, steering = self._facts, self._steering[None].instructions
-        for at in (each for each in facts.instructions(None) if each in steering and is_unrepeatable(each)):
-            self._call(at.block.first_position if at.opcode == "landingpad" else at, "ol_spoil")
-        for access in (
-            a for a in facts.accesses_in(None) if a.instruction in steering and a.instruction.opcode == "load"
-        ):
+    def _watch_control_slice(self, checked: set[LoadOrStore], calls: dict[NaturalLoop, str]) -> None:
+        """Has the runtime note each load that decides a branch or an address, so that it can tell a repeated call.
+
+        A load that decides only what follows a loop is left out while that loop is the outermost being checked.
+        """
+        facts, deciding = self._facts, self._slices[None].instructions
+        for at in facts.instructions(None):
+            if at in deciding and is_unrepeatable(at):
+                self._call(at.block.first_position if at.opcode == "landingpad" else at, "ol_spoil")
+        for access in facts.accesses_in(None):
             at, idle = access.instruction, "i64 0"
+            if at not in deciding or at.opcode != "load":
+                continue
             if access in checked:
-                for loop in (loop for loop in self._marked_around(at) if at not in self._steering[loop].instructions):
-                    idle = self._call(at, "ol_or_outermost", idle, calls[loop], returns="i64")
-                self._call(at, "ol_steer", self._tables.steer(), f"ptr {access.pointer}", access.size_bytes or 0, idle)
+                for loop in self._marked_around(at):
+                    if at not in self._slices[loop].instructions:
+                        idle = self._call(at, "ol_or_outermost", idle, calls[loop], returns="i64")
+                table = self._tables.control_load()
+                self._call(at, "ol_control_load", table, f"ptr {access.pointer}", access.size_bytes or 0, idle)
             elif not self._is_constant(self._base(access.pointer)):
                 self._call(at, "ol_spoil")
 
-    def _watch_accesses(self, checked: list[Access]) -> None:
+    def _watch_accesses(self, checked: list[LoadOrStore]) -> None:
         facts, updates = self._facts, memory_updates(self._facts)
         for access in checked:
             at, operator = access.instruction, updates.get(access.instruction, "")
-            used_after = (
-                facts.is_used_outside(self._base(access.pointer), around[-1])
-                if (around := self._marked_around(at))
-                else None
-            )
+            around = self._marked_around(at)
+            used_after = facts.is_used_outside(self._base(access.pointer), around[-1]) if around else None
             indices = facts.index_arrays(access, None) if access.writes and not around else ()
             site = WatchedSite("access", facts.name(access), facts.place(at), operator, used_after, indices)
             size = self._editor.word(at, access.length) if access.length else access.size_bytes or 0
@@ -227,10 +222,10 @@ class _Shadower:
 
     def _watch_calls(self) -> None:
         unit = self._facts.unit
-        for call in filter(unit.is_real_call, self._facts.instructions(None)):
+        for call in self._facts.real_calls(None):
             name, place = library.plain_name(call.callee), self._facts.place(call)
             for operand in call.parts.operands:  # the callee's copy is made by code that we do not see
-                for copied in (each for each in operand.attributes if each.startswith("byval(")):
+                for copied in (attribute for attribute in operand.attributes if attribute.startswith("byval(")):
                     site = self._tables.site(
                         WatchedSite("access", self._facts.name_of_value(self._base(operand.value)), place)
                     )
@@ -262,7 +257,8 @@ class _Shadower:
             loops, scope = [], self._scopes.of(block.first_position)
             while scope != NOWHERE:
                 copy = self._scopes.copies[scope]
-                loops += [self._marked[copy.loop][1].id] if copy.loop in self._marked else []
+                if copy.loop in self._marked:
+                    loops.append(self._marked[copy.loop][1].id)
                 scope = copy.parent
             # The way out of a loop runs after its call has ended, so only the blocks inside it can be told.
             loops = loops if self._marked_around(block.first_position) else []
@@ -283,8 +279,8 @@ class _Shadower:
                 value = self._editor.word(at, operand)
             signature = self._call(at, "ol_mix", signature, value, returns="i64")
         table = self._tables.loop(watched, watched.unlimited or not complete, copy.source.construct == "openmp")
-        key, steering = "i64 0", self._steering[loop].inputs.values()
-        for word in (words := [self._editor.as_word(at, operand) for operand in steering]):
+        key, deciding = "i64 0", self._slices[loop].inputs.values()
+        for word in (words := [self._editor.as_word(at, operand) for operand in deciding]):
             key = self._call(at, "ol_mix", key, word or 0, returns="i64")
         self._call(at, "ol_begin", table, own, signature, key)
         if not all(words):
@@ -303,12 +299,11 @@ class _Shadower:
             definition = facts.definitions.get(value)
             return value[0] in "%@" and (definition is None or definition.block not in loop.blocks)
 
+        own = [
+            instruction for instruction in facts.instructions(loop) if not instruction.callee.startswith("@offlens.")
+        ]
         operands = [
-            o
-            for i in facts.instructions(loop)
-            if i.callee[:9] != "@offlens."
-            for o in i.parts.operands
-            if is_available(o.value)
+            operand for instruction in own for operand in instruction.parts.operands if is_available(operand.value)
         ]
         inputs = [operand for operand in operands if operand.type == "ptr"]
         offsets: dict[str, list[Polynomial]] = defaultdict(list)
@@ -317,6 +312,12 @@ class _Shadower:
         written = {evolution.address(access.pointer).base for access in facts.accesses_in(loop) if access.writes}
         shifts = {name for base in written for offset in offsets[base] for name in (offset - offsets[base][0]).symbols}
         shifts = {name for name in shifts if evolution.is_invariant(name)}
-        passed = {o.value for i in facts.instructions(loop) if facts.unit.is_real_call(i) for o in i.parts.operands}
-        inputs += [o for o in operands if o.type[:1] == "i" and (o.value in shifts or o.value in passed)]
-        return list(dict.fromkeys(Operand(o.type, o.value) for o in inputs)), shifts <= {o.value for o in inputs}
+        passed = {value for call in facts.real_calls(loop) for value in call.values}
+        inputs += [
+            operand
+            for operand in operands
+            if operand.type[:1] == "i" and (operand.value in shifts or operand.value in passed)
+        ]
+        return list(dict.fromkeys(Operand(operand.type, operand.value) for operand in inputs)), shifts <= {
+            operand.value for operand in inputs
+        }

@@ -18,7 +18,9 @@ _TBB_SCHEDULER = re.compile(r"/tbb/(?!parallel_for(_each)?\.h$)")
 
 def _wrapped_depth(loop: NaturalLoop, flow: Flow) -> int:
     own = (block for block in loop.blocks if flow.loop_of[block] is loop and block.name.startswith("%omp.inner.for"))
-    stored = (i.values[1] for block in own for i in block.instructions if i.opcode == "store")
+    stored = (
+        instruction.values[1] for block in own for instruction in block.instructions if instruction.opcode == "store"
+    )
     return next((int(found[1]) for name in stored if (found := _WRAPPED.match(name))), 0)
 
 
@@ -31,7 +33,7 @@ def is_scheduler(file: str) -> bool:
 
 
 def construct_of(loop: NaturalLoop, flow: Flow, function: Function) -> Construct:
-    """Of a loop that the user wrote."""
+    """Returns the parallel construct that shares a loop of the user's among threads, or nothing."""
     *around, _ = loop.enclosing()
     wrapped = (_wrapped_depth(outer, flow) >= distance for distance, outer in enumerate(reversed(around), 1))
     if loop.header.name.startswith("%omp.inner.for") or any(wrapped):
@@ -44,7 +46,7 @@ def is_parallel_call(callee: str) -> bool:
 
 
 def keep_ranges_whole(module: Module) -> None:
-    """oneTBB then hands a body its whole range. Only `simple_partitioner` promises a body smaller ones."""
+    """Has oneTBB hand a body its whole range, unless `simple_partitioner` promises the body smaller ones."""
     if not any("18simple_partitioner" in function.name for function in module.functions):
         for function in module.functions:
             if re.match(r"_ZNK3tbb6detail2d\d+blocked_rangeI.*12is_divisibleEv$", plain_name(function.name)):

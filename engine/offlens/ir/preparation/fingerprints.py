@@ -11,10 +11,11 @@ def code_by_symbol(module: Module, debug: DebugInfo) -> dict[str, Code]:
 
 
 def code_of(blocks: list[Block], is_user: bool) -> Code:
-    """System headers are taken not to change: only whom they call matters."""
+    """Returns a digest of the blocks and the globals that they name. Of system headers only the names count."""
     instructions = [instruction for block in blocks for instruction in block.instructions]
-    named = {name for i in instructions if "@" in i.text for name in symbols(i.text) if name[0] == "@"}
-    named |= {THROUGH_POINTER for i in instructions if i.callee.startswith("%")}
+    with_globals = (instruction.text for instruction in instructions if "@" in instruction.text)
+    named = {name for text in with_globals for name in symbols(text) if name[0] == "@"}
+    named |= {THROUGH_POINTER for instruction in instructions if instruction.callee.startswith("%")}
     numbers: dict[str, int] = {}
     texts = [instruction.neutral_text(numbers) for instruction in instructions] if is_user else []
     return Code(digest_of(texts), tuple(sorted(named)))

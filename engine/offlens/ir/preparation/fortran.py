@@ -13,7 +13,7 @@ _REPLACED += tuple(f"{name}Real{size}" for name in ("Sum", "DotProduct", "Maxval
 
 
 def prepare_fortran(module: Module, program: str) -> bool:
-    """Returns whether the module now needs our intrinsics."""
+    """Changes flang's module in place, and returns whether it now needs our intrinsics."""
     used = set()
     for function in module.functions:
         if function.name == "@_QQmain" and function.subprogram:
@@ -37,7 +37,9 @@ def fix_do_variables(module: Module) -> None:
         definitions = function.definitions()
         for loop in Flow(function).loops:
             body = [block for block in loop.blocks if block.name in loop.header.terminator.targets[:1]]
-            stores = [i for block in body for i in block.instructions if i.opcode == "store"]
+            stores = [
+                instruction for block in body for instruction in block.instructions if instruction.opcode == "store"
+            ]
             for phi in loop.header.phis:
                 if stores and stores[0].values[0] == phi.result:
                     _step_from(phi, stores[0].values[1], loop, definitions)
@@ -77,26 +79,30 @@ def _replace_intrinsics(function: Function) -> set[str]:
 
 
 def _forbid_overflow(function: Function) -> None:
-    """In counters and subscripts. Other arithmetic is left alone: random generators count on it wrapping around."""
+    """Marks the arithmetic of counters and subscripts as `nsw`. Random generators count on the rest wrapping."""
     definitions = function.definitions()
-    pending = [value for i in function.instructions() if i.opcode in ("sext", "phi") for value in i.values]
-    counters = {name for name, each in definitions.items() if each.opcode == "phi"}
-    pending += [name for name, each in definitions.items() if each.opcode == "trunc" and each.values[0] in counters]
+    pending = [value for user in function.with_opcode("sext", "phi") for value in user.values]
+    counters = {phi.result for phi in function.with_opcode("phi")}
+    pending += [cast.result for cast in function.with_opcode("trunc") if cast.values[0] in counters]
     pending += _stored_subscripts(function, definitions)
-    for each in (definitions.pop(value, None) for value in pending):
-        is_arithmetic = each and (each.opcode in _ARITHMETIC or each.opcode == "trunc" and each.values[0] in counters)
-        if each and is_arithmetic and not each.parts.flags:
-            changed = Instruction(each.text.replace(f"= {each.opcode} ", f"= {each.opcode} nsw ", 1), each.block)
-            each.block.instructions[each.block.instructions.index(each)] = changed
-            pending += each.values
+    for definition in (definitions.pop(value, None) for value in pending):
+        is_arithmetic = definition and (
+            definition.opcode in _ARITHMETIC or definition.opcode == "trunc" and definition.values[0] in counters
+        )
+        if definition and is_arithmetic and not definition.parts.flags:
+            changed = Instruction(
+                definition.text.replace(f"= {definition.opcode} ", f"= {definition.opcode} nsw ", 1), definition.block
+            )
+            definition.block.instructions[definition.block.instructions.index(definition)] = changed
+            pending += definition.values
 
 
 def _stored_subscripts(function: Function, definitions: dict[str, Instruction]) -> list[str]:
     """What is assigned to local variables such as `k` in `k = k + 2; a(k) = 0`, if all of that is sums and products."""
     assigned = defaultdict(list)
-    for store in (i for i in function.instructions() if i.opcode == "store"):
+    for store in function.with_opcode("store"):
         assigned[store.values[1]].append(store.values[0])
-    pending = [value for i in function.instructions() if i.opcode == "getelementptr" for value in i.values[1:]]
+    pending = [index for element in function.with_opcode("getelementptr") for index in element.values[1:]]
     found, seen = [], set[Instruction]()
     for definition in filter(None, map(definitions.get, pending)):
         if definition in seen:

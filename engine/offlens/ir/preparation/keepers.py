@@ -26,7 +26,7 @@ Path = tuple[str, ...]
 
 
 def add_keepers(module: Module, debug: DebugInfo) -> None:
-    """Works on the front end's IR, where each variable is still in memory."""
+    """Puts keepers into the front end's IR, where each variable is still in memory."""
     layout = Layout(module)
     for function in module.functions:
         if debug.is_user_function(function) or function.name.startswith("@_ZNSt7complex"):
@@ -47,10 +47,12 @@ def remove_keepers(function: Function) -> dict[str, set[Block]]:
 
 
 def _keep_arrays(function: Function, layout: Layout) -> None:
-    """A loop may reach these through a call, where their addresses are not seen to vary."""
+    """Puts a keeper on large arrays. A loop may reach them through a call, where addresses are not seen to vary."""
     for block in function.blocks:
         for made in [
-            i for i in block.instructions if i.opcode == "alloca" or library.plain_name(i.callee) in library.NEW
+            instruction
+            for instruction in block.instructions
+            if instruction.opcode == "alloca" or library.plain_name(instruction.callee) in library.NEW
         ]:
             kind = made.parts.type
             is_large = (
@@ -60,7 +62,7 @@ def _keep_arrays(function: Function, layout: Layout) -> None:
             )
             if is_large or made.opcode == "call":
                 after = block.instructions[block.instructions.index(made) + 1 :]
-                position = next(i for i in after if i.opcode != "alloca")
+                position = next(instruction for instruction in after if instruction.opcode != "alloca")
                 block.insert(position, _keeper([Operand("ptr", made.result)], block).text)
 
 
@@ -117,7 +119,9 @@ class _Keepers:
 
     def _loads_of_old_values(self, start: Block, blocks: set[Block]) -> set[Instruction]:
         """The loads that may see what an earlier pass through the blocks has stored."""
-        accesses = {block: [i for i in block.instructions if i in self._paths] for block in blocks}
+        accesses = {
+            block: [instruction for instruction in block.instructions if instruction in self._paths] for block in blocks
+        }
         stored = set()
         for own in accesses.values():
             stored |= {self._paths[access] for access in own if access.opcode == "store"}
@@ -169,10 +173,12 @@ class _Keepers:
         return used
 
     def _written_by(self, instruction: Instruction, varying: set[str], used: set[str]) -> list[Operand]:
-        """The value and the address of a write, as far as they need keeping."""
+        """Returns those of a write's value and address that need a keeper."""
         is_in_loop = instruction.block in self._flow.loop_of
         if instruction.opcode == "call" and is_in_loop and library.role(instruction.callee) in ("copy", "fill"):
-            return [o for o in instruction.parts.operands if o.type == "ptr" and o.value in varying]
+            return [
+                operand for operand in instruction.parts.operands if operand.type == "ptr" and operand.value in varying
+            ]
         if instruction.opcode != "store":
             return []
         value, address = instruction.parts.operands[:2]
@@ -184,5 +190,8 @@ class _Keepers:
 
 
 def _keeper(kept: list[Operand], block: Block) -> Instruction:
-    arguments = (f"ptr readnone captures(none) {o.value}" if o.type == "ptr" else f"{o.type} {o.value}" for o in kept)
+    arguments = (
+        f"ptr readnone captures(none) {operand.value}" if operand.type == "ptr" else f"{operand.type} {operand.value}"
+        for operand in kept
+    )
     return Instruction(f"call void (...) {_KEEP}({', '.join(arguments)})", block)

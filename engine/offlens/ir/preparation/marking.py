@@ -63,10 +63,16 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
             looping.add(function.name)
     attributes = "nounwind willreturn nomerge nocallback memory(inaccessiblemem: readwrite)"
     module.lines += [f"declare void {marker}(i32) {attributes}" for marker in MARKERS]
-    functions = tuple(debug.declaration(f.subprogram) for f in own if not debug.is_outlined(f.subprogram))
+    functions = tuple(
+        debug.declaration(function.subprogram) for function in own if not debug.is_outlined(function.subprogram)
+    )
     parallel = _calls(own, debug, constructs.is_parallel_call)
     calls = sorted({*_calls(own, debug, _reaching(module, debug, looping).__contains__), *parallel})
-    members = {f.name for f in module.functions if _CONTAINER_MEMBER.match(debug.function_name(f.subprogram))}
+    members = {
+        function.name
+        for function in module.functions
+        if _CONTAINER_MEMBER.match(debug.function_name(function.subprogram))
+    }
     algorithms = _calls(own, debug, _reaching(module, debug, looping, avoiding=members).__contains__)
     container_calls = sorted({*calls} - {*algorithms, *parallel})
     return Marks(tuple(loops), tuple(calls), names, functions, code, parallel, tuple(container_calls))
@@ -80,7 +86,7 @@ def _source_loops(function: Function, flow: Flow, debug: DebugInfo) -> list[_Fou
     headers = {loop.header: loop for loop in flow.loops}
     found = []
     for at, block in enumerate(function.blocks):
-        if any(p.terminator.opcode in ("indirectbr", "callbr") for p in flow.predecessors.get(block, ())):
+        if any(before.terminator.opcode in ("indirectbr", "callbr") for before in flow.predecessors.get(block, ())):
             continue  # a computed `goto` cannot be led through a marker
         if block in headers and constructs.is_scaffolding(headers[block], flow):
             continue
@@ -94,7 +100,7 @@ def _source_loops(function: Function, flow: Flow, debug: DebugInfo) -> list[_Fou
 
 
 def _located(blocks: list[Block], debug: DebugInfo) -> list[tuple[Place, str]]:
-    locations = (i.attachment("dbg") for block in blocks for i in block.instructions)
+    locations = (instruction.attachment("dbg") for block in blocks for instruction in block.instructions)
     return [(debug.frames(at)[-1], at) for at in locations if at and debug.frames(at)[-1].line]
 
 
@@ -103,7 +109,9 @@ def _describe(loop: NaturalLoop, function: Function, flow: Flow, debug: DebugInf
     if _is_named(loop.header, _TESTS):
         own = (block for block in function.blocks if flow.loop_of.get(block) is loop)
         body = next((block for block in own if _is_named(block, _BODIES)), body)
-    properties = [p for b in loop.latches for p in debug.members(b.terminator.attachment("llvm.loop"))[1:]]
+    properties = [
+        node for latch in loop.latches for node in debug.members(latch.terminator.attachment("llvm.loop"))[1:]
+    ]
     ends = [node for node in properties if debug.frames(node)]
     if ends:
         start, end = debug.frames(ends[0])[-1], debug.frames(ends[-1])[-1]
@@ -124,7 +132,7 @@ def _last_line(start: Place, loop: NaturalLoop, flow: Flow, debug: DebugInfo) ->
 
 
 def _describe_fortran(loop: NaturalLoop, flow: Flow, debug: DebugInfo) -> _Found | None:
-    """Flang names no block, and tests at the top of every loop that has a test."""
+    """Describes a loop of flang's, which names no block, and tests at the top of every loop that has a test."""
     inside = [block for block in flow.successors[loop.header] if block in loop.blocks]
     is_tested = len(inside) == 1 < len(flow.successors[loop.header]) and len(flow.predecessors[inside[0]]) == 1
     places = _located([loop.header] if is_tested else flow.inside(loop), debug)
@@ -137,9 +145,11 @@ def _describe_fortran(loop: NaturalLoop, flow: Flow, debug: DebugInfo) -> _Found
 
 
 def _describe_unrepeated(blocks: list[Block], flow: Flow, debug: DebugInfo) -> _Found | None:
-    """A `for` or `while` whose body always leaves it."""
+    """Describes a `for` or `while` whose body always leaves it."""
     header = blocks[0]
-    body = next((b for b in blocks if _is_named(b, _BODIES) and b in flow.position), header)
+    body = next(
+        (candidate for candidate in blocks if _is_named(candidate, _BODIES) and candidate in flow.position), header
+    )
     if not flow.dominates(header, body):
         body = header
     tests = [block for block in blocks[: blocks.index(body)] if len(flow.successors[block]) > 1]
@@ -159,21 +169,18 @@ def _insert_markers(function: Function, flow: Flow, found: _Found, number: int) 
     for marker, sources in ((ENTER, entries), (LATCH, found.latches)):
         if sources:
             block = Block(f"%{marker[1:]}.{number}")
-            block.instructions = [Instruction(t, block) for t in (call(marker), f"br label {header.name}")]
+            block.instructions = [Instruction(text, block) for text in (call(marker), f"br label {header.name}")]
             function.blocks.append(block)
             for source in sources:
                 source.terminator.retarget(header.name, block.name)
-            renamed = {source.name: block.name for source in sources}
-            header.instructions = [
-                i.with_predecessors(renamed) if i.opcode == "phi" else i for i in header.instructions
-            ]
+            header.rename_predecessors({source.name: block.name for source in sources})
     found.body.insert(found.body.first_position, call(BODY))
 
 
 def _reaching(module: Module, debug: DebugInfo, looping: set[str], avoiding: Collection[str] = ()) -> set[str]:
     """The functions in system headers that reach a loop, without passing through one of `avoiding`."""
     library = {
-        function.name: {i.callee for i in function.instructions() if i.callee}
+        function.name: {instruction.callee for instruction in function.instructions() if instruction.callee}
         for function in module.functions
         if not debug.is_user_function(function) and function.name not in avoiding
     }
@@ -184,5 +191,6 @@ def _reaching(module: Module, debug: DebugInfo, looping: set[str], avoiding: Col
 
 
 def _calls(functions: list[Function], debug: DebugInfo, is_wanted: Callable[[str], bool]) -> tuple[Place, ...]:
-    frames = (debug.user_frames(i) for f in functions for i in f.instructions() if i.callee and is_wanted(i.callee))
+    instructions = (instruction for function in functions for instruction in function.instructions())
+    frames = (debug.user_frames(call) for call in instructions if call.callee and is_wanted(call.callee))
     return tuple(sorted({places[-1] for places in frames if places and places[-1].line}))

@@ -8,7 +8,7 @@ from offlens.ir.text.syntax import Function, Instruction, Module, constant_expre
 
 
 def access_key(kind: str, line: int, column: int, file: str) -> str:
-    """How a name is found again after optimisation. `kind` is read, write or result."""
+    """Returns the key by which a name is found again after optimisation. `kind` is read, write or result."""
     return f"{kind} {line} {column} {file}"
 
 
@@ -38,7 +38,10 @@ def _member_of(instruction: Instruction) -> tuple[str, str] | None:
 
 
 def _member_names(functions: list[Function], declared: set[str]) -> dict[tuple[str, str], str]:
-    """Clang names a member's address after the member, and appends a number where that name is taken."""
+    """Returns the name of each member, by its structure's type and its index.
+
+    Clang names a member's address after the member, and appends a number where that name is taken.
+    """
     seen = defaultdict(list)
     for function in functions:
         for instruction in function.instructions():
@@ -68,7 +71,7 @@ class _Namer:
         self._module, self._debug, self._members = module, debug, members
         self._definitions = function.definitions()
         self._variables = debug.variable_names(function)
-        stores = (i.values for i in function.instructions() if i.opcode == "store")
+        stores = (store.values for store in function.with_opcode("store"))
         pairs = [(value, address) for value, address, *_ in stores]
         self._stored, self._sources = dict(pairs), {address: value for value, address in reversed(pairs)}
 
@@ -90,7 +93,7 @@ class _Namer:
     def exposed_member(self) -> str:
         """The member that an accessor such as `double &x(int i) { return m_x[i]; }` hands out."""
         end = self._function.blocks[0].terminator
-        calls_own = any(i.callee in self._others for i in self._function.blocks[0].instructions)
+        calls_own = any(instruction.callee in self._others for instruction in self._function.blocks[0].instructions)
         name = self.name(end.values[0]) if end.opcode == "ret" and end.values and not calls_own else ""
         return name if name in self._members.values() else ""
 

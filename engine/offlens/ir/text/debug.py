@@ -46,7 +46,7 @@ class DebugInfo:
 
     def rename_outlined(self) -> None:
         """Gives each outlined function the name of the one around it for good, since inlining loses the link."""
-        for subprogram, name in [(each, self.function_name(each)) for each in self._outlined_from]:
+        for subprogram, name in [(outlined, self.function_name(outlined)) for outlined in self._outlined_from]:
             self._module.rename_subprogram(subprogram, f"{name}.omp_outlined")
 
     def is_fortran(self, function: Function) -> bool:
@@ -60,13 +60,17 @@ class DebugInfo:
     @cached_property
     def _outlined_from(self) -> dict[str, str]:
         """The subprogram that each outlined one is a part of: the first to name it."""
-        made = {f.name: f.subprogram for f in self._module.functions if self.is_outlined(f.subprogram)}
+        made = {
+            function.name: function.subprogram
+            for function in self._module.functions
+            if self.is_outlined(function.subprogram)
+        }
         around: dict[str, str] = {}
         for function in self._module.functions if made else ():
-            named = (name for i in function.instructions() if ".omp" in i.text for name in symbols(i.text))
-            around |= {
-                made[n]: function.subprogram for n in named if made.get(n, function.subprogram) != function.subprogram
-            }
+            texts = (instruction.text for instruction in function.instructions() if ".omp" in instruction.text)
+            for name in (name for text in texts for name in symbols(text)):
+                if name in made and made[name] != function.subprogram:
+                    around[made[name]] = function.subprogram
         return around
 
     def _function_name(self, scope: str) -> str:
@@ -93,7 +97,7 @@ class DebugInfo:
         return Place(self.file(subprogram), line, 1, self.function_name(subprogram))
 
     def user_frames(self, instruction: Instruction) -> tuple[Place, ...]:
-        return tuple(f for f in self.frames(instruction.attachment("dbg")) if self.is_user(f.file))
+        return tuple(frame for frame in self.frames(instruction.attachment("dbg")) if self.is_user(frame.file))
 
     def inlined_at(self, instruction: Instruction) -> str:
         """Tells apart the inlined copies of one function."""
@@ -104,7 +108,7 @@ class DebugInfo:
         return unquote(self.node(node.get("var", variable)).get("name", ""))
 
     def _home(self, variable: str) -> str:
-        """OpenMP's private copies have no file of their own."""
+        """Returns the file that declares a variable. OpenMP's private copies take that of their scope."""
         is_copy = "file" not in self.node(variable) and self.variable_name(variable) != "this"
         return self.file(self.node(variable).get("scope", "") if is_copy else variable)
 

@@ -55,7 +55,9 @@ def split(text: str, separator: str = ",") -> list[str]:
 
 def unquote(text: str) -> str:
     """The text of an IR string or quoted name."""
-    raw = _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), text.strip('"').encode())
+    raw = _ESCAPE.sub(
+        lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), text.strip('"').encode()
+    )
     return raw.decode(errors="replace")
 
 
@@ -87,8 +89,8 @@ def _operand(text: str, implied_type: str = "") -> tuple[list[str], Operand]:
     """The keywords in front of `type attributes value`, and the operand itself."""
     words = split(text, " ")
     openers = _CONSTANT_EXPRESSIONS if words[-1].startswith("(") else ()
-    start = max((i for i, word in enumerate(words) if word in openers), default=len(words) - 1)
-    at = next((i for i, word in enumerate(words[:start]) if _TYPE_START.match(word)), None)
+    start = max((index for index, word in enumerate(words) if word in openers), default=len(words) - 1)
+    at = next((index for index, word in enumerate(words[:start]) if _TYPE_START.match(word)), None)
     if at is None:
         return words[:start], Operand(implied_type, " ".join(words[start:]))
     return words[:at], Operand(words[at], " ".join(words[start:]), tuple(words[at + 1 : start]))
@@ -114,14 +116,16 @@ class Parts:
 
 def _call_parts(body: str) -> Parts:
     words = split(body, " ")
-    at = next((i for i, word in enumerate(words) if _CALLEE.match(word)), None)
+    at = next((index for index, word in enumerate(words) if _CALLEE.match(word)), None)
     if at is None or "asm" in words[:at]:
         operands = tuple(Operand("", name) for name in symbols(body.partition(" to label")[0]))
         return Parts(operands=operands, callee="asm")
     callee = symbols(words[at])[0]
     arguments = split(words[at][len(callee) + 1 : -1])
     result = next((word for word in words[:at] if _TYPE_START.match(word)), "")
-    return Parts(result, tuple(_operand(a)[1] for a in arguments), (*words[:at], *words[at + 1 :]), callee)
+    return Parts(
+        result, tuple(_operand(argument)[1] for argument in arguments), (*words[:at], *words[at + 1 :]), callee
+    )
 
 
 def _parts(opcode: str, body: str) -> Parts:
@@ -246,16 +250,22 @@ class Block:
 
     @property
     def phis(self) -> list[Instruction]:
-        return [i for i in self.instructions if i.opcode == "phi"]
+        return [instruction for instruction in self.instructions if instruction.opcode == "phi"]
 
     @property
     def first_position(self) -> Instruction:
         """The first instruction in front of which code may be inserted."""
-        return next(i for i in self.instructions if i.opcode not in ("phi", "landingpad"))
+        return next(instruction for instruction in self.instructions if instruction.opcode not in ("phi", "landingpad"))
 
     def insert(self, before: Instruction, *texts: str) -> None:
         at = self.instructions.index(before)
         self.instructions[at:at] = [Instruction(text, self) for text in texts]
+
+    def rename_predecessors(self, renamed: dict[str, str]) -> None:
+        """Gives the blocks that its phis name their new names."""
+        for at, instruction in enumerate(self.instructions):
+            if instruction.opcode == "phi":
+                self.instructions[at] = instruction.with_predecessors(renamed)
 
     def debug_records(self) -> Iterator[DebugRecord]:
         for record in self.records:
@@ -278,7 +288,7 @@ class Function:
 
     @property
     def parameters(self) -> tuple[Operand, ...]:
-        return tuple(p for p in self._signature.operands if p.value != "...")
+        return tuple(operand for operand in self._signature.operands if operand.value != "...")
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -292,8 +302,11 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
+    def with_opcode(self, *opcodes: str) -> list[Instruction]:
+        return [instruction for instruction in self.instructions() if instruction.opcode in opcodes]
+
     def definitions(self) -> dict[str, Instruction]:
-        return {i.result: i for i in self.instructions() if i.result}
+        return {instruction.result: instruction for instruction in self.instructions() if instruction.result}
 
 
 @dataclass(frozen=True)
@@ -332,7 +345,7 @@ class Module:
         for line in (line for line in self.lines if line.startswith("@")):
             name = symbols(line[:4096])[0]
             words = split(line[len(name) + 3 : len(name) + 4096], " ")
-            at = next((i for i, word in enumerate(words) if word in ("global", "constant")), None)
+            at = next((index for index, word in enumerate(words) if word in ("global", "constant")), None)
             if at is not None:
                 debug = line.rpartition(", !dbg ")[2].partition(",")[0] if ", !dbg " in line else ""
                 found[name] = Global(name, words[at + 1].removesuffix(","), tuple(words[: at + 1]), debug)
@@ -362,19 +375,22 @@ class Module:
         location = self._add_node(f"!DILocation(line: 1, column: 1, scope: {node})")
         self.metadata[node] = _FILE_FIELD.sub(f"file: {own}", self.metadata[node])
         for block in function.blocks:
-            texts = (i.text if i.attachment("dbg") else f"{i.text}, !dbg {location}" for i in block.instructions)
+            texts = (
+                instruction.text if instruction.attachment("dbg") else f"{instruction.text}, !dbg {location}"
+                for instruction in block.instructions
+            )
             block.instructions = [Instruction(text, block) for text in texts]
 
     def spread_locations(self, function: Function, opcodes: tuple[str, ...]) -> None:
         """Gives these instructions a column each, to the right of the one that they share."""
         seen = Counter[str]()
         for block in function.blocks:
-            for at, each in enumerate(block.instructions):
-                old = each.attachment("dbg") if each.opcode in opcodes else ""
+            for at, instruction in enumerate(block.instructions):
+                old = instruction.attachment("dbg") if instruction.opcode in opcodes else ""
                 if column := _COLUMN_FIELD.search(self.metadata.get(old, "")):
                     seen[old] += 1
                     new = self._add_node(self.metadata[old].replace(column[0], f"column: {int(column[1]) + seen[old]}"))
-                    block.instructions[at] = Instruction(each.text.replace(f"!dbg {old}", f"!dbg {new}"), block)
+                    block.instructions[at] = Instruction(instruction.text.replace(f"!dbg {old}", f"!dbg {new}"), block)
 
     def _add_node(self, text: str) -> str:
         number = len(self.metadata)
@@ -400,7 +416,7 @@ class Module:
             out.append(function.header)
             for block in function.blocks:
                 out.append(f"{block.name[1:]}:")
-                texts = [i.text for i in block.instructions]
+                texts = [instruction.text for instruction in block.instructions]
                 out += [*texts[:-1], *(block.records if debug else ()), texts[-1]]
             out.append("}")
         nodes = "\n".join(f"{name} = {node}" for name, node in self.metadata.items())
@@ -432,5 +448,5 @@ def _read_function(header: str, lines: Iterator[str]) -> Function:
 def _current_block(function: Function) -> Block:
     """The block being read. An unnamed entry block has no label, and takes the first free number."""
     if not function.blocks:
-        function.blocks.append(Block(f"%{sum(p.value[1:].isdigit() for p in function.parameters)}"))
+        function.blocks.append(Block(f"%{sum(parameter.value[1:].isdigit() for parameter in function.parameters)}"))
     return function.blocks[-1]

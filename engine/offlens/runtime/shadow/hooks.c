@@ -31,8 +31,8 @@ WHEN(own->level > 0, ol_next, (Call *own), own->level = offlens_next(own->level)
 WHEN(own->level, ol_end, (Call *own), offlens_end(own->level, own->trips))
 WHEN(offlens_levels > depth, ol_unwound, (Word depth), offlens_end(depth + 1, -1))
 WHEN(offlens_levels, ol_update, (Site *site, char *at, Word bytes), offlens_update(site, (uintptr_t)at, bytes))
-WHEN(offlens_modeling && !idle, ol_steer, (Steer *own, char *at, Word bytes, Word idle),
-     offlens_steer(own, (uintptr_t)at, bytes))
+WHEN(offlens_modeling && !idle, ol_control_load, (ControlLoad *own, char *at, Word bytes, Word idle),
+     offlens_control_load(own, (uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_forget, (char *at, Word bytes), offlens_forget((uintptr_t)at, bytes))
 WHEN(offlens_levels, ol_reached, (Site *site), offlens_reached(site))
 WHEN(offlens_levels, ol_outside, (Site *site), offlens_outside(site))

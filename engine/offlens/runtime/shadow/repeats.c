@@ -1,9 +1,9 @@
 /* Recognises a call of an outermost marked loop that will make exactly the accesses of an earlier one.
 
-   `ir/analysis/steering.py` finds the values that decide a call's branches and addresses. Those computed before the loop are
-   hashed into its key. Those that it loads are noted here as it runs. A later call with that key, which finds the same
-   values in memory, can show nothing new. A call that is steered by what it wrote itself, or by code that cannot be
-   seen, is spoiled as a model for others. */
+   `ir/analysis/control_slice.py` finds the values that decide a call's branches and addresses. Those computed before
+   the loop are hashed into its key. Those that it loads are noted here as it runs. A later call with that key, which
+   finds the same values in memory, can show nothing new. A call whose course depends on what it wrote itself, or on
+   code that cannot be seen, is spoiled as a model for others. */
 #include "private.h"
 
 #include <string.h>
@@ -112,7 +112,7 @@ static int continues(const Stretch *stretch, uintptr_t address) {
   return stretch->step ? step == stretch->step : step >= stretch->element && step <= LONGEST_STEP;
 }
 
-void offlens_steer(Steer *own, uintptr_t address, size_t bytes) {
+void offlens_control_load(ControlLoad *own, uintptr_t address, size_t bytes) {
   if (was_written(address, bytes)) return (void)(offlens_modeling = 0);
   Stretch *stretch = own->call == levels[0].call ? own->stretch : 0;
   if (stretch && holds(stretch, address)) return;
@@ -120,7 +120,7 @@ void offlens_steer(Steer *own, uintptr_t address, size_t bytes) {
     stretch->step = address - stretch->last, stretch->last = address;
   } else {
     if (draft->count == MOST_STRETCHES) return (void)(offlens_modeling = 0);
-    *own = (Steer){levels[0].call, stretch = &draft->stretches[draft->count++]};
+    *own = (ControlLoad){levels[0].call, stretch = &draft->stretches[draft->count++]};
     *stretch = (Stretch){.first = address, .last = address, .element = bytes};
   }
   stretch->digest += digest_by_size((const char *)address, address, bytes);

@@ -47,7 +47,7 @@ typedef struct Marked {
 typedef struct {
   Word call;
   struct Stretch *stretch;
-} Steer;
+} ControlLoad;
 
 enum { REPEATED = -1 }; /* the level of a call that makes the accesses of an earlier one */
 
@@ -77,7 +77,7 @@ EXPORT void offlens_read4(Site *site, uintptr_t address);
 EXPORT void offlens_read8(Site *site, uintptr_t address);
 EXPORT void offlens_write(Site *site, uintptr_t address, size_t bytes);
 EXPORT void offlens_update(Site *site, uintptr_t address, size_t bytes);
-EXPORT void offlens_steer(Steer *own, uintptr_t address, size_t bytes);
+EXPORT void offlens_control_load(ControlLoad *own, uintptr_t address, size_t bytes);
 EXPORT void offlens_forget(uintptr_t address, size_t bytes);
 EXPORT void offlens_reached(Site *site);
 EXPORT void offlens_outside(Site *site);

@@ -23,8 +23,8 @@ MOST_KEPT_BYTES = 4 << 30
 _SMALL_BYTES = 1 << 20  # such a file is copied whether or not a later run can need it
 
 
-class Keeper:
-    """Each method is told of a change that is about to be tried, and that may yet fail."""
+class Backup:
+    """Fills a Start. Each `before_` method is told of a change that is about to be tried, and that may yet fail."""
 
     def __init__(self, start: Start) -> None:
         self.start = start
@@ -52,7 +52,7 @@ class Keeper:
         self._read.add(inode)
 
     def before_naming(self, path: str) -> None:
-        """Something is made at the path, or what is there gets another name or other attributes."""
+        """Notes what is at a path, before something is made there or it gets another name or other attributes."""
         if path in self.start.names:
             return
         status = status_of(path)
@@ -69,7 +69,7 @@ class Keeper:
         self.start.names[path] = self._numbers[inode]
 
     def before_writing(self, path: str, empties: bool = False, appends: bool = False) -> None:
-        """A large file is not copied if it only grows, or if it is emptied unread."""
+        """Copies a file before it is written. A large one is not copied if it only grows, or is emptied unread."""
         number = self._intact(path)
         if number is None:
             return
@@ -83,7 +83,7 @@ class Keeper:
             self._copy(path, number)
 
     def before_removing(self, path: str) -> None:
-        """A hard link keeps a large file at no cost."""
+        """Saves a file before it is removed: a large one by a hard link, which costs nothing."""
         number = self._intact(path)
         if number is None:
             return
@@ -113,7 +113,7 @@ class Keeper:
         return None if number in self._overwritten else number
 
     def _copy(self, path: str, number: int) -> None:
-        """The program's own writes must still fit on the disk afterwards."""
+        """Copies an original into the start's folder, if the program's own writes then still fit on the disk."""
         original, copy = self.start.originals[number], os.path.join(self.start.folder, str(number))
         if original.size_bytes > min(self._room_bytes, shutil.disk_usage(self.start.folder).free // 4):
             return
@@ -154,7 +154,7 @@ class Keeper:
         start.left = {path: Left.now(path, number is None) for path, number in start.names.items()}
 
     def _settle(self, number: int, path: str, status: os.stat_result | None) -> None:
-        """`path` is where the original's inode is now."""
+        """Records where an original's content is after the run, and its state. `path` is where its inode is now."""
         original = self.start.originals[number]
         is_unchanged = status and (status.st_size, status.st_mtime_ns) == (original.size_bytes, original.modified_ns)
         if original.copy and path and os.path.samefile(path, self.start.content_of(original)):

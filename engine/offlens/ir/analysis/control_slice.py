@@ -9,18 +9,22 @@ _DECIDING = ("br", "switch", "indirectbr", "ret", "alloca")
 _UNREPEATABLE = ("atomicrmw", "cmpxchg", "va_arg", "landingpad")
 
 
-class Steering:
-    """Whatever is passed to another function, or returned, is taken to steer it."""
+class ControlSlice:
+    """All that branches and addresses are computed from. What is passed to other code, or returned, counts too."""
 
     def __init__(self, facts: FunctionFacts, loop: NaturalLoop | None) -> None:
         instructions, accesses = facts.instructions(loop), facts.accesses_in(loop)
-        deciding = (i for i in instructions if i.opcode in _DECIDING or facts.unit.is_real_call(i))
+        deciding = (
+            instruction
+            for instruction in instructions
+            if instruction.opcode in _DECIDING or facts.unit.is_real_call(instruction)
+        )
         pending = [operand for instruction in deciding for operand in instruction.parts.operands]
         pending += [Operand("ptr", access.pointer) for access in accesses]
         pending += [access.length for access in accesses if access.length]
         self.instructions: set[Instruction] = set()
         self.inputs: dict[str, Operand] = {}  # that are computed before the loop
-        for operand in (each for each in pending if each.value.startswith("%")):
+        for operand in (operand for operand in pending if operand.value.startswith("%")):
             definition = facts.definitions.get(operand.value)
             if definition is None or (loop and definition.block not in loop.blocks):
                 self.inputs[operand.value] = operand
