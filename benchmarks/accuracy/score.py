@@ -172,7 +172,10 @@ def report(rows: list[Row], predictions: list[Prediction], options: argparse.Nam
     )
     print(
         "Ranges from all kernels:",
-        {str(k): tuple(round(e, 2) for e in residuals(ratios, names, kinds, k)) for k in sorted({*kinds, "compute"})},
+        {
+            str(k): tuple(round(error, 2) for error in residuals(ratios, names, kinds, k))
+            for k in sorted({*kinds, "compute"})
+        },
     )
     print(
         "Best fit to all kernels: "

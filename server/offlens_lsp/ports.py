@@ -30,7 +30,7 @@ class Ports:
 
     def obstacle(self) -> str | None:
         """Why nothing can be ported now. The rewriter reads the analysed files from disk."""
-        for document in (each for each in self._documents.values() if self._state.holds(each.path)):
+        for document in (document for document in self._documents.values() if self._state.holds(document.path)):
             if not self._state.anchors(document).is_identical:
                 name = os.path.basename(document.path)
                 return f"{name} has changed since it was analysed. Save it and analyze again."
@@ -39,12 +39,14 @@ class Ports:
     def judge(self, analysis: Analysis) -> None:
         """Finds out in the background which ports would be refused."""
         projection, lanes = analysis.projection, self._runs.lanes
-        verdicts = projection.sources, [(each.loop.id, each.dependency_type) for each in projection.loops]
+        verdicts = projection.sources, [(result.loop.id, result.dependency_type) for result in projection.loops]
         if verdicts != self._judged:
             lanes.cancel(Lane.JUDGE)
             self.refusals, self._judged, self._complete = {}, verdicts, False
         threshold = self._client.preferences.hot_threshold_percent
-        loops = tuple(each.loop.id for each in projection.loops if each.offloaded or analysis.is_hot(each, threshold))
+        loops = tuple(
+            result.loop.id for result in projection.loops if result.offloaded or analysis.is_hot(result, threshold)
+        )
         idle = not lanes.is_busy(Lane.PROGRAM) and not lanes.is_busy(Lane.JUDGE)
         if idle and loops and projection.device and not self._complete and self._runs.is_allowed:
             self._client.spawn(lanes.start(Lane.JUDGE, lambda: self._judge(loops)))
@@ -87,8 +89,11 @@ class Ports:
         changes = list(self._changes(port))
         if self._client.can("workspace.workspace_edit.document_changes"):
             return types.WorkspaceEdit(document_changes=changes)
-        edits = (each for each in changes if isinstance(each, types.TextDocumentEdit))
-        plain = {each.text_document.uri: [e for e in each.edits if isinstance(e, types.TextEdit)] for each in edits}
+        edits = (change for change in changes if isinstance(change, types.TextDocumentEdit))
+        plain = {
+            change.text_document.uri: [edit for edit in change.edits if isinstance(edit, types.TextEdit)]
+            for change in edits
+        }
         return types.WorkspaceEdit(changes=plain)
 
     def _changes(self, port: Port) -> Iterator[types.CreateFile | types.TextDocumentEdit]:

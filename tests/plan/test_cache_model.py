@@ -65,7 +65,7 @@ KERNELS = {
     "product": (
         tiled(range(M), range(M)),
         lambda p: [
-            *(each for k in range(M) for each in (("a", p[0] * M + k), ("b", k * M + p[1]))),
+            *(element for k in range(M) for element in (("a", p[0] * M + k), ("b", k * M + p[1]))),
             ("c", p[0] * M + p[1]),
         ],
     ),
@@ -89,7 +89,7 @@ def simulate(name, capacity_bytes):
                     if array == "a" and name in ("gather", "skewed")
                     else [element // 4]
                 )
-                for sector in ((array, each) for each in sectors):
+                for sector in ((array, sector) for sector in sectors):
                     moved += 32 * (sector not in cache)
                     cache[sector] = None
                     cache.move_to_end(sector)
@@ -112,9 +112,9 @@ def test_dram_traffic(modelled, name, capacity_kb):
     changes = {"L2_size": capacity_kb << 10, "EU_count": 1, "Threads_per_unit": RESIDENT, "L1_size": 1}
     device = replace(load_device("v100").with_numbers(changes, "test"), designed_units=1)
     (result,) = (
-        each
-        for each in model.project(device, ModelOptions(), Constants(cache_share=1)).loops
-        if each.loop.id == ids[name]
+        result
+        for result in model.project(device, ModelOptions(), Constants(cache_share=1)).loops
+        if result.loop.id == ids[name]
     )
-    (level,) = (each for each in result.estimate.memory_levels if each.name == "DRAM")
+    (level,) = (level for level in result.estimate.memory_levels if level.name == "DRAM")
     assert level.traffic_bytes == pytest.approx(simulate(name, capacity_kb << 10), rel=0.3)

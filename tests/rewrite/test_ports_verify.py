@@ -56,7 +56,7 @@ def test_the_users_command_filters_what_varies(summing):
     noisy = ("--", "./app", "1000", "noisy")
     assert "line 2 is" in summing.offlens(*VERIFY, *noisy, status=1).stderr
     done = summing.offlens(*VERIFY, "--verify-command=grep -v process", "--format=json", *noisy)
-    assert [each["launches"] for each in json.loads(done.stdout)["verification"]["loops"]] == [1, 1]
+    assert [loop["launches"] for loop in json.loads(done.stdout)["verification"]["loops"]] == [1, 1]
 
 
 @needs_dpcpp
@@ -90,6 +90,6 @@ def test_cmake_builds_the_port_with_the_lines_that_it_is_given(workspace, tool, 
     tool("cmake", "--build", workspace.folder / "ported")
     if back_end != "cuda":
         outputs = {
-            tool(str(workspace.folder / each / "app"), "37", cwd=workspace.folder) for each in ("build", "ported")
+            tool(str(workspace.folder / folder / "app"), "37", cwd=workspace.folder) for folder in ("build", "ported")
         }
         assert len(outputs) == 1

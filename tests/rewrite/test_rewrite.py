@@ -67,7 +67,7 @@ def test_a_refusal_names_its_line_and_changes_nothing(refusing, loop, line, word
 def test_one_refusal_stops_the_whole_port(refusing):
     done = refusing.offlens("--rewrite=sycl", "--select=refusals.cpp:34,refusals.cpp:61", "--format=json", status=1)
     document = json.loads(done.stdout)
-    assert [each["line"] for each in document["refusals"]] == [34] and document["files"] == []
+    assert [refusal["line"] for refusal in document["refusals"]] == [34] and document["files"] == []
 
 
 def test_a_dry_run_answers_for_each_loop(refusing):
@@ -185,6 +185,6 @@ def test_the_manual_shows_ports_as_they_are_generated(workspace):
     for collect, rewrite, diff in shown:
         workspace.offlens(*collect.split())
         printed = re.split(r"(?m)^(?=--- )", workspace.offlens(*rewrite.split()).stdout)
-        own = "".join(each for each in printed if "\n+++ b/offlens_" not in each)
+        own = "".join(diff for diff in printed if "\n+++ b/offlens_" not in diff)
         key = re.compile(r"\(offlens \w{8}\)")  # it depends on the system's headers
         assert key.sub("", own) == key.sub("", diff)

@@ -40,11 +40,13 @@ class HostTraffic:
             for index, size in zip(reach.path, reach.lines_bytes, strict=True):
                 self._summed[index][reach.stream] += size
         self._distinct = [dict(self._within_spans(index)) for index in range(len(tree.instances))]
-        self._call_bytes = [_held(each) for each in self._distinct]
+        self._call_bytes = [_held(sizes) for sizes in self._distinct]
         iterations = [self._iteration(index) for index in range(len(tree.instances))]
-        self._iteration_bytes = [_held({s: max(sizes) for s, sizes in each.items()}) for each in iterations]
+        self._iteration_bytes = [_held({s: max(sizes) for s, sizes in iteration.items()}) for iteration in iterations]
         # Of what the loops inside an iteration touch, the share that an earlier one of them has not touched.
-        self._fresh = [{s: max(sizes) / (sum(sizes) or 1) for s, sizes in each.items()} for each in iterations]
+        self._fresh = [
+            {s: max(sizes) / (sum(sizes) or 1) for s, sizes in iteration.items()} for iteration in iterations
+        ]
 
     def _within_spans(self, index: int) -> Iterator[tuple[_Stream, float]]:
         """Accesses to one object may overlap: together they touch no more than the loop's span of it."""

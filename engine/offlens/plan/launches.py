@@ -11,7 +11,9 @@ from offlens.plan.traffic import TILES, Request, Traffic
 def plan_launches(run: KernelRun) -> tuple[KernelPlan, ...]:
     """One for each batch that was counted, in their order. `instance` is the number of the kernel."""
     return tuple(
-        _plan(number, batch, batch.work, run.cycle_bytes if sum(each.launches for each in kernel.batches) > 1 else 1e30)
+        _plan(
+            number, batch, batch.work, run.cycle_bytes if sum(batch.launches for batch in kernel.batches) > 1 else 1e30
+        )
         for number, kernel in enumerate(run.kernels)
         for batch in kernel.batches
         if batch.work
@@ -21,9 +23,13 @@ def plan_launches(run: KernelRun) -> tuple[KernelPlan, ...]:
 def _plan(number: int, batch: Batch, work: Work, cycle_bytes: float) -> KernelPlan:
     """A work-group's L1 is taken to keep what the group loads again."""
     items = max(batch.work_items, 1.0)
-    known = [(0.0, 0.0), *(each for each in work.footprints if each[0] < items), (items, work.unique_bytes)]
+    known = [
+        (0.0, 0.0),
+        *(footprint for footprint in work.footprints if footprint[0] < items),
+        (items, work.unique_bytes),
+    ]
     traffic = Traffic(
-        requests=[Request(each.count, each.size_bytes, each.pieces, each.writes) for each in work.accesses],
+        requests=[Request(access.count, access.size_bytes, access.pieces, access.writes) for access in work.accesses],
         group_bytes=[work.group_bytes] * 3,
         tiles_bytes=np.minimum(np.interp(TILES, *np.array(known).T), work.unique_bytes).tolist(),
         unique_bytes=work.unique_bytes,
@@ -31,7 +37,7 @@ def _plan(number: int, batch: Batch, work: Work, cycle_bytes: float) -> KernelPl
         atomic_queue=work.atomic_queue,
         local_bytes=work.local_bytes or 0.0,
     )
-    instructions = sum(sum(each.values()) for each in (work.operations, work.idle_operations, work.instructions))
+    instructions = sum(sum(counts.values()) for counts in (work.operations, work.idle_operations, work.instructions))
     return KernelPlan(
         instance=number,
         range=Range((), ()),

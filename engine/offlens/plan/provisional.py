@@ -31,7 +31,7 @@ def edited_profile(profile: Profile, old: Bodies, loops: Sequence[Loop], new: Bo
             if was and now and _reach(was) == _reach(now):
                 instances[index] = _adapted(instances[index], was, now)
             else:
-                unknown |= {instances[each].loop for each in (index, *tree.ancestors(index))}
+                unknown |= {instances[outer].loop for outer in (index, *tree.ancestors(index))}
     checks = {loop: check for loop, check in profile.checks.items() if loop not in edited}
     return replace(profile, counts=replace(profile.counts, instances=tuple(instances)), checks=checks), edited - unknown
 
@@ -82,12 +82,14 @@ def _evidence(seen: Evidence, copies: Sequence[Body]) -> Evidence:
     )
     uncounted = any(proof.test is None or proof.searches for proof in proofs)
     return Evidence(
-        carried=tuple(each for proof in proofs for each in proof.carried),
+        carried=tuple(variable for proof in proofs for variable in proof.carried),
         scalar_reductions=proofs[0].reductions,
         private=proofs[0].private,
         inductions=proofs[0].inductions,
-        dependences=tuple(each.dependence for proof in proofs for each in proof.dependences if each.least_trips <= 2),
+        dependences=tuple(
+            found.dependence for proof in proofs for found in proof.dependences if found.least_trips <= 2
+        ),
         memory_reductions=proofs[0].memory_reductions,
-        doubts=("it has not run since it was edited",) * unsettled,
-        obstacle=seen.obstacle or "its trip count is not known when it starts" * uncounted,
+        doubts=("it has not run since it was edited",) if unsettled else (),
+        obstacle=seen.obstacle or ("its trip count is not known when it starts" if uncounted else ""),
     )

@@ -12,19 +12,21 @@ def for_one_gpu(counts: Counts, ranks_per_gpu: int) -> Counts:
     share = ranks_per_gpu / counts.ranks
     functions = (
         replace(
-            each,
-            operations=_each(each.operations, share),
-            loaded_bytes=_part(each.loaded_bytes, share),
-            stored_bytes=_part(each.stored_bytes, share),
+            work,
+            operations=_each(work.operations, share),
+            loaded_bytes=_part(work.loaded_bytes, share),
+            stored_bytes=_part(work.stored_bytes, share),
         )
-        for each in counts.functions
+        for work in counts.functions
     )
     return replace(
         counts,
-        instances=tuple(_instance(each, _part(each.calls, share) / each.calls) for each in counts.instances),
+        instances=tuple(
+            _instance(instance, _part(instance.calls, share) / instance.calls) for instance in counts.instances
+        ),
         functions=tuple(functions),
-        objects=tuple(replace(each, count=_part(each.count, share)) for each in counts.objects),
-        flows=tuple(replace(each, count=_part(each.count, share)) for each in counts.flows),
+        objects=tuple(replace(object, count=_part(object.count, share)) for object in counts.objects),
+        flows=tuple(replace(flow, count=_part(flow.count, share)) for flow in counts.flows),
         ranks=ranks_per_gpu,
     )
 
@@ -41,20 +43,20 @@ def _instance(whole: Instance, share: float) -> Instance:
     names = ("calls", "iterations", "lockstep_iterations", "measured_calls", "loaded_bytes", "stored_bytes")
     spans = (
         replace(
-            each,
-            instances=each.instances * share,
-            needed_bytes=each.needed_bytes * share,
-            written_bytes=each.written_bytes * share,
-            touched_bytes=each.touched_bytes * share,
+            use,
+            instances=use.instances * share,
+            needed_bytes=use.needed_bytes * share,
+            written_bytes=use.written_bytes * share,
+            touched_bytes=use.touched_bytes * share,
         )
-        for each in whole.spans
+        for use in whole.spans
     )
     return replace(
         whole,
         **{name: _part(getattr(whole, name), share) for name in names},  # type: ignore[arg-type]
         operations=_each(whole.operations, share),
         hoistable=_each(whole.hoistable, share),
-        accesses=tuple(replace(each, count=_part(each.count, share)) for each in whole.accesses),
-        branches=tuple(replace(each, operations=_each(each.operations, share)) for each in whole.branches),
+        accesses=tuple(replace(access, count=_part(access.count, share)) for access in whole.accesses),
+        branches=tuple(replace(branch, operations=_each(branch.operations, share)) for branch in whole.branches),
         spans=tuple(spans),
     )

@@ -48,7 +48,8 @@ def extrapolate(runs: Sequence[tuple[float, Profile]], target: float) -> Profile
     law, trees = _Law(far_size, near_size, target), (LoopTree(far), LoopTree(near))
     earlier = dict(zip(_identities(trees[0]), far.counts.instances, strict=True))
     pairs = [
-        (earlier.get(key, each), each) for key, each in zip(_identities(trees[1]), near.counts.instances, strict=True)
+        (earlier.get(key, instance), instance)
+        for key, instance in zip(_identities(trees[1]), near.counts.instances, strict=True)
     ]
     counts = replace(near.counts, instances=tuple(_instance(law, *pair) for pair in pairs))
     counts = _with_objects_and_flows(law, far.counts, counts)
@@ -59,7 +60,7 @@ def extrapolate(runs: Sequence[tuple[float, Profile]], target: float) -> Profile
 def _identities(tree: LoopTree) -> list[tuple[object, ...]]:
     keys: list[tuple[object, ...]] = []
     for index, instance in enumerate(tree.instances):
-        path = tuple(tree.instances[each].loop for each in (index, *tree.ancestors(index)))
+        path = tuple(tree.instances[outer].loop for outer in (index, *tree.ancestors(index)))
         keys.append((path, instance.functions, sum(key[:2] == (path, instance.functions) for key in keys)))
     return keys
 
@@ -67,7 +68,7 @@ def _identities(tree: LoopTree) -> list[tuple[object, ...]]:
 def _instance(law: _Law, far: Instance, near: Instance) -> Instance:
     alike = [(a.variable, a.writes) for a in far.accesses] == [(a.variable, a.writes) for a in near.accesses]
     growth = law(far.iterations, near.iterations) / max(near.iterations, 1)
-    origins = [{a.object: a for a in reversed(each.accesses)} for each in (far, near)]
+    origins = [{a.object: a for a in reversed(instance.accesses)} for instance in (far, near)]
     accesses = (
         _access(law, a, b, origins[0][a.object], origins[1][b.object])
         if alike
@@ -121,7 +122,7 @@ def _access(law: _Law, far: Access, near: Access, far_origin: Access, near_origi
 
 
 def _with_objects_and_flows(law: _Law, far: Counts, near: Counts) -> Counts:
-    sizes = {(each.name, each.place): each.largest_bytes for each in far.objects}
+    sizes = {(object.name, object.place): object.largest_bytes for object in far.objects}
     objects = (
         replace(o, largest_bytes=law.count(sizes.get((o.name, o.place), 0), o.largest_bytes)) for o in near.objects
     )

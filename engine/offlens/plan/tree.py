@@ -51,8 +51,8 @@ class LoopTree:
 
     def subtree(self, index: int) -> list[int]:
         found = [index]
-        for each in found:
-            found += self.children[each]
+        for parent in found:
+            found += self.children[parent]
         return found
 
     def threads(self, loop: int) -> int:
@@ -79,6 +79,6 @@ class LoopTree:
                 self.samples[index] += samples * weight / sum(weights)
 
     def _misfit(self, index: int, loops: frozenset[int], functions: frozenset[str]) -> tuple[int, int]:
-        own_loops = {self.instances[each].loop for each in (index, *self.ancestors(index))} - {0}
+        own_loops = {self.instances[outer].loop for outer in (index, *self.ancestors(index))} - {0}
         own_functions = {place.function for place in self.instances[index].functions}
         return len(loops ^ own_loops), len(functions ^ own_functions)

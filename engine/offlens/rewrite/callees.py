@@ -14,7 +14,7 @@ _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]
 def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits) -> set[str]:
     """Returns the files that it changed."""
     files = set()
-    for callee in (each for each in kernel.trace.callees.values() if not each.copied):
+    for callee in (callee for callee in kernel.trace.callees.values() if not callee.copied):
         definition, declaration = callee.definition, callee.declaration
         is_apart = definition.unit is not declaration.unit
         if definition.is_lambda:
@@ -31,9 +31,9 @@ def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits)
                 raise declaration.refusal(
                     f"`{definition.name}` is C, which a kernel in C++ cannot call. Move it to a header."
                 )
-            for each in (*_declarations(declaration), *_declarations(definition)):
-                _put_marker(each, edits)
-                files.add(each.file)
+            for declared in (*_declarations(declaration), *_declarations(definition)):
+                _put_marker(declared, edits)
+                files.add(declared.file)
     return files
 
 
@@ -41,10 +41,12 @@ def _declarations(function: Node) -> list[Node]:
     pattern = function.cursor.specialized_template
     if pattern is not None:
         defined = pattern.get_definition()
-        return [function.unit.declaration(each) for each in (pattern.canonical, defined) if each is not None]
-    return [each for each in function.unit.declarations if each.kind in FUNCTIONS and each.key == function.key] or [
-        function
-    ]
+        return [function.unit.declaration(cursor) for cursor in (pattern.canonical, defined) if cursor is not None]
+    return [
+        declared
+        for declared in function.unit.declarations
+        if declared.kind in FUNCTIONS and declared.key == function.key
+    ] or [function]
 
 
 def _put_marker(function: Node, edits: Edits) -> None:

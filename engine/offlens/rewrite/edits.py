@@ -93,7 +93,9 @@ class Edits:
         data, end = self.original(node.file), node.statement_end
         rest = re.compile(rb"[ \t]*(//[^\r\n]*|/\*[^\r\n]*?\*/[ \t]*)?(?=\r?\n)").match(data, end)
         if rest and self.starts_line(node):
-            self.splice(node.file, rest.end(), rest.end(), "".join(f"\n{e}" for e in laid_out(lines, node.indent, "")))
+            self.splice(
+                node.file, rest.end(), rest.end(), "".join(f"\n{line}" for line in laid_out(lines, node.indent, ""))
+            )
         else:
             self.splice(node.file, end, end, "".join(f" {line}" for line in lines))
 
@@ -108,19 +110,24 @@ class Edits:
         )
         at, depth, guard = 0, 0, 0
         directives = list(_DIRECTIVE.finditer(code))
-        for number, each in enumerate(directives):
-            if code[directives[number - 1].end() if number else 0 : each.start()].strip() and not depth - guard:
+        for number, directive in enumerate(directives):
+            if code[directives[number - 1].end() if number else 0 : directive.start()].strip() and not depth - guard:
                 break
             is_guard = (
-                number == 1 and each[1] == b"define" and each[2] == directives[0][2] and directives[0][1] == b"if"
+                number == 1
+                and directive[1] == b"define"
+                and directive[2] == directives[0][2]
+                and directives[0][1] == b"if"
             )
             guard += is_guard and not code[directives[-1].end() :].strip() and directives[-1][1] == b"endif"
-            depth += (each[1] == b"if") - (each[1] == b"endif")
-            if each[1] == b"include" and depth == guard:
-                at = each.start()
+            depth += (directive[1] == b"if") - (directive[1] == b"endif")
+            if directive[1] == b"include" and depth == guard:
+                at = directive.start()
                 break
-            is_setting = is_guard or each[1] == b"pragma once" or each[2].startswith(b"_") or each[1] == b"endif"
-            at = each.end() if is_setting and depth == guard else at
+            is_setting = (
+                is_guard or directive[1] == b"pragma once" or directive[2].startswith(b"_") or directive[1] == b"endif"
+            )
+            at = directive.end() if is_setting and depth == guard else at
         at = at or code.rfind(b"\n", 0, len(code) - len(code.lstrip())) + 1
         self._splices[file] = {(skipped + at, skipped + at, line): None, **self._splices.get(file, {})}
 
@@ -129,7 +136,7 @@ class Edits:
         for file, splices in sorted(self._splices.items()):
             data, pieces, at = self.original(file), [], 0
             ending = "\r\n" if data.count(b"\r\n") * 2 > data.count(b"\n") else "\n"
-            for start, end, text in sorted(splices, key=lambda each: each[:2]):
+            for start, end, text in sorted(splices, key=lambda edit: edit[:2]):
                 pieces += [data[at:start], encoded(text.replace("\n", ending))]
                 at = max(at, end)
             found.append(Change(file, self._originals[file], b"".join([*pieces, data[at:]])))

@@ -20,7 +20,7 @@ _MOST_PLACES = 6
 
 def device_units(program: Program, port: Port) -> list[str]:
     """The files to compile for the device."""
-    holding = (each.file for each in program.units if not set(port.device_files).isdisjoint(each.reads))
+    holding = (unit.file for unit in program.units if not set(port.device_files).isdisjoint(unit.reads))
     return [*dict.fromkeys(holding), *port.companions]
 
 
@@ -44,10 +44,11 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
     if port.companions:
         yield f"{_names(port.companions, os.getcwd())} needs the -D and -I options of the C file beside it."
     if port.scopes:
-        places = ", ".join(f"{os.path.basename(each.file)}:{each.line}" for each in port.scopes)
-        pauses = [f"{os.path.basename(each.file)}:{each.line}" for each in port.pauses]
-        more = f" and {len(pauses) - _MOST_PLACES} more places" * (len(pauses) > _MOST_PLACES)
-        back = f" It comes back for the host code at {', '.join(pauses[:_MOST_PLACES])}{more}." * bool(pauses)
+        places = ", ".join(f"{os.path.basename(scope.file)}:{scope.line}" for scope in port.scopes)
+        pauses = [f"{os.path.basename(pause.file)}:{pause.line}" for pause in port.pauses]
+        if len(pauses) > _MOST_PLACES:
+            pauses[_MOST_PLACES:] = [f"and {len(pauses) - _MOST_PLACES} more places"]
+        back = f" It comes back for the host code at {', '.join(pauses)}." if pauses else ""
         duty = f"New host code there must be marked as {os.path.basename(port.header)} says."
         yield f"Data stays on the device from {places} on.{back} {duty}"
 
@@ -67,7 +68,8 @@ def _cmake(program: Program, projection: Projection, port: Port, back_end: BackE
 
 
 def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Device | None) -> Iterator[str]:
-    results, ported = {each.loop.id: each for each in projection.loops}, {each.site.loop.id for each in port.kernels}
+    results = {result.loop.id: result for result in projection.loops}
+    ported = {kernel.site.loop.id for kernel in port.kernels}
     for kernel in port.kernels:
         loop = kernel.site.loop
         yield from (f"{loop.position}: {text}" for text in kernel.stated.warnings)
@@ -75,8 +77,12 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
             yield f"{loop.position}: The kernel computes in double, and {device.label} has no FP64. Use float."
     for group in projection.reuse_groups:
         estimates = ((loop, results[loop].estimate) for loop in group.loops if loop in ported)
-        gaining = [loop for loop, e in estimates if e and e.with_reuse and e.with_reuse.time_s < 0.9 * e.time_s]
-        left = [results[each].loop.position for each in group.loops if each not in ported]
+        gaining = [
+            loop
+            for loop, estimate in estimates
+            if estimate and estimate.with_reuse and estimate.with_reuse.time_s < 0.9 * estimate.time_s
+        ]
+        left = [results[member].loop.position for member in group.loops if member not in ported]
         if gaining and (left or not port.kept.issuperset(gaining)):
             why = f"{', '.join(left[:_MOST_PLACES])} ported with it" if left else "data to stay on the device"
             position = results[gaining[0]].loop.position

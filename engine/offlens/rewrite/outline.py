@@ -15,15 +15,19 @@ def gap(reason: str) -> str:
 def insert(site: Site, refusal: Refusal, edits: Edits) -> None:
     """Ahead of the loop, which stays."""
     node = site.statement
-    named = (each.target for each in node.walk() if each.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") and each.target)
+    named = (part.target for part in node.walk() if part.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") and part.target)
     arrays = dict.fromkeys(
-        e.name for e in named if e and not node.holds(e) and e.type.sort in ("pointer", "array", "container")
+        variable.name
+        for variable in named
+        if variable and not node.holds(variable) and variable.type.sort in ("pointer", "array", "container")
     )
     head = " ".join(node.unit.text(node.file, node.start, node.loop_body.start).split())
     body = [f"// One iteration of: {head}", *Excerpts().inside(node.loop_body)]
+    reasons = [refusal.reason]
+    if not site.cxx:
+        reasons.append("SYCL is C++. Move this to a C++ file, behind an extern C function.")
     lines = [
-        gap(refusal.reason),
-        *[gap("SYCL is C++. Move this to a C++ file, behind an extern C function.")] * (not site.cxx),
+        *map(gap, reasons),
         *(gap(f"Copy {name} to memory from sycl::malloc_device, and back if the loop writes it.") for name in arrays),
         gap("Include <sycl/sycl.hpp>, use one queue for the program, give the range, and delete the loop below."),
         *braced(

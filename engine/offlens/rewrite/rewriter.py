@@ -53,10 +53,8 @@ class Rewriter:
 
     def ill_formed(self, loops: Sequence[int]) -> dict[int, Refusal]:
         """Of loops that can be ported otherwise, returns those whose ports would not compile."""
-        in_c, found = (
-            [loop for loop in loops if not is_fortran(self._program.loops[loop - 1].file)],
-            dict[int, Refusal](),
-        )
+        in_c = [loop for loop in loops if not is_fortran(self._program.loops[loop - 1].file)]
+        found = dict[int, Refusal]()
         for group in self.porter.groups_apart(in_c):
             found |= self._ill_formed(group)
         return found

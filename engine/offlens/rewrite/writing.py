@@ -64,15 +64,18 @@ class Writer:
         in_team = threads.is_shared_by_team(site)
         loop = [*(line.strip() for line in pragmas if not in_team), *Excerpts().statement(node)]
         if site.cxx or not self._back_end.needs_cxx:
-            blocks = [Block(each, self._back_end, self._sources.names(each.site.unit), setting) for each in instances]
-            lines, *others = (each.statement(loop) for each in blocks)
-            if any(each != lines for each in others):
+            blocks = [
+                Block(instance, self._back_end, self._sources.names(instance.site.unit), setting)
+                for instance in instances
+            ]
+            lines, *others = (block.statement(loop) for block in blocks)
+            if any(other != lines for other in others):
                 raise node.refusal("The instantiations of this template need different kernels. Port a specialisation.")
             may_decline, copies = blocks[0].may_decline, blocks[0].copies
             self.including.add(node.file)
             self.device_files.add(node.file)
-            for each in instances:
-                marked = callees.mark(self._sources, each, self._back_end, self._edits)
+            for instance in instances:
+                marked = callees.mark(self._sources, instance, self._back_end, self._edits)
                 self.device_files |= marked
                 if self._back_end.needs_cxx:  # the header defines the marker
                     self.including |= marked
@@ -115,7 +118,7 @@ class Writer:
         at = _above_comment(site.function, edits)
         edits.splice(site.function.file, at, at, "".join(f"{line}\n" for line in (*prototype, "")))
         self.including |= (
-            {site.loop.file} if setting.keeps or any("OFFLENS_" in e for e in made.call([], False)) else set()
+            {site.loop.file} if setting.keeps or any("OFFLENS_" in line for line in made.call([], False)) else set()
         )
         return made.call(loop, setting.keeps)
 
@@ -138,11 +141,13 @@ def _by_one_thread(lines: list[str]) -> list[str]:
 def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:
     """What a compiler would warn of once the serial loops are gone."""
     site = kernel.site
-    cells = (*(each.cell for each in kernel.scalars if not each.stated.is_live), *kernel.local_arrays)
+    cells = (*(scalar.cell for scalar in kernel.scalars if not scalar.stated.is_live), *kernel.local_arrays)
     functions = (
-        e for e in copies if e.closure or e.definition.cursor.storage_class.name == "STATIC" and not e.definition.scopes
+        callee
+        for callee in copies
+        if callee.closure or callee.definition.cursor.storage_class.name == "STATIC" and not callee.definition.scopes
     )
-    called = [each.closure or each.definition for each in functions if each.definition.unit is site.unit]
+    called = [callee.closure or callee.definition for callee in functions if callee.definition.unit is site.unit]
     found = []
     for declaration in dict.fromkeys(
         [*(cell.lineage[0].declaration for cell in cells), *filter(site.statement.names, called)]
@@ -150,13 +155,14 @@ def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node
         code = site.unit.declarations if declaration.kind == "FUNCTION_DECL" else [site.function]
         named = (
             node
-            for each in code
-            for node in each.walk()
+            for body in code
+            for node in body.walk()
             if node.kind == "DECL_REF_EXPR" and node.name == declaration.name
         )
         users = [next((loop for loop in ported if loop.holds(node)), None) for node in named]
         is_alone = (
-            sum(each.name == declaration.name and each.key != declaration.key for each in site.unit.declarations) == 0
+            sum(other.name == declaration.name and other.key != declaration.key for other in site.unit.declarations)
+            == 0
         )
         if all(users) and is_alone and declaration.cursor.specialized_template is None:
             found.append(declaration.name)

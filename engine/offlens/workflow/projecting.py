@@ -156,13 +156,16 @@ def candidates(profile: Profile, choices: Choices) -> list[int]:
     """The loops whose verdict could change a recommendation: undecided, and of use on the GPU if parallel."""
     model = Model(plan_program(profile, replace(choices.plan, assume_dependencies=False), None))
     if profile.counts is None:
-        return [each.loop.id for each in model.measured.loops if each.samples >= TOO_SHORT_SAMPLES]
-    results = {each.loop.id: each for each in model.project(choices.device, choices.model).loops}
+        return [measured.loop.id for measured in model.measured.loops if measured.samples >= TOO_SHORT_SAMPLES]
+    results = {result.loop.id: result for result in model.project(choices.device, choices.model).loops}
     ranged = {
-        loop for each in results.values() if each.offloaded and each.estimate for loop in each.estimate.plan.range
+        loop
+        for result in results.values()
+        if result.offloaded and result.estimate
+        for loop in result.estimate.plan.range
     }
     found = []
-    for result in (each for each in results.values() if each.checkable and each.estimate):
+    for result in (result for result in results.values() if result.checkable and result.estimate):
         assert result.estimate
         gains = (result.total_time_s or 0) > result.estimate.kernel_time_s + result.estimate.launch_tax_s
         settled_around = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lsprotocol import types
 
 from offlens.common.places import Place
-from offlens.common.units import range_text, speedup_text, time_text
+from offlens.common.units import plural, range_text, speedup_text, time_text
 from offlens.model.projection import LoopResult, Projection
 from offlens.report.lens import lens_of, shown_time
 from offlens.report.summary import assumed_count
@@ -40,7 +40,7 @@ def headline(projection: Projection) -> str | None:
     if device.changed:
         labels.append("changed parameters")
     if assumed := assumed_count(projection):
-        labels.append(f"{assumed} {'loops' if assumed > 1 else 'loop'} assumed parallel")
+        labels.append(f"{assumed} loop{plural(assumed)} assumed parallel")
     if shown is not program:
         labels.append("only with ports by hand")
     elif full is not program:

@@ -62,16 +62,18 @@ class Extents:
         """`entered` holds where the range is not empty."""
         self._sets, self._algebra, self._entered = polyhedra, polyhedra.algebra, entered
         self._pieces: dict[tuple[Value, Context], _Piece | None] = {}
-        self._usual = {each.element.steps[0] for each in accesses if all(isinstance(s, Counter) for s in each.context)}
+        self._usual = {
+            access.element.steps[0] for access in accesses if all(isinstance(s, Counter) for s in access.context)
+        }
 
     def of(self, array: Cell, accesses: Sequence[Access]) -> Extent:
-        if flat := next((each for each in accesses if self._runs_over_rows(each)), None):
+        if flat := next((access for access in accesses if self._runs_over_rows(access)), None):
             return whole(array.length) if array.length else Extent(missing=flat)
-        distinct = {(each.element.subscripts[0], each.context): each for each in accesses}
-        live = [each for each in distinct.values() if not self._sets.domain(each.context).is_empty()]
-        found = [(each, self._piece(each)) for each in live]
+        distinct = {(access.element.subscripts[0], access.context): access for access in accesses}
+        live = [access for access in distinct.values() if not self._sets.domain(access.context).is_empty()]
+        found = [(access, self._piece(access)) for access in live]
         exact = [piece for _, piece in found if piece and piece.is_exact]
-        rest = [(each, piece) for each, piece in found if not piece or not self._is_within(piece, exact)]
+        rest = [(access, piece) for access, piece in found if not piece or not self._is_within(piece, exact)]
         if array.length and any(piece is None for _, piece in rest):
             return whole(array.length)
         guessed, inspected = [], []
@@ -85,10 +87,10 @@ class Extents:
                 return Extent(missing=access)
         intervals = unclamped = self._intervals([*exact, *guessed])
         if guessed and array.length:
-            intervals = [self._clamped(each, array.length) for each in intervals]
+            intervals = [self._clamped(interval, array.length) for interval in intervals]
         assumed = (bool(guessed) and not array.length) or not all(map(inspectors.is_exact, inspected))
-        requires = tuple(dict.fromkeys(each for piece in (*exact, *guessed) for each in piece.requires))
-        is_certain = bool(inspected) or (not guessed and any(self._entered.is_subset(each.when) for each in exact))
+        requires = tuple(dict.fromkeys(condition for piece in (*exact, *guessed) for condition in piece.requires))
+        is_certain = bool(inspected) or (not guessed and any(self._entered.is_subset(piece.when) for piece in exact))
         return Extent(
             tuple(intervals), tuple(inspected), assumed, None, requires, is_certain, unclamped=tuple(unclamped)
         )
@@ -125,16 +127,16 @@ class Extents:
             for side, extreme in enumerate((image.dim_min(0), image.dim_max(0))):
                 ends[side] += Polynomial(((stride, 1),)) * algebra.polynomial(sets.number(extreme, when))
                 corners[side] = corners[side].intersect(affine.eq_set(extreme))
-        if len(parts) > 1 and not all(when.is_subset(sets.steady(each)) for each in corners):
+        if len(parts) > 1 and not all(when.is_subset(sets.steady(corner)) for corner in corners):
             return None
-        requires = tuple(each for stride in parts for each in self._signs(stride, when))
+        requires = tuple(sign for stride in parts for sign in self._signs(stride, when))
         return _Piece(ends[0], ends[1], when, is_exact, requires)
 
     def _signs(self, stride: Monomial, when: Set) -> list[Value]:
         atoms = (self._algebra.atoms[name] for name in stride)
-        doubtful = (each for each in atoms if each.kind != "unsigned" and (each.constant is None or each.constant < 0))
-        unproved = (e for e in doubtful if not self._sets.is_never_negative(self._algebra.polynomial(e), when))
-        return [values.binary(">=", each, ZERO) for each in unproved]
+        doubtful = (atom for atom in atoms if atom.kind != "unsigned" and (atom.constant is None or atom.constant < 0))
+        unproved = (atom for atom in doubtful if not self._sets.is_never_negative(self._algebra.polynomial(atom), when))
+        return [values.binary(">=", atom, ZERO) for atom in unproved]
 
     def _is_within(self, piece: _Piece, others: Sequence[_Piece]) -> bool:
         def covers(other: _Piece) -> bool:
@@ -157,23 +159,25 @@ class Extents:
             for g in groups
         ]
         for piece in list(joined):
-            if self._is_within(piece, others := [each for each in joined if each is not piece]):
+            if self._is_within(piece, others := [other for other in joined if other is not piece]):
                 joined = others
         return [self._interval(piece) for piece in joined]
 
     def _extreme(self, candidates: list[Polynomial], when: Set, sign: int) -> Polynomial:
         """The least of them, or with a sign of -1 the greatest."""
         kept: list[Polynomial] = []
-        for each in dict.fromkeys(candidates):
-            if not any(self._sets.is_never_negative((each - other).times(sign), when) for other in kept):
-                kept = [o for o in kept if not self._sets.is_never_negative((o - each).times(sign), when)] + [each]
+        for candidate in dict.fromkeys(candidates):
+            if not any(self._sets.is_never_negative((candidate - other).times(sign), when) for other in kept):
+                kept = [o for o in kept if not self._sets.is_never_negative((o - candidate).times(sign), when)] + [
+                    candidate
+                ]
         function = "offlens_min" if sign > 0 else "offlens_max"
-        texts = (self._algebra.value(each, wide=True) for each in kept)
+        texts = (self._algebra.value(limit, wide=True) for limit in kept)
         return self._algebra.polynomial(reduce(lambda one, other: values.call(function, (one, other)), texts))
 
     def _interval(self, piece: _Piece) -> Interval:
-        first, end = (self._algebra.value(each, wide=True) for each in (piece.first, piece.end))
-        is_harmless = all(each.operator != "load" for each in (*first.walk(), *end.walk()))
+        first, end = (self._algebra.value(limit, wide=True) for limit in (piece.first, piece.end))
+        is_harmless = all(part.operator != "load" for part in (*first.walk(), *end.walk()))
         if is_harmless and self._sets.is_never_negative(piece.first - piece.end, self._entered.subtract(piece.when)):
             return Interval(first, end)
         return Interval(first, end, self._sets.condition(piece.when, self._entered))
@@ -187,8 +191,8 @@ class Extents:
     def fills(self, writes: Sequence[Access], interval: Interval) -> bool:
         """Whether the writes reach every element of a one-dimensional interval."""
         sets = self._sets
-        certain = [each for each in writes if len(each.element.steps) == 1]
-        pairs = [(sets.affine(each.element.subscripts[0]), sets.domain(each.context)) for each in certain]
+        certain = [access for access in writes if len(access.element.steps) == 1]
+        pairs = [(sets.affine(access.element.subscripts[0]), sets.domain(access.context)) for access in certain]
         images = [sets.image([one], domain) for one, domain in pairs if sets.is_exact(one) and sets.is_exact(domain)]
         probe = values.index("?element", "int")
         bounds = (
@@ -201,8 +205,10 @@ class Extents:
 
     def iterations(self, access: Access) -> Value | None:
         """How often an access is made, where its loops form a box."""
-        counters = [each for each in access.context if isinstance(each, Counter)]
-        counts = [each.count for each in counters if each.count and not each.count.varies and each.stop == ZERO]
+        counters = [step for step in access.context if isinstance(step, Counter)]
+        counts = [
+            counter.count for counter in counters if counter.count and not counter.count.varies and counter.stop == ZERO
+        ]
         if len(counts) != len(access.context):
             return None
         return self._algebra.tidy(reduce(lambda one, other: values.binary("*", one, other), counts, ONE))

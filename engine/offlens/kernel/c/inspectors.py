@@ -57,10 +57,10 @@ def _known_part(condition: Value) -> Value:
 
 def needed(context: Context, subscripts: Sequence[Value], kept: int = 0) -> Context | None:
     """The loops and conditions that decide the subscripts. The first `kept` loops stay in any case."""
-    varies = frozenset[str]().union(*(each.varies for each in subscripts))
+    varies = frozenset[str]().union(*(subscript.varies for subscript in subscripts))
     found: list[Counter | Value] = []
     for position, step in reversed(list(enumerate(context))):
-        is_kept = sum(isinstance(each, Counter) for each in context[:position]) < kept
+        is_kept = sum(isinstance(outer, Counter) for outer in context[:position]) < kept
         if isinstance(step, Counter) and (step.index.text in varies or is_kept):
             if not _is_finite(step):
                 return None
@@ -69,9 +69,10 @@ def needed(context: Context, subscripts: Sequence[Value], kept: int = 0) -> Cont
             continue
         runs = values.binary(">", step.count, ZERO) if isinstance(step, Counter) and step.count else TRUE
         condition = runs if isinstance(step, Counter) else _known_part(step)
-        found += [condition] * (condition != TRUE)
+        if condition != TRUE:
+            found.append(condition)
         varies |= condition.varies
-    return tuple(reversed(found)) if all(each.known for each in subscripts) else None
+    return tuple(reversed(found)) if all(subscript.known for subscript in subscripts) else None
 
 
 def can_follow(access: Access) -> bool:
@@ -91,4 +92,4 @@ def inputs(accesses: Sequence[Access]) -> Iterator[Value]:
             parts = (
                 (step.first, step.condition, step.stop, step.count or ZERO) if isinstance(step, Counter) else (step,)
             )
-            yield from (each for part in parts for each in part.walk() if each.known)
+            yield from (value for part in parts for value in part.walk() if value.known)

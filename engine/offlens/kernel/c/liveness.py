@@ -16,7 +16,7 @@ def is_live(cell: Cell, site: Site) -> bool:
     variable = cell.lineage[0].declaration
     if cell.parent is None and cell.name in privatised(site.statement) and not cell.is_pointer:
         return False
-    if any(each.type.is_reference or each.name == "*" for each in cell.lineage) or variable.is_global:
+    if any(link.type.is_reference or link.name == "*" for link in cell.lineage) or variable.is_global:
         return True
     if cell.is_pointer and not cell.type.is_plain and cell.type.sort == "array":
         return True
@@ -36,8 +36,8 @@ def is_live(cell: Cell, site: Site) -> bool:
         if first or (parent.kind == "COMPOUND_STMT" and parent.holds(variable)):
             return first == "read"
         if parent.kind in LOOPS:
-            again = [each for each in parts if parent.kind != "FOR_STMT" or each is not parent.clauses[0]]
-            if any(_first([each], variable, site) == "read" for each in again):
+            again = [part for part in parts if parent.kind != "FOR_STMT" or part is not parent.clauses[0]]
+            if any(_first([statement], variable, site) == "read" for statement in again):
                 return True
         node = parent
     return False
@@ -62,7 +62,7 @@ def _first(statements: Sequence[Node], variable: Node, site: Site) -> _First:
         found = None if node is site.statement else _in(node.bare, variable, site)
         if found:
             return found if found == "read" or not may_skip else None
-        may_skip |= node.kind not in LOOPS and any(each.kind in _JUMPS for each in node.walk())
+        may_skip |= node.kind not in LOOPS and any(part.kind in _JUMPS for part in node.walk())
     return None
 
 

@@ -15,7 +15,7 @@ def may_overlap(
     """`strict` minds two that are only read, too."""
     writes: dict[Cell | Element, bool] = {array.cell: array.is_written for array in arrays}
     buffers = set(writes)
-    written = {each.cell for each in scalars}
+    written = {scalar.cell for scalar in scalars}
     writes |= {cell: cell in written for cell in (use.cell for use in trace.uses) if is_exposed(cell, arrays)}
     writes |= dict.fromkeys(_bounds(trace), False)
     found = [
@@ -23,34 +23,34 @@ def may_overlap(
         for pair in combinations(writes, 2)
         if (writes[pair[0]] or writes[pair[1]] or (strict and buffers.issuperset(pair))) and _may_meet(*pair, buffers)
     ]
-    return [each for each in writes if any(each in pair for pair in found)]
+    return [written for written in writes if any(written in pair for pair in found)]
 
 
 def _bounds(trace: Trace) -> Iterator[Element]:
-    counts = (each.counter.count for each in trace.dimensions if each.counter.count)
-    return (each.place for count in counts for each in count.walk() if isinstance(each.place, Element))
+    counts = (dimension.counter.count for dimension in trace.dimensions if dimension.counter.count)
+    return (part.place for count in counts for part in count.walk() if isinstance(part.place, Element))
 
 
 def is_exposed(cell: Cell, arrays: Sequence[BoundArray]) -> bool:
     """Whether a variable may be part of an array."""
     if cell.is_pointer:
         return False
-    owners = [each for each in cell.lineage[:-1] if each.type.is_reference or each.name == "*"]
+    owners = [link for link in cell.lineage[:-1] if link.type.is_reference or link.name == "*"]
     in_element = any(owner.type.name in array.cell.type.element.parts for owner in owners for array in arrays)
     return cell.type.is_reference or in_element
 
 
 def _may_meet(one: Cell | Element, other: Cell | Element, buffers: set[Cell | Element]) -> bool:
-    cells = [each.array if isinstance(each, Element) else each for each in (one, other)]
+    cells = [place.array if isinstance(place, Element) else place for place in (one, other)]
     types: list[Type] = [
-        cell.type.element if each in buffers or isinstance(each, Element) else cell.type
-        for each, cell in zip((one, other), cells, strict=True)
+        cell.type.element if place in buffers or isinstance(place, Element) else cell.type
+        for place, cell in zip((one, other), cells, strict=True)
     ]
     if cells[0] == cells[1] or not types[0].may_alias(types[1]) or any(cell.type.is_restrict for cell in cells):
         return False
     if any(cell.is_pointer or cell.type.library_name == "span" for cell in cells):
         return True
-    ways = [[each for each in cell.lineage if each.type.is_reference or each.name == "*"] for cell in cells]
+    ways = [[link for link in cell.lineage if link.type.is_reference or link.name == "*"] for cell in cells]
     roots = [cell.lineage[0].declaration for cell in cells]
     is_younger = any(
         not way and root.kind == "VAR_DECL" and not root.is_global for way, root in zip(ways, roots, strict=True)

@@ -41,7 +41,7 @@ def privatised(loop: Node) -> set[str]:
     text = directive_above(loop) if "-fopenmp" in loop.unit.compilation.flags else ""
     clauses = re.findall(r"\b(first|last|)private\s*\(([^)]*)", text)
     own, last = (
-        {n for kind, each in clauses if (kind == "last") == wanted for n in re.findall(r"\w+", each)}
+        {n for kind, listed in clauses if (kind == "last") == wanted for n in re.findall(r"\w+", listed)}
         for wanted in (False, True)
     )
     return own - last

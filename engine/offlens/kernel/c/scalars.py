@@ -81,10 +81,10 @@ def _is_written_by_all_or_none(cell: Cell, uses: list[Use], trace: Trace) -> boo
 def _is_steady(use: Use, trace: Trace) -> bool:
     """Whether every work-item makes it if one does."""
     own = frozenset[str]()
-    for step in (step for step in use.context if step not in [each.counter for each in trace.dimensions]):
+    for step in (step for step in use.context if step not in [dimension.counter for dimension in trace.dimensions]):
         if isinstance(step, Counter):
             own |= step.index.varies
         parts = (step.first, step.condition, step.stop) if isinstance(step, Counter) else (step, FALSE)
-        if not all(each.varies <= own for each in parts):
+        if not all(part.varies <= own for part in parts):
             return False
     return True

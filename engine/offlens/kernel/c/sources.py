@@ -79,8 +79,8 @@ class Sources:
 
     def reading(self, file: str) -> list[Compilation]:
         return sorted(
-            (each for each in self.program.units if file in each.reads and not each.fortran),
-            key=lambda each: each.file != file,
+            (unit for unit in self.program.units if file in unit.reads and not unit.fortran),
+            key=lambda unit: unit.file != file,
         )
 
     def names(self, unit: Unit) -> Names:

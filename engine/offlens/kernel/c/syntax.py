@@ -145,15 +145,15 @@ class Node:
         found = libclang.initialiser(self.cursor)
         return None if found is None else Node(found, self.unit, self)
 
-    @property
+    @cached_property
     def parameters(self) -> list[Node]:
-        return [self.unit.declaration(each) for each in self.cursor.get_arguments()]
+        return [self.unit.declaration(argument) for argument in self.cursor.get_arguments()]
 
-    @property
+    @cached_property
     def body(self) -> Node | None:
         return next((child for child in reversed(self.children) if child.kind.endswith("_STMT")), None)
 
-    @property
+    @cached_property
     def scopes(self) -> list[cindex.Cursor]:
         """Of a declaration, innermost first."""
         found, cursor = [], self.cursor.semantic_parent
@@ -173,6 +173,10 @@ class Node:
     def variables(self) -> frozenset[str]:
         """The names that a function declares."""
         return frozenset(node.name for node in self.walk() if node.kind in ("VAR_DECL", "PARM_DECL"))
+
+    @cached_property
+    def members_named(self) -> frozenset[str]:
+        return frozenset(node.name for node in self.walk() if node.kind == "MEMBER_REF_EXPR")
 
     @property
     def lead(self) -> str:
@@ -245,8 +249,9 @@ class Unit:
         front = toolchain.front_end(compilation.compiler, compilation.cxx, flags.header_flags(compilation.flags))
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-w", "-Wno-register"]
         # libclang shows nothing of what stands under a directive of OpenMP.
-        own = ["-D_OPENMP=201511" if each == "-fopenmp" and texts is None else each for each in compilation.flags]
-        own += sycl.MACROS * (sycl.FLAG in own)
+        own = ["-D_OPENMP=201511" if flag == "-fopenmp" and texts is None else flag for flag in compilation.flags]
+        if sycl.FLAG in own:
+            own += sycl.MACROS
         self.tree = cindex.Index.create().parse(
             compilation.file,
             [*front.parser_flags, *language, *flags.for_clang(own), *more],
@@ -255,9 +260,11 @@ class Unit:
         )
 
     def first_error(self) -> tuple[str, int, str] | None:
-        for found in (each for each in self.tree.diagnostics if each.severity >= cindex.Diagnostic.Error):
-            file = found.location.file
-            return self.real_path(file.name) if file else self.compilation.file, found.location.line, found.spelling
+        for diagnostic in self.tree.diagnostics:
+            if diagnostic.severity >= cindex.Diagnostic.Error:
+                place = diagnostic.location
+                file = self.real_path(place.file.name) if place.file else self.compilation.file
+                return file, place.line, diagnostic.spelling
         return None
 
     def real_path(self, name: str) -> str:
@@ -286,7 +293,10 @@ class Unit:
         return [(first, self.text(file, first, last), comment) for first, last, comment in found if first < end]
 
     def declaration(self, cursor: cindex.Cursor) -> Node:
-        return self._declarations.setdefault(cursor.data[0], Node(cursor, self))
+        key = cursor.data[0]
+        if key not in self._declarations:
+            self._declarations[key] = Node(cursor, self)
+        return self._declarations[key]
 
     @cached_property
     def _top(self) -> list[cindex.Cursor]:

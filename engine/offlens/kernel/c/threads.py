@@ -29,14 +29,14 @@ def check_site(site: Site, request: Request) -> None:
     own = directive_above(loop) if _has_openmp(site) else ""
     around = [
         text.partition("(")[0].split()
-        for each in loop.ancestors()
-        if _has_openmp(site) and (text := directive_above(each))
+        for outer in loop.ancestors()
+        if _has_openmp(site) and (text := directive_above(outer))
     ]
     if "nowait" in own.split():
         raise loop.refusal("The loop is `nowait`, and its kernel must be waited for. Remove that clause.", False)
     if is_shared_by_team(site) and not around:
         raise loop.refusal("This `omp for` is orphaned: its parallel region is in a caller. Move it there.", False)
-    if any(each[:1] != ["parallel"] or "for" in each for each in around) or len(around) > is_shared_by_team(site):
+    if any(words[:1] != ["parallel"] or "for" in words for words in around) or len(around) > is_shared_by_team(site):
         reason = f"It runs in the threads of `omp {' '.join(around[0][:2])}`, {_EVERY_THREAD}. Port that loop instead."
         raise loop.refusal(reason, False)
     if request.threads > 1 or request.teams > len(around) + own.startswith("parallel"):
@@ -45,15 +45,20 @@ def check_site(site: Site, request: Request) -> None:
 
 def check_kernel(kernel: BoundKernel) -> None:
     site, trace = kernel.site, kernel.trace
-    for node in (site.statement, *(each.definition for each in trace.callees.values())) if _has_openmp(site) else ():
+    for node in (
+        (site.statement, *(callee.definition for callee in trace.callees.values())) if _has_openmp(site) else ()
+    ):
         if found := _INSIDE.search(data := node.unit.data(node.file), node.start, node.end):
             reason = f"A kernel has no `omp {decoded(found[1])}`. Use a reduction or `omp atomic`."
             raise Refusal(node.file, data.count(b"\n", 0, found.start()) + 1, reason)
     texts = (site.unit.data(file) for file in site.unit.compilation.reads if _has_openmp(site))
     listed = {
-        name for text in texts for each in _THREADPRIVATE.findall(text) for name in re.findall(r"\w+", decoded(each))
+        name
+        for text in texts
+        for listed in _THREADPRIVATE.findall(text)
+        for name in re.findall(r"\w+", decoded(listed))
     }
-    for cell in (each.lineage[0] for each in (*trace.arrays, *(use.cell for use in trace.uses))):
+    for cell in (cell.lineage[0] for cell in (*trace.arrays, *(use.cell for use in trace.uses))):
         if (
             cell.name
             and cell.declaration.is_global

@@ -114,6 +114,12 @@ class Type:
         return [*self._type.get_methods(), *(method for base in self.bases for method in base.methods)]
 
     @cached_property
+    def public_definitions(self) -> list[cindex.Cursor]:
+        """Of the public member functions that this unit defines."""
+        public = (method.get_definition() for method in self.methods if method.access_specifier.name == "PUBLIC")
+        return [definition for definition in public if definition is not None]
+
+    @cached_property
     def is_plain(self) -> bool:
         """Whether a copy of its bytes means the same on a device."""
         if self.sort == "array" or self.is_fixed_array:

@@ -104,7 +104,7 @@ def match(statement: Node) -> Update | None:
     if found is None:
         return None
     operator, rereads, operand_text = found
-    keys = frozenset(each.bare.key for each in (target, *rereads))
+    keys = frozenset(operand.bare.key for operand in (target, *rereads))
     return Update(statement, target, operator, keys, operand_text if written else None)
 
 

@@ -30,7 +30,7 @@ class Setting:
 def entered(kernel: BoundKernel) -> Value:
     """Whether the range has any iteration."""
     return values.both(
-        *(values.binary(">", each.unconverted, ZERO) for each in kernel.counts if (each.constant or 0) <= 0)
+        *(values.binary(">", count.unconverted, ZERO) for count in kernel.counts if (count.constant or 0) <= 0)
     )
 
 
@@ -40,17 +40,17 @@ class Block:
         inspector = Inspector(kernel, names, setting.keeps, setting.reads_stale)
         printer = back_end.printer(Task(kernel, names, kernel.site.cxx or back_end.needs_cxx, inspector, setting.keeps))
         self._launch = [*printer.launch(), *setting.closing, *printer.after]
-        gaps = list(dict.fromkeys(gap(each.reason) for each in kernel.gaps))
+        gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
         self._setup = [*gaps, *inspector.lines, *printer.before]
         self._checks = [
-            *(each.within("&&") for each in kernel.requires),
+            *(condition.within("&&") for condition in kernel.requires),
             *filter(None, [inspector.verdict]),
             *printer.checks,
         ]
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
         self._needs_loop = self._entered != TRUE and any(
-            e.stated.is_live and e.stated.role in (Role.LAST, Role.INDUCTION) for e in kernel.scalars
+            scalar.stated.is_live and scalar.stated.role in (Role.LAST, Role.INDUCTION) for scalar in kernel.scalars
         )
         self.copies = printer.copies.callees
 
@@ -66,25 +66,27 @@ class Block:
 
     def statement(self, loop: list[str]) -> list[str]:
         """`loop` is the serial one."""
-        opening, serial = list(self._setting.opening), ["offlens_release();"] * self._setting.keeps + loop
-        outer = [self._entered.text] * (self._entered != TRUE)
+        opening = list(self._setting.opening)
+        serial = ["offlens_release();", *loop] if self._setting.keeps else loop
+        outer = [] if self._entered == TRUE else [self._entered.text]
         if self._needs_loop and self._checks:
             flag = self._names.fresh("on_device")
             device = self._if(outer, [*self._setup, *self._if(self._checks, [*self._launch, f"{flag} = 1;"], [])], [])
             return braced("", [f"int {flag} = 0;", *opening, *device, *self._if([f"!{flag}"], serial, [])])
         device = [*self._setup, *self._if(self._checks, self._launch, serial)]
-        lines = self._if(outer, device, serial * self._needs_loop)
+        lines = self._if(outer, device, serial if self._needs_loop else [])
         return lines if outer and not opening else braced("", [*opening, *lines])
 
     def function_body(self) -> list[str]:
         """Of a function that, if it may decline, returns whether it has done the loop's work."""
-        empty = [
-            f"if ({values.negation(self._entered).text}) return{f' {int(not self._needs_loop)}' * self.may_decline};"
-        ]
-        lines = [*self._setting.opening, *empty * (self._entered != TRUE), *self._setup]
-        if self._checks:
-            is_simple = len(self._checks) == 1 and self._checks[0].startswith("offlens::")
-            lines += wrapped(
-                "if (!" if is_simple else "if (!(", self._checks, ")" * (not is_simple) + ") return 0;", " && "
-            )
-        return [*lines, *self._launch, *["return 1;"] * self.may_decline]
+        lines = list(self._setting.opening)
+        if self._entered != TRUE:
+            leave = f"return {int(not self._needs_loop)};" if self.may_decline else "return;"
+            lines.append(f"if ({values.negation(self._entered).text}) {leave}")
+        lines += self._setup
+        if len(self._checks) == 1 and self._checks[0].startswith("offlens::"):
+            lines += wrapped("if (!", self._checks, ") return 0;", " && ")
+        elif self._checks:
+            lines += wrapped("if (!(", self._checks, ")) return 0;", " && ")
+        lines += self._launch
+        return [*lines, "return 1;"] if self.may_decline else lines

@@ -62,10 +62,10 @@ class Companion:
 
     def _roots(self, given: Iterable[str]) -> Iterator[Cell]:
         kernel, site = self._kernel, self._kernel.site
-        private = {each.cell for each in kernel.scalars if not each.stated.is_live} | set(kernel.local_arrays)
+        private = {scalar.cell for scalar in kernel.scalars if not scalar.stated.is_live} | set(kernel.local_arrays)
         used = [*kernel.trace.arrays, *(use.cell for use in kernel.trace.uses)]
         roots = {cell.lineage[0] for cell in used if cell not in private or cell.name in kernel.trace.names}
-        words = {word for text in given for word in IDENTIFIER.findall(text)} - {each.name for each in roots}
+        words = {word for text in given for word in IDENTIFIER.findall(text)} - {root.name for root in roots}
         visible = [
             *site.unit.declarations,
             *(node for node in site.function.walk() if node.start < site.statement.start),
@@ -84,11 +84,11 @@ class Companion:
         if root.is_pointer or type.sort == "array":
             self._pass_array(root)
             return
-        is_written = any(each.cell.lineage[0] == root and each.stated.is_live for each in self._kernel.scalars)
+        is_written = any(scalar.cell.lineage[0] == root and scalar.stated.is_live for scalar in self._kernel.scalars)
         if type.is_number and not is_written:
             self._parameters.append(_Parameter("int" if type.kind == "ENUM" else type.name, name, name))
             return
-        own, const = self._names.fresh(f"{name}_address"), "const " * type.is_const
+        own, const = self._names.fresh(f"{name}_address"), "const " if type.is_const else ""
         is_plain = type.is_number and type.kind != "ENUM"
         self._parameters.append(_Parameter(f"{type.name} *" if is_plain else f"{const}void *", own, f"&{name}"))
         self._opening.append(f"auto &{name} = *{own if is_plain else f'static_cast<{const}{type.name} *>({own})'};")
@@ -97,10 +97,11 @@ class Companion:
         name, depth, element = root.name, inner_dimensions(root), root.type.element
         is_const = element.is_const or element.scalar.is_const or (root.type.sort == "array" and root.type.is_const)
         scalar, is_plain = element.scalar, element.scalar.is_number and element.scalar.kind != "ENUM"
-        pointer = f"{'const ' * is_const}{scalar.name} *"
+        const = "const " if is_const else ""
+        pointer = f"{const}{scalar.name} *"
         own = name if is_plain and not depth else self._names.fresh(f"{name}_data")
         argument = f"&{name}{'[0]' * (depth + 1)}" if depth else name
-        self._parameters.append(_Parameter(pointer if is_plain else f"{'const ' * is_const}void *", own, argument))
+        self._parameters.append(_Parameter(pointer if is_plain else f"{const}void *", own, argument))
         data = own if is_plain else f"static_cast<{pointer}>({own})"
         lengths = []
         for text in row_lengths(root, depth):
@@ -122,28 +123,30 @@ class Companion:
         """Without the names that are macros in C."""
         hidden = self.definitions.passed
         parameters = [
-            each.type if each.name in hidden else declarator(each.type, each.name) for each in self._parameters
+            parameter.type if parameter.name in hidden else declarator(parameter.type, parameter.name)
+            for parameter in self._parameters
         ]
         return wrapped(f"{self._result} {self._name}(", parameters or ["void"], ");")
 
     def call(self, loop: list[str], keeps: bool) -> list[str]:
-        arguments = [each.argument for each in self._parameters]
+        arguments = [parameter.argument for parameter in self._parameters]
         if not self._block.may_decline:
             return wrapped(f"{self._name}(", arguments, ");")
-        return [
-            *wrapped(f"if (!{self._name}(", arguments, ")) {"),
-            *indented(["offlens_release();"] * keeps + loop),
-            "}",
-        ]
+        serial = ["offlens_release();", *loop] if keeps else loop
+        return [*wrapped(f"if (!{self._name}(", arguments, ")) {"), *indented(serial), "}"]
 
     def section(self) -> list[str]:
         site = self._kernel.site
         head = wrapped(
-            f'extern "C" {self._result} {self._name}(', [declarator(e.type, e.name) for e in self._parameters], ")"
+            f'extern "C" {self._result} {self._name}(',
+            [declarator(parameter.type, parameter.name) for parameter in self._parameters],
+            ")",
         )
         function = head[:-1] + braced(head[-1], [*self._opening, *self._body])
         clashing = set(_KEYWORDS.split()) & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
-        clashing |= set(_KEYWORDS.split()) & {name for each in self._block.copies for name in each.definition.variables}
+        clashing |= set(_KEYWORDS.split()) & {
+            name for callee in self._block.copies for name in callee.definition.variables
+        }
         for word in clashing:
             own = self._names.fresh(f"{word}_")
             function = [re.sub(rf"(?<![\w.>]){word}\b(?=.*?(//|$))", own, line) for line in function]

@@ -30,13 +30,17 @@ class Definitions:
         site = kernel.site
         self._macros: dict[str, Macro] = {}
         self._types: dict[str, list[Node]] = {}
-        units = dict.fromkeys([*(each.definition.unit for each in copies), site.unit])
+        units = dict.fromkeys([*(callee.definition.unit for callee in copies), site.unit])
         self._headers = {file: unit for unit in units for file in _includable(unit) if file != site.loop.file}
         for unit in units:
             self._collect(unit, site.statement, site.function)
-        code = [site.statement, *(each.definition for each in copies), *(c.declaration for c in kernel.local_arrays)]
-        sized = [node for each in code for node in each.walk() if node.kind == "VAR_DECL" and node.type.sort == "array"]
-        labels = [node.parts[0] for each in code for node in each.walk() if node.kind == "CASE_STMT"]
+        code = [
+            site.statement,
+            *(callee.definition for callee in copies),
+            *(c.declaration for c in kernel.local_arrays),
+        ]
+        sized = [node for body in code for node in body.walk() if node.kind == "VAR_DECL" and node.type.sort == "array"]
+        labels = [node.parts[0] for body in code for node in body.walk() if node.kind == "CASE_STMT"]
         direct = _words(lines)
         needed = self._closure(direct)
         types = [node for word in needed for node in self._types.get(word, ())]
@@ -48,13 +52,15 @@ class Definitions:
             _words([*(n.text.partition("=")[0] for n in sized), *(n.text for n in (*labels, *types))])
         )
         macros = [self._macros[word] for word in sorted(needed) if word in self._macros]
-        own = [each for each in macros if each.file not in self._headers]
+        own = [macro for macro in macros if macro.file not in self._headers]
         numbers = [
-            e for e in macros if _number_type(e) and e.name in site.unit.macros and (e in own or e.name in direct)
+            macro
+            for macro in macros
+            if _number_type(macro) and macro.name in site.unit.macros and (macro in own or macro.name in direct)
         ]
-        self.passed = {each.name: _number_type(each) or "" for each in numbers if each.name not in constant}
-        self.fixed = [each.name for each in numbers if each.name in constant and _number_type(each) == "int"]
-        self._copied_macros = [each for each in own if each.name not in self.passed]
+        self.passed = {macro.name: _number_type(macro) or "" for macro in numbers if macro.name not in constant}
+        self.fixed = [macro.name for macro in numbers if macro.name in constant and _number_type(macro) == "int"]
+        self._copied_macros = [macro for macro in own if macro.name not in self.passed]
         last = max(
             (
                 node.start
@@ -63,21 +69,28 @@ class Definitions:
             ),
             default=0,
         )
-        ahead = (e for each in site.unit.macros.values() for e in each if e.file == site.unit.compilation.file)
+        ahead = (
+            macro
+            for definitions in site.unit.macros.values()
+            for macro in definitions
+            if macro.file == site.unit.compilation.file
+        )
         self.settings = [
-            each for each in ahead if each.start < last and self.includes and not each.name.startswith("_")
+            macro for macro in ahead if macro.start < last and self.includes and not macro.name.startswith("_")
         ]
 
     def _collect(self, unit: Unit, loop: Node, function: Node) -> None:
         for name, macros in unit.macros.items():
-            earlier = [each for each in macros if each.file != loop.file or each.start < loop.start]
+            earlier = [macro for macro in macros if macro.file != loop.file or macro.start < loop.start]
             self._macros |= {name: earlier[-1]} if earlier else {}
         local = [node for node in function.walk() if not loop.holds(node)] if unit is function.unit else []
         declared = [node for node in (*unit.declarations, *local) if node.kind in _TYPES]
         found: dict[str, list[Node]] = {}
         for node in declared:
-            outer = max((each for each in declared if each.holds(node)), key=lambda each: each.end - each.start)
-            for name in (node.name, *(each.name for each in node.children if each.kind == "ENUM_CONSTANT_DECL")):
+            outer = max(
+                (holder for holder in declared if holder.holds(node)), key=lambda holder: holder.end - holder.start
+            )
+            for name in (node.name, *(child.name for child in node.children if child.kind == "ENUM_CONSTANT_DECL")):
                 found.setdefault(name, []).append(outer)
         self._types |= found
 
@@ -103,20 +116,24 @@ class Definitions:
 
     def around(self, function: list[str], name: str) -> list[str]:
         """They end with the function, since the next may come from a place where the names mean something else."""
-        hidden = [*self.passed, *(each.name for each in self._copied_macros)]
-        lines = [f'#pragma push_macro("{each}")' for each in hidden] + [f"#undef {each}" for each in self.passed]
+        hidden = [*self.passed, *(macro.name for macro in self._copied_macros)]
+        lines = [f'#pragma push_macro("{name}")' for name in hidden] + [f"#undef {name}" for name in self.passed]
         for macro in self._copied_macros:
             lines += [f"#ifndef {macro.name}", *f"#define {macro.text}".split("\n"), "#endif"]
         if self._copied_types:
             types = [line for node in self._copied_types for line in f"{node.text};".split("\n")]
             function = [f"namespace {name}_types {{", *types, "", *function, "}"]
-        return [*lines, *function, *(f'#pragma pop_macro("{each}")' for each in hidden)]
+        return [*lines, *function, *(f'#pragma pop_macro("{name}")' for name in hidden)]
 
 
 def _includable(unit: Unit) -> set[str]:
     """The headers that a second unit may include, which is none if one of them defines a symbol."""
     headers = set(unit.compilation.reads) - {unit.compilation.file}
-    for node in (each for each in unit.declarations if each.file in headers and each.kind in (*FUNCTIONS, "VAR_DECL")):
+    for node in (
+        declared
+        for declared in unit.declarations
+        if declared.file in headers and declared.kind in (*FUNCTIONS, "VAR_DECL")
+    ):
         storage = node.cursor.storage_class.name
         is_defined = node.cursor.is_definition() or (node.kind == "VAR_DECL" and storage != "EXTERN")
         if is_defined and storage != "STATIC" and "inline" not in node.text.partition("(")[0]:

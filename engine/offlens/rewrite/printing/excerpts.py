@@ -30,7 +30,7 @@ class Excerpts:
                 start = last
         pieces.append(unit.text(file, start, end))
         return "".join(
-            _ATOMIC.sub("", each) if self._for_kernel and not at % 2 else each for at, each in enumerate(pieces)
+            _ATOMIC.sub("", piece) if self._for_kernel and not at % 2 else piece for at, piece in enumerate(pieces)
         )
 
     def lines(self, node: Node, start: int, end: int) -> list[str]:
@@ -41,7 +41,7 @@ class Excerpts:
         is_own_line = not lead.strip()
         lines = [lead + first, *rest] if is_own_line else rest
         margins = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip() and line[0] != "#"]
-        margin = min(margins, key=lambda each: len(each.expandtabs()), default="")
+        margin = min(margins, key=lambda indent: len(indent.expandtabs()), default="")
         if not is_own_line and first.strip() and not first.lstrip().startswith(("//", "/*")):
             margin = min(margin, lead[: len(lead) - len(lead.lstrip())], key=len)
         lines = [line.removeprefix(margin) if line.startswith(margin) else line.lstrip(" \t") for line in lines]
@@ -67,14 +67,14 @@ def comments(node: Node, start: int, end: int) -> list[str]:
 def indentation_step(node: Node) -> str:
     """One level, as the code around a node has it."""
     for around in (node, *node.ancestors()):
-        inner = (each for each in around.walk() if each.kind.endswith("_STMT") or each.parent is around)
-        for each in (each for each in inner if each.file == node.file and each.line > around.line):
+        inner = (part for part in around.walk() if part.kind.endswith("_STMT") or part.parent is around)
+        for part in (part for part in inner if part.file == node.file and part.line > around.line):
             if (
-                each.indent.startswith(around.indent)
-                and each.indent != around.indent
-                and len(each.indent) - len(around.indent) <= 4
+                part.indent.startswith(around.indent)
+                and part.indent != around.indent
+                and len(part.indent) - len(around.indent) <= 4
             ):
-                return each.indent.removeprefix(around.indent)
+                return part.indent.removeprefix(around.indent)
     return "    "
 
 

@@ -34,7 +34,8 @@ def _loops(visits: Sequence[Visit], depth: int = 0) -> list[str]:
         body = _loops([visit for visit in visits if visit.context[depth : depth + 1] == (step,)], depth + 1)
         if isinstance(step, Counter):
             name = step.index.text
-            body += [f"if ({step.stop.text}) break;"] * (step.stop.known and step.stop != FALSE)
+            if step.stop.known and step.stop != FALSE:
+                body.append(f"if ({step.stop.text}) break;")
             advance = f"{'++' if step.step > 0 else '--'}{name}"
             lines += braced(f"for ({step.type} {name} = {step.first.text}; {step.condition.text}; {advance})", body)
         else:
@@ -51,7 +52,7 @@ def bounds(extent: Extent) -> tuple[Value, Value] | None:
     only = extent.intervals[0]
     if only.condition == TRUE:
         return only.first, only.end
-    is_safe = all(each.operator != "load" for each in only.first.walk())
+    is_safe = all(part.operator != "load" for part in only.first.walk())
     return (only.first, values.choice(only.condition, only.end, only.first)) if is_safe else None
 
 
@@ -61,29 +62,36 @@ class Inspector:
     def __init__(self, kernel: BoundKernel, names: Names, remembers: bool, reads_stale: bool = False) -> None:
         """With `remembers`, subscripts are gone through again only when they may have changed."""
         self._kernel, self._names = kernel, names
-        self.ranges = {e.cell: names.fresh(f"{stem(e.cell)}_range") for e in kernel.arrays if not bounds(e.extent)}
+        self.ranges = {
+            array.cell: names.fresh(f"{stem(array.cell)}_range") for array in kernel.arrays if not bounds(array.extent)
+        }
         self.verdict = names.fresh("is_parallel") if kernel.claimed else ""
-        work = [*["offlens_update_host();"] * reads_stale, *self._widening(), *self._claiming()]
+        work = [*self._widening(), *self._claiming()]
+        if reads_stale:
+            work.insert(0, "offlens_update_host();")
         inputs = self._inputs() if remembers else None
-        if not inputs:
-            ranges = [f"{name} = {{0, 0}}" for name in self.ranges.values()]
-            self.lines = wrapped("struct offlens_range ", ranges, ";") if ranges else []
-            self.lines += [f"int {self.verdict};"] * bool(self.verdict) + work
-            return
-        memo, given = names.fresh("memo"), names.fresh("inputs")
-        self.lines = (
-            wrapped("static __thread struct offlens_range ", list(self.ranges.values()), ";") if self.ranges else []
-        )
-        self.lines += [f"static __thread int {self.verdict};"] * bool(self.verdict)
-        self.lines += [
-            f"static __thread struct offlens_memo {memo};",
-            *wrapped(f"const long {given}[] = {{", inputs, "};"),
-        ]
-        resets = [f"{name}.first = {name}.end = 0;" for name in self.ranges.values()]
-        self.lines += braced(f"if (offlens_is_new(&{memo}, {given}, {len(inputs)}))", [*resets, *work])
+        self.lines = self._remembered(work, inputs) if inputs else self._each_time(work)
+
+    def _each_time(self, work: list[str]) -> list[str]:
+        ranges = [f"{name} = {{0, 0}}" for name in self.ranges.values()]
+        lines = wrapped("struct offlens_range ", ranges, ";") if ranges else []
+        if self.verdict:
+            lines.append(f"int {self.verdict};")
+        return [*lines, *work]
+
+    def _remembered(self, work: list[str], inputs: list[str]) -> list[str]:
+        memo, given = self._names.fresh("memo"), self._names.fresh("inputs")
+        ranges = list(self.ranges.values())
+        lines = wrapped("static __thread struct offlens_range ", ranges, ";") if ranges else []
+        if self.verdict:
+            lines.append(f"static __thread int {self.verdict};")
+        lines.append(f"static __thread struct offlens_memo {memo};")
+        lines += wrapped(f"const long {given}[] = {{", inputs, "};")
+        resets = [f"{name}.first = {name}.end = 0;" for name in ranges]
+        return [*lines, *braced(f"if (offlens_is_new(&{memo}, {given}, {len(inputs)}))", [*resets, *work])]
 
     def ends(self, cell: Cell) -> tuple[Value, Value]:
-        extent = next(each.extent for each in self._kernel.arrays if each.cell == cell)
+        extent = next(array.extent for array in self._kernel.arrays if array.cell == cell)
         name = self.ranges.get(cell)
         return bounds(extent) or (values.name(f"{name}.first"), values.name(f"{name}.end"))
 
@@ -93,11 +101,11 @@ class Inspector:
 
     def _widening(self) -> list[str]:
         lines, visits = [], []
-        for array in (each for each in self._kernel.arrays if each.cell in self.ranges):
+        for array in (array for array in self._kernel.arrays if array.cell in self.ranges):
             name = self.ranges[array.cell]
-            for each in array.extent.intervals:
-                test = f"if ({each.condition.text}) " * (each.condition != TRUE)
-                lines.append(f"{test}offlens_widen(&{name}, {each.first.text}, {each.end.text});")
+            for interval in array.extent.intervals:
+                test = "" if interval.condition == TRUE else f"if ({interval.condition.text}) "
+                lines.append(f"{test}offlens_widen(&{name}, {interval.first.text}, {interval.end.text});")
             for visit in map(inspectors.extent_visit, array.extent.inspected):
                 if visit.end:
                     visits.append(
@@ -110,12 +118,12 @@ class Inspector:
     def _claiming(self) -> list[str]:
         if not self._kernel.claimed:
             return []
-        counters = tuple(each.counter for each in self._kernel.trace.dimensions)
+        counters = tuple(dimension.counter for dimension in self._kernel.trace.dimensions)
         iteration = self._names.fresh("iteration")
         lines, visits, endings = [f"long {iteration} = 0;"], [Visit(counters, f"++{iteration};")], []
-        for cell in dict.fromkeys(each.element.array for each in self._kernel.claimed):
-            accesses = [each for each in self._kernel.claimed if each.element.array == cell]
-            depth = min(len(each.element.steps) for each in accesses)
+        for cell in dict.fromkeys(access.element.array for access in self._kernel.claimed):
+            accesses = [access for access in self._kernel.claimed if access.element.array == cell]
+            depth = min(len(access.element.steps) for access in accesses)
             unit = Element(cell, tuple(ZERO if isinstance(s, Value) else s for s in accesses[0].element.steps[:depth]))
             depth = next((at for at, step in enumerate(unit.steps) if isinstance(step, str)), depth)
             name = self._names.fresh(f"{stem(cell)}_claims")
@@ -130,16 +138,22 @@ class Inspector:
 
     def _inputs(self) -> list[str] | None:
         followed = inspected(self._kernel)
-        ranged = [each for each in self._kernel.arrays if each.cell in self.ranges]
-        ends = [e for a in ranged for i in a.extent.intervals for v in (i.first, i.end, i.condition) for e in v.walk()]
-        read = [each for each in (*inspectors.inputs(followed), *ends) if each.operator in ("name", "load")]
-        if not followed or any(each.kind == "float" and each.place for each in read if each.operator == "name"):
+        ranged = [array for array in self._kernel.arrays if array.cell in self.ranges]
+        intervals = [interval for array in ranged for interval in array.extent.intervals]
+        limits = [value for interval in intervals for value in (interval.first, interval.end, interval.condition)]
+        ends = [part for limit in limits for part in limit.walk()]
+        read = [part for part in (*inspectors.inputs(followed), *ends) if part.operator in ("name", "load")]
+        if not followed or any(part.kind == "float" and part.place for part in read if part.operator == "name"):
             return None
-        arrays = (each.place.array for each in read if isinstance(each.place, Element))
+        arrays = (part.place.array for part in read if isinstance(part.place, Element))
         texts = [f"(long)&{Element(cell, (ZERO,)).text}" for cell in arrays]
-        texts += [f"(long){e.text}" for e in read if e.operator == "name" and e.constant is None and e.kind != "float"]
+        texts += [
+            f"(long){part.text}"
+            for part in read
+            if part.operator == "name" and part.constant is None and part.kind != "float"
+        ]
         return list(dict.fromkeys(texts)) if len(set(texts)) <= _MOST_INPUTS else None
 
 
 def inspected(kernel: BoundKernel) -> list[Access]:
-    return [*kernel.claimed, *(each for array in kernel.arrays for each in array.extent.inspected)]
+    return [*kernel.claimed, *(access for array in kernel.arrays for access in array.extent.inspected)]

@@ -34,10 +34,10 @@ class DataRegions:
     ) -> None:
         self._sources, self._kernels, self._edits = sources, kernels, edits
         arrays = [array for kernel in kernels for array in kernel.arrays]
-        written = [each.cell.type.element for each in arrays if each.is_written]
-        self._effects = Effects(sources, [each.cell.type.element for each in arrays], written)
-        self._ported = {(each.site.statement.file, each.site.statement.start) for each in kernels}
-        self._grouped = {(each.site.statement.file, each.site.statement.start) for each in grouped}
+        written = [array.cell.type.element for array in arrays if array.is_written]
+        self._effects = Effects(sources, [array.cell.type.element for array in arrays], written)
+        self._ported = {(kernel.site.statement.file, kernel.site.statement.start) for kernel in kernels}
+        self._grouped = {(kernel.site.statement.file, kernel.site.statement.start) for kernel in grouped}
         self._reached: dict[Node, frozenset[tuple[str, int]]] = {}
         self._marked: set[Node] = set()
         self.kept: set[tuple[str, int]] = set()
@@ -65,13 +65,13 @@ class DataRegions:
 
     def _scopes(self, node: Node) -> Iterator[list[Node]]:
         """The fewest statements that hold all launches."""
-        holding = [each for each in node.parts if self._reaches(each) & self._grouped]
+        holding = [part for part in node.parts if self._reaches(part) & self._grouped]
         is_block = node.kind == "COMPOUND_STMT" and not node.starts_in_macro
         if is_block and holding and (len(holding) > 1 or self._repeats(holding[0])):
             yield node.parts[node.parts.index(holding[0]) : node.parts.index(holding[-1]) + 1]
             return
-        for each in (each for each in holding if not self._is_ported(each)):
-            yield from self._scopes(each)
+        for part in (part for part in holding if not self._is_ported(part)):
+            yield from self._scopes(part)
         callee = self._effects.callee(node)
         if callee and callee.body and callee not in self._marked and self._reaches(callee) & self._grouped:
             self._marked.add(callee)
@@ -80,20 +80,20 @@ class DataRegions:
     def _repeats(self, node: Node) -> bool:
         """Whether it is a host loop, or holds one without a block around it."""
         if node.kind == "IF_STMT":
-            return any(self._repeats(each) for each in node.parts if self._reaches(each))
+            return any(self._repeats(part) for part in node.parts if self._reaches(part))
         return node.kind in LOOPS and not self._is_ported(node)
 
     def _mark(self, statements: Sequence[Node]) -> None:
         levels = [(statement, self._visit(statement)) for statement in statements]
-        for is_paused, run in groupby(levels, key=lambda each: each[1] != Level.NONE):
+        for is_paused, run in groupby(levels, key=lambda pair: pair[1] != Level.NONE):
             if is_paused:
                 paused = list(run)
                 self._around(
                     paused[0][0], paused[-1][0], [_PAUSES[max(level for _, level in paused)]], ["offlens_resume();"]
                 )
                 self.pauses.append(paused[0][0])
-        for statement in (each for each in statements if each.kind == "DECL_STMT"):
-            if local := next((each for each in statement.parts if self._holds_array(each)), None):
+        for statement in (statement for statement in statements if statement.kind == "DECL_STMT"):
+            if local := next((variable for variable in statement.parts if self._holds_array(variable)), None):
                 self.files.add(statement.file)
                 self._edits.after(statement, [f"OFFLENS_RELEASE_AT_END_OF({local.name});"])
 
@@ -120,28 +120,32 @@ class DataRegions:
         if touches and self._is_simple(node) and (hooks := self._hooks(node, touches)):
             self._around(node, node, hooks, [])
             return Level.NONE
-        return max((each.level for each in touches), default=Level.NONE)
+        return max((touch.level for touch in touches), default=Level.NONE)
 
     def _touches(self, node: Node, but: Sequence[Node]) -> list[Touch]:
         """The end of a variable that the statement itself declares is guarded apart."""
-        return [e for e in self._effects.touches(node, but) if e.node.kind != "VAR_DECL" or e.node.parent is not node]
+        return [
+            touch
+            for touch in self._effects.touches(node, but)
+            if touch.node.kind != "VAR_DECL" or touch.node.parent is not node
+        ]
 
     def _follow(self, code: Sequence[Node]) -> bool:
         """Marks the functions that it calls, if it touches nothing itself."""
-        callees = [callee for each in code for callee in self._callees(each) if self._reaches(callee)]
-        starts = [part for each in callees for part in each.parts if part.cursor.kind.is_expression()]
-        if any(map(self._reaches, starts)) or any(self._touches(each, callees) for each in (*code, *starts)):
+        callees = [callee for part in code for callee in self._callees(part) if self._reaches(callee)]
+        starts = [part for callee in callees for part in callee.parts if part.cursor.kind.is_expression()]
+        if any(map(self._reaches, starts)) or any(self._touches(part, callees) for part in (*code, *starts)):
             return False
-        if not all(self._is_simple(each) for each in code if self._reaches(each)):
+        if not all(self._is_simple(part) for part in code if self._reaches(part)):
             return False
-        for body in (each.body for each in callees if each.body and each.body not in self._marked):
+        for body in (callee.body for callee in callees if callee.body and callee.body not in self._marked):
             self._marked.add(body)
             self._mark(body.parts)
         return True
 
     def _is_simple(self, node: Node) -> bool:
         is_plain = node.kind in ("DECL_STMT", "RETURN_STMT") or node.cursor.kind.is_expression()
-        return is_plain and not any(each.kind in ("LAMBDA_EXPR", "StmtExpr") for each in node.walk())
+        return is_plain and not any(part.kind in ("LAMBDA_EXPR", "StmtExpr") for part in node.walk())
 
     def _open(self, node: Node) -> Level:
         if node.kind == "COMPOUND_STMT":
@@ -151,10 +155,10 @@ class DataRegions:
         arms = node.parts[first:] if node.kind == "IF_STMT" else [node.loop_body]
         head = [part for part in node.parts if part not in arms]
         is_followed = any(map(self._reaches, head)) and self._follow(head)
-        touches = [each for part in head for each in self._effects.touches(part) if not is_followed]
+        touches = [touch for part in head for touch in self._effects.touches(part) if not is_followed]
         hooks = self._hooks(head[0], touches) if touches and node.kind == "IF_STMT" and len(head) == 1 else []
         if not is_followed and (any(map(self._reaches, head)) or (touches and not hooks)):
-            return Level.WRITES if self._reaches(node) else max(each.level for each in self._effects.touches(node))
+            return Level.WRITES if self._reaches(node) else max(touch.level for touch in self._effects.touches(node))
         if hooks:
             self._around(node, node, hooks, [])
         for arm in arms:
@@ -165,13 +169,14 @@ class DataRegions:
         """Where each place that is touched can be named ahead of the statement."""
         nodes = list(code.walk())
         is_branching = any(
-            e.kind == "CONDITIONAL_OPERATOR" or (e.kind == "BINARY_OPERATOR" and e.operator in ["&&", "||", ","])
-            for e in nodes
+            part.kind == "CONDITIONAL_OPERATOR"
+            or (part.kind == "BINARY_OPERATOR" and part.operator in ["&&", "||", ","])
+            for part in nodes
         )
-        declared = [each for each in nodes if each.kind == "VAR_DECL"]
+        declared = [part for part in nodes if part.kind == "VAR_DECL"]
         for touch in touches:
             inner = list(touch.node.walk())
-            calls = (each for each in inner if each.kind == "CALL_EXPR" and each.name != "operator[]")
+            calls = (part for part in inner if part.kind == "CALL_EXPR" and part.name != "operator[]")
             is_steady = not any(map(has_effect, inner)) and not any(calls) and not any(map(touch.node.names, declared))
             if (
                 is_branching
@@ -181,7 +186,7 @@ class DataRegions:
                 or code.starts_in_macro
             ):
                 return []
-        return list(dict.fromkeys(_hook(" ".join(each.node.text.split()), each.level) for each in touches))
+        return list(dict.fromkeys(_hook(" ".join(touch.node.text.split()), touch.level) for touch in touches))
 
     def _before(self, node: Node, lines: list[str]) -> None:
         self.files.add(node.file)
@@ -200,29 +205,33 @@ class DataRegions:
         ends = [
             v
             for array in kernel.arrays
-            for e in (array.extent, array.returned)
-            if e
-            for i in e.intervals
+            for extent in (array.extent, array.returned)
+            if extent
+            for i in extent.intervals
             for v in (i.first, i.end, i.condition)
         ]
-        firsts = [*(each.counter.first for each in trace.dimensions), *trace.at_start.values(), *kernel.requires]
-        places = [each.place for value in (*kernel.counts, *ends, *firsts) for each in value.walk() if not each.varies]
+        firsts = [
+            *(dimension.counter.first for dimension in trace.dimensions),
+            *trace.at_start.values(),
+            *kernel.requires,
+        ]
+        places = [part.place for value in (*kernel.counts, *ends, *firsts) for part in value.walk() if not part.varies]
         reads = [(p.text, level(p.array.type.element, False)) for p in reversed(places) if isinstance(p, Element)]
-        written = {each.cell for each in kernel.scalars}
+        written = {scalar.cell for scalar in kernel.scalars}
         shared = dict.fromkeys(
             use.cell
             for use in trace.uses
             if use.cell.text and overlaps.is_exposed(use.cell, [a for k in self._kernels for a in k.arrays])
         )
         reads += [(cell.text, level(cell.type, cell in written)) for cell in shared]
-        opening = [_hook(text, each) for text, each in dict.fromkeys(reads) if each]
-        followed = [type for each in self._kernels for type in _followed(each)]
+        opening = [_hook(text, touched) for text, touched in dict.fromkeys(reads) if touched]
+        followed = [type for kernel in self._kernels for type in _followed(kernel)]
         changes = any(a.is_written and a.cell.type.element.may_alias(type) for a in kernel.arrays for type in followed)
         is_stale = any(level(type, False) for type in _followed(kernel))
-        return Setting(True, is_stale, tuple(opening), ("offlens_subscripts_may_change();",) * changes)
+        return Setting(True, is_stale, tuple(opening), ("offlens_subscripts_may_change();",) if changes else ())
 
 
 def _followed(kernel: BoundKernel) -> list[Type]:
     """The types of the elements that the host reads when it goes through the subscripts."""
-    places = (each.place for each in inspectors.inputs(inspected(kernel)))
-    return [each.array.type.element for each in places if isinstance(each, Element)]
+    places = (value.place for value in inspectors.inputs(inspected(kernel)))
+    return [place.array.type.element for place in places if isinstance(place, Element)]

@@ -43,7 +43,7 @@ class Effects:
         self._levels: dict[Node, Level] = {}
 
     def level(self, type: Type, writes: bool) -> Level:
-        if any(type.may_alias(each) for each in (self._kept if writes else self._written)):
+        if any(type.may_alias(other) for other in (self._kept if writes else self._written)):
             return Level.WRITES if writes else Level.READS
         return Level.NONE
 
@@ -57,13 +57,13 @@ class Effects:
     def of_function(self, definition: Node) -> Level:
         if definition not in self._levels:
             self._levels[definition] = Level.WRITES  # for a recursive call
-            self._levels[definition] = max((each.level for each in self.touches(definition)), default=Level.NONE)
+            self._levels[definition] = max((touch.level for touch in self.touches(definition)), default=Level.NONE)
         return self._levels[definition]
 
     def touches(self, code: Node, but: Sequence[Node] = ()) -> list[Touch]:
         """`but` are callees whose bodies are looked after by the caller. Inner expressions come first."""
         found = (touch for node in code.walk() for touch in self._touches(node, but))
-        return [each for each in found if each.level][::-1]
+        return [touch for touch in found if touch.level][::-1]
 
     def _touches(self, node: Node, but: Sequence[Node]) -> Iterator[Touch]:
         kind, type = node.kind, node.type
@@ -88,7 +88,7 @@ class Effects:
         target = node.target if node.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") else None
         if target and target.kind == "FIELD_DECL" and (not node.parts or node.parts[0].type.sort == "pointer"):
             owner = Type(target.scopes[0].type).name
-            if any(owner in each.parts for each in self._kept):
+            if any(owner in kept.parts for kept in self._kept):
                 return True
         return (
             target is not None and target.kind in ("VAR_DECL", "PARM_DECL", "FIELD_DECL") and target.type.is_reference
@@ -113,7 +113,7 @@ class Effects:
         target = node.target
         if target is None and len(node.parts) <= 1:
             return
-        is_temporary = not any(each.kind in ("VAR_DECL", "CXX_NEW_EXPR") for each in _direct_users(node))
+        is_temporary = not any(user.kind in ("VAR_DECL", "CXX_NEW_EXPR") for user in _direct_users(node))
         if but and is_temporary and not node.type.is_plain and target and target.kind == "CONSTRUCTOR":
             yield Touch(node, Level.WRITES)
         if target and target.kind in FUNCTIONS and target.is_system:
@@ -128,8 +128,8 @@ class Effects:
                 yield self._element(node)
 
     def _library(self, node: Node, target: Node) -> Iterator[Touch]:
-        operands = [each for each in node.parts if each.type.kind != "FUNCTIONPROTO" and not _names(each, target)]
-        operands += [part for each in node.parts if _names(each, target) for part in each.bare.parts]
+        operands = [part for part in node.parts if part.type.kind != "FUNCTIONPROTO" and not _names(part, target)]
+        operands += [part for operand in node.parts if _names(operand, target) for part in operand.bare.parts]
         first = operands[-1].type if operands and node.parts[0].bare.kind == "MEMBER_REF_EXPR" else None
         holder = first or (operands[0].type if operands else node.type)
         if holder.sort in ("container", "pointer") and holder.library_name:
@@ -183,7 +183,7 @@ def _direct_users(node: Node) -> Iterator[Node]:
 
 def _returns_member(definition: Node) -> bool:
     returned = [node.parts[0].bare for node in definition.walk() if node.kind == "RETURN_STMT" and node.parts]
-    return all(each.kind == "MEMBER_REF_EXPR" and not each.parts and not _is_reference(each) for each in returned)
+    return all(value.kind == "MEMBER_REF_EXPR" and not value.parts and not _is_reference(value) for value in returned)
 
 
 def _is_reference(member: Node) -> bool:

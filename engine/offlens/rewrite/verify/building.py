@@ -62,7 +62,7 @@ class ScratchBuild:
     def make(self, build: Build) -> Path:
         program, port = self._program, self._port
         texts = {file: Path(file).read_bytes() for file in (*program.sources, port.header) if os.path.isfile(file)}
-        for file, text in (texts | {each.path: each.after for each in port.changes}).items():
+        for file, text in (texts | {change.path: change.after for change in port.changes}).items():
             self._copy(file).parent.mkdir(parents=True, exist_ok=True)
             self._copy(file).write_bytes(text)
         units = [*program.units, *(replace(site.unit.compilation, file=path) for path, site in port.companions.items())]
@@ -75,7 +75,9 @@ class ScratchBuild:
         try:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 list(pool.map(toolchain.run_tool, ([*c, "-o", str(o)] for c, o in zip(commands, objects, strict=True))))
-            libraries = [*library_options(build), *["-lstdc++"] * any(unit.cxx for unit in units), "-lm", "-lpthread"]
+            libraries = [*library_options(build), "-lm", "-lpthread"]
+            if any(unit.cxx for unit in units):
+                libraries.append("-lstdc++")
             if any("-fopenmp" in unit.flags for unit in units):
                 libraries += self._back_end.openmp_libraries(self._compiler)
             toolchain.run_tool([*self._back_end.link_command(self._compiler), *objects, "-o", executable, *libraries])
@@ -88,7 +90,7 @@ class ScratchBuild:
 
     def _flags(self, unit: Compilation) -> Iterator[str]:
         for flag in unit.flags:
-            option = next((each for each in ("-iquote", "-include", "-I") if flag.startswith(each)), "")
+            option = next((prefix for prefix in ("-iquote", "-include", "-I") if flag.startswith(prefix)), "")
             copy = self._copy(flag.removeprefix(option)) if option else None
             yield from [f"{option}{copy}"] if copy and copy.exists() else []
             yield from [] if option == "-include" and copy and copy.exists() else [flag]
@@ -109,4 +111,4 @@ class ScratchBuild:
 def library_options(build: Build) -> list[str]:
     others = [path for path in build.other_libraries if not os.path.basename(path).startswith(_SYSTEM_LIBRARIES)]
     options = (("-Xlinker", f"-rpath={os.path.dirname(path)}", "-Xlinker", path) for path in others)
-    return [word for each in options for word in each]
+    return [word for option in options for word in option]

@@ -70,7 +70,7 @@ def _is_near(one: str, other: str, tolerance: float) -> bool:
     if one.lstrip("+-").isdecimal() and other.lstrip("+-").isdecimal():
         return int(one) == int(other)
     numbers = Decimal(one), Decimal(other)
-    last_digit = min(Decimal(1).scaleb(int(each.as_tuple().exponent)) for each in numbers)
+    last_digit = min(Decimal(1).scaleb(int(number.as_tuple().exponent)) for number in numbers)
     return abs(numbers[0] - numbers[1]) <= max(last_digit, Decimal(tolerance) * max(map(abs, numbers)))
 
 
@@ -84,7 +84,7 @@ def text_difference(expected: bytes, found: bytes, tolerance: float) -> str | No
     lines = (text.decode(errors="replace").split("\n") for text in (expected, found))
     for number, (one, other) in enumerate(zip_longest(*lines, fillvalue=""), 1):
         first, second = _NUMBER.split(one), _NUMBER.split(other)
-        is_alike = [each.split() for each in first[::2]] == [each.split() for each in second[::2]]
+        is_alike = [words.split() for words in first[::2]] == [words.split() for words in second[::2]]
         pairs = zip(first[1::2], second[1::2], strict=False)
         if not is_alike or not all(a == b or _is_near(a, b, tolerance) for a, b in pairs):
             return f"line {number} is\n    {other[:200]}\n  where the original has\n    {one[:200]}"

@@ -26,13 +26,17 @@ class Written:
 
 
 def written(kernel: BoundKernel) -> list[Written]:
-    arrays = (each for each in kernel.arrays if each.is_written)
+    arrays = (array for array in kernel.arrays if array.is_written)
     found = [
-        Written(e.cell, e.cell.type.element, True, not e.stated.is_scratch or is_live(e.cell, kernel.site))
-        for e in arrays
+        Written(
+            array.cell, array.cell.type.element, True, not array.stated.is_scratch or is_live(array.cell, kernel.site)
+        )
+        for array in arrays
     ]
     return found + [
-        Written(each.cell, each.cell.type, False, each.stated.is_live) for each in kernel.scalars if each.cell.text
+        Written(scalar.cell, scalar.cell.type, False, scalar.stated.is_live)
+        for scalar in kernel.scalars
+        if scalar.cell.text
     ]
 
 
@@ -44,8 +48,8 @@ def _wrap(kernel: BoundKernel, names: Names, port: list[str], loop: list[str]) -
     number, inspector, places = kernel.site.loop.id, Inspector(kernel, names, remembers=False), written(kernel)
     spans, given = "offlens_spans", f"offlens_spans, {len(places)}"
     texts = (
-        inspector.span(each.cell, True) if each.is_array else f"OFFLENS_VARIABLE({each.cell.text}, 1)"
-        for each in places
+        inspector.span(place.cell, True) if place.is_array else f"OFFLENS_VARIABLE({place.cell.text}, 1)"
+        for place in places
     )
     serial = [
         *inspector.lines,

@@ -66,7 +66,7 @@ def verify(
         differing = differences(build, executable, folder, check.command, tolerance, progress)
         tallies = read_if_there(folder / "tallies").decode(errors="replace")
         rows = [line.split(" ", 5) for line in tallies.splitlines()]
-        outcomes = tuple(_outcome(each, rows, folder / "results", check.tolerance) for each in port.kernels)
+        outcomes = tuple(_outcome(kernel, rows, folder / "results", check.tolerance) for kernel in port.kernels)
     problems = [outcome.problem for outcome in outcomes if outcome.problem] + differing
     device = rows[0][5] if rows and rows[0][5] else None
     return Verification(device, bool(rows) and rows[0][4] == "1", tolerance, outcomes, tuple(problems))

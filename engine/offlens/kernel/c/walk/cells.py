@@ -24,13 +24,16 @@ def pointee(pointer: Cell) -> Cell:
 
 
 def member(owner: Cell, field: Node, function: Node) -> Cell:
+    is_accessible = _is_accessible(field, function)
+    accessors = () if is_accessible else _accessors(owner.type, field)
+
     def cell(text: str, by_accessor: bool = False, subscripter: str = "") -> Cell:
         key, text = (*owner.key, field.name), text if owner.text else ""
-        size = next((f"{_joined(owner, m.name, function)}()" for m in accessors if _gives_size(m, field)), "")
+        sizes = (f"{_joined(owner, method.name, function)}()" for method in accessors if _gives_size(method, field))
+        size = next(sizes, "")
         return Cell(key, field.name, text, field.type, field, owner.outer, owner, by_accessor, subscripter, size)
 
-    accessors = [] if _is_accessible(field, function) else _accessors(owner.type, field)
-    if _is_accessible(field, function):
+    if is_accessible:
         return cell(_joined(owner, field.name, function))
     for method in accessors:
         returned = method.body.parts[0].parts[0].bare if method.body else method
@@ -62,20 +65,24 @@ def _is_accessible(field: Node, function: Node) -> bool:
     if access not in ("PRIVATE", "PROTECTED"):
         return True
     classes = [Type(scope.type) for scope in function.scopes if scope.kind.name in RECORDS]
-    for each in classes if access == "PROTECTED" else ():
-        classes += each.bases
-    return Type(field.scopes[0].type).name in [each.name for each in classes]
+    for derived in classes if access == "PROTECTED" else ():
+        classes += derived.bases
+    return Type(field.scopes[0].type).name in [derived.name for derived in classes]
 
 
-def _accessors(owner: Type, field: Node) -> list[Node]:
-    """Public member functions that are one `return`. Those that allow writing come first."""
-    public = (each.get_definition() for each in owner.methods if each.access_specifier.name == "PUBLIC")
-    methods = (field.unit.declaration(each) for each in public if each is not None)
-    short = [m for m in methods if m.body and [each.kind for each in m.body.parts] == ["RETURN_STMT"]]
-    usable = [m for m in short if m.body and m.body.parts[0].parts and all(p.type.is_integer for p in m.parameters)]
-    return sorted(
-        usable, key=lambda method: (method.cursor.is_const_method() != owner.is_const, len(method.parameters))
-    )
+def _accessors(owner: Type, field: Node) -> tuple[Node, ...]:
+    """Returns the public member functions that are one `return` of the field. Those that allow writing come first."""
+    methods = map(field.unit.declaration, owner.public_definitions)
+    usable = [method for method in methods if field.name in method.members_named and _only_returns(method)]
+    usable.sort(key=lambda method: (method.cursor.is_const_method() != owner.is_const, len(method.parameters)))
+    return tuple(usable)
+
+
+def _only_returns(method: Node) -> bool:
+    """Returns whether it is like `T get(int i) { return ...; }`."""
+    statements = method.body.parts if method.body else []
+    returns_value = len(statements) == 1 and statements[0].kind == "RETURN_STMT" and bool(statements[0].parts)
+    return returns_value and all(parameter.type.is_integer for parameter in method.parameters)
 
 
 def _is_field(node: Node, field: Node) -> bool:
