@@ -10,6 +10,13 @@ from enum import Enum
 from offlens.polyhedra.polynomial import Polynomial
 
 
+class Memory(Enum):
+    """How a port's heap objects get to the device. Globals and stack arrays are copied in either case."""
+
+    SHARED = "shared"  # pages follow whoever touches them
+    COPIES = "copies"
+
+
 class Direction(Enum):
     IN = "in"
     OUT = "out"
@@ -65,6 +72,7 @@ class Array:
     overwritten: Size | None = None  # written before any read. If that is all of it, nothing is copied in
     is_scratch: bool = False  # a temporary of each iteration, so every work-item is allocated one more
     section: str = ""  # how a Fortran clause names it, where its name is not enough
+    needs_shared: bool = False  # it cannot be copied: it is reached through stored pointers, or has no known extent
 
 
 @dataclass(frozen=True)

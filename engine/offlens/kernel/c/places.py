@@ -23,6 +23,8 @@ class Cell:
     by_accessor: bool = field(default=False, compare=False)  # `text` is the address of its first element
     subscripter: str = field(default="", compare=False)  # a function that takes a subscript and gives the element
     size: str = field(default="", compare=False)  # a call that gives the number of its elements
+    table: Cell | None = field(default=None, compare=False)  # for rows: the array whose elements lead to them
+    row_offset_bytes: int = field(default=0, compare=False)  # of the pointer or the vector in such an element
 
     @property
     def lineage(self) -> list[Cell]:

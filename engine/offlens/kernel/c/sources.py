@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,8 +55,9 @@ class Names:
 
 
 class Sources:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, texts: Mapping[str, bytes] | None = None) -> None:
+        """`texts` take the place of files, and have the same line numbers."""
+        self.program, self.texts = program, dict(texts or {})
         self._units: dict[Compilation, Unit] = {}
         self._definitions: dict[Node, Node | None] = {}
         self._names: dict[Unit, set[str]] = {}
