@@ -9,6 +9,9 @@ import pytest
 from offlens.common.progress import Progress
 from offlens.store import cache
 
+pytestmark = pytest.mark.slow
+
+
 DEEP_TOML = ["x = " + "[" * 5000, "a" + ".a" * 20 + " = 1", "a" + ".a" * 5000 + " = 1"]
 PROGRAM = "double a[999];\nint main(void) {\nfor (int i = 0; i < 999; i++) a[i] += i; // @only\n}\n"
 

@@ -11,6 +11,9 @@ from contextlib import contextmanager
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 CORES = sorted(os.sched_getaffinity(0))[:2]
 
 # It notes the CPU time of its sweeps, summed over the threads and without their waits at the barrier.

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 CASES = Path(__file__).parent / "cases"
 CLAIM = re.compile(r"([\w.]+)([=~<>])(\S+)")
 RELATIONS = {"=": operator.eq, "<": operator.lt, ">": operator.gt, "~": lambda a, b: a == pytest.approx(b, rel=0.05)}

@@ -2,6 +2,9 @@ import pytest
 
 from workspace import Workspace, kinds, reductions
 
+pytestmark = pytest.mark.slow
+
+
 SOURCE = """
 #include <stdio.h>
 #include <stdlib.h>

@@ -10,6 +10,9 @@ import sys
 import psutil
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 PROGRAM = """
     #define _GNU_SOURCE
     #include <setjmp.h>

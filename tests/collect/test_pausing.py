@@ -6,6 +6,9 @@ import pytest
 
 from offlens.store.project import Project
 
+pytestmark = pytest.mark.slow
+
+
 SOURCE = """
     #include <math.h>
     #include <stdio.h>

@@ -12,6 +12,9 @@ import pytest
 from editor import PROGRAM
 from workspace import MANDELBROT, REPOSITORY, Workspace
 
+pytestmark = pytest.mark.slow
+
+
 ECHO = """
 #include <stdio.h>
 #include <unistd.h>

@@ -2,6 +2,9 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 KERNEL = """
 #include <math.h>
 enum { N = 400000 };

@@ -9,6 +9,9 @@ from oracle.brute_force import dependent_loops
 from oracle.nests import generate, random_input
 from oracle.printing import CSource, FortranSource
 
+pytestmark = pytest.mark.slow
+
+
 C_NESTS, FORTRAN_NESTS = 100, 40  # in a program
 OTHER_INPUTS = 12
 

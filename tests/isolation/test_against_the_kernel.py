@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from operate import LARGE, OPERATIONS
@@ -14,6 +15,9 @@ from trees import contents
 
 from offlens.build.program import Request
 from offlens.collect.launch import Launcher
+
+pytestmark = pytest.mark.slow
+
 
 OPERATE = (sys.executable, "-IS", str(Path(__file__).with_name("operate.py")), "../../steps.json")
 FILES = ("a", "b", "large", "twice", "new", "folder/a", "folder/b", "../beside/a", "linked/a", "/a", "to-a", "made/a")

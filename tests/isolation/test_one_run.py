@@ -14,6 +14,9 @@ from trees import contents
 
 from workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
+
 HERE = Path(__file__).parent
 VERIFY = ("--rewrite=openmp", "--select=checkpoint.c:13", "--verify")
 

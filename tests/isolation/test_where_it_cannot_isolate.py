@@ -13,6 +13,9 @@ import pytest
 
 from offlens.isolation import seccomp
 
+pytestmark = pytest.mark.slow
+
+
 NUMBERS = {  # on x86-64 and on AArch64
     "unshare": (272, 97),
     "mount": (165, 40),

@@ -8,6 +8,9 @@ import pytest
 from offlens import api
 from workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
+
 TABLE = """
     #include <cmath>
     #include <cstdio>

@@ -16,6 +16,9 @@ import pytest
 from offlens import api
 from workspace import REPOSITORY, Workspace
 
+pytestmark = pytest.mark.slow
+
+
 ODD_NAME = '=1+2;<a>&"b", {0} [c]\x01é.c'
 
 

@@ -15,6 +15,9 @@ from offlens.store.snapshot import Snapshot
 from offlens.workflow.pages import model_of
 from offlens_devices import device_names, load_device
 
+pytestmark = pytest.mark.slow
+
+
 KIB, MIB = 1 << 10, 1 << 20
 HOST = Host("test", "Test", "Linux", 4, (Cache("L1", 32 * KIB, 1), Cache("L2", MIB, 1), Cache("L3", 8 * MIB, 4)))
 STREAMS = """

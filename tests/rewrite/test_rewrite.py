@@ -9,6 +9,9 @@ import pytest
 from rewrite.porting import HERE
 from workspace import REPOSITORY, Workspace
 
+pytestmark = pytest.mark.slow
+
+
 REFUSALS = [
     (int(found[1]), at, found[2])
     for at, line in enumerate((HERE / "ports/refusals.cpp").read_text().split("\n"), 1)

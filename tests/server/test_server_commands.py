@@ -13,6 +13,8 @@ from pygls.exceptions import JsonRpcInvalidParams
 from editor import PROGRAM, SERVER, SETTINGS
 from workspace import REPOSITORY, Workspace
 
+pytestmark = pytest.mark.slow
+
 
 def settings_of(editor):
     return tomllib.loads((editor.folder / "offlens.toml").read_text())

@@ -11,6 +11,9 @@ from pygls.uris import to_fs_path
 
 from editor import PROGRAM, SETTINGS
 
+pytestmark = pytest.mark.slow
+
+
 STEPS = """\
 #include <math.h>
 enum { N = 400000 };

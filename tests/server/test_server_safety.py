@@ -15,6 +15,9 @@ from pygls.exceptions import JsonRpcException
 
 from editor import PATIENCE_S, PROGRAM, SERVER, SETTINGS
 
+pytestmark = pytest.mark.slow
+
+
 BUILDS = f'{SETTINGS}build-command = "touch built"\n'
 # It leaves a child in a session of its own, which ignores SIGTERM. Both hold `gate` open for as long as they live.
 HANGS = """

@@ -6,10 +6,14 @@ import re
 import shlex
 
 import psutil
+import pytest
 
 from editor import PROGRAM, SETTINGS
 from offlens.build.toolchain import driver
 from offlens.common.files import file_digest
+
+pytestmark = pytest.mark.slow
+
 
 DEEPER = "k < DEPTH", "k < 3 * DEPTH"
 COMPILE = shlex.join([*driver(False), "-O2", "-g", "app.c", "-o", "app"])

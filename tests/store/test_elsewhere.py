@@ -7,6 +7,9 @@ import pytest
 
 from workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
+
 SOURCE = """
     #include "size.h"
     static double a[SIZE];

@@ -10,6 +10,9 @@ import pytest
 from offlens import api
 from workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
+
 BEFORE = """
     #define N (1 << 18)
     double a[N], b[N], c[N];

@@ -10,6 +10,9 @@ from exports import AMD, NVIDIA, OPERATIONS, N, nsight, rocprof
 from offlens.collect.kernels.vendors import import_kernels
 from offlens.common.errors import InputError
 
+pytestmark = pytest.mark.slow
+
+
 GERMAN = {name: (unit, value.translate(str.maketrans(",.", ".,"))) for name, (unit, value) in NVIDIA.items()}
 RATES = {name: value for name, value in NVIDIA.items() if not name.startswith(("sm__", "dram"))}
 RATES |= {

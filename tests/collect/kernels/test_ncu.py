@@ -12,6 +12,9 @@ import pytest
 from exports import DURATION, NVIDIA, N, imported, nsight, totals
 from offlens.common.errors import InputError
 
+pytestmark = pytest.mark.slow
+
+
 HERE = Path(__file__).parent
 PROFILE = "--collect=survey", "--profile-gpu", "--", "./app", "input"
 CUDA_PROGRAM = """
