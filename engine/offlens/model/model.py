@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from offlens.kernel.kernel import Memory
 from offlens.model import reasons
 from offlens.model.cautions import device_warnings
 from offlens.model.constants import FITTED, Constants
@@ -15,7 +16,7 @@ from offlens.model.loop_kernels import kernels_by_loop
 from offlens.model.measured import measured
 from offlens.model.options import ModelOptions
 from offlens.model.outcomes import Outcomes
-from offlens.model.projection import DeviceSummary, ProgramResult, Projection
+from offlens.model.projection import DeviceSummary, PortSummary, ProgramResult, Projection
 from offlens.model.totals import Totals, in_order
 from offlens.model.unchecked import Unchecked
 from offlens.plan.program import ProgramPlan
@@ -127,6 +128,7 @@ class Model:
         return replace(
             self.measured,
             device=summarise_device(device),
+            port=self._port(evaluation),
             program=replace(in_order(evaluation.program), left_out_loops=tuple(sorted(left_out))),
             loops=loops,
             functions=with_transfers(functions, plan, costs) if evaluation.options.transfers else functions,
@@ -135,6 +137,13 @@ class Model:
             kernels=evaluation.kernels and tuple(map(with_ranked_limiters, evaluation.kernels)),
             kernel_run=evaluation.kernel_run,
         )
+
+    def _port(self, evaluation: Evaluation) -> PortSummary:
+        options, units = evaluation.options, self.plan.profile.program.units
+        is_fortran = any(unit.fortran for unit in units)
+        keeps_data = options.reuse and bool(evaluation.costs.placement.regions)
+        memory = options.memory or (Memory.SHARED if keeps_data and not is_fortran else Memory.COPIES)
+        return PortSummary(options.back_end or ("openmp" if is_fortran else "sycl"), memory)
 
     def _left_out(self, evaluation: Evaluation) -> set[int]:
         """Returns the unchecked loops that would be offloaded if they were parallel."""

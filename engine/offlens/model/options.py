@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from offlens.kernel.kernel import Memory
+
 
 @dataclass(frozen=True)
 class ModelOptions:
@@ -15,3 +17,5 @@ class ModelOptions:
     enforce: bool = False
     selection: frozenset[int] | None = None  # the only loops that may be offloaded
     threshold_s: float = 0.0
+    memory: Memory | None = None  # None lets the model choose. Give COPIES with a back end that cannot share memory
+    back_end: str | None = None  # that the projection names, if not the language's default

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from offlens.common.places import Place
+from offlens.kernel.kernel import Memory
 from offlens.measured.findings import Basis, Dependence, DependencyType, Private, Reduction
 from offlens.measured.profile import Caution, Loop
 from offlens.model.kernel_results import KernelResult, RunResult
@@ -207,6 +208,10 @@ class ProgramResult:
     rank_times_s: tuple[float, ...] = ()  # of each MPI rank, without its time in MPI
     left_out_loops: tuple[int, ...] = ()  # unchecked ones that would be offloaded if they were parallel
     regions: tuple[int, ...] = ()  # the loops that these figures are for: the best that offlens can port
+    # Of the port of those regions.
+    to_device_bytes: int | None = None
+    from_device_bytes: int | None = None
+    launches: int | None = None
     # The same for the recommended loops, if some of those need a port by hand.
     with_ports_by_hand: "ProgramResult | None" = None
 
@@ -228,6 +233,14 @@ class DeviceSummary:
 
 
 @dataclass(frozen=True)
+class PortSummary:
+    """What the estimates are for."""
+
+    back_end: str
+    memory: Memory
+
+
+@dataclass(frozen=True)
 class Projection:
     device: DeviceSummary | None  # None until a projection has been collected
     program: ProgramResult
@@ -239,3 +252,4 @@ class Projection:
     sources: dict[str, str]  # the digest of each source file that the positions refer to
     kernels: tuple[KernelResult, ...] | None = None
     kernel_run: RunResult | None = None
+    port: PortSummary | None = None

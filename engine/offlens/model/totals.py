@@ -41,12 +41,16 @@ class Totals:
         """
         if self._measured.measured_time_s is None:
             return self._measured
+        regions = costs.placement.regions
         total_s = self._measured.measured_time_s / options.cpu_scale
         part = self._accelerated(costs, run, device, total_s)
         rest_s = max(total_s - part.host_s, 0.0)
         program = replace(
             self._measured,
-            regions=tuple(sorted(set(map(self._plan.loop_of, costs.placement.regions)))),
+            regions=tuple(sorted(set(map(self._plan.loop_of, regions)))),
+            to_device_bytes=round(costs.moved.to_bytes[regions].sum()) if options.transfers else None,
+            from_device_bytes=round(costs.moved.from_bytes[regions].sum()) if options.transfers else None,
+            launches=sum(self._plan.tree.instances[self._plan.kernels[region].instance].calls for region in regions),
             estimated_time_s=rest_s + part.device_s,
             accelerated_fraction=min(part.host_s / total_s, 1.0),
             amdahl_speedup=total_s / (rest_s + part.device_s),

@@ -18,6 +18,7 @@ from offlens.model.projection import (
     FunctionResult,
     LoopCounts,
     LoopResult,
+    PortSummary,
     ProgramResult,
     Projection,
     Recommendation,
@@ -111,6 +112,7 @@ class Report:
 
     format: int
     device: DeviceSummary | None
+    port: PortSummary | None
     program: ProgramResult
     loops: tuple[LoopRecord, ...]
     functions: tuple[FunctionResult, ...]
@@ -145,6 +147,7 @@ def document(projection: Projection, profile: Profile, roofs: Roofs | None) -> R
     return Report(
         format=FORMAT,
         device=projection.device,
+        port=projection.port,
         program=projection.program,
         loops=tuple(map(_loop, loops)),
         functions=projection.functions,

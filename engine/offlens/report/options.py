@@ -33,6 +33,8 @@ def option_words(planning: PlanOptions, modeling: ModelOptions) -> list[str]:
         f"--loop-filter-threshold={modeling.threshold_s * 1000:.15g}": modeling.threshold_s > 0,
         f"--select={_listed(selection or ()) or _NO_LOOP}": selection is not None,
     }
+    if modeling.memory:
+        applies[f"--memory={modeling.memory.value}"] = True
     return [word for word, is_given in applies.items() if is_given]
 
 

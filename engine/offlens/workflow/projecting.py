@@ -92,6 +92,8 @@ def choose(workspace: Workspace, what_if: WhatIf, results: Results, device: Devi
         enforce=bool(what_if.enforce),
         selection=frozenset(select("--select", what_if.select)) if what_if.select else None,
         threshold_s=what_if.threshold_s,
+        memory=what_if.memory,
+        back_end=what_if.back_end,
     )
     return _with_marks(workspace, results.profile, Choices(device, planning, modeling, what_if.target_size))
 

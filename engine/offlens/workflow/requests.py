@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from offlens.common.settings import Accuracy, Command
+from offlens.kernel.kernel import Memory
 from offlens.rewrite.back_ends.base import BackEnd
 
 Selection = tuple[str, ...]  # each as `--select` takes it: ids, file:line or criteria
@@ -66,6 +67,8 @@ class WhatIf:
     collapse: bool = True
     mappings: Selection = ()
     use_atomics: Selection = ()
+    memory: Memory | None = None
+    back_end: str | None = None
 
     def with_preset(self, accuracy: Accuracy | None) -> "WhatIf":
         """Fills in what a full analysis does at that accuracy, where nothing else is said."""
