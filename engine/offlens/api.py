@@ -1,7 +1,7 @@
-"""The Python interface: load what offlens collected, and project it onto a GPU. See `docs/scripts.md`."""
+"""The Python interface: load what offlens collected, project it onto a GPU, and port it. See `docs/scripts.md`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,21 +9,26 @@ from typing import Any
 import msgspec
 
 from offlens.common.errors import InputError, OfflensError
+from offlens.common.settings import find_root, read_settings
+from offlens.kernel.kernel import Memory
 from offlens.measured.profile import can_be_projected
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
 from offlens.report.document import document
+from offlens.rewrite.back_ends import BACK_ENDS
 from offlens.store.project import Choices
 from offlens.store.snapshot import open_project
 from offlens.workflow import projecting
+from offlens.workflow.requests import Modeling, Porting, WhatIf
+from offlens.workflow.workspace import Workspace
 from offlens_devices import DeviceError, device_names, load_device
 
 __all__ = ["OfflensError", "Result", "device_names", "load"]
 
 
 class Result:
-    """What a project directory or a snapshot held when `load` read it. Nothing here runs or writes anything."""
+    """What a project directory or a snapshot held when `load` read it. Only `port` may run or write anything."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path)
@@ -47,6 +52,25 @@ class Result:
             raise InputError(str(error)) from error
         bare = Choices(target, PlanOptions(assume_dependencies=True), ModelOptions(results.transfers, results.reuse))
         return self._document(projecting.project(results, replace(results.choices or bare, device=target)))
+
+    def port(
+        self, back_end: str, select: Iterable[int | str] = (), memory: str | None = None, in_place: bool = False
+    ) -> dict[str, Any]:
+        """The JSON of `--rewrite`, for the selected loops or else all recommended ones. `in_place` writes the files."""
+        from offlens.report.ports import port_document  # these load libclang
+        from offlens.workflow import applying, porting
+
+        if back_end not in BACK_ENDS:
+            raise InputError(f"{back_end} is not a back end. Choose from {', '.join(BACK_ENDS)}.")
+        if memory not in (None, *(kind.value for kind in Memory)):
+            raise InputError(f"{memory} is no kind of memory. Choose from shared, copies.")
+        root = find_root(self._path.absolute().parent)
+        workspace = Workspace(root, read_settings(root), project_dir=self._path)
+        what_if = WhatIf(select=tuple(map(str, select)), memory=Memory(memory) if memory else None)
+        outcome = porting.port(workspace, Porting(BACK_ENDS[back_end], Modeling(what_if=what_if)))
+        if in_place:
+            applying.apply_changes(outcome.changes)
+        return msgspec.json.decode(msgspec.json.encode(port_document(outcome)), type=dict[str, Any])
 
     def _document(self, projection: Projection) -> dict[str, Any]:
         report = document(projection, self._results.profile, self._results.roofs)

@@ -157,7 +157,7 @@ def test_the_users_names_are_left_alone(workspace):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ((), "needs --select"),
+        (("--gaps",), "needs --select"),
         (("--select=scale.cpp:8", "--extent=x"), "has no count"),
         (("--select=scale.cpp:8", "--tolerance=0.1"), "belong to --verify"),
         (("--select=scale.cpp:8", "--format=csv"), "Choose from text, json"),

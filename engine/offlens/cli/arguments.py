@@ -66,6 +66,7 @@ _EXAMPLES = """examples:
   offlens --collect=offload -- ./app ARGS        measure, count and project onto the default GPU
   offlens --collect=offload -- kernel.cpp ARGS   the same for one source file, built with -O2 -g
   offlens --collect=projection --config=h100     another GPU; runs nothing
+  offlens --rewrite=sycl --verify --in-place     port every recommended loop, with its build
   offlens --open                                 explore the results in a browser
   offlens --report=projection --format=json"""
 
@@ -114,7 +115,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--rewrite",
         type=OneOf(tuple(BACK_ENDS)),
         metavar="TO",
-        help=f"port the loops of --select: {', '.join(BACK_ENDS)}",
+        help=f"port the recommended loops, or those of --select: {', '.join(BACK_ENDS)}",
     )
     add("--mark-up-loops", action="store_true", help="remember --select for later dependencies runs")
     add("--devices", nargs="?", const="", metavar="NAME", help="list the GPUs, or one's parameters")
@@ -177,6 +178,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="off, light, medium or full",
     )
     add("--data-reuse-analysis", action=switch, help="let data stay on the device between regions")
+    add("--memory", type=OneOf(("shared", "copies")), metavar="KIND", help="how a port's data moves: shared or copies")
     add("--project-to-size", type=positive, metavar="N", help="extrapolate from runs at two or more sizes")
     add("--enforce-offloads", action=switch, help="offload the selection, gain or not")
     add("--check-profitability", action=switch, default=True, help="leave out regions that lose")
@@ -198,7 +200,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--verify", action="store_true", help="build the port in a scratch copy, run both programs and compare")
     add("--verify-command", metavar="COMMAND", help="judges the two runs' output instead")
     add("--tolerance", type=natural, metavar="X", help="relative difference that --verify allows")
-    add("--port-compiler", metavar="PATH", help="the compiler for --verify (default: icpx, c++ or nvcc)")
+    add("--port-compiler", metavar="PATH", help="the compiler for the port (default: icpx, c++ or nvcc)")
 
     add = parser.add_argument_group("reports").add_argument
     add("--format", type=OneOf(_FORMATS), help=f"{', '.join(_FORMATS)} (default: by the file's suffix, or text)")

@@ -9,6 +9,7 @@ from offlens.cli.terminal import show
 from offlens.common.errors import InputError
 from offlens.common.progress import Progress
 from offlens.common.settings import find_root, read_settings
+from offlens.kernel.kernel import Memory
 from offlens.rewrite.back_ends import BACK_ENDS
 from offlens.workflow.requests import (
     CheckOptions,
@@ -89,6 +90,7 @@ class Invocation:
             collapse=arguments.search_n_dim,
             mappings=tuple(arguments.thread_mapping),
             use_atomics=tuple(arguments.use_atomics or ()),
+            memory=Memory(arguments.memory) if arguments.memory else None,
         )
         return Modeling(device, what_if.with_preset(arguments.accuracy) if arguments.accuracy else what_if)
 
@@ -108,15 +110,15 @@ class Invocation:
     def porting(self) -> Porting:
         arguments = self.arguments
         back_end = BACK_ENDS[arguments.rewrite]
-        if not arguments.select:
-            raise InputError("--rewrite needs --select to say which loops, as in --select=file.cpp:56.")
+        if arguments.gaps and not arguments.select:
+            raise InputError("--gaps needs --select to say which loops, as in --select=file.cpp:56.")
         if arguments.gaps and (not back_end.offers_outlines or arguments.verify):
             raise InputError(
                 "--gaps gives an outline in SYCL that does not compile yet. Use --rewrite=sycl, without --verify."
             )
         if not arguments.verify and (arguments.verify_command or arguments.tolerance is not None):
             raise InputError("--verify-command and --tolerance belong to --verify. Add it.")
-        verifying = Verifying(arguments.port_compiler, arguments.verify_command, arguments.tolerance)
+        verifying = Verifying(arguments.verify_command, arguments.tolerance)
         return Porting(
             back_end,
             self.modeling,
@@ -125,6 +127,7 @@ class Invocation:
             extents=dict(map(_extent, arguments.extent)),
             with_gaps=arguments.gaps,
             keeps_data=arguments.data_reuse_analysis is not False,
+            compiler=arguments.port_compiler,
             verifying=verifying if arguments.verify else None,
         )
 

@@ -31,6 +31,8 @@ def rewrite(invocation: Invocation) -> None:
         workspace.progress.step(f"wrote {', '.join(os.path.relpath(change.path) for change in outcome.changes)}")
     else:
         diff = "".join(change.diff(os.getcwd()) for change in outcome.changes)
+    if outcome.promise and outcome.estimates:
+        say(ports.promise_text(outcome.promise, len(outcome.estimates)))
     for note in outcome.notes:
         say(note)
     write(invocation, ports.port_json(outcome) if as_json else diff)

@@ -4,13 +4,17 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 
+import msgspec
+
 from offlens.common.files import data_digest
-from offlens.common.units import time_text
+from offlens.common.units import count_text, plural, range_text, size_text, speedup_text, time_text
+from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Estimate, Projection
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Change
+from offlens.rewrite.promise import Promise
 from offlens.rewrite.verify.verification import Verification
 
 FORMAT = 1
@@ -28,6 +32,8 @@ class Outcome:
     refusals: Mapping[int, Refusal] = field(default_factory=dict)
     verification: Verification | None = None
     estimates: Mapping[int, Estimate] = field(default_factory=dict)  # by loop id
+    left_out: Mapping[int, Refusal] = field(default_factory=dict)  # recommended loops, where none were selected
+    promise: Promise | None = None
 
 
 def port_json(outcome: Outcome) -> str:
@@ -43,10 +49,6 @@ def port_document(outcome: Outcome) -> dict[str, object]:
         }
         for change in outcome.changes
     ]
-    refusals = [
-        {"loop": loop, "file": refusal.file, "line": refusal.line, "reason": refusal.reason, "outline": refusal.outline}
-        for loop, refusal in outcome.refusals.items()
-    ]
     return {
         "format": FORMAT,
         "back_end": outcome.back_end.name,
@@ -54,10 +56,33 @@ def port_document(outcome: Outcome) -> dict[str, object]:
         "files": files,
         "notes": outcome.notes,
         "warnings": outcome.warnings,
-        "refusals": refusals,
+        "refusals": _records(outcome.refusals),
+        "left_out": _records(outcome.left_out),
+        "promise": msgspec.to_builtins(outcome.promise),
         "estimates": [{"loop": loop, "estimate": asdict(estimate)} for loop, estimate in outcome.estimates.items()],
         "verification": asdict(outcome.verification) if outcome.verification else None,
     }
+
+
+def _records(refusals: Mapping[int, Refusal]) -> list[dict[str, object]]:
+    return [
+        {"loop": loop, "file": refusal.file, "line": refusal.line, "reason": refusal.reason, "outline": refusal.outline}
+        for loop, refusal in refusals.items()
+    ]
+
+
+def promise_text(promise: Promise, loop_count: int) -> str:
+    """Returns one sentence, such as "With 3 loops ported, the program is estimated at 12× (6.1–24×) on A100: ..."."""
+    gain = "has no estimate"
+    if promise.speedup is not None:
+        gain = f"is estimated at {speedup_text(promise.speedup, promise.speedup_range)}"
+        gain += f" ({range_text(promise.speedup_range)})" if promise.speedup_range else ""
+    memory = {Memory.SHARED: ", in shared memory", Memory.COPIES: ", by copies", None: ""}[promise.memory]
+    return (
+        f"With {loop_count} loop{plural(loop_count)} ported, the program {gain} on {promise.device}: "
+        f"{count_text(promise.launches)} {'launch' if promise.launches == 1 else 'launches'}, "
+        f"{size_text(promise.to_device_bytes)} to the device and {size_text(promise.from_device_bytes)} back{memory}."
+    )
 
 
 def judgement_text(outcome: Outcome) -> str:

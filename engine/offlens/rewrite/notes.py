@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from offlens.common.source_text import read_source
+from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Projection
 from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget
@@ -65,6 +66,13 @@ def _cmake(program: Program, projection: Projection, port: Port, back_end: BackE
     lines += back_end.cmake_lines(target)
     heading = f"Add these lines to {os.path.relpath(lists)}. {back_end.cmake_advice}".rstrip()
     return "\n".join([heading, *(f"  {line}" for line in lines)])
+
+
+def left_out(program: Program, refusals: Mapping[int, Refusal]) -> Iterator[str]:
+    for loop, refusal in refusals.items():
+        position = program.loops[loop - 1].position
+        reason = refusal.reason if str(refusal).startswith(f"{position}:") else refusal
+        yield f"{position} is recommended, but needs a port by hand and is left out: {reason}"
 
 
 def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Device | None) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from offlens.kernel import request
+from offlens.kernel.kernel import Memory
 from offlens.rewrite.back_ends.base import BackEnd
 
 
@@ -12,6 +13,7 @@ class Options:
     back_end: BackEnd
     extents: Mapping[str, str] = field(default_factory=dict)  # the number of elements, by the name of an array
     with_gaps: bool = False
+    memory: Memory | None = None  # None takes that of the projection
 
     @property
     def for_front_end(self) -> request.Options:

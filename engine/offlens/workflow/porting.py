@@ -11,9 +11,10 @@ from offlens.collect.grounds import with_inputs_compared
 from offlens.collect.subject import prepare
 from offlens.common.errors import InputError, OfflensError
 from offlens.kernel.c.sources import Sources
+from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Judgement
-from offlens.model.projection import Estimate
+from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
 from offlens.report import ports
 from offlens.rewrite import notes
@@ -22,6 +23,7 @@ from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
+from offlens.rewrite.promise import promise_of
 from offlens.rewrite.rewriter import Rewriter
 from offlens.rewrite.verify.verification import Check, Verification, verify, verify_fortran
 from offlens.store.project import Results
@@ -60,59 +62,120 @@ def judge(workspace: Workspace, request: Porting) -> ports.Outcome:
 
 
 def port(workspace: Workspace, request: Porting) -> ports.Outcome:
-    """Returns the changes for all the loops, or none if one is refused or the verification finds a problem."""
+    """Returns the changes for all the loops, or none if a selected one is refused or the verification finds a problem.
+
+    Without a selection, a recommended loop that is refused is left out, and the others are ported.
+    """
     results, rewriter, outcome = _begin(workspace, request, may_run=True)
-    loops = outcome.loops
-    try:
-        if refusals := rewriter.refusals(loops, checks=False):
-            return replace(outcome, refusals=refusals)
-        made = rewriter.port(loops, request.keeps_data)
-        outcome = _described(outcome, results, made)
-        for text in outcome.warnings:
-            workspace.progress.warn(text)
-        if not request.verifying:
-            return outcome
-        verification = _verified(workspace, request, request.verifying, results, rewriter.porter, loops, made)
-    except Refusal as refusal:
-        refusals = rewriter.refusals(loops) or {loops[0]: refusal}
-        return replace(outcome, changes=(), notes=(), warnings=(), refusals=refusals)
+    loops, left_out = outcome.loops, dict(outcome.left_out)
+    while True:
+        made, refusals = _attempt(rewriter, loops, request.keeps_data)
+        if made:
+            break
+        loops = tuple(loop for loop in loops if loop not in refusals)
+        left_out |= refusals
+        if request.modeling.what_if.select or not loops:
+            return replace(outcome, refusals=left_out, left_out={})
+    outcome = _described(replace(outcome, loops=loops, left_out=left_out), request, results, made)
+    for text in outcome.warnings:
+        workspace.progress.warn(text)
+    if not request.verifying:
+        return outcome
+    verification = _verified(workspace, request, request.verifying, results, rewriter.porter, loops, made)
     return replace(outcome, changes=() if verification.problems else outcome.changes, verification=verification)
+
+
+def _attempt(
+    rewriter: Rewriter, loops: Sequence[int], keeps_data: bool
+) -> tuple[Port | FortranPort | None, dict[int, Refusal]]:
+    """Returns the port of all the loops, or else the refusals of at least one."""
+    try:
+        return rewriter.port(loops, keeps_data), {}
+    except Refusal as refusal:
+        known = rewriter.porter.sources.program.loops
+        at_fault = (
+            loop for loop in loops if (known[loop - 1].file, known[loop - 1].line) == (refusal.file, refusal.line)
+        )
+        alone = rewriter.refusals(loops, checks=False) or rewriter.refusals(loops)
+        return None, alone or {next(at_fault, loops[0]): refusal}
 
 
 def _begin(workspace: Workspace, request: Porting, may_run: bool) -> tuple[Results, Rewriter, ports.Outcome]:
     """Returns the results with the loops' verdicts settled, a rewriter for them, and an outcome that is still empty."""
-    results, device = workspace.results(), workspace.device(request.modeling.device)
-    loops = projecting.selector(results.profile, device).select("--select", request.modeling.what_if.select)
-    if not loops:
-        raise InputError("--select matches no loop. `offlens --report=projection` lists those worth porting.")
-    sources = Sources(results.profile.program)
-    results = _with_given_verdicts(workspace, request, results)
+    what_if = request.modeling.what_if
+    if what_if.memory is Memory.SHARED and not request.back_end.shares_memory:
+        raise InputError(
+            f"--memory=shared: {request.back_end.title} ports copy their data. Leave the option out, or choose "
+            "another back end."
+        )
+    results = _with_given_choices(workspace, request, workspace.results())
     assert results.choices
+    left_out = {} if what_if.select else _by_hand(results.projection)
+    loops = _selected(workspace, request, results) if what_if.select else _recommended(results.projection)
+    sources = Sources(results.profile.program)
     unchecked = unchecked_in_ranges(results.profile, results.choices.plan, loops)
     if unchecked and may_run and not sources.changed_file:
         results = _checked(workspace, request, results, unchecked)
-    rewriter = rewriter_for(results, sources, Options(request.back_end, request.extents, request.with_gaps))
-    return results, rewriter, ports.Outcome(request.back_end, loops, sources.program, results.projection)
+    options = Options(request.back_end, request.extents, request.with_gaps, what_if.memory)
+    outcome = ports.Outcome(request.back_end, loops, sources.program, results.projection, left_out=left_out)
+    return results, rewriter_for(results, sources, options), outcome
 
 
-def _described(outcome: ports.Outcome, results: Results, made: Port | FortranPort) -> ports.Outcome:
+def _selected(workspace: Workspace, request: Porting, results: Results) -> tuple[int, ...]:
+    selector = projecting.selector(results.profile, workspace.device(request.modeling.device))
+    loops = selector.select("--select", request.modeling.what_if.select)
+    if not loops:
+        raise InputError("--select matches no loop. `offlens --report=projection` lists those worth porting.")
+    return loops
+
+
+def _recommended(projection: Projection) -> tuple[int, ...]:
+    """Returns the best regions that offlens can port. If there are none, those that it cannot, for their refusals."""
+    loops = projection.program.regions or projection.program.in_full.regions
+    if not loops:
+        raise OfflensError(
+            "No loop is recommended, so nothing was ported. `offlens --report=projection` says why, and --select "
+            "ports a loop all the same."
+        )
+    return tuple(sorted(loops))
+
+
+def _by_hand(projection: Projection) -> dict[int, Refusal]:
+    """Returns the recommended loops that the analysis found to need a port by hand."""
+    return {
+        result.loop.id: Refusal(result.loop.file, result.loop.line, result.why_not_portable or "")
+        for result in projection.loops
+        if result.offloaded and result.portable is False
+    }
+
+
+def _described(outcome: ports.Outcome, request: Porting, results: Results, made: Port | FortranPort) -> ports.Outcome:
+    alone = _projection_of(request, results, made)
     if isinstance(made, Port):
         device = results.choices.device if results.choices else None
         said = tuple(notes.build_notes(outcome.program, results.projection, made, outcome.back_end))
         warnings = tuple(notes.warnings(results.projection, made, outcome.back_end, device))
     else:
         said, warnings = (outcome.back_end.build_advice("", ""),), made.warnings
-    return replace(outcome, changes=made.changes, notes=said, warnings=warnings, estimates=_estimates(results, made))
+    return replace(
+        outcome,
+        changes=made.changes,
+        notes=said,
+        warnings=(*notes.left_out(outcome.program, outcome.left_out), *warnings),
+        estimates={result.loop.id: result.estimate for result in alone.loops if result.offloaded and result.estimate},
+        promise=promise_of(alone),
+    )
 
 
-def _estimates(results: Results, made: Port | FortranPort) -> dict[int, Estimate]:
-    """Returns those of the very kernels that were written, with no other loop ported."""
+def _projection_of(request: Porting, results: Results, made: Port | FortranPort) -> Projection:
+    """Returns the projection of the very kernels that were written, with no other loop ported."""
     assert results.choices
     requests = judging.requests_for(results.profile, results.choices.plan)
     judgements = {kernel.loop: Judgement(requests.of(kernel.loop), kernel) for kernel in made.stated}
-    options = replace(results.choices.model, transfers=True, selection=frozenset(judgements), enforce=True)
-    projection = projecting.project(replace(results, judgements=judgements), replace(results.choices, model=options))
-    return {result.loop.id: result.estimate for result in projection.loops if result.offloaded and result.estimate}
+    options = replace(
+        results.choices.model, transfers=True, reuse=request.keeps_data, selection=frozenset(judgements), enforce=True
+    )
+    return projecting.project(replace(results, judgements=judgements), replace(results.choices, model=options))
 
 
 def _verified(
@@ -125,7 +188,7 @@ def _verified(
     made: Port | FortranPort,
 ) -> Verification:
     project, progress = workspace.project, workspace.progress
-    check = Check(_program(workspace, request.run, results), options.compiler, options.command, options.tolerance)
+    check = Check(_program(workspace, request.run, results), request.compiler, options.command, options.tolerance)
     with project.locked(progress):
         if isinstance(made, FortranPort):
             return verify_fortran(made, check, project.cache, progress)
@@ -140,11 +203,12 @@ def _program(workspace: Workspace, run: RunOptions, results: Results) -> Request
     return workspace.program(run)
 
 
-def _with_given_verdicts(workspace: Workspace, request: Porting, results: Results) -> Results:
-    """Returns the results with the request's verdicts and mappings over the stored ones."""
+def _with_given_choices(workspace: Workspace, request: Porting, results: Results) -> Results:
+    """Returns the results with the request's verdicts, mappings, memory and back end over the stored ones."""
     if results.profile.counts is None:
         raise InputError("A port needs trip counts. Run `offlens --collect=offload -- PROGRAM` first.")
-    given = projecting.choose(workspace, request.modeling.what_if, results, workspace.device(request.modeling.device))
+    what_if, device = replace(request.modeling.what_if, select=()), workspace.device(request.modeling.device)
+    given = projecting.choose(workspace, what_if, results, device)
     stored = results.choices or given
     plan = replace(
         stored.plan,
@@ -154,7 +218,15 @@ def _with_given_verdicts(workspace: Workspace, request: Porting, results: Result
         collapse=stored.plan.collapse and given.plan.collapse,
         use_atomics=stored.plan.use_atomics | given.plan.use_atomics,
     )
-    choices = replace(stored, plan=plan, target_size=None)
+    model = replace(stored.model, memory=what_if.memory or stored.model.memory)
+    if not request.keeps_data:
+        model = replace(model, reuse=False)
+    if request.back_end is not default_back_end(for_fortran=False):
+        model = replace(model, back_end=request.back_end.name)
+    if not request.back_end.shares_memory:
+        model = replace(model, memory=Memory.COPIES)
+    device = device if request.modeling.device.names_a_device else stored.device
+    choices = replace(stored, device=device, plan=plan, model=model, target_size=None)
     profile = with_inputs_compared(results.profile, missing_counts=True)
     if choices != results.choices or profile != results.profile:
         results = replace(results, profile=profile, choices=choices)

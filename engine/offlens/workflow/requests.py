@@ -116,14 +116,13 @@ class Collection:
 
 @dataclass(frozen=True)
 class Verifying:
-    compiler: str | None = None
     command: str | None = None  # judges the two runs' output
     tolerance: float | None = None
 
 
 @dataclass(frozen=True)
 class Porting:
-    """The loops are those of `modeling.what_if.select`."""
+    """The loops are those of `modeling.what_if.select`, or else all that are recommended."""
 
     back_end: BackEnd
     modeling: Modeling
@@ -132,6 +131,7 @@ class Porting:
     extents: Mapping[str, str] = field(default_factory=dict)  # the number of elements, by the name of an array
     with_gaps: bool = False
     keeps_data: bool = True  # on the device, between the loops
+    compiler: str | None = None  # that builds the port
     verifying: Verifying | None = None
 
 

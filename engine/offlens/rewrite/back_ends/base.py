@@ -36,6 +36,7 @@ class BackEnd(ABC):
     own_flag = ""  # a unit that has it is built for this back end already, and finds the vendor's header
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
+    shares_memory = True  # it has memory whose pages follow whoever touches them
     ports_fortran = False
     offers_outlines = False
 
