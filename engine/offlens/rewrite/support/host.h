@@ -39,10 +39,13 @@ static inline void offlens_touch(struct offlens_range *range, long subscript) {
 
 /* ---- Checks that decide between a kernel and the serial loop ---- */
 
+#ifndef OFFLENS_HAS_SPAN
+#define OFFLENS_HAS_SPAN
 struct offlens_span {
   uintptr_t begin, end;
   int writes;
 };
+#endif
 
 static inline struct offlens_span offlens_span_of(const void *begin, const void *end, int writes) {
   struct offlens_span span = {(uintptr_t)begin, (uintptr_t)(begin < end ? end : begin), writes};
