@@ -1,0 +1,1 @@
+"""Decides where the arrays of kernels lie, and edits the host's code to match."""
