@@ -12,7 +12,7 @@ from offlens.ir import library
 
 class Behaviour(Enum):
     UNKNOWN = auto()
-    NOTHING = auto()  # touches nothing. It may return its first argument
+    NOTHING = auto()  # touches nothing. An intrinsic may return its first argument
     READS = auto()  # reads through its arguments, and keeps none. It may return a pointer into the first
     WRITES = auto()  # the same, but it may also write
     WRITES_FIRST = auto()  # the same, but it writes only through the first
