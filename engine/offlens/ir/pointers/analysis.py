@@ -82,6 +82,7 @@ class Analysis:
         self.exit_handlers: list[Instance] = []
         self.callbacks: list[Instance] = []  # that unknown code may call
         self.outside_symbols: set[str] = set()
+        self.heap: list[Object] = []
         self.memory_copies: list[int] = []  # the nodes of their destinations
         self._summaries: dict[Symbol, Summary] = {}
         self._weights: dict[Summary, Weight] = {}
@@ -261,7 +262,8 @@ class Analysis:
         for instance, event in caller.chain(index):
             place, callee = instance.place(event), _call_at(instance, event).callee
             calls.append(CallSite(place, instance.summary.unit.debug.is_user(place.file), plain_name(callee)))
-        return self.graph.holding(Object(Kind.HEAP, allocator=outside.allocator(symbol), calls=tuple(calls)))
+        self.heap.append(Object(Kind.HEAP, allocator=outside.allocator(symbol), calls=tuple(calls)))
+        return self.graph.holding(self.heap[-1])
 
     def _call_outside(self, caller: Instance, index: int, symbol: str, known: Behaviour, arguments: list[int]) -> None:
         graph, call = self.graph, _call_at(caller, index)

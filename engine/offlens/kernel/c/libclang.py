@@ -60,3 +60,25 @@ def spelled_at(location: cindex.SourceLocation) -> tuple[int, int]:
     locate = _function("getSpellingLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
     locate(location, ctypes.byref(file), None, None, ctypes.byref(offset))
     return file.value or 0, offset.value
+
+
+def spelled_in(location: cindex.SourceLocation) -> tuple[str, int]:
+    """Like `spelled_at`, with the file's name. That is empty for a token from the command line or from pasting."""
+    file, offset = spelled_at(location)
+    return (str(cindex.File(ctypes.cast(file, cindex.c_object_p)).name) if file else ""), offset
+
+
+class _Ranges(ctypes.Structure):
+    _fields_ = (("count", ctypes.c_uint), ("ranges", ctypes.POINTER(cindex.SourceRange)))
+
+
+def skipped_ranges(tree: cindex.TranslationUnit, file: str) -> list[tuple[int, int]]:
+    """The offsets between which `#if` and its kin leave a file's text out."""
+    ask = _function("getSkippedRanges", ctypes.POINTER(_Ranges), cindex.TranslationUnit, cindex.File)
+    try:
+        found = ask(tree, tree.get_file(file))
+    except AssertionError:  # the unit does not read the file
+        return []
+    ranges = [(skipped.start.offset, skipped.end.offset) for skipped in found[0].ranges[: found[0].count]]
+    _function("disposeSourceRangeList", None, ctypes.POINTER(_Ranges))(found)
+    return ranges

@@ -8,6 +8,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#if !defined(__cplusplus)
+#define OFFLENS_NOEXCEPT
+#elif __cplusplus >= 201103L
+#define OFFLENS_NOEXCEPT noexcept
+#else
+#define OFFLENS_NOEXCEPT throw()
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -313,50 +320,50 @@ struct offlens_span offlens_shared_span(const void *pointer, int writes) {
 static __inline__ int offlens_is_shared(const void *pointer) { return offlens_shared_span(pointer, 0).begin != 0; }
 
 /* These stand for the functions of the C library. offlens_free and offlens_realloc take ordinary pointers too. */
-OFFLENS_ONCE void *offlens_malloc(size_t bytes) __attribute__((__malloc__));
-OFFLENS_ONCE void *offlens_calloc(size_t count, size_t bytes) __attribute__((__malloc__));
-OFFLENS_ONCE void *offlens_aligned_alloc(size_t alignment, size_t bytes) __attribute__((__malloc__));
-OFFLENS_ONCE void *offlens_memalign(size_t alignment, size_t bytes) __attribute__((__malloc__));
-OFFLENS_ONCE int offlens_posix_memalign(void **result, size_t alignment, size_t bytes);
-OFFLENS_ONCE void *offlens_realloc(void *old, size_t bytes);
-OFFLENS_ONCE void offlens_free(void *memory);
+OFFLENS_ONCE void *offlens_malloc(size_t bytes) OFFLENS_NOEXCEPT __attribute__((__malloc__));
+OFFLENS_ONCE void *offlens_calloc(size_t count, size_t bytes) OFFLENS_NOEXCEPT __attribute__((__malloc__));
+OFFLENS_ONCE void *offlens_aligned_alloc(size_t alignment, size_t bytes) OFFLENS_NOEXCEPT __attribute__((__malloc__));
+OFFLENS_ONCE void *offlens_memalign(size_t alignment, size_t bytes) OFFLENS_NOEXCEPT __attribute__((__malloc__));
+OFFLENS_ONCE int offlens_posix_memalign(void **result, size_t alignment, size_t bytes) OFFLENS_NOEXCEPT;
+OFFLENS_ONCE void *offlens_realloc(void *old, size_t bytes) OFFLENS_NOEXCEPT;
+OFFLENS_ONCE void offlens_free(void *memory) OFFLENS_NOEXCEPT;
 
 static __inline__ void *offlens_share_aligned(size_t bytes, size_t alignment) {
   return alignment && !(alignment & (alignment - 1)) ? offlens_share(bytes, alignment) : NULL;
 }
 
-void *offlens_malloc(size_t bytes) {
+void *offlens_malloc(size_t bytes) OFFLENS_NOEXCEPT {
   void *const memory = offlens_share(bytes, 1);
   return memory ? memory : malloc(bytes);
 }
 
-void *offlens_calloc(size_t count, size_t bytes) {
+void *offlens_calloc(size_t count, size_t bytes) OFFLENS_NOEXCEPT {
   void *const memory = bytes && count > (size_t)-1 / bytes ? NULL : offlens_share(count * bytes, 1);
   return memory ? memset(memory, 0, count * bytes) : calloc(count, bytes);
 }
 
-void *offlens_aligned_alloc(size_t alignment, size_t bytes) {
+void *offlens_aligned_alloc(size_t alignment, size_t bytes) OFFLENS_NOEXCEPT {
   void *const memory = offlens_share_aligned(bytes, alignment);
   return memory ? memory : offlens_libc_aligned_alloc(alignment, bytes);
 }
 
-void *offlens_memalign(size_t alignment, size_t bytes) {
+void *offlens_memalign(size_t alignment, size_t bytes) OFFLENS_NOEXCEPT {
   void *const memory = offlens_share_aligned(bytes, alignment);
   return memory ? memory : offlens_libc_memalign(alignment, bytes);
 }
 
-int offlens_posix_memalign(void **result, size_t alignment, size_t bytes) {
+int offlens_posix_memalign(void **result, size_t alignment, size_t bytes) OFFLENS_NOEXCEPT {
   void *const memory = alignment % sizeof(void *) ? NULL : offlens_share_aligned(bytes, alignment);
   if (!memory) return offlens_libc_posix_memalign(result, alignment, bytes);
   *result = memory;
   return 0;
 }
 
-void offlens_free(void *memory) {
+void offlens_free(void *memory) OFFLENS_NOEXCEPT {
   if (!offlens_unshare(memory)) free(memory);
 }
 
-void *offlens_realloc(void *old, size_t bytes) {
+void *offlens_realloc(void *old, size_t bytes) OFFLENS_NOEXCEPT {
   struct offlens_piece *piece;
   size_t old_bytes = 0;
   void *memory;
@@ -389,6 +396,8 @@ void *offlens_realloc(void *old, size_t bytes) {
 
 #ifdef __cplusplus
 }
+extern "C++" {
 @shared_cxx.h
+}
 #endif
 #endif

@@ -1,13 +1,9 @@
-
 #include <memory>
 #include <new>
 #include <vector>
 #if __cplusplus >= 201103L
 #include <type_traits>
 #include <utility>
-#define OFFLENS_NOEXCEPT noexcept
-#else
-#define OFFLENS_NOEXCEPT throw()
 #endif
 
 namespace offlens {
