@@ -27,7 +27,7 @@ class Analysed:
             (top, node)
             for top in unit.declarations
             for node in top.walk()
-            if node.kind in ("VAR_DECL", "PARM_DECL") and node.name == name and top.cursor.is_definition()
+            if node.kind in ("VAR_DECL", "PARM_DECL") and node.name == name
         )
         cell = cells.variable(variable, True, function)
         for step in steps:

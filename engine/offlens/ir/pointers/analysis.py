@@ -279,7 +279,8 @@ class Analysis:
                 if known is Behaviour.UNKNOWN:
                     touches.append(Touch(graph.outside, Effect.WRITES))
             case Behaviour.NOTHING:
-                graph.copy(result, first if symbol.startswith("@llvm.") else graph.library)
+                if symbol != "@__cxa_pure_virtual":
+                    graph.copy(result, first if symbol.startswith("@llvm.") else graph.library)
             case Behaviour.COPIES:
                 size = (call.constants[2] or 0) if len(call.constants) > 2 else 0
                 graph.copy_memory(first, second, size)
