@@ -89,8 +89,8 @@ def test_a_time_step_loop_wins_only_with_its_data_kept_on_the_device(analysed):
     group = workspace.report()["reuse_groups"][0]
     assert {loops["smooth"]["id"], loops["back"]["id"]} <= set(group["loops"]) and {"u", "v"} <= set(group["objects"])
     assert "apply data reuse" in [advice["kind"] for advice in loops["smooth"]["recommendations"]]
-    interrupted = loops["interrupted"]["estimate"]  # the host touches `w` in every step
-    assert interrupted["with_reuse"]["to_device_bytes"] == interrupted["to_device_bytes"]
+    interrupted = loops["interrupted"]["estimate"]  # the host touches two elements of `w` in every step
+    assert interrupted["with_reuse"]["to_device_bytes"] == pytest.approx(interrupted["to_device_bytes"] / 40, rel=0.01)
 
 
 def test_limiters_and_plans(analysed):

@@ -37,6 +37,7 @@ _KINDS: dict[str, tuple[str, Callable[[list[int], list[int]], list[int]]]] = {
     "hull": ("c-sp", lambda one, other: [min(one[0], other[0]), max(one[1], other[1])]),
     "footprint": ("c-c-", _added),
     "pattern": ("c-c-", _patterns),
+    "handover": ("c-c-s-", _added),
     "site": ("s", _sites),
 }
 

@@ -10,6 +10,7 @@ from offlens.build.twin import counting_twin
 from offlens.collect.capture import Records, read_captures
 from offlens.collect.contexts import Context, LoopKey, LoopTally, read_contexts
 from offlens.collect.evidence import conditions_of, weigh
+from offlens.collect.handovers import Toucher, read_handovers
 from offlens.collect.merging import merge
 from offlens.collect.objects import SMALL, Objects
 from offlens.collect.run_kinds import RunKind
@@ -98,6 +99,7 @@ class _Assembler:
         self._scopes: dict[Context, dict[int, _Draft | None]] = {}
         self._functions: dict[Place, tuple[Counter[str], list[int]]] = defaultdict(lambda: (Counter(), [0, 0]))
         self._groups = 0
+        self._group_runs: dict[Context, Counter[int]] = defaultdict(Counter)
         self._reservations: dict[int, dict[str, None]] = defaultdict(dict)
         functions = [function for unit in units for function in unit.functions]
         for scope in (scope for function in functions for scope in function.scopes if scope.loop.user):
@@ -119,8 +121,9 @@ class _Assembler:
         if self._records["folded"][0][0]:
             text = "The program has too many calling contexts, so some callees' work is counted under another caller."
             cautions.append(profile.Caution("counts", CautionLabel.CONTEXTS_MERGED, text))
-        flows = self._flows()
-        return Counts(run, instances, tuple(functions), tuple(self._objects.found), flows, tuple(cautions))
+        flows, handovers = self._flows(), read_handovers(self._records, self._toucher, self._objects)
+        objects = tuple(self._objects.found)
+        return Counts(run, instances, tuple(functions), objects, flows, tuple(cautions), handovers=handovers)
 
     def _position(self, context: Context) -> _Position:
         if context.parent is None:
@@ -191,6 +194,7 @@ class _Assembler:
     def _add_accesses(self, context: Context) -> None:
         for family in (family for family in context.shape.families if context.counters[family.block]):
             group, times = context.shape.groups[family.group], context.counters[family.block]
+            self._group_runs[context][family.group] += times
             draft, size = self._scopes[context][group.scope], family.size_bytes
             if group.sized_at_run_time:
                 members = (other for other in context.shape.families if other.group == family.group)
@@ -285,12 +289,22 @@ class _Assembler:
     def _flows(self) -> tuple[profile.Flow, ...]:
         flows = []
         for _, parent, site, owner, group, times in sorted(self._records["flow"]):
-            context = self._contexts.get(owner)
-            draft = self._scopes[context][context.shape.groups[group].scope] if context else None
-            flows.append(
-                profile.Flow(parent - 1, self._objects.of_site(site), draft.index if draft else NO_PARENT, times)
-            )
+            instance = self._toucher(owner, group).instance
+            flows.append(profile.Flow(parent - 1, self._objects.of_site(site), instance, times))
         return tuple(flows)
+
+    def _toucher(self, owner: int, group: int) -> Toucher:
+        """A negative group is the buffer of a call. Context 0 is code that is not instrumented."""
+        context = self._contexts.get(owner)
+        if context is None:
+            return Toucher(NO_PARENT, None)
+        if group < 0:
+            call = context.shape.calls[-1 - group]
+            scope, runs = call.scope, context.counters[call.block]
+        else:
+            scope, runs = context.shape.groups[group].scope, self._group_runs[context][group]
+        draft = self._scopes[context][scope]
+        return Toucher(draft.index if draft else NO_PARENT, runs)
 
 
 def _pattern(sums: list[int] | None) -> profile.Pattern | None:

@@ -253,6 +253,25 @@ class Flow:
 
 
 @dataclass(frozen=True)
+class Handover:
+    """Data that the taker touched next after the giver. Each is a loop instance, or NO_PARENT outside any loop."""
+
+    object: int
+    giver: int
+    taker: int
+    size_bytes: int
+    times: int  # that it was seen. Between the measured calls of short loops, several count as one
+    most_times: int  # that the rarer of the two pieces of code ran
+
+
+@dataclass(frozen=True)
+class Handovers:
+    pages: tuple[Handover, ...]  # of the heap, from their last toucher
+    elements_read: tuple[Handover, ...]  # a few of a large object, from its writer. Flows leave these out
+    elements_written: tuple[Handover, ...]  # the same, from its last user
+
+
+@dataclass(frozen=True)
 class FunctionWork:
     """Callees included."""
 
@@ -273,6 +292,7 @@ class Counts:
     ranks: int = 1  # that these are the sums of
     code: str = ""  # a digest of the twin's code and static data, which comments and layout do not change
     changed_inputs: tuple[str, ...] = ()  # files that the run read, and that were different when last looked at
+    handovers: Handovers | None = None  # None in results from before they were counted
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offlens.kernel.kernel import Memory
+from offlens.measured.profile import NO_PARENT
+from offlens.model.crossings import HOST
+from offlens.model.cut import Found, best_regions
 from offlens.model.execution import KernelTimes
 from offlens.model.measured import TOO_SHORT_SAMPLES
 from offlens.model.options import ModelOptions
-from offlens.model.regions import Nesting, best_with_reuse
-from offlens.model.reuse import Reuse, merge_flows
+from offlens.model.regions import Nesting
+from offlens.model.reuse import Flags, Indices, Reuse
 from offlens.model.table import Array, KernelTable
 from offlens.model.transfers import Moved, Transfers
 from offlens.plan.program import ProgramPlan
 from offlens_devices import Device
 
 _FORCED_S = 1e9
-_BATCH = 128  # kernels whose transfers beside the regions are worked out at once
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,9 @@ class Placement:
 
     regions: list[int]
     region_of: list[int]  # per loop instance: the region that it runs in, or -1
+    memory: Memory
     kept: Moved | None  # per kernel, if it and the regions keep their data on the device
-    skipped: set[int]  # loops for which `kept` was not worked out
+    gap_s: float  # by which other regions may be faster, if the search was cut short
 
 
 @dataclass(frozen=True)
@@ -49,30 +52,36 @@ class Costs:
 
 class Coster:
     def __init__(self, plan: ProgramPlan) -> None:
-        tree, counts = plan.tree, plan.profile.counts
+        self._plan, tree = plan, plan.tree
         self.table = KernelTable([*plan.kernels, *plan.alternatives.values()])
         self.transfers = Transfers(plan)
-        self._flows = merge_flows(counts.flows if counts else ())
-        self._heads = [kernel.instance for kernel in plan.kernels]
+        self._reuse: dict[Memory, Reuse] = {}
+        self._heads = np.array([*(kernel.instance for kernel in plan.kernels), NO_PARENT])
         self._nesting = Nesting(plan)
         self._loops = self._nesting.loops
         self._host_s = np.array([tree.time_s[kernel.instance] for kernel in plan.kernels], float)
         samples = np.array([tree.samples[kernel.instance] for kernel in plan.kernels], float)
-        self._timed = np.bincount(self._loops, samples)[self._loops] >= TOO_SHORT_SAMPLES
+        self._timed = self._nesting.per_loop(samples) >= TOO_SHORT_SAMPLES
+        self._needs_shared = np.isin(self._loops, list(plan.needs_shared))
 
-    def place(self, device: Device, options: ModelOptions, times: KernelTimes, most_beside: int | None) -> Placement:
-        """Chooses the regions. Reuse is also worked out for the `most_beside` longest other loops, or for all."""
+    def place(self, device: Device, options: ModelOptions, times: KernelTimes) -> Placement:
         count = len(self._loops)
-        regions = self.choose(device, options, times.kernel_s[:count], self.table.parallel[:count])
-        region_of = np.full(self.transfers.instance_count, -1)
+        found, memory = self.choose(device, options, times.kernel_s[:count], self.table.parallel[:count])
+        region_of = self._region_of(found.regions)
+        kept = self._kept(region_of[self._heads], memory) if self._reuses(options) else None
+        return Placement(found.regions, region_of[:-1].tolist(), memory, kept, found.gap_s)
+
+    def _region_of(self, regions: list[int]) -> Indices:
+        """Returns the region that each loop instance runs in, or HOST. A last element is for code outside loops."""
+        region_of = np.full(self.transfers.instance_count + 1, HOST)
         for region in regions:
             region_of[self.transfers.members[region]] = region
-        if not self._reuses(options):
-            return Placement(regions, region_of.tolist(), None, set())
-        beside = (region_of[self._heads] < 0) & self.table.parallel[:count]
-        skipped = [] if most_beside is None else self._shortest(beside, most_beside)
-        others = np.flatnonzero(beside & ~np.isin(self._loops, skipped)).tolist()
-        return Placement(regions, region_of.tolist(), self._kept(regions, region_of[self._heads], others), set(skipped))
+        return region_of
+
+    def reuse(self, memory: Memory) -> Reuse:
+        if memory not in self._reuse:
+            self._reuse[memory] = Reuse(self._plan, self.transfers, self._nesting, memory)
+        return self._reuse[memory]
 
     def costs(self, device: Device, options: ModelOptions, times: KernelTimes, placement: Placement) -> Costs:
         alone = self._alone(options)
@@ -92,29 +101,50 @@ class Coster:
     def _reuses(self, options: ModelOptions) -> bool:
         return options.reuse and options.transfers and not options.single_transfer and len(self._loops) > 0
 
-    def choose(self, device: Device, options: ModelOptions, kernel_s: Array, parallel: NDArray[np.bool_]) -> list[int]:
-        """Returns the regions, if the plan's kernels took these times and these of them were parallel."""
+    def choose(self, device: Device, options: ModelOptions, kernel_s: Array, parallel: Flags) -> tuple[Found, Memory]:
+        """Returns the regions and their kind of memory, if the kernels took these times and these were parallel.
+
+        Unless the options say which, memory is shared where a region needs that, or data outlives a launch.
+        """
+        if options.memory or self._plan.is_fortran:
+            memory = options.memory or Memory.COPIES
+            return self._choose_with(memory, device, options, kernel_s, parallel), memory
+        found = self._choose_with(Memory.SHARED, device, options, kernel_s, parallel)
+        if self._needs_shared[found.regions].any() or (self._reuses(options) and self._reuse_pays(found.regions)):
+            return found, Memory.SHARED
+        return self._choose_with(
+            Memory.COPIES, device, options, kernel_s, parallel & ~self._needs_shared
+        ), Memory.COPIES
+
+    def _reuse_pays(self, regions: list[int]) -> bool:
+        """Whether some object serves several launches, and fewer bytes move than with copies around each."""
+        transfers = self.transfers
+        launches_by_object = transfers.launches[regions] @ (transfers.resident_bytes[regions] > 0)
+        if not (launches_by_object[transfers.tracked] > 1).any():
+            return False
+        kept = self.reuse(Memory.SHARED).of_regions(self._region_of(regions)[self._heads])
+        saved_bytes = transfers.alone.to_bytes + transfers.alone.from_bytes - kept.to_bytes - kept.from_bytes
+        return bool(saved_bytes[regions].sum() > 0)
+
+    def _choose_with(
+        self, memory: Memory, device: Device, options: ModelOptions, kernel_s: Array, parallel: Flags
+    ) -> Found:
         alone_s, host_s = self._alone(options).tax_s(device, options), self._host_s / options.cpu_scale
         timed_s = np.where(self._timed, host_s, 0)
         gains_s = timed_s / device["min_required_speed_up"] - kernel_s - self._launch_s(device, options)
-        eligible = parallel & (np.bincount(self._loops, host_s)[self._loops] >= options.threshold_s)
+        eligible = parallel & (self._nesting.per_loop(host_s) >= options.threshold_s)
         if options.selection is not None:
             eligible &= np.isin(self._loops, list(options.selection))
         if options.enforce or not options.check_profitability:
-            return self._forced(eligible, gains_s - alone_s, host_s, options)
-        if self._reuses(options) and alone_s.any():
-            gains_s = np.where(eligible, gains_s, -np.inf)
-            return best_with_reuse(
-                self._nesting, self.transfers, self._flows, gains_s, lambda moved: moved.tax_s(device, options)
-            )
-        return self._nesting.best(np.where(eligible, gains_s - alone_s, 0))
+            return Found(self._forced(eligible, gains_s - alone_s, host_s, options))
+        gains_s = np.where(eligible, gains_s, -np.inf)
+        if not self._reuses(options):
+            return best_regions(self._nesting, gains_s - alone_s, None, np.zeros(0))
+        reuse = self.reuse(memory)
+        own_s, crossings_s = reuse.own.tax_s(device, options), reuse.amounts.tax_s(device, options)
+        return best_regions(self._nesting, gains_s - own_s, reuse, crossings_s)
 
-    def _shortest(self, rows: NDArray[np.bool_], spared: int) -> list[int]:
-        """Returns the loops of these rows, except the `spared` longest."""
-        times_s: list[float] = np.bincount(self._loops, self._host_s).tolist()
-        return sorted(set(self._loops[rows].tolist()), key=lambda loop: (-times_s[loop], loop))[spared:]
-
-    def _forced(self, eligible: NDArray[np.bool_], gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
+    def _forced(self, eligible: Flags, gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
         """Returns regions whether they gain or not: the selected loops, or else the outermost that were timed."""
         nesting = self._nesting
         if options.enforce and options.selection is not None:
@@ -123,19 +153,18 @@ class Coster:
         outermost_s = np.where(eligible & self._timed, host_s * (1 + 1e-3 * nesting.sizes), 0)
         return nesting.best(np.where(winners, _FORCED_S, 0) + outermost_s)
 
-    def _kept(self, regions: list[int], region: NDArray[np.int_], others: list[int]) -> Moved:
+    def _kept(self, region_of: Indices, memory: Memory) -> Moved:
         """Returns each kernel's transfers if offloaded beside the regions. One inside a region replaces it."""
-        alone = self.transfers.alone.parts
-        amounts, inside = [part.copy() for part in alone], np.flatnonzero(region >= 0)
-        for start in range(0, max(len(others), 1), _BATCH):
-            batch = others[start : start + _BATCH]
-            kernels = sorted(regions + batch)
-            reuse, places = Reuse(self.transfers, self._flows, kernels), {k: at for at, k in enumerate(kernels)}
-            covers = np.tile(reuse.cover([places[kernel] for kernel in regions]), (len(batch) + 1, 1))
-            for row, kernel in enumerate(batch, 1):
-                covers[row, reuse.members(places[kernel])] = places[kernel]
-            holders, own = [places[kernel] for kernel in region[inside].tolist()], [places[kernel] for kernel in batch]
-            for amount, limit, kept in zip(amounts, alone, reuse.kept(covers).parts, strict=True):
-                amount[inside] = np.minimum(kept[0, holders], limit[inside])
-                amount[batch] = kept[np.arange(1, len(batch) + 1), own]
-        return Moved(*amounts)
+        reuse, count = self.reuse(memory), len(self._loops)
+        own_region = region_of[:count]
+        is_region, is_parallel = own_region == np.arange(count), self.table.parallel[:count]
+        parts = []
+        for alone, of_regions, beside in zip(
+            self.transfers.alone.parts,
+            reuse.of_regions(region_of).parts,
+            reuse.beside_regions(region_of).parts,
+            strict=True,
+        ):
+            instead = np.where(own_region != HOST, of_regions[own_region], np.where(is_parallel, beside, alone))
+            parts.append(np.where(is_region, of_regions, np.minimum(instead, alone)))
+        return Moved(*parts)

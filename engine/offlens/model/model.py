@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from offlens.kernel.kernel import Memory
 from offlens.model import reasons
 from offlens.model.cautions import device_warnings
 from offlens.model.constants import FITTED, Constants
@@ -47,45 +46,47 @@ class Model:
     def project(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Projection:
         return self.projection(self.evaluate(device, options, constants))
 
-    def costs(
-        self, device: Device, options: ModelOptions, constants: Constants = FITTED, most_beside: int | None = None
-    ) -> Costs:
-        """Chooses the regions. `most_beside` limits the other loops that get figures with reuse to the longest."""
+    def costs(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Costs:
+        """Chooses the regions."""
         times = kernel_times(self._coster.table, device, constants)
-        return self._coster.costs(device, options, times, self._coster.place(device, options, times, most_beside))
+        return self._coster.costs(device, options, times, self._coster.place(device, options, times))
 
     def loops_to_check(self, device: Device, options: ModelOptions) -> set[int]:
-        """Returns the unchecked loops that the recommendations for this device depend on."""
-        costs = self.costs(device, options, most_beside=0)
-        return self._unchecked.wanted(device, options, costs.times, costs.placement)
+        """Returns the unchecked loops that the recommendations for this device, or offlens's own port, depend on."""
+        times, wanted = kernel_times(self._coster.table, device, FITTED), set[int]()
+        placement = self._coster.place(device, options, times)
+        if narrowed := self._without_ports_by_hand(options, placement):
+            wanted = self._unchecked.wanted(device, narrowed, times, self._coster.place(device, narrowed, times))
+        return wanted | self._unchecked.wanted(device, options, times, placement)
 
-    def evaluate(
-        self, device: Device, options: ModelOptions, constants: Constants = FITTED, most_beside: int | None = None
-    ) -> Evaluation:
+    def evaluate(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Evaluation:
         """Chooses the regions, and returns the numbers."""
         times = kernel_times(self._coster.table, device, constants)
-        recommended, portable = self._choice(device, options, times, most_beside), None
-        loops = frozenset(map(self.plan.loop_of, recommended.placement.regions))
-        if not loops.isdisjoint(self.plan.by_hand):
-            if options.selection is None:
-                narrowed = replace(options, selection=self.plan.portable | loops.difference(self.plan.by_hand))
-                narrowed = replace(
-                    narrowed, enforce=False, check_profitability=options.check_profitability and not options.enforce
-                )
-            else:
-                narrowed = replace(options, selection=options.selection.difference(self.plan.by_hand))
-            portable = self._choice(device, narrowed, times, most_beside=0)
+        recommended = self._choice(device, options, times)
+        narrowed = self._without_ports_by_hand(options, recommended.placement)
+        portable = self._choice(device, narrowed, times) if narrowed else None
         return self._evaluation(device, options, times, recommended, portable)
 
-    def _choice(self, device: Device, options: ModelOptions, times: KernelTimes, most_beside: int | None) -> Choice:
-        placement, sure = self._coster.place(device, options, times, most_beside), self._unchecked.not_assumed
+    def _without_ports_by_hand(self, options: ModelOptions, placement: Placement) -> ModelOptions | None:
+        """Returns the options that allow only what offlens can port, or None if these regions are such."""
+        by_hand = self.plan.by_hand_with(options.memory)
+        if by_hand.keys().isdisjoint(map(self.plan.loop_of, placement.regions)):
+            return None
+        if options.selection is not None:
+            return replace(options, selection=options.selection.difference(by_hand))
+        checks = options.check_profitability and not options.enforce
+        others = frozenset(self.kernels.keys() - by_hand.keys())
+        return replace(options, selection=others, enforce=False, check_profitability=checks)
+
+    def _choice(self, device: Device, options: ModelOptions, times: KernelTimes) -> Choice:
+        placement, sure = self._coster.place(device, options, times), self._unchecked.not_assumed
         if all(self.plan.loop_of(region) in sure for region in placement.regions):
             return Choice(placement, None)
         if options.selection is None:
             narrowed = replace(options, selection=sure, enforce=False)
         else:
             narrowed = replace(options, selection=options.selection & sure)
-        return Choice(placement, self._coster.place(device, narrowed, times, most_beside=0))
+        return Choice(placement, self._coster.place(device, narrowed, times))
 
     def with_regions_of(self, earlier: Evaluation, device: Device) -> Evaluation:
         """Returns the numbers on another device, for the regions that were chosen earlier. It does not search."""
@@ -139,11 +140,8 @@ class Model:
         )
 
     def _port(self, evaluation: Evaluation) -> PortSummary:
-        options, units = evaluation.options, self.plan.profile.program.units
-        is_fortran = any(unit.fortran for unit in units)
-        keeps_data = options.reuse and bool(evaluation.costs.placement.regions)
-        memory = options.memory or (Memory.SHARED if keeps_data and not is_fortran else Memory.COPIES)
-        return PortSummary(options.back_end or ("openmp" if is_fortran else "sycl"), memory)
+        back_end = evaluation.options.back_end or ("openmp" if self.plan.is_fortran else "sycl")
+        return PortSummary(back_end, (evaluation.portable or evaluation.recommended).placement.memory)
 
     def _left_out(self, evaluation: Evaluation) -> set[int]:
         """Returns the unchecked loops that would be offloaded if they were parallel."""

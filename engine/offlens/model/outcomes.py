@@ -27,6 +27,7 @@ class Outcomes:
         """`wanted` has the unchecked loops that are left out, and would not be if they were parallel."""
         self._plan, self._tree, self._kernels, self._alternative_rows = plan, plan.tree, kernels, alternative_rows
         self._evaluation, self._placement, self._wanted = evaluation, evaluation.costs.placement, wanted
+        self._by_hand = plan.by_hand_with(evaluation.options.memory)
         self._positions = {loop: position for position, loop in enumerate(kernels)}
         survey = plan.profile.survey
         spare_cores = max(survey.host_cores // survey.crowding, 1) if survey else 1
@@ -44,7 +45,7 @@ class Outcomes:
         loop, placement = measured.loop.id, self._placement
         estimate, inside, cautions = None, None, measured.cautions
         if kernels := self._kernels.get(loop):
-            has_reuse = placement.kept is not None and loop not in placement.skipped
+            has_reuse = placement.kept is not None
             estimate = self._estimator.estimate(self._positions[loop], kernels, self._host_s(measured), has_reuse)
         is_offloaded, covering = loop in self.offloaded, self._covering_regions(loop)
         if not is_offloaded and min(covering) >= 0:
@@ -71,7 +72,7 @@ class Outcomes:
             return self._cannot_run(loop)
         if not verdict.is_parallel and not verdict.checkable:
             return reasons.dependent(result)
-        return self._plan.by_hand.get(loop)
+        return self._by_hand.get(loop)
 
     def _cannot_run(self, loop: int) -> str:
         instances = self._tree.outermost[loop]
@@ -88,7 +89,7 @@ class Outcomes:
         kernels = self._kernels.get(result.loop.id)
         if not (kernels and kernels.range and result.estimate):
             return ()
-        if result.samples < TOO_SHORT_SAMPLES or result.inside or result.loop.id in self._placement.skipped:
+        if result.samples < TOO_SHORT_SAMPLES or result.inside:
             return ()
         alternatives_s = {}
         for change in (COALESCED, SINGLE):

@@ -208,6 +208,7 @@ class ProgramResult:
     rank_times_s: tuple[float, ...] = ()  # of each MPI rank, without its time in MPI
     left_out_loops: tuple[int, ...] = ()  # unchecked ones that would be offloaded if they were parallel
     regions: tuple[int, ...] = ()  # the loops that these figures are for: the best that offlens can port
+    search_gap_s: float | None = None  # by which other regions may be faster. It is 0 unless the search was cut short
     # Of the port of those regions.
     to_device_bytes: int | None = None
     from_device_bytes: int | None = None

@@ -1,20 +1,12 @@
-"""Chooses the loops to offload, for the least total time: a loop or loops inside it, never both."""
+"""How the loops that could be regions lie in each other, and which regions share data."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
-from offlens.model.reuse import Flows, Reuse
 from offlens.model.table import Array
-from offlens.model.transfers import Moved, Transfers
+from offlens.model.transfers import Transfers
 from offlens.plan.program import ProgramPlan
-
-_ROUNDS = 4
-_TINY_S = 1e-12
-_SEARCH_CELLS = 2_000_000  # removals weighed in a round, times the program's kernels and flows
-_LEAST_REMOVALS = 32
 
 
 class Nesting:
@@ -33,13 +25,24 @@ class Nesting:
             for outer in tree.ancestors(kernel.instance):
                 overlapping[inner].add(tree.instances[outer].loop)
                 overlapping[tree.instances[outer].loop].add(inner)
-        self._rows = dict(self.by_loop(list(range(len(self.loops)))))
+        row_of = {kernel.instance: row for row, kernel in enumerate(plan.kernels)}
+        self.parents = []  # the innermost kernel around each, or -1
+        self._rows: dict[int, list[int]] = defaultdict(list)
+        for row, kernel in enumerate(plan.kernels):
+            self.parents.append(
+                next((row_of[outer] for outer in tree.ancestors(kernel.instance) if outer in row_of), -1)
+            )
+            self._rows[tree.instances[kernel.instance].loop].append(row)
         portable = [loop for loop, rows in self._rows.items() if len(rows) == len(tree.outermost[loop])]
+        self.is_whole = np.isin(self.loops, portable)  # the loop can run on a GPU for all its callers
         portable.sort(key=lambda loop: (self.sizes[self._rows[loop]].max(), self._rows[loop]))
         self._innermost_first = [(loop, sorted(overlapping[loop])) for loop in portable]
 
     def best(self, gains_s: Array) -> list[int]:
-        """Returns the kernels to offload, none overlapping another. A loop replaces its rivals if it gains more."""
+        """Returns the kernels to offload, none overlapping another. A loop replaces its rivals if it gains more.
+
+        That is the best choice if each kernel's gain is its own, and all of a loop's callers lie in the same loops.
+        """
         loop_gains_s, chosen = np.bincount(self.loops, gains_s).tolist(), set[int]()
         for _ in range(2):  # a loop that was replaced may have left room for those that it had replaced
             for loop, overlapping in self._innermost_first:
@@ -49,11 +52,10 @@ class Nesting:
                     chosen.add(loop)
         return sorted(row for loop in chosen for row in self._rows[loop])
 
-    def by_loop(self, rows: list[int]) -> dict[int, list[int]]:
-        grouped = defaultdict(list)
-        for row, loop in zip(rows, self.loops[rows].tolist(), strict=True):
-            grouped[loop].append(row)
-        return grouped
+    def per_loop(self, per_kernel: Array) -> Array:
+        """Returns, for each kernel, the sum over those of its loop."""
+        sums: Array = np.bincount(self.loops, per_kernel).astype(float)
+        return sums[self.loops]
 
 
 def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
@@ -69,70 +71,3 @@ def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
             members.extend(more_members)
         groups.append((shared, members))
     return [sorted(members) for _, members in groups]
-
-
-def _linked(
-    transfers: Transfers, regions: list[int], loops: list[int], by_loop: dict[int, list[int]]
-) -> list[list[int]]:
-    """Returns, for each group of these regions that share objects, all the kernels of its loops."""
-    linked = []
-    for rows in reuse_groups(transfers, regions):
-        if len(rows) > 1:
-            members = {loops[row] for row in rows}
-            linked.append(sorted(row for loop in members for row in by_loop[loop]))
-    return linked
-
-
-def _bundled(removals: list[list[int]], stakes_s: list[float], most: int) -> list[list[int]]:
-    """Returns at most `most` removals. Those with most at stake stay single, and the rest merge with neighbours."""
-    if len(removals) <= most:
-        return removals
-    ranked, half = sorted(removals, key=lambda rows: -sum(stakes_s[row] for row in rows)), most // 2
-    rest = sorted(ranked[half:])
-    size = math.ceil(len(rest) / half)
-    return ranked[:half] + [[row for rows in rest[at : at + size] for row in rows] for at in range(0, len(rest), size)]
-
-
-def best_with_reuse(
-    nesting: Nesting, transfers: Transfers, flows: Flows, gains_s: Array, tax_s: Callable[[Moved], Array]
-) -> list[int]:
-    """Returns the regions if data can stay on the device. `gains_s` leave transfers out.
-
-    Starts from every loop that gains, and from those that lose less than their data would cost to bring
-    back to the host. Then drops regions, or whole groups, for as long as that saves time. Those that lose are
-    weighed in groups of their own as well, since they may save copies only for each other.
-    """
-
-    def totals(whole: list[int], removals: list[list[int]], cumulative: bool = False) -> Array:
-        """Returns the net gain of `whole` after each removal, alone or together with those before it."""
-        reuse, places = Reuse(transfers, flows, whole), {region: at for at, region in enumerate(whole)}
-        cover, kept = reuse.cover(range(len(whole))), np.ones((len(removals), len(whole) + 1), bool)
-        for at, removed in enumerate(removals):
-            kept[at : None if cumulative else at + 1, [places[region] for region in removed]] = False
-        taxes = tax_s(reuse.kept(np.where(kept[:, cover], cover, -1))).sum(axis=1)
-        net: Array = np.where(kept[:, :-1], gains_s[whole], 0).sum(axis=1) - taxes
-        return net
-
-    alone_s = tax_s(transfers.alone)
-    net_s, spared_s = (np.bincount(nesting.loops, per_kernel_s)[nesting.loops] for per_kernel_s in (gains_s, alone_s))
-    current = nesting.best(np.where((net_s <= 0) & (net_s + spared_s > 0), _TINY_S, gains_s))
-    stakes_s, loops = (np.abs(gains_s) + alone_s).tolist(), nesting.loops.tolist()
-    most = max(_SEARCH_CELLS // (len(gains_s) + len(flows.root)), _LEAST_REMOVALS)
-    for _ in range(_ROUNDS):
-        by_loop = nesting.by_loop(current)
-        losing = [row for row in current if net_s[row] <= 0]
-        together = [*_linked(transfers, current, loops, by_loop), *_linked(transfers, losing, loops, by_loop)]
-        removals = _bundled([*by_loop.values(), *together], stakes_s, most)
-        scores = totals(current, [[], *removals]).tolist()
-        saving = sorted(
-            ((scores[at + 1], removed) for at, removed in enumerate(removals) if scores[at + 1] >= scores[0]),
-            reverse=True,
-        )
-        if not saving:
-            break
-        steps = [removed for _, removed in saving]
-        taken = len(steps) - int(np.argmax(totals(current, steps, True)[::-1]))
-        dropped = {region for removed in steps[:taken] for region in removed}
-        current = [region for region in current if region not in dropped]
-    plain = nesting.best(gains_s - alone_s)
-    return current if totals(current, [[]])[0] > totals(plain, [[]])[0] else plain

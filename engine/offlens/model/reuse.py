@@ -1,164 +1,126 @@
 """What crosses the bus when data stays on the device between regions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.measured.profile import NO_PARENT, Flow
+from offlens.kernel.kernel import Memory
+from offlens.model.crossings import HOST, Crossings
+from offlens.model.regions import Nesting
 from offlens.model.table import Array
 from offlens.model.transfers import Moved, Transfers
+from offlens.plan.program import ProgramPlan
 
 Indices = NDArray[np.int_]
-_RECURRING = 8  # a crossing seen this often also happened in the calls that were not measured
-
-
-@dataclass(frozen=True)
-class Flows:
-    """The steps in the histories of the objects' versions. Each history has a root, which wrote the version."""
-
-    parent: Indices
-    root: Indices
-    object: Indices
-    instance: Indices  # -1 for code that is on the host in any case
-    count: Indices
-    layers: list[Indices]  # the steps at each depth from 2
-
-    def among(self, numbers: Indices) -> "Flows":
-        """Renumbers the loop instances, and returns only the histories that have one whose new number is not -1."""
-        instance, involved = numbers[self.instance], np.zeros(len(self.root), bool)
-        involved[self.root[instance >= 0]] = True
-        live = involved[self.root]
-        at, steps = np.cumsum(live) - 1, np.flatnonzero(live)
-        layers = [at[layer[live[layer]]] for layer in self.layers]
-        return Flows(
-            at[self.parent[steps]], at[self.root[steps]], self.object[steps], instance[steps], self.count[steps], layers
-        )
-
-
-def merge_flows(flows: Sequence[Flow]) -> Flows:
-    """Merges the steps that one loop takes in a row, since a loop is wholly on one side."""
-    steps: dict[tuple[int, int, int], int] = {}
-    rows: list[list[int]] = []  # parent, root, depth, object, instance, count
-    merged: list[int] = []
-    for flow in flows:
-        parent = merged[flow.parent] if flow.parent != NO_PARENT else NO_PARENT
-        if parent != NO_PARENT and rows[parent][4] == flow.instance:
-            merged.append(parent)
-            continue
-        merged.append(at := steps.setdefault((parent, flow.object, flow.instance), len(rows)))
-        if at == len(rows):
-            root, depth = (rows[parent][1], rows[parent][2] + 1) if parent != NO_PARENT else (at, 0)
-            rows.append([parent, root, depth, flow.object, flow.instance, 0])
-        rows[at][5] += flow.count
-    parents, roots, depths, objects, instances, counts = np.array(rows, int).reshape(-1, 6).T
-    layers = [np.flatnonzero(depths == depth) for depth in range(2, depths.max(initial=0) + 1)]
-    return Flows(parents, roots, objects, instances, counts, layers)
+Flags = NDArray[np.bool_]
 
 
 class Reuse:
-    """Weighs choices among some kernels, all others being on the host. A kernel is known by its place in that list.
+    """The crossings as arrays. An array over the kernels that is indexed by these has a last element for the host."""
 
-    Work and memory grow with these kernels, not with the program.
-    """
-
-    def __init__(self, transfers: Transfers, flows: Flows, kernels: list[int]) -> None:
-        """`kernels` are in the order of the plan."""
-        instances = sorted({member for kernel in kernels for member in transfers.members[kernel]})
-        numbers = np.full(transfers.instance_count + 1, -1)
-        numbers[instances] = np.arange(len(instances))
-        self._flows, self._instance_count = flows.among(numbers), len(instances)
-        self._members = [transfers.members[kernel] for kernel in kernels]
-        self._numbers = numbers
-        self._needed_bytes, self._written_bytes, self._touched_bytes = (
-            sizes[kernels] for sizes in (transfers.needed_bytes, transfers.written_bytes, transfers.touched_bytes)
+    def __init__(self, plan: ProgramPlan, transfers: Transfers, nesting: Nesting, memory: Memory) -> None:
+        crossings = Crossings(plan, transfers, memory)
+        conditions, amounts = list(crossings.found), crossings.found.values()
+        self._alone, self._kernel_count = transfers.alone, len(plan.kernels)
+        self.anchors = np.array([condition.anchor for condition in conditions], int)
+        self.is_from_device = np.array([condition.anchor_is_on_device for condition in conditions], bool)
+        # The others of all crossings in a row, with the crossing of each.
+        self.others = np.array([other for condition in conditions for other in condition.others], int)
+        self.owners = np.repeat(np.arange(len(conditions)), [len(condition.others) for condition in conditions])
+        to_bytes, from_bytes, waits = (
+            np.array([(amount.to_bytes, amount.from_bytes, amount.waits) for amount in amounts], float).reshape(-1, 3).T
         )
-        self._alone, self._unmeasured = transfers.alone.of(kernels), transfers.unmeasured[kernels]
-        self._passing_bytes, self._launches = transfers.passing_bytes[:, kernels], transfers.launches[kernels]
-        owners, self._result_writers = np.nonzero((self._written_bytes * transfers.lasting).T)
-        self._results, self._result_starts = np.unique(owners, return_index=True)
+        self.amounts = Moved(to_bytes, from_bytes, waits, waits, np.zeros_like(waits))
+        self.own = _own(plan, transfers, crossings)  # what each kernel moves and scans wherever the others run
+        self._parents = nesting.parents
+        self._pair_crossings_with_kernels()
 
-    def members(self, kernel: int) -> Indices:
-        return self._numbers[self._members[kernel]]
+    def _around(self, kernel: int) -> list[int]:
+        """Returns the kernel and those that it lies in."""
+        found = []
+        while kernel != HOST:
+            found.append(kernel)
+            kernel = self._parents[kernel]
+        return found
 
-    def cover(self, regions: Sequence[int]) -> Indices:
-        """Returns the region that each loop instance runs in, or -1. A last entry stands for code on the host."""
-        cover = np.full(self._instance_count + 1, -1)
-        cover[self._numbers[[member for region in regions for member in self._members[region]]]] = [
-            region for region in regions for _ in self._members[region]
-        ]
-        return cover
+    def _pair_crossings_with_kernels(self) -> None:
+        """Pairs each crossing with every kernel that holds some of its code."""
+        around = [*map(self._around, range(self._kernel_count)), []]
+        pairs: dict[tuple[int, int], int] = {}
+        for crossing, anchor in enumerate(self.anchors.tolist()):
+            for kernel in around[anchor]:
+                pairs[crossing, kernel] = len(pairs)
+        anchored, held = len(pairs), []
+        for crossing, other in zip(self.owners.tolist(), self.others.tolist(), strict=True):
+            for kernel in around[other]:
+                held.append((pairs.setdefault((crossing, kernel), len(pairs)), other))
+        self._pair_crossings, self._pair_kernels = np.array(list(pairs), int).reshape(-1, 2).T
+        self._holds_anchor = np.arange(len(pairs)) < anchored
+        self._held_pairs, self._held_others = np.array(held, int).reshape(-1, 2).T
 
-    def kept(self, covers: Indices) -> Moved:
-        """Returns the transfers of each kernel, with a row for each row of `covers`.
+    def at_stake_s(self, costs_s: Array) -> Array:
+        """Returns, for each kernel, the cost of all crossings that its side has a bearing on."""
+        return np.bincount(self._pair_kernels, costs_s[self._pair_crossings], self._kernel_count).astype(float)
 
-        An object crosses only when the other side is next to touch a new version of it.
+    def of_regions(self, region_of: Indices) -> Moved:
+        """Returns each region's transfers. `region_of` has the region that each kernel runs in, or HOST.
+
+        A crossing is charged to a region that takes part in it. Bytes beyond what that region would copy alone go to
+        regions that have room, since one copy serves them all.
         """
-        flows, choices, kernels = self._flows, len(covers), len(self._members)
-        chosen = np.zeros((choices, kernels + 1), bool)
-        chosen[np.arange(choices)[:, None], covers] = True
-        chosen = chosen[:, :-1]
-        region = covers[:, flows.instance].T
-        crossed = (region >= 0) != (region >= 0)[flows.root]
-        earlier = np.zeros_like(crossed)
-        for layer in flows.layers:
-            earlier[layer] = earlier[flows.parent[layer]] | crossed[flows.parent[layer]]
-        flow, choice = np.nonzero(crossed & ~earlier)
-        inward, owner = region[flow, choice] >= 0, flows.object[flow]
-        payer = np.where(inward, region[flow, choice], region[flows.root[flow], choice])
-        count = flows.count[flow] * np.where(flows.count[flow] >= _RECURRING, self._unmeasured[payer], 1)
-        # One copy serves every region, so it is as large as the largest span among those of the first row.
-        common = chosen[0]
-        largest_in, largest_out = (
-            sizes[common].max(axis=0, initial=0) for sizes in (self._touched_bytes, self._written_bytes)
-        )
-        fills = (self._needed_bytes[payer, owner] == 0) & (self._touched_bytes[payer, owner] >= 0.9 * largest_in[owner])
-        size_in = np.where(fills, 0.0, np.maximum(largest_in[owner], self._needed_bytes[payer, owner]))
-        size_out = np.maximum(largest_out[owner], self._written_bytes[payer, owner])
+        anchors, others = region_of[self.anchors], region_of[self.others]
+        is_across = (others == HOST) == self.is_from_device[self.owners]
+        happens = np.bincount(self.owners, is_across, len(anchors)) > 0
+        happens &= (anchors != HOST) == self.is_from_device
+        takers = np.full(len(anchors), self._kernel_count)
+        np.minimum.at(takers, self.owners[others != HOST], others[others != HOST])
+        payers = np.where(self.is_from_device, anchors, takers)
+        is_region = region_of[:-1] == np.arange(self._kernel_count)
+        charged = self._charged(np.flatnonzero(happens), payers[happens]).scaled(is_region.astype(float))
+        to_bytes = _spread(charged.to_bytes, self._alone.to_bytes * is_region)
+        from_bytes = _spread(charged.from_bytes, self._alone.from_bytes * is_region)
+        return Moved(to_bytes, from_bytes, charged.waits, charged.copies, charged.scan_s)
 
-        def charged(amounts: Array) -> Array:
-            return (
-                np.bincount(choice * kernels + payer, amounts, choices * kernels)
-                .reshape(choices, kernels)
-                .astype(float)
-            )
+    def beside_regions(self, region_of: Indices) -> Moved:
+        """Returns the transfers of each kernel if it were offloaded too, in the place of any regions inside it."""
+        is_on_device, crossings, pair_count = region_of != HOST, self._pair_crossings, len(self._pair_crossings)
 
-        to_bytes = charged(np.where(inward, count * size_in, 0.0))
-        from_bytes = charged(np.where(inward, 0.0, count * size_out))
-        copies = charged(np.where(inward & fills, 0.0, count))
-        returned = np.zeros((choices, self._written_bytes.shape[1]), bool)
-        returned[choice[~inward], owner[~inward]] = True
-        self._add_results(chosen, returned, from_bytes, copies)
-        limit = self._alone
-        to_bytes, from_bytes = to_bytes + self._passing_bytes[0], from_bytes + self._passing_bytes[1]
-        copies = np.minimum(copies, limit.copies)
-        to_bytes = _within(to_bytes * chosen, limit.to_bytes * chosen)
-        # The host remembers what a scan found until it changes the data, which then has to be sent again.
-        rescanned = np.maximum(to_bytes / np.maximum(limit.to_bytes, 1), 1 / self._launches)
-        return Moved(
-            to_bytes,
-            _within(from_bytes * chosen, limit.from_bytes * chosen),
-            np.minimum(copies, limit.waits) * chosen,
-            copies * chosen,
-            limit.scan_s * rescanned * chosen,
-        )
+        def any_outside(is_counted: Flags) -> Flags:
+            """Returns, for each pair, whether such an other of its crossing lies outside its kernel."""
+            in_all = np.bincount(self.owners, is_counted[self.others], len(self.anchors))
+            inside = np.bincount(self._held_pairs, is_counted[self._held_others], pair_count)
+            found: Flags = in_all[crossings] > inside
+            return found
 
-    def _add_results(
-        self, chosen: NDArray[np.bool_], returned: NDArray[np.bool_], from_bytes: Array, copies: Array
-    ) -> None:
-        """Adds one copy to the host of each object that the device wrote and no counted code read: a likely result."""
-        writing = chosen[:, self._result_writers]
-        latest = np.maximum.reduceat(writing * np.arange(1, writing.shape[1] + 1), self._result_starts, axis=1) - 1
-        choice, result = np.nonzero((latest >= 0) & ~returned[:, self._results])
-        kernel = self._result_writers[latest[choice, result]]
-        np.add.at(from_bytes, (choice, kernel), self._written_bytes[kernel, self._results[result]])
-        np.add.at(copies, (choice, kernel), 1)
+        gives = self._holds_anchor & any_outside(~is_on_device)
+        takes = ~self._holds_anchor & ~is_on_device[self.anchors[crossings]] & ~any_outside(is_on_device)
+        pays = np.where(self.is_from_device[crossings], gives, takes)
+        return self._charged(crossings[pays], self._pair_kernels[pays])
+
+    def _charged(self, crossings: Indices, payers: Indices) -> Moved:
+        totals = (np.bincount(payers, part[crossings], self._kernel_count) for part in self.amounts.parts)
+        return Moved(*(total + own for total, own in zip(totals, self.own.parts, strict=True)))
 
 
-def _within(amounts: Array, limits: Array) -> Array:
-    """Returns the amounts capped at their limits, with the excess spread over those that are below theirs."""
+def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved:
+    """A scan is made again only when the data that it reads has changed. Shared memory needs no extents."""
+    to_bytes, from_bytes, scans_s = np.zeros((3, len(plan.data)))
+    for row, data in enumerate(plan.data):
+        for item in data.copied:
+            if not item.can_stay and not (crossings.migrates and item.is_on_heap):
+                to_bytes[row] += item.to_device_bytes
+                from_bytes[row] += item.from_device_bytes
+        if data.scan_s:
+            scan_s = data.scan_s - data.heap_extents_s if crossings.migrates else data.scan_s
+            scans_s[row] = scan_s * min(crossings.versions_seen(row, data.scanned) / transfers.launches[row], 1)
+    return Moved(to_bytes, from_bytes, np.zeros_like(scans_s), np.zeros_like(scans_s), scans_s)
+
+
+def _spread(amounts: Array, limits: Array) -> Array:
+    """Returns amounts with the same sum. What exceeds a limit goes to those that have room below theirs."""
     held = np.minimum(amounts, limits)
-    room, excess = limits - held, (amounts - held).sum(axis=1, keepdims=True)
-    spread: Array = held + room * np.minimum(excess / np.maximum(room.sum(axis=1, keepdims=True), 1e-30), 1)
+    room, excess = limits - held, amounts - held
+    passed_on = min(room.sum(), excess.sum())
+    if not passed_on:
+        return amounts
+    spread: Array = held + room * (passed_on / room.sum()) + excess * (1 - passed_on / excess.sum())
     return spread

@@ -51,6 +51,7 @@ class Totals:
             to_device_bytes=round(costs.moved.to_bytes[regions].sum()) if options.transfers else None,
             from_device_bytes=round(costs.moved.from_bytes[regions].sum()) if options.transfers else None,
             launches=sum(self._plan.tree.instances[self._plan.kernels[region].instance].calls for region in regions),
+            search_gap_s=costs.placement.gap_s,
             estimated_time_s=rest_s + part.device_s,
             accelerated_fraction=min(part.host_s / total_s, 1.0),
             amdahl_speedup=total_s / (rest_s + part.device_s),

@@ -38,9 +38,6 @@ class Moved:
     def scaled(self, factor: Array) -> "Moved":
         return Moved(*(part * factor for part in self.parts))
 
-    def of(self, kernels: list[int]) -> "Moved":
-        return Moved(*(part[kernels] for part in self.parts))
-
 
 class Transfers:
     """The data of each kernel. Kernels are numbered as in the plan, and matrices have a column per object."""
@@ -56,7 +53,6 @@ class Transfers:
         instances, needed, written, touched = sums
         self.launches = np.array([head.calls for head in heads], float)
         self.tracked = np.array([is_tracked(memory) for memory in objects], bool)
-        self.lasting = np.array([memory.count == 1 for memory in objects], bool) & self.tracked
         self.resident_bytes: Array = touched / self.launches[:, None]
         self.scratch_bytes = np.array([data.scratch_bytes for data in plan.data], float)
         # Of one copy of an object.
@@ -65,9 +61,7 @@ class Transfers:
         )
         alone = [_alone(data, head.calls) for data, head in zip(plan.data, heads, strict=True)]
         self.alone = Moved(*np.array(alone, float).reshape(-1, 5).T)
-        self.passing_bytes = np.array([_passing_bytes(data) for data in plan.data], float).reshape(-1, 2).T
         self.objects_of = [set(np.flatnonzero(row * self.tracked).tolist()) for row in self.resident_bytes]
-        self.unmeasured = np.array([head.calls / max(head.measured_calls, 1) for head in heads], float)
         self.members = [tree.subtree(kernel.instance) for kernel in plan.kernels]
         self.instance_count = len(tree.instances)
 
@@ -85,9 +79,3 @@ def _alone(data: DataPlan, launches: int) -> tuple[float, float, float, float, f
         inward + outward,
         data.scan_s,
     )
-
-
-def _passing_bytes(data: DataPlan) -> tuple[float, float]:
-    """Returns what goes to the device, and back, in every launch even with data reuse."""
-    passing = [item for item in data.copied if not item.can_stay]
-    return sum(item.to_device_bytes for item in passing), sum(item.from_device_bytes for item in passing)

@@ -26,5 +26,6 @@ class Unchecked:
         """Returns the loops that would be in a region's range if a dependencies run found them all parallel."""
         regions, rows = placement.regions, self._hoped_rows
         if self._could_differ:
-            regions = self._coster.choose(device, options, times.kernel_s[rows], self._coster.table.parallel[rows])
+            found, _ = self._coster.choose(device, options, times.kernel_s[rows], self._coster.table.parallel[rows])
+            regions = found.regions
         return {loop for region in regions for loop in self._in_range[region]}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from offlens.kernel.kernel import Array, Direction, Kernel, Purpose, Size
-from offlens.measured.profile import Instance, MemoryObject, Span
+from offlens.measured.profile import Check, Instance, MemoryObject, Span
 from offlens.plan.locating import Located, locate
 from offlens.plan.tree import LoopTree
 from offlens.polyhedra.polynomial import Polynomial
@@ -31,6 +31,7 @@ class Copied:
     count: float  # of the times that it is put on the device
     can_stay: bool  # on the device from one launch to the next
     is_variable: bool = False
+    is_on_heap: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class DataPlan:
     allocations: float | None = None  # not known without a Kernel
     scan_s: float = 0.0
     tests: tuple[str, ...] = ()  # that the host makes first
+    heap_extents_s: float = 0.0  # the part of the scans that shared memory does without
+    scanned: tuple[int, ...] = ()  # the objects that the scans may read
 
     @property
     def resident_bytes(self) -> float:
@@ -54,6 +57,14 @@ def is_tracked(memory: MemoryObject) -> bool:
     return memory.kind not in ("small", "stack")
 
 
+def is_on_heap(memory: MemoryObject) -> bool:
+    return memory.kind in ("heap", "small")
+
+
+def needs_shared(kernel: Kernel) -> bool:
+    return any(array.needs_shared for array in kernel.arrays)
+
+
 def data_of_spans(head: Instance, objects: Sequence[MemoryObject], scales: Sequence[float]) -> DataPlan:
     """For a loop without a Kernel: what it was seen to touch, which is the least that any port must copy."""
     spans = tuple(_scaled(span, scales[span.object]) for span in head.spans)
@@ -61,7 +72,8 @@ def data_of_spans(head: Instance, objects: Sequence[MemoryObject], scales: Seque
     for span in spans:
         memory, size_bytes = objects[span.object], span.touched_bytes / head.calls
         moved = span.needed_bytes, span.written_bytes
-        copied.append(Copied(memory.name, span.object, size_bytes, *moved, span.instances, is_tracked(memory)))
+        item = Copied(memory.name, span.object, size_bytes, *moved, span.instances, is_tracked(memory))
+        copied.append(replace(item, is_on_heap=is_on_heap(memory)))
     return DataPlan(tuple(copied), spans)
 
 
@@ -74,8 +86,15 @@ class KernelData:
     """Evaluates a Kernel for one instance of its loop."""
 
     def __init__(
-        self, tree: LoopTree, root: int, kernel: Kernel, objects: Sequence[MemoryObject], scales: Sequence[float]
+        self,
+        tree: LoopTree,
+        root: int,
+        kernel: Kernel,
+        objects: Sequence[MemoryObject],
+        scales: Sequence[float],
+        check: Check | None,
     ) -> None:
+        self._check = check
         self._tree, self._root, self._kernel, self._objects, self._scales = tree, root, kernel, objects, scales
         self._head, self._members = tree.instances[root], [tree.instances[index] for index in tree.subtree(root)]
         self._spans = {span.object: span for span in self._head.spans}
@@ -87,6 +106,11 @@ class KernelData:
         launches, kernel = self._head.calls, self._kernel
         arrays = {array.name: self._copied(array) for array in kernel.arrays}
         copied = [item for item in arrays.values() if item.size_bytes]
+        extents_s = {name: self._extent_scans_s(name) for name in arrays}
+        heap_extents_s = sum(time_s for name, time_s in extents_s.items() if arrays[name].is_on_heap)
+        scan_s = sum(extents_s.values()) + self._clash_scans_s(arrays)
+        if needs_shared(kernel):
+            copied, scan_s, heap_extents_s = self._with_shared_heap(copied), scan_s - heap_extents_s, 0.0
         for variable in kernel.variables:
             if size := variable.size_bytes:
                 moved = size * launches
@@ -98,9 +122,28 @@ class KernelData:
             spans=tuple(self._widened(span, copied) for span in self._head.spans),
             scratch_bytes=sum(scratch) * work_items,
             allocations=launches * (len(copied) + len(scratch)),
-            scan_s=self._scan_s(arrays),
+            scan_s=scan_s,
             tests=kernel.tests,
+            heap_extents_s=heap_extents_s,
+            scanned=self._scanned() if scan_s else (),
         )
+
+    def _with_shared_heap(self, copied: Sequence[Copied]) -> list[Copied]:
+        """Returns these copies with, in the place of the heap's, the spans that the loop touches there."""
+        touched = data_of_spans(self._head, self._objects, self._scales).copied
+        shared = {array.name for array in self._kernel.arrays if array.needs_shared}
+        rest = [item for item in copied if not item.is_on_heap and item.name not in shared]
+        taken = {item.object for item in rest}
+        behind = {found.access.object for name in shared for found in self.located[name]} - taken
+        return rest + [item for item in touched if item.is_on_heap or item.object in behind]
+
+    def _scanned(self) -> tuple[int, ...]:
+        """Returns the objects of the index arrays. Where none is known by name, all that the loop only reads."""
+        names = {name for member in self._members for name in member.evidence.index_arrays}
+        names.update(self._check.index_arrays if self._check else ())
+        accesses = (access for member in self._members for access in member.accesses)
+        indices = {access.object for access in accesses if access.variable in names}
+        return tuple(sorted(indices or (span.object for span in self._head.spans if not span.written_bytes)))
 
     def _copied(self, array: Array) -> Copied:
         launches, index = self._head.calls, self._object_of[array.name]
@@ -117,6 +160,7 @@ class KernelData:
             from_device_bytes=0.0 if array.direction is Direction.IN else returned * scale * launches,
             count=launches,
             can_stay=index is None or is_tracked(self._objects[index]),
+            is_on_heap=index is not None and is_on_heap(self._objects[index]),
         )
 
     def _bytes(self, array: Array, size: Size, only_written: bool = False) -> float:
@@ -175,21 +219,22 @@ class KernelData:
             touched_bytes=max(span.touched_bytes, item.size_bytes * span.instances),
         )
 
-    def _scan_s(self, arrays: dict[str, Copied]) -> float:
+    def _extent_scans_s(self, array: str) -> float:
+        scans = (scan for scan in self._kernel.scans if scan.purpose is Purpose.EXTENT and scan.array == array)
+        return _EXTENT_VISIT_S * sum(self._iterations(scan.loop) for scan in scans)
+
+    def _clash_scans_s(self, arrays: dict[str, Copied]) -> float:
         """A scan for clashes follows the loop's own addresses, so a visit takes about as long as its iteration did."""
-        visits, claimed = Counter[Purpose](), set()
-        for scan in self._kernel.scans:
-            visits[scan.purpose] += self._iterations(scan.loop)
-            if scan.purpose is Purpose.CLASH:
-                claimed.add(scan.array)
-        least_s, most_s = (visits[Purpose.CLASH] * visit_s for visit_s in _CLASH_VISIT_S)
+        scans = [scan for scan in self._kernel.scans if scan.purpose is Purpose.CLASH]
+        visits, claimed = sum(self._iterations(scan.loop) for scan in scans), {scan.array for scan in scans}
+        least_s, most_s = (visits * visit_s for visit_s in _CLASH_VISIT_S)
         clashes_s = min(max(self._tree.time_s[self._root], least_s), most_s)
         owners = 0.0
         for name in claimed:
             element_bytes = max((found.access.size_bytes for found in self.located[name]), default=_OWNER_BYTES)
             elements = arrays[name].size_bytes / element_bytes * self._head.calls
-            owners += min(elements, visits[Purpose.CLASH] * _OWNERS_PER_PAGE)
-        return visits[Purpose.EXTENT] * _EXTENT_VISIT_S + clashes_s + owners * _OWNER_BYTES * _FRESH_BYTE_S
+            owners += min(elements, visits * _OWNERS_PER_PAGE)
+        return clashes_s + owners * _OWNER_BYTES * _FRESH_BYTE_S
 
 
 def _main_object(accesses: Sequence[Located]) -> int | None:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from offlens.kernel.kernel import Memory
 from offlens.kernel.request import Judgements
 from offlens.measured.profile import Profile
-from offlens.plan.data import DataPlan, KernelData, data_of_spans
+from offlens.plan.data import DataPlan, KernelData, data_of_spans, needs_shared
 from offlens.plan.kernel import KernelPlan, coalesced, plan_kernel
 from offlens.plan.launches import plan_launches
 from offlens.plan.options import PlanOptions
@@ -16,6 +17,7 @@ from offlens.plan.verdicts import Verdict, if_all_parallel, judge
 
 COALESCED, SINGLE, IF_PARALLEL = "coalesced", "single precision", "if parallel"
 _HOT_SHARE = 0.01
+_NOT_WITH_COPIES = "Its data lies behind stored pointers or has no known extent, so it needs --memory=shared."
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,19 @@ class ProgramPlan:
     data: tuple[DataPlan, ...]  # of each of these
     portable: frozenset[int]  # loops whose plans are those of the Kernel that offlens would write
     by_hand: dict[int, str]  # parallel loops that offlens cannot port, with the reason
+    needs_shared: frozenset[int]  # portable loops whose data cannot be copied
     alternatives: dict[tuple[str, int], KernelPlan]  # by kind of change and loop instance
     launches: tuple[KernelPlan, ...]  # of the kernels that really ran
+
+    @property
+    def is_fortran(self) -> bool:
+        return any(unit.fortran for unit in self.profile.program.units)
+
+    def by_hand_with(self, memory: Memory | None) -> dict[int, str]:
+        """Returns the loops that offlens cannot port with this kind of memory, or with either, and the reasons."""
+        if memory is not Memory.COPIES:
+            return self.by_hand
+        return dict.fromkeys(self.needs_shared, _NOT_WITH_COPIES) | self.by_hand
 
     def loop_of(self, kernel: int) -> int:
         """Returns the id of the loop that heads one of `kernels`."""
@@ -60,7 +73,7 @@ def plan_program(profile: Profile, options: PlanOptions, judgements: Judgements 
     for root in _roots(profile, tree):
         head = tree.instances[root]
         kernel = stated.kernels.get(head.loop)
-        evaluated = KernelData(tree, root, kernel, objects, scales) if kernel else None
+        evaluated = KernelData(tree, root, kernel, objects, scales, profile.checks.get(head.loop)) if kernel else None
         data.append(evaluated.plan() if evaluated else data_of_spans(head, objects, scales))
         scheme = suggested = scheme_of_profile(tree, root, verdicts, options)
         if kernel and evaluated and head.loop in stated.current:
@@ -84,6 +97,7 @@ def plan_program(profile: Profile, options: PlanOptions, judgements: Judgements 
         data=tuple(data),
         portable=frozenset(stated.kernels.keys() - stated.by_hand.keys()),
         by_hand=stated.by_hand,
+        needs_shared=frozenset(loop for loop, kernel in stated.kernels.items() if needs_shared(kernel)),
         alternatives=alternatives,
         launches=plan_launches(profile.kernels) if profile.kernels else (),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from offlens.measured.profile import Counts, Instance
+from offlens.measured.profile import Counts, Handover, Handovers, Instance
 
 
 def for_one_gpu(counts: Counts, ranks_per_gpu: int) -> Counts:
@@ -28,7 +28,23 @@ def for_one_gpu(counts: Counts, ranks_per_gpu: int) -> Counts:
         objects=tuple(replace(object, count=_part(object.count, share)) for object in counts.objects),
         flows=tuple(replace(flow, count=_part(flow.count, share)) for flow in counts.flows),
         ranks=ranks_per_gpu,
+        handovers=counts.handovers and _handovers(counts.handovers, share),
     )
+
+
+def _handovers(whole: Handovers, share: float) -> Handovers:
+    def scaled(handovers: tuple[Handover, ...]) -> tuple[Handover, ...]:
+        return tuple(
+            replace(
+                handover,
+                size_bytes=_part(handover.size_bytes, share),
+                times=_part(handover.times, share),
+                most_times=_part(handover.most_times, share),
+            )
+            for handover in handovers
+        )
+
+    return Handovers(scaled(whole.pages), scaled(whole.elements_read), scaled(whole.elements_written))
 
 
 def _part(amount: int, share: float) -> int:

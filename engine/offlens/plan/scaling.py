@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from offlens.common.errors import InputError
-from offlens.measured.profile import Access, Counts, Instance, Pattern, Profile, Span, Survey
+from offlens.measured.profile import Access, Counts, Handover, Handovers, Instance, Pattern, Profile, Span, Survey
 from offlens.plan.tree import LoopTree
 
 _SNAP = 0.12  # an exponent this near to a whole number comes from terms such as n - 2
@@ -53,7 +53,8 @@ def extrapolate(runs: Sequence[tuple[float, Profile]], target: float) -> Profile
     ]
     counts = replace(near.counts, instances=tuple(_instance(law, *pair) for pair in pairs))
     counts = _with_objects_and_flows(law, far.counts, counts)
-    scaled = replace(near, counts=replace(counts, functions=()), kernels=None)
+    handovers = _handovers(law, (far.counts, near.counts), trees, counts)
+    scaled = replace(near, counts=replace(counts, functions=(), handovers=handovers), kernels=None)
     return replace(scaled, survey=_survey(near.survey, trees[1], LoopTree(scaled)) if near.survey else None)
 
 
@@ -130,6 +131,41 @@ def _with_objects_and_flows(law: _Law, far: Counts, near: Counts) -> Counts:
     if [(f.parent, f.instance) for f in far.flows] == [(f.parent, f.instance) for f in near.flows]:
         flows = tuple(replace(b, count=law.count(a.count, b.count)) for a, b in zip(far.flows, near.flows, strict=True))
     return replace(near, objects=tuple(objects), flows=flows)
+
+
+def _handovers(
+    law: _Law, runs: tuple[Counts, Counts], trees: tuple[LoopTree, LoopTree], scaled: Counts
+) -> Handovers | None:
+    """`runs` and `trees` are the far and the near one. A handover that only the near run has grows with its object."""
+    far, near = runs
+    if far.handovers is None or near.handovers is None:
+        return None
+    identities = [[*_identities(tree), None] for tree in trees]  # the last is for NO_PARENT
+
+    def key(handover: Handover, run: int) -> tuple[object, ...]:
+        memory, of_instance = runs[run].objects[handover.object], identities[run]
+        namesakes = sum(other.place == memory.place for other in runs[run].objects[: handover.object])
+        return memory.place, namesakes, of_instance[handover.giver], of_instance[handover.taker]
+
+    def extrapolated(of_far: tuple[Handover, ...], of_near: tuple[Handover, ...]) -> tuple[Handover, ...]:
+        earlier, found = {key(handover, 0): handover for handover in of_far}, []
+        for handover in of_near:
+            if before := earlier.get(key(handover, 1)):
+                size_bytes = law.count(before.size_bytes, handover.size_bytes)
+                times = law.count(before.times, handover.times)
+                most_times = law.count(before.most_times, handover.most_times)
+                found.append(replace(handover, size_bytes=size_bytes, times=times, most_times=most_times))
+            else:
+                then_bytes, now_bytes = (counts.objects[handover.object].largest_bytes for counts in (near, scaled))
+                growth = now_bytes / then_bytes if then_bytes else 1.0
+                found.append(replace(handover, size_bytes=round(handover.size_bytes * growth)))
+        return tuple(found)
+
+    return Handovers(
+        extrapolated(far.handovers.pages, near.handovers.pages),
+        extrapolated(far.handovers.elements_read, near.handovers.elements_read),
+        extrapolated(far.handovers.elements_written, near.handovers.elements_written),
+    )
 
 
 def _survey(survey: Survey, measured: LoopTree, scaled: LoopTree) -> Survey:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from offlens.common.units import is_uncertain, range_text, size_text, speedup_text, time_text
+from offlens.kernel.kernel import Memory
 from offlens.measured.findings import DependencyType
 from offlens.measured.profile import Profile
 from offlens.model.projection import Advice, LoopResult, Projection, ReuseGroup
@@ -55,16 +56,14 @@ def _summary(projection: Projection) -> list[str]:
             f"{speedup_text(program.accelerated_speedup, part)} ({range_text(part)}{uncertain}{flags}) on "
             f"{program.accelerated_fraction:.0%} of the run"
         )
-        facts["Transfers"] = (
-            "free: the GPU shares the host's memory"
-            if device.integrated
-            else f"from and to {device.host_memory} host memory"
-        )
+        facts["Transfers"] = _transfers_text(projection)
     elif not program.measured_time_s:
         facts["Whole program"] = "not timed"
     else:
         which = "no loop that offlens can port" if program.with_ports_by_hand else "no loop"
         facts["Whole program"] = f"{time_text(program.measured_time_s)} now; {which} gains from offloading"
+    if program.search_gap_s:
+        facts["Search"] = f"cut short; other regions may save up to {time_text(program.search_gap_s, 2)} more"
     if (full := program.with_ports_by_hand) and full.amdahl_speedup:
         speedup, count = speedup_text(full.amdahl_speedup, full.amdahl_speedup_range), by_hand_count(projection)
         facts["By hand"] = (
@@ -88,6 +87,18 @@ def _summary(projection: Projection) -> list[str]:
             "the range reaches down to the figure without them. An analysis without --accuracy checks"
         )
     return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
+
+
+def _transfers_text(projection: Projection) -> str:
+    program, device, port = projection.program, projection.device, projection.port
+    assert device
+    if device.integrated:
+        return "free: the GPU shares the host's memory"
+    rate = f"from and to {device.host_memory} host memory"
+    if port is None or program.to_device_bytes is None or program.from_device_bytes is None:
+        return rate
+    how = "in shared memory" if port.memory is Memory.SHARED else "by copies"
+    return f"{size_text(program.to_device_bytes + program.from_device_bytes)} {how}, {rate}"
 
 
 def ported_instead(projection: Projection) -> str:

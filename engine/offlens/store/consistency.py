@@ -61,6 +61,14 @@ def _reference_problems(counts: Counts) -> Iterator[str]:
     if any(not NO_PARENT <= flow.instance < len(counts.instances) for flow in counts.flows):
         yield "it names a loop that it does not hold"
     named_objects = [flow.object for flow in counts.flows]
+    if found := counts.handovers:
+        handovers = (*found.pages, *found.elements_read, *found.elements_written)
+        named_objects += [handover.object for handover in handovers]
+        touchers = (instance for handover in handovers for instance in (handover.giver, handover.taker))
+        if any(not NO_PARENT <= instance < len(counts.instances) for instance in touchers):
+            yield "it names a loop that it does not hold"
+        if any(min(handover.size_bytes, handover.times, handover.most_times) < 0 for handover in handovers):
+            yield "a count is negative"
     for instance in counts.instances:
         named_objects += [access.object for access in instance.accesses] + [span.object for span in instance.spans]
     if any(not 0 <= index < len(counts.objects) for index in named_objects):

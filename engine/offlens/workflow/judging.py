@@ -53,7 +53,7 @@ def _is_answered(request: Request, judgements: Judgements) -> bool:
 
 def _could_matter(projection: Projection, choices: Choices, judged: Iterable[int]) -> list[int]:
     """Returns the parallel loops that are recommended, hot, selected, or were judged before."""
-    named = {*judged, *(choices.model.selection or ()), *choices.plan.use_atomics}
+    named = {*judged, *projection.program.regions, *(choices.model.selection or ()), *choices.plan.use_atomics}
     hot_s = _HOT_SHARE * (projection.program.measured_time_s or float("inf"))
     found = []
     for result in projection.loops:

@@ -11,6 +11,7 @@ from offlens.ir.analysis.families import AccessFamily
 from offlens.ir.analysis.outline import Outline, end_blocks_at_calls
 from offlens.ir.analysis.scopes import LoopCopy
 from offlens.ir.flow import NaturalLoop
+from offlens.ir.instrument.buffers import announce_buffers
 from offlens.ir.instrument.editing import Editor
 from offlens.ir.instrument.registers import Registers
 from offlens.ir.shape import FunctionShape, UnitShape
@@ -19,6 +20,7 @@ from offlens.ir.text.syntax import Block, Instruction
 SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 9
 FUNCTIONS_PER_UNIT = 1 << 20
 _LOOPS_OF_LARGE_FUNCTION = 6
+_BYTES_PER_SCATTERED_COPY = 512  # assumed of copies whose sizes vary, to tell how many pages they touch
 _NONE = "ptr null"
 _UNSEEN = "nounwind willreturn cold memory(inaccessiblemem: readwrite)"
 _DECLARATIONS = (
@@ -100,8 +102,17 @@ class _Counter:
         words = [shape.key, *sizes, outline.trace_count, *(call.scope for call in shape.calls)]
         words += [bool(shape.scopes[copy.index].proof.apart) for copy in outline.running]
         words += [group.writes for group in shape.groups]
+        words += self._access_bytes()
         values = ", ".join(f"i64 {int(word)}" for word in words)
         return f"{self._name} = private constant [{len(words)} x i64] [{values}], align 8"
+
+    def _access_bytes(self) -> list[int]:
+        """Returns, for each group, the least that it touches in one place."""
+        least = [_BYTES_PER_SCATTERED_COPY] * len(self._shape.groups)
+        for family in self._shape.families:
+            if family.size_bytes:
+                least[family.group] = min(least[family.group], family.size_bytes)
+        return least
 
     def instrument(self) -> dict[str, str]:
         outline, flow = self._outline, self._facts.flow
@@ -288,6 +299,8 @@ class _Counter:
         for at, call in enumerate(self._outline.calls):
             if call.opcode != "alloca":
                 self._call(call, "ol_call", self._words, self._slots_at + SLOT_WORDS * at)
+                if call.callee not in self._facts.unit.functions:
+                    announce_buffers(self._editor, call)
             if library.plain_name(call.callee).startswith(library.FORKS):
                 self._call(call, "ol_fork")
         is_callback = self._facts.function.name in self._facts.unit.escaping

@@ -20,8 +20,6 @@ from offlens.report.page.parameters import Slider, SlidingDevice, sliders
 from offlens.report.page.recording import Formulas, Recording
 from offlens.report.roofline.points import kernel_work
 
-_MOST_BESIDE = 256  # loops on the host whose reuse is modelled; the cost grows with them times the regions
-
 
 @dataclass(frozen=True)
 class Tip:
@@ -103,13 +101,13 @@ class Remodeler:
         return _scenario(projection, controls, figures)
 
     def evaluate(self, setting: Setting) -> Evaluation:
-        return self._model.evaluate(setting.device, self.menu.options, most_beside=_MOST_BESIDE)
+        return self._model.evaluate(setting.device, self.menu.options)
 
     def rank(self, name: str, evaluation: Evaluation) -> Rank:
         """Returns the row of a device as it is bundled. The evaluation is used unless the workspace changed it."""
         device = self.menu.choices[name].device
         if evaluation.device.changed:
-            evaluation = self._model.evaluate(device, self.menu.options, most_beside=0)
+            evaluation = self._model.evaluate(device, self.menu.options)
         offloaded = set(map(self._model.plan.loop_of, evaluation.costs.placement.regions))
         return Rank(name, device.label, region_count(len(offloaded), evaluation), totals_of(evaluation))
 

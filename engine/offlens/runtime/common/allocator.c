@@ -16,9 +16,14 @@ static void *announced(void *block, size_t bytes) {
 }
 
 EXPORT void *malloc(size_t bytes) { return announced(__libc_malloc(bytes), bytes); }
-EXPORT void *calloc(size_t count, size_t size) { return announced(__libc_calloc(count, size), count * size); }
 EXPORT void *memalign(size_t alignment, size_t bytes) { return announced(__libc_memalign(alignment, bytes), bytes); }
 EXPORT void *aligned_alloc(size_t alignment, size_t bytes) { return memalign(alignment, bytes); }
+
+EXPORT void *calloc(size_t count, size_t size) {
+  void *block = announced(__libc_calloc(count, size), count * size);
+  if (block) on_zeroing((uintptr_t)block, count * size);
+  return block;
+}
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes) {
   if (alignment < sizeof(void *) || alignment & (alignment - 1)) return EINVAL;

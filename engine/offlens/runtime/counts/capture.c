@@ -61,6 +61,7 @@ void on_exit_of_program(void) {
     for (Site *site = sites; site; site = site->next)
       fprintf(file, "site %ld %ld %ld %ld %ld %ld\n", site->id, site->owner, site->index, site->count, site->bytes, site->largest);
     write_flows(file);
+    write_handovers(file);
     capture_end(file);
   }
   busy--;

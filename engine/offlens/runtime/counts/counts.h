@@ -12,7 +12,8 @@ typedef struct Object Object;
 /* A constant that the instrumenter emits for each function. */
 typedef struct {
   Word key, blocks, calls, loops, groups, families;
-  Word flags[]; /* per call: its loop or -1. Then per loop: check overlap. Then per group: it writes. */
+  Word flags[]; /* per call: its loop or -1. Then per loop: check overlap. Then per group: it writes.
+                   Then per group: the bytes of one access. */
 } Shape;
 
 typedef struct {
@@ -73,4 +74,8 @@ EXPORT void offlens_trace(Word words, Word family, Word count, Word a, Word b, W
 EXPORT void offlens_trace_sweep(Word words, Word family, Word first, Word stride, Word count);
 EXPORT void offlens_reuse(Group *group, uintptr_t line);
 EXPORT void offlens_local(uintptr_t base, Word bytes);
+EXPORT void offlens_buffer(uintptr_t low, Word count, Word element_bytes, Word writes);
+EXPORT void offlens_buffer_list(uintptr_t list, Word count, Word writes);
+EXPORT void offlens_buffer_array(uintptr_t descriptor, Word writes);
+EXPORT void offlens_message(uintptr_t low, Word count, Word type, Word is_fortran, Word writes);
 EXPORT void offlens_globals(Word unit, const Word *table, Word count);

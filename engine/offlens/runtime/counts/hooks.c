@@ -49,6 +49,13 @@ HOOK Word ol_depth(void) { return offlens_frames; }
 HOOK void ol_unwound(Word *words, Word depth) { offlens_unwound(words, depth); }
 HOOK void ol_local(char *base, Word bytes) { offlens_local((uintptr_t)base, bytes); }
 
+HOOK void ol_buffer(Word low, Word count, Word element_bytes, Word writes) { offlens_buffer(low, count, element_bytes, writes); }
+HOOK void ol_buffer_list(Word list, Word count, Word writes) { offlens_buffer_list(list, count, writes); }
+HOOK void ol_buffer_array(Word descriptor, Word writes) { offlens_buffer_array(descriptor, writes); }
+HOOK void ol_message(Word low, Word count, Word type, Word is_fortran, Word writes) {
+  offlens_message(low, count, type, is_fortran, writes);
+}
+
 HOOK void ol_count(Word *words, Word counter) { words[counter]++; }
 HOOK void ol_zero(Word *own) { *own = 0; }
 HOOK void ol_flush(Word *words, Word counter, Word *own) { words[counter] += *own; }

@@ -52,6 +52,7 @@ static void discard(Object *object) {
   while (*link != object) link = object->base < (*link)->base ? &(*link)->left : &(*link)->right;
   *link = join(object->left, object->right);
   object->serial = 0;
+  release_pages(object);
   object->left = spare;
   spare = object;
 }
@@ -61,14 +62,17 @@ static void erase(uintptr_t base, uintptr_t end) {
   Object *after, *object;
   while ((object = around(end - 1, &after)) && object->end > base) {
     Object tail = *object;
+    int has_tail = tail.joined && tail.end > end;
+    if (has_tail) share_pages(object);
     if (object->joined && object->base < base) object->end = base;
     else discard(object);
-    if (tail.joined && tail.end > end) tail.base = end, insert(tail);
+    if (has_tail) tail.base = end, insert(tail);
   }
 }
 
-static void add(uintptr_t base, size_t bytes, Site *site, int may_join) {
+static void add(uintptr_t base, size_t bytes, Site *site, int is_heap) {
   Object *after, *before;
+  int may_join = is_heap && bytes <= LARGEST_ROW;
   erase(base, base + bytes);
   before = around(base, &after);
   if (may_join && before && before->site == site && base - before->end <= ROW_GAP) {
@@ -77,7 +81,7 @@ static void add(uintptr_t base, size_t bytes, Site *site, int may_join) {
     site->largest = MAX(site->largest, (Word)(before->end - before->base));
   } else {
     Word serial = __atomic_add_fetch(&latest_serial, 1, __ATOMIC_RELAXED);
-    insert((Object){.base = base, .end = base + bytes, .serial = serial, .site = site});
+    insert((Object){.base = base, .end = base + bytes, .serial = serial, .site = site, .is_heap = is_heap});
     site->largest = MAX(site->largest, (Word)bytes);
     site->count++;
   }
@@ -90,20 +94,30 @@ static Site *make_site(Word owner, Word index) {
   return sites = site;
 }
 
-static void add_at_current_call(uintptr_t base, size_t bytes, int may_join) {
+static void add_at_current_call(uintptr_t base, size_t bytes, int is_heap) {
   Slot *slot = offlens_slot;
   if (busy || !slot->owner || !bytes) return;
   busy++;
   harvest();
   lock(&objects_lock);
   if (!slot->site) slot->site = make_site(slot->owner->id, slot - slots_of(slot->owner));
-  add(base, bytes, slot->site, may_join);
+  add(base, bytes, slot->site, is_heap);
   unlock(&objects_lock);
   busy--;
 }
 
 void on_allocation(uintptr_t base, size_t bytes) {
-  if (bytes >= SMALLEST) add_at_current_call(base, bytes, bytes <= LARGEST_ROW);
+  if (bytes >= SMALLEST) add_at_current_call(base, bytes, 1);
+}
+
+void on_zeroing(uintptr_t base, size_t bytes) {
+  if (bytes < SMALLEST || busy) return;
+  busy++;
+  lock(&objects_lock);
+  Object *after, *object = around(base, &after);
+  if (object && object->is_heap) take_pages(&host_code, object, &(Span){.low = base, .high = base + bytes, .bytes = bytes});
+  unlock(&objects_lock);
+  busy--;
 }
 
 void offlens_local(uintptr_t base, Word bytes) {
@@ -124,6 +138,16 @@ void offlens_globals(Word unit, const Word *table, Word count) {
   lock(&objects_lock);
   for (Word i = 0; i < count; i++) add(table[2 * i], table[2 * i + 1], make_site(-unit, i), 0);
   unlock(&objects_lock);
+}
+
+Word bytes_to_end_of_object(uintptr_t address) {
+  busy++;
+  lock(&objects_lock);
+  Object *after, *object = around(address, &after);
+  Word bytes = object && address < object->end ? object->end - address : 0;
+  unlock(&objects_lock);
+  busy--;
+  return bytes;
 }
 
 /* Points a group at the object that holds an address. The caller holds the lock. */

@@ -2,12 +2,15 @@
 #pragma once
 #include "counts.h"
 
+typedef struct Pages Pages;
+
 /* Where objects are made: a call or local array in its context, or a unit's global. */
 typedef struct Site {
   struct Site *next;
   Word id, owner, index; /* owner: a node's id, or minus a unit's key */
   Word count, bytes, largest;
   struct Flow *unwritten;
+  Pages *spare_pages;
 } Site;
 
 struct Object {
@@ -15,7 +18,8 @@ struct Object {
   Word serial; /* rises with time of birth; 0 once gone */
   Site *site;
   struct Flow *flow;
-  int joined;
+  Pages *pages;
+  int joined, is_heap;
   uint32_t priority;
   Object *left, *right;
 };
@@ -23,6 +27,7 @@ struct Object {
 /* Sites of the addresses that lie in no known object. */
 extern Site small_blocks, stack_variables;
 enum { STRETCH = 256 << 10 }; /* such memory is measured in pieces of this size */
+enum { PAGE = 4096 };
 
 typedef struct Hull {
   struct Hull *next;
@@ -33,7 +38,8 @@ typedef struct Hull {
 typedef struct GroupRecord {
   Group *group;
   Node *node;
-  Word index, writes, total_bytes;
+  Word index; /* for the buffer of a call, minus one less the call's */
+  Word writes, access_bytes, total_bytes;
   Object *object;
   Word serial; /* the object's; negative for a stretch of memory outside any */
   Site *site;
@@ -42,6 +48,7 @@ typedef struct GroupRecord {
   Hull *hulls;
   struct Footprint *footprints;
   struct Flow *flows;
+  struct Handover *handovers; /* to it */
   Word moves; /* from one stretch to the next */
   struct Parking *parking;
 } GroupRecord;
@@ -129,6 +136,8 @@ static inline Loop *loops_of(Node *node) { return (Loop *)(slots_of(node) + node
 static inline Group *groups_of(Node *node) { return (Group *)(loops_of(node) + node->shape->loops); }
 static inline Pattern **patterns_of(Node *node) { return (Pattern **)(groups_of(node) + node->shape->groups); }
 
+static inline Word context_of(const GroupRecord *record) { return record && record->node ? record->node->id : 0; }
+
 static inline Site *site_of_stretch(uintptr_t address) {
   return address >= self->stack_low && address < self->stack_high ? &stack_variables : &small_blocks;
 }
@@ -144,6 +153,7 @@ EXPORT void offlens_set_paused(int wanted);
 extern atomic_flag objects_lock;
 extern Word latest_serial;
 void locate(GroupRecord *record, uintptr_t address);
+Word bytes_to_end_of_object(uintptr_t address); /* 0 outside any */
 
 /* spans.c */
 void harvest(void);
@@ -161,5 +171,18 @@ void update_tracing(void);
 void write_reuses(FILE *file, Node *node, Word index);
 
 /* flows.c */
-void follow(GroupRecord *record);
+void follow(GroupRecord *record, const Span *span);
 void write_flows(FILE *file);
+
+/* pages.c */
+extern GroupRecord host_code; /* that is not instrumented */
+void take_pages(GroupRecord *taker, Object *object, const Span *span);
+void take_pages_of_stretch(GroupRecord *taker, const Span *span);
+void share_pages(Object *object);
+void release_pages(Object *object);
+
+/* handovers.c */
+enum Handed { HANDED_PAGES, ELEMENTS_READ, ELEMENTS_WRITTEN }; /* as in `collect/handovers.py` */
+extern Word harvests;
+void count_handover(GroupRecord *giver, GroupRecord *taker, Site *site, enum Handed kind, Word bytes);
+void write_handovers(FILE *file);

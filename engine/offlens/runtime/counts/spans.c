@@ -60,10 +60,25 @@ static void widen_hull(GroupRecord *record, Site *site, uintptr_t low, uintptr_t
 }
 
 static void hand_over(GroupRecord *record, Frame *frame, Word serial, Site *site, const Span *span) {
-  if (!span->bytes || paused) return;
+  if (!span->bytes || paused || record->index < 0) return;
   note(frame, &(Entry){record, serial, self->order++, span->bytes, site, span->low, span->high});
   widen_hull(record, site, span->low, span->high);
   record->total_bytes += span->bytes;
+}
+
+/* Small blocks are followed only where there are many, such as the rows of a matrix. One alone may be a structure of
+   which a kernel is given the members. */
+static int covers_small_blocks(const Span *span) {
+  return span->bytes && span->high - span->low > PAGE && site_of_stretch(span->low) == &small_blocks;
+}
+
+/* Notes that it was this group's turn with the data. The caller holds the lock of the objects. */
+static void take_turn(GroupRecord *record, const Span *span) {
+  Object *object = record->object;
+  if (!object && covers_small_blocks(span)) take_pages_of_stretch(record, span);
+  if (!object || !span->bytes || object->serial != record->serial) return;
+  if (!paused) follow(record, span);
+  if (object->is_heap) take_pages(record, object, span);
 }
 
 static void flush(GroupRecord *record, Frame *frame) {
@@ -85,6 +100,10 @@ typedef struct Parking {
 
 static void hand_over_stretch(GroupRecord *record, Frame *frame, const Span *span) {
   hand_over(record, frame, -(Word)span->from, site_of_stretch(span->low), span);
+  if (!covers_small_blocks(span)) return;
+  lock(&objects_lock);
+  take_pages_of_stretch(record, span);
+  unlock(&objects_lock);
 }
 
 static void flush_parked(GroupRecord *record, Frame *frame) {
@@ -130,6 +149,11 @@ Word accessed_bytes(const GroupRecord *record) {
 }
 
 void harvest(void) {
+  if (!self->first_dirty) return;
+  lock(&objects_lock);
+  for (GroupRecord *record = self->first_dirty; record; record = record->next_dirty) take_turn(record, &record->group->span);
+  harvests++;
+  unlock(&objects_lock);
   Frame *frame = measured_frame(offlens_frames);
   for (GroupRecord *record = self->first_dirty; record; record = record->next_dirty) {
     flush_parked(record, frame);
@@ -146,6 +170,7 @@ static GroupRecord *make_record(Node *node, Group *group) {
   const Shape *shape = node->shape;
   *record = (GroupRecord){.group = group, .node = node, .index = index};
   record->writes = shape->flags[shape->calls + shape->loops + index];
+  record->access_bytes = shape->flags[shape->calls + shape->loops + shape->groups + index];
   return record;
 }
 
@@ -161,6 +186,7 @@ __attribute__((noinline)) static void move(Word *words, Word at, uintptr_t low, 
     busy--;
     return;
   }
+  const Span left = *span;
   if (record->dirty) {
     flush(record, measured_frame(offlens_frames));
   } else {
@@ -170,8 +196,8 @@ __attribute__((noinline)) static void move(Word *words, Word at, uintptr_t low, 
     self->last_dirty = &record->next_dirty;
   }
   lock(&objects_lock);
+  take_turn(record, &left);
   locate(record, low);
-  if (record->object && !paused) follow(record);
   unlock(&objects_lock);
   span->low = low;
   span->high = record->object ? MIN(high, span->to) : high;

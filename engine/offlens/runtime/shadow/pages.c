@@ -74,6 +74,8 @@ void offlens_forget(uintptr_t address, size_t bytes) {
   }
 }
 
+void on_zeroing(uintptr_t base, size_t bytes) {}
+
 void on_allocation(uintptr_t base, size_t bytes) {
   note_block(base, bytes);
   if (offlens_levels) offlens_forget(base, bytes);
