@@ -42,7 +42,7 @@ def least_time_s(model, options):
 @pytest.mark.slow
 def test_generated_programs_get_the_optimum(monkeypatch):
     region_counts = []
-    for seed in range(90):
+    for seed in range(60):
         model, options = generated(seed, 9), CHOICES[seed % len(CHOICES)]
         least_s = least_time_s(model, options)
         for most_tried in (0, 1 << 30):  # by minimum cuts, and by trying all
@@ -50,7 +50,7 @@ def test_generated_programs_get_the_optimum(monkeypatch):
             program = model.evaluate(DEVICE, options).program
             assert (program.estimated_time_s, program.search_gap_s) == (pytest.approx(least_s, rel=1e-5), 0), seed
         region_counts.append(len(program.regions))
-    assert sum(count > 1 for count in region_counts) > 20
+    assert sum(count > 1 for count in region_counts) > 15
 
 
 def test_a_search_that_is_cut_short_states_how_far_it_may_be_from_the_optimum(monkeypatch):

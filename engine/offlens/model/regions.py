@@ -54,8 +54,8 @@ class Nesting:
 
     def per_loop(self, per_kernel: Array) -> Array:
         """Returns, for each kernel, the sum over those of its loop."""
-        sums: Array = np.bincount(self.loops, per_kernel).astype(float)
-        return sums[self.loops]
+        sums: Array = np.bincount(self.loops, per_kernel).astype(float)[self.loops]
+        return sums
 
 
 def reuse_groups(transfers: Transfers, regions: list[int]) -> list[list[int]]:
