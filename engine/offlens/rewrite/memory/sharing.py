@@ -53,8 +53,8 @@ class Sharing:
                 if splice.text.startswith("offlens::make"):  # a friend may make what our function cannot
                     self._check([splice])
             if roots := self._roots(objects):
-                # The wide edit is tried first, as one trial then answers for all vectors of the same elements.
-                self._first_that_compiles([self._vectors.with_same_elements(roots), roots, self._vectors.everything])
+                # The widest edit is tried first, as one trial then answers for all vectors.
+                self._first_that_compiles([self._vectors.everything, roots, self._vectors.with_same_elements(roots)])
         except Refusal as refusal:
             return str(refusal) if refusal.file else refusal.reason
         return ""

@@ -21,13 +21,14 @@ from typing import NamedTuple
 
 from clang import cindex
 
+from offlens.common.source_text import decoded
 from offlens.kernel.c.syntax import FUNCTIONS, RECORDS, Node, Unit
 from offlens.rewrite.memory.spellings import Spot, Texts, is_called, spot_of
 
 _CALLABLE = (*FUNCTIONS, "FUNCTION_TEMPLATE")
 _CLASSES = (*RECORDS, "CLASS_TEMPLATE", "CLASS_TEMPLATE_PARTIAL_SPECIALIZATION")
 _TYPEDEFS = ("TYPEDEF_DECL", "TYPE_ALIAS_DECL", "TYPE_ALIAS_TEMPLATE_DECL")
-_SCOPES = ("NAMESPACE", "LINKAGE_SPEC", *_CLASSES)
+_GROUPS = ("TRANSLATION_UNIT", "NAMESPACE", "LINKAGE_SPEC")
 _DISGUISED = "vectors behind a `void *` or a derived class"
 
 
@@ -96,10 +97,26 @@ class VectorFlow:
         self._visited: set[Hashable] = set()
         self._waiting: list[Node] = []
         self._type_names: dict[tuple[Unit, int], str] = {}
-        for unit in units:
-            self._waiting += (node for node in unit.declarations if _is_outermost(node))
+        self._names = {"vector"}  # of all outside functions that leads to a vector
+        self._visit_what_names_vectors(list(units))
+
+    def _visit_what_names_vectors(self, units: list[Unit]) -> None:
+        """Most code names no vector, and walking it would take most of the time."""
+        outermost = [node for unit in units for node in unit.declarations if _is_outermost(node)]
+        unvisited = {node: self._words(node) for node in outermost}
+        macros = [macro for unit in units for definitions in unit.macros.values() for macro in definitions]
+        known = 0
+        while known < len(self._names):
+            known = len(self._names)
+            self._names |= {macro.name for macro in macros if not self._names.isdisjoint(macro.tokens)}
+            self._waiting = [node for node, words in unvisited.items() if not self._names.isdisjoint(words)]
+            for node in self._waiting:
+                del unvisited[node]
             while self._waiting:
                 self._visit_once(self._waiting.pop())
+
+    def _words(self, node: Node) -> set[str]:
+        return set(re.findall(r"\w+", decoded(self._texts.code(node.file)[node.start : node.end])))
 
     def join(self, *slots: Slot) -> None:
         for slot in slots:
@@ -130,7 +147,7 @@ class VectorFlow:
         type_name = self._type_name(
             declaration.unit, cursor.result_type if declaration.kind in _CALLABLE else cursor.type
         )
-        if not levels_in(type_name) or declaration.kind in _SCOPES:
+        if not levels_in(type_name) or declaration.kind in _CLASSES:
             return _NO_VECTOR
         holder = Holder((declaration.file, cursor.location.offset, declaration.name), levels_in(type_name))
         if declaration.kind != "PARM_DECL" and (symbol := cursor.get_usr()):
@@ -156,9 +173,8 @@ class VectorFlow:
         return holders
 
     def _visit_once(self, declaration: Node) -> None:
-        is_scope = declaration.kind in ("NAMESPACE", "LINKAGE_SPEC")
         key = declaration.file, declaration.start, declaration.cursor.get_usr(), declaration.kind
-        if key not in self._visited or is_scope:
+        if key not in self._visited:
             self._visited.add(key)
             self._visit(declaration, _NO_VECTOR)
 
@@ -168,7 +184,7 @@ class VectorFlow:
             result = self._function(node)
         elif node.kind == "LAMBDA_EXPR":
             result = Holder((node.file, node.start, "operator()"), 9)
-        if node.kind in _SCOPES:
+        if node.kind in _CLASSES:
             inner = [self._visit(child, _NO_VECTOR) for child in node.children]
             self._note_extent(node, [held for child, held in zip(node.children, inner, strict=True) if _is_part(child)])
             return _NO_VECTOR
@@ -180,6 +196,7 @@ class VectorFlow:
         elif node.kind == "CXX_BASE_SPECIFIER":
             holder = Holder(_DISGUISED, levels_in(self._type_name(node.unit, node.cursor.type)))
             self._spell(node, holder)
+            self._names.update([node.parent.name] if holder.levels and node.parent else [])
             return holder
         elif node.cursor.kind.is_declaration():
             return self._declaration(node, inner)
@@ -213,6 +230,8 @@ class VectorFlow:
         if node.name and (holder.levels or (node.kind in _CALLABLE and any(held.levels for held in inner))):
             named = [holder, *self._parameters(node)] if node.kind in _CALLABLE else [holder]
             self.declarations[node.name] += ((node, held) for held in named if held.levels)
+            if not any(outer.kind in _CALLABLE for outer in node.ancestors()):
+                self._names.add(node.name.partition("<")[0])
         return holder
 
     def _expression(self, node: Node, inner: list[Holder]) -> Holder:
@@ -357,7 +376,7 @@ class VectorFlow:
 
 def _is_outermost(declaration: Node) -> bool:
     around = declaration.cursor.lexical_parent
-    return around is None or around.kind.name == "TRANSLATION_UNIT"
+    return declaration.kind not in _GROUPS and (around is None or around.kind.name in _GROUPS)
 
 
 def _is_part(member: Node) -> bool:

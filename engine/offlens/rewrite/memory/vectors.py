@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from offlens.common.places import Place
 from offlens.common.source_text import decoded
@@ -47,7 +48,7 @@ class Vectors:
         slots = [slot for holder in holders for slot in holder.slots]
         return self._roots([slot for slot in slots if is_innermost in (None, slot.level == 1)] or slots)
 
-    @property
+    @cached_property
     def everything(self) -> frozenset[Slot]:
         return self._roots(Slot(spot, 0) for spot in self._spots)
 
@@ -68,14 +69,21 @@ class Vectors:
         for spot in sorted(self._spots, reverse=True):  # inner ones first
             if self._roots([Slot(spot, 0)]) <= roots:
                 found.add(self._splice(spot, found))
-        for file in self._texts.files if found else ():
-            if (test := _TESTS_TYPE.search(self._texts.code(file))) and not self._texts.is_ours(file):
-                reason = (
-                    "This tests for the type `std::vector`, and one in shared memory has another allocator. "
-                    "Allocate the kernel's arrays with `new` or `malloc`."
-                )
-                raise Refusal(file, self._texts.line(Spot(file, test.start())), reason)
+        if found and (test := self._test_of_type):
+            reason = (
+                "This tests for the type `std::vector`, and one in shared memory has another allocator. "
+                "Allocate the kernel's arrays with `new` or `malloc`."
+            )
+            raise Refusal(test.file, self._texts.line(test), reason)
         return found
+
+    @cached_property
+    def _test_of_type(self) -> Spot | None:
+        """A trait or an `any_cast`, which would still compile, but give another answer."""
+        for file in self._texts.files:
+            if (test := _TESTS_TYPE.search(self._texts.code(file))) and not self._texts.is_ours(file):
+                return Spot(file, test.start())
+        return None
 
     def _roots(self, slots: Iterable[Slot]) -> frozenset[Slot]:
         return frozenset(map(self._flow.root, slots))
