@@ -21,6 +21,8 @@ PROGRAMS = {  # sources, and the inputs: the first is analysed
     "plain": (["plain.c"], ["24", "0", "1", "37"]),
     "flags": (["flags.cpp"], ["24", "0", "1", "3", "37"]),
     "steps": (["steps.cpp", "smooth.cpp"], ["30000", "0", "37"]),
+    "algorithms": (["algorithms.cpp"], ["24 -1", "0 -1", "1 0", "37 0", "37 20", "37 36"]),
+    "rows": (["rows.cpp"], ["24 0", "0 0", "1 0", "37 0", "9 1"]),
 }
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough", "-Wno-maybe-uninitialized"]
@@ -65,7 +67,7 @@ class Program(Workspace):
 
     def marked(self, back_end):
         lines = ((name, *line) for name in self.sources for line in enumerate(self.read(name).split("\n"), 1))
-        return [f"{name}:{at}" for name, at, line in lines if re.search(f"// port(?!: but not to {back_end})", line)]
+        return [f"{name}:{at}" for name, at, line in lines if re.search(f"// port(?!: but not to .*{back_end})", line)]
 
     def read(self, name):
         return (self.folder / name).read_text()

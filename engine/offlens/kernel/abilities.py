@@ -9,3 +9,7 @@ class Abilities:
     copies_parts: bool  # of an array: only what is written goes back, and what is overwritten is not sent
     reduces_elements: bool  # of an array in place, and not through a variable
     allows_overlapping_copies: bool  # of arrays that are only read
+    shares_memory: bool = False  # it has memory whose pages follow whoever touches them
+    runs_library: bool = False  # a kernel can call the members of `std::vector` and of smart pointers
+    reduces_structs: bool = False  # such as a minimum together with its place
+    repeats_in_order: bool = False  # a launch can be made again by one work-item

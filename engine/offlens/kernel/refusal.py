@@ -15,13 +15,23 @@ class Refusal(OfflensError):
         self.file, self.line, self.reason, self.outline = file, line, reason, outline
 
 
+def together(refusals: Sequence[Refusal]) -> Refusal:
+    """Returns the first, with the reasons of the others."""
+    first, reasons = refusals[0], {refusals[0].reason: refusals[0].reason}
+    for other in refusals[1:]:
+        place = f"line {other.line}" if other.file == first.file else f"{os.path.basename(other.file)}:{other.line}"
+        reasons.setdefault(other.reason, f"Also, at {place}: {other.reason}")
+    outline = all(refusal.outline for refusal in refusals)
+    return Refusal(first.file, first.line, " ".join(reasons.values()), outline)
+
+
 def unported_reduction(name: str, reductions: Sequence[Reduction]) -> str:
     """The reason to refuse a variable that is one of these reductions, in a form that no back end has."""
     for reduction in reductions:
         if extreme := LOCATED_EXTREMES.get(reduction.operator):
             return (
-                f"A {extreme} together with its place, `{reduction.variable}`, is not ported. Find the {extreme} in "
-                "one loop, and the least index that holds it in a second."
+                f"A {extreme} together with its place, `{reduction.variable}`, is ported only to SYCL, and only as "
+                "`if (x < least) { least = x; at = i; }`, with a strict comparison and one variable for the place."
             )
     return (
         f"`{name}` is a reduction, but not in a form that is ported. Combine it with one value in one statement, "

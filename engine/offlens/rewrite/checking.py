@@ -1,16 +1,15 @@
-"""Parses a port before it is offered, with a stand-in for the vendor's header."""
+"""Parses a port before it is offered, as a compiler without the vendor's headers would read it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from offlens.common.source_text import decoded
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.c.syntax import Unit
 from offlens.measured.profile import Compilation
-from offlens.rewrite import support
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.port import Port
 
@@ -41,15 +40,12 @@ def _compilations(sources: Sources, port: Port, back_end: BackEnd) -> list[Compi
     ]
 
 
-def check(sources: Sources, port: Port, back_end: BackEnd, macros: Collection[str]) -> None:
-    """Refuses a port that is ill formed. `macros` are those that its header hides."""
-    texts, stand_in = {change.path: change.after for change in port.changes}, {}
-    if back_end.needs_cxx:
-        stand_in[port.header] = support.header_text(back_end.stand_in_template(), macros).encode()
+def check(sources: Sources, port: Port, back_end: BackEnd) -> None:
+    """Refuses a port that is ill formed."""
+    texts = {change.path: change.after for change in port.changes}
     for compilation in _compilations(sources, port, back_end):
         more = [*back_end.parse_options(compilation.flags), "-Wno-vla", "-Wno-narrowing"]
-        has_header = back_end.own_flag in compilation.flags
-        if error := Unit(compilation, more, texts if has_header else texts | stand_in).first_error():
+        if error := Unit(compilation, more, texts).first_error():
             file, line, message = error
             text = decoded(texts.get(file, b"")).split("\n")[line - 1 : line]
             shown = f" at `{text[0].strip()[:80]}`" if text and file != port.header else ""

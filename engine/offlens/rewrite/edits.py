@@ -5,13 +5,13 @@ from __future__ import annotations
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from offlens.common.source_text import decoded, encoded
-from offlens.kernel.c.syntax import Node
-from offlens.rewrite.printing.excerpts import indentation_step, laid_out
+from offlens.kernel.c.syntax import SOFT_BREAK, Node, indentation_step
+from offlens.rewrite.printing.excerpts import laid_out
 
 _MARK = b"\xef\xbb\xbf"
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(if|endif|include|define|pragma once)\w*[ \t]*(\w*).*\n?", re.MULTILINE)
@@ -48,14 +48,16 @@ def _lines(data: bytes) -> list[str]:
 
 
 class Edits:
-    def __init__(self) -> None:
+    def __init__(self, texts: Mapping[str, bytes] | None = None) -> None:
+        """Offsets are in `texts`, for the files that it has. A change is still from the file as it is on disk."""
+        self._texts = texts or {}
         self._originals: dict[str, bytes | None] = {}
         self._splices: dict[str, dict[tuple[int, int, str], None]] = {}
 
     def original(self, file: str) -> bytes:
         if file not in self._originals:
             self._originals[file] = Path(file).read_bytes() if os.path.exists(file) else None
-        return self._originals[file] or b""
+        return self._texts.get(file, self._originals[file] or b"")
 
     def splice(self, file: str, start: int, end: int, text: str) -> None:
         """Insertions at one place keep their order, and the same one counts once."""
@@ -68,7 +70,8 @@ class Edits:
 
     def line_start(self, file: str, offset: int) -> int:
         data = self.original(file)
-        return data.rfind(b"\n", 0, offset) + 1 or len(_MARK) * data.startswith(_MARK)
+        start = max(data.rfind(b"\n", 0, offset), data.rfind(SOFT_BREAK.encode(), 0, offset)) + 1
+        return start or (len(_MARK) if data.startswith(_MARK) else 0)
 
     def starts_line(self, node: Node) -> bool:
         return not self.original(node.file)[self.line_start(node.file, node.start) : node.start].strip()
@@ -104,7 +107,7 @@ class Edits:
         line, data = f'#include "{os.path.relpath(header, os.path.dirname(file))}"\n', self.original(file)
         if encoded(line.rstrip()) in data:
             return
-        skipped = len(_MARK) * data.startswith(_MARK)
+        skipped = len(_MARK) if data.startswith(_MARK) else 0
         code = re.sub(
             rb"/\*.*?\*/|//[^\r\n]*", lambda found: re.sub(rb"[^\n]", b" ", found[0]), data[skipped:], flags=re.DOTALL
         )
@@ -139,5 +142,8 @@ class Edits:
             for start, end, text in sorted(splices, key=lambda edit: edit[:2]):
                 pieces += [data[at:start], encoded(text.replace("\n", ending))]
                 at = max(at, end)
-            found.append(Change(file, self._originals[file], b"".join([*pieces, data[at:]])))
+            after = b"".join([*pieces, data[at:]])
+            if SOFT_BREAK.encode() not in (self._originals[file] or b""):
+                after = after.replace(SOFT_BREAK.encode(), ending.encode())
+            found.append(Change(file, self._originals[file], after))
         return found

@@ -1,7 +1,7 @@
 """What the user has chosen for a port."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from offlens.kernel import request
 from offlens.kernel.kernel import Memory
@@ -17,4 +17,7 @@ class Options:
 
     @property
     def for_front_end(self) -> request.Options:
-        return request.Options(self.back_end.abilities, self.extents, self.with_gaps)
+        abilities = self.back_end.abilities
+        if self.memory is Memory.COPIES:
+            abilities = replace(abilities, shares_memory=False)
+        return request.Options(abilities, self.extents, self.with_gaps)

@@ -1,16 +1,22 @@
 """From loops in C and C++ to the changed files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.lowering import lowering
+from offlens.kernel.c.places import Cell
 from offlens.kernel.c.planning import make_kernels
 from offlens.kernel.c.sources import Sources
+from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite import checking, outline, support
 from offlens.rewrite.edits import Edits
+from offlens.rewrite.memory.placing import Placer
+from offlens.rewrite.memory.pointers import Object, Pointers
+from offlens.rewrite.memory.sharing import Sharing
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.printing.block import Block, Setting
@@ -20,23 +26,43 @@ from offlens.rewrite.writing import Probe, Writer
 _WORTH_KEEPING = 0.9  # of a group's bytes, at most, that still cross
 
 
+class _Reading:
+    """The sources with some loops lowered, and all that is worked out from them."""
+
+    def __init__(self, sources: Sources, requests: Requests, options: Options) -> None:
+        self.sources, self._requests, self._options = sources, requests, options
+        self.pointers = Pointers(sources)
+        self.sharing = Sharing(sources, self.pointers)
+        self._kernels: dict[tuple[int, frozenset[Cell]], list[BoundKernel]] = {}
+
+    def kernels(self, loop: int, whole: frozenset[Cell] = frozenset()) -> list[BoundKernel]:
+        """Returns one for each instantiation."""
+        if (loop, whole) not in self._kernels:
+            request, options = self._requests.of(loop), self._options.for_front_end
+            self._kernels[loop, whole] = make_kernels(self.sources, request, options, whole)
+        return self._kernels[loop, whole]
+
+
 class Porter:
     def __init__(self, sources: Sources, projection: Projection, requests: Requests, options: Options) -> None:
         self.sources, self._projection, self._requests, self.options = sources, projection, requests, options
-        self._kernels: dict[int, list[BoundKernel]] = {}
+        self._readings: dict[frozenset[int], _Reading] = {}
 
-    def kernels(self, loop: int) -> list[BoundKernel]:
-        """One for each instantiation."""
-        if loop not in self._kernels:
-            self._kernels[loop] = make_kernels(self.sources, self._requests.of(loop), self.options.for_front_end)
-        return self._kernels[loop]
+    def _reading(self, loops: Iterable[int]) -> _Reading:
+        """A reading with more loops lowered would change more of the user's text than this port does."""
+        all_loops = self.sources.program.loops
+        key = frozenset(loop for loop in loops if lowering.is_lowered(self.sources, all_loops[loop - 1]))
+        if key not in self._readings:
+            sources = lowering.lowered(self.sources, [all_loops[loop - 1] for loop in sorted(key)])
+            self._readings[key] = _Reading(sources, self._requests, self.options)
+        return self._readings[key]
 
     def groups_apart(self, loops: Sequence[int]) -> list[list[int]]:
         """Parts loops that have kernels into groups, in which none runs inside another."""
         if self.options.with_gaps:
             return [[loop] for loop in loops]
         groups: list[list[BoundKernel]] = []
-        for kernel in (self.kernels(loop)[0] for loop in loops):
+        for kernel in (self._reading([loop]).kernels(loop)[0] for loop in loops):
             for group in groups:
                 if not any(_runs_inside(kernel, other) or _runs_inside(other, kernel) for other in group):
                     group.append(kernel)
@@ -46,21 +72,28 @@ class Porter:
         return [[kernel.stated.loop for kernel in group] for group in groups]
 
     def port(self, loops: Sequence[int], keeps: bool = True, probe: Probe | None = None, checks: bool = True) -> Port:
-        edits, back_end = Edits(), self.options.back_end
-        planned = [instances for loop in loops if (instances := self._plan_or_outline(loop, edits))]
+        """With `keeps`, data stays on the device from one kernel to the next."""
+        reading, back_end = self._reading(loops), self.options.back_end
+        sources, edits = reading.sources, Edits(reading.sources.texts)
+        planned = [instances for loop in loops if (instances := self._plan_or_outline(reading, loop, edits))]
+        _check_apart([instances[0] for instances in planned])
+        planned, objects, settings = self._placed(reading, planned, keeps)
         kernels, firsts = [kernel for instances in planned for kernel in instances], [own[0] for own in planned]
-        _check_apart(firsts)
-        header = self._header([self.sources.program.loops[loop - 1].file for loop in loops])
-        grouped = self._gaining_from_reuse(kernels) if keeps else []
-        regions = DataRegions(self.sources, kernels, grouped, edits) if grouped else None
+        header = self._header([sources.program.loops[loop - 1].file for loop in loops])
+        grouped = self._gaining_from_reuse(kernels) if keeps and not objects else []
+        regions = DataRegions(sources, kernels, grouped, edits) if grouped else None
+        if regions:
+            settings = {kernel.stated.loop: regions.setting(kernel) for kernel in firsts}
         statements = [kernel.site.statement for kernel in kernels]
-        writer = Writer(self.sources, edits, self.options, header, regions, probe, statements)
+        writer = Writer(sources, edits, self.options, header, probe, statements)
         for instances in planned:
-            writer.write(instances)
-        for file in sorted(writer.including | (regions.files if regions else set())):
+            writer.write(instances, settings[instances[0].stated.loop])
+        allocating = reading.sharing.move(objects, edits) if objects else set()
+        for file in sorted(writer.including | allocating | (regions.files if regions else set())):
             edits.include(file, header)
         if kernels and not os.path.exists(header):
-            edits.append(header, support.header_text(back_end.header_template(), _short_macros(kernels)).splitlines())
+            text = support.header_text(back_end.header_template(), _short_macros(kernels))
+            edits.append(header, (text + (reading.sharing.header_ending(objects) if objects else "")).splitlines())
         port = Port(
             kernels=tuple(firsts),
             changes=tuple(edits.changes()),
@@ -69,11 +102,34 @@ class Porter:
             device_files=tuple(sorted(writer.device_files)),
             scopes=tuple(statements[0] for statements in regions.scopes) if regions else (),
             pauses=tuple(regions.pauses) if regions else (),
-            kept=frozenset(kernel.stated.loop for kernel in kernels if regions and regions.setting(kernel).keeps),
+            kept=frozenset(loop for loop, setting in settings.items() if setting.keeps or objects),
         )
         if checks and not self.options.with_gaps:
-            checking.check(self.sources, port, back_end, _short_macros(kernels))
+            checking.check(sources, port, back_end)
         return port
+
+    def _placed(
+        self, reading: _Reading, planned: list[list[BoundKernel]], keeps: bool
+    ) -> tuple[list[list[BoundKernel]], frozenset[Object], dict[int, Setting]]:
+        """Returns the kernels as they are with shared memory, the objects to move there, and each loop's waits."""
+        kernels = [kernel for instances in planned for kernel in instances]
+        memory = self.options.memory or (self._projection.port.memory if self._projection.port else None)
+        must_share = any(array.why_shared for kernel in kernels for array in kernel.arrays)
+        shares_all = keeps and (must_share or memory is Memory.SHARED) and self.options.back_end.shares_memory
+        if not shares_all and not must_share:
+            return planned, frozenset(), {kernel.stated.loop: Setting() for kernel in kernels}
+        placer = Placer(reading.pointers, reading.sharing, shares_all)
+        objects = placer.shared_objects(kernels)
+        moved, placed, settings = reading.sharing.moved_with(objects), [], {}
+        for instances in planned:
+            loop, whole = instances[0].stated.loop, frozenset[Cell]()
+            if self.options.back_end.abilities.runs_library and instances[0].site.cxx and len(instances) == 1:
+                whole = placer.whole_objects(instances[0], moved)
+            own = [placer.placed(kernel, moved) for kernel in reading.kernels(loop, whole)]
+            waits_first = any(placer.host_reads(kernel, moved) for kernel in own)
+            settings[loop] = Setting(waits_first=waits_first, waits=any(array.is_shared for array in own[0].arrays))
+            placed.append(own)
+        return placed, objects, settings
 
     def _gaining_from_reuse(self, kernels: Sequence[BoundKernel]) -> list[BoundKernel]:
         counts = (result.counts for result in self._projection.loops if result.counts)
@@ -86,16 +142,16 @@ class Porter:
                 gaining.update(group.loops)
         return [kernel for kernel in kernels if kernel.stated.loop in gaining]
 
-    def _plan_or_outline(self, loop: int, edits: Edits) -> list[BoundKernel]:
+    def _plan_or_outline(self, reading: _Reading, loop: int, edits: Edits) -> list[BoundKernel]:
         try:
-            kernels = self.kernels(loop)
+            kernels = reading.kernels(loop)
             if self.options.with_gaps:
                 Block(kernels[0], self.options.back_end, self.sources.names(kernels[0].site.unit), Setting())
             return kernels
         except Refusal as refusal:
             if not self.options.with_gaps or not refusal.outline:
                 raise
-            outline.insert(self.sources.sites(self.sources.program.loops[loop - 1])[0], refusal, edits)
+            outline.insert(reading.sources.sites(self.sources.program.loops[loop - 1])[0], refusal, edits)
             return []
 
     def _header(self, files: Sequence[str]) -> str:
@@ -118,7 +174,10 @@ def _short_macros(kernels: Sequence[BoundKernel]) -> set[str]:
 
 def _runs_inside(inner: BoundKernel, outer: BoundKernel) -> bool:
     code = [outer.site.statement, *(callee.definition for callee in outer.trace.callees.values())]
-    return any(piece.holds(inner.site.statement) for piece in code)
+    loop = inner.site.loop
+    if inner.site.unit is outer.site.unit:
+        return any(piece.holds(inner.site.statement) for piece in code)
+    return any(piece.file == loop.file and piece.line <= loop.line <= piece.end_line for piece in code)
 
 
 def _check_apart(kernels: Sequence[BoundKernel]) -> None:

@@ -80,8 +80,6 @@ class Rewriter:
             raise _refusal(
                 loop, f"The analysis is stale: {os.path.basename(changed)} has changed since. Analyse again."
             )
-        if loop.library:
-            raise _refusal(loop, "This loop is inside a library's function. Write it out as a loop.")
         if result is None or result.counts is None or result.dependency_type is None:
             raise _refusal(
                 loop, "The loop has not run under analysis. Analyse the program with an input that reaches it."
@@ -98,7 +96,7 @@ class Rewriter:
         if result.dependency_type is DependencyType.DEPENDENT_USER:
             return _refusal(loop, "The loop is marked as dependent.")
         try:  # the front end names the very line of an obstacle
-            if not is_fortran(loop.file):
+            if not is_fortran(loop.file) and not loop.library:
                 options = replace(self._options.for_front_end, with_gaps=False)
                 make_kernel(self._sources, self._sources.sites(loop)[0], self._requests.of(loop.id), options)
         except Refusal as found:

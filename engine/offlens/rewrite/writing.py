@@ -12,7 +12,7 @@ from offlens.kernel.c import threads
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.pragmas import pragma_start
 from offlens.kernel.c.sources import Names, Site, Sources
-from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.syntax import Node, indentation_step
 from offlens.kernel.c.trace import Callee
 from offlens.rewrite import callees
 from offlens.rewrite.edits import Edits
@@ -20,9 +20,9 @@ from offlens.rewrite.lines import braced
 from offlens.rewrite.options import Options
 from offlens.rewrite.printing import companion
 from offlens.rewrite.printing.block import Block, Setting
-from offlens.rewrite.printing.excerpts import Excerpts, indentation_step, laid_out
-from offlens.rewrite.reuse.data_regions import DataRegions
+from offlens.rewrite.printing.excerpts import Excerpts, laid_out
 
+_BEFORE_LAMBDAS = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi")
 Wrapper = Callable[[BoundKernel, Names, list[str], list[str]], list[str]]
 
 
@@ -41,22 +41,20 @@ class Writer:
         edits: Edits,
         options: Options,
         header: str,
-        data_regions: DataRegions | None,
         probe: Probe | None,
         ported: Sequence[Node],
     ) -> None:
         self._ported = ported
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
-        self._options, self._header, self._data_regions, self._probe = options, header, data_regions, probe
+        self._options, self._header, self._probe = options, header, probe
         self.including: set[str] = set()
         self.device_files: set[str] = set()
         self.companions: dict[str, Site] = {}
         self._functions: set[str] = set()
 
-    def write(self, instances: Sequence[BoundKernel]) -> None:
+    def write(self, instances: Sequence[BoundKernel], setting: Setting) -> None:
         kernel, site = instances[0], instances[0].site
         node, start = site.statement, pragma_start(site.statement)
-        setting = self._data_regions.setting(kernel) if self._data_regions else Setting()
         setting = replace(setting, closing=(*setting.closing, self._probe.closing)) if self._probe else setting
         pragmas = (
             decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
@@ -68,7 +66,7 @@ class Writer:
                 Block(instance, self._back_end, self._sources.names(instance.site.unit), setting)
                 for instance in instances
             ]
-            lines, *others = (block.statement(loop) for block in blocks)
+            lines, *others = (block.statements(loop) for block in blocks)
             if any(other != lines for other in others):
                 raise node.refusal("The instantiations of this template need different kernels. Port a specialisation.")
             may_decline, copies = blocks[0].may_decline, blocks[0].copies
@@ -83,18 +81,18 @@ class Writer:
             names = self._sources.names(site.unit)
             block = Block(kernel, self._back_end, names, setting)
             lines = self._companion(kernel, block, names, setting, loop)
-            may_decline, copies = block.may_decline, block.copies
+            may_decline, copies = True, block.copies
         if not may_decline and (unused := _unused(kernel, copies, self._ported)):
-            mark = f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */"
-            lines = (
-                [*lines, mark] if node.parent and node.parent.kind == "COMPOUND_STMT" else braced("", [*lines, mark])
-            )
+            lines.append(f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */")
+        if site.cxx and self._back_end.needs_cxx and _lacks_lambdas(site):
+            lines = ["#if __cplusplus >= 201103L", *lines, "#else", *loop, "#endif"]
         if self._probe:
             lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
             self.including.add(node.file)
         lines = _by_one_thread(lines) if in_team else lines
-        is_bare = node.parent is not None and node.parent.kind == "IF_STMT" and lines[0].startswith("if")
-        self._edits.replace(node, ["{", *lines, "}"] if is_bare else lines, start)
+        is_in_block = node.parent is not None and node.parent.kind == "COMPOUND_STMT"
+        is_block = lines[0] == "{" and "}" not in lines[:-1] and lines[-1] == "}"
+        self._edits.replace(node, lines if is_in_block or is_block else braced("", lines), start)
 
     def _companion(
         self, kernel: BoundKernel, block: Block, names: Names, setting: Setting, loop: list[str]
@@ -114,13 +112,19 @@ class Writer:
                 edits.append(path, [line])
         edits.append(path, laid_out(made.section(), "", indentation_step(site.statement)))
         self.companions[path] = site
-        prototype = laid_out(made.prototype(), "", indentation_step(site.statement))
-        at = _above_comment(site.function, edits)
-        edits.splice(site.function.file, at, at, "".join(f"{line}\n" for line in (*prototype, "")))
-        self.including |= (
-            {site.loop.file} if setting.keeps or any("OFFLENS_" in line for line in made.call([], False)) else set()
-        )
+        self._declare(site, path, laid_out(made.prototype(), "", indentation_step(site.statement)))
+        if setting.keeps or any("OFFLENS_" in line for line in made.call([], False)):
+            self.including.add(site.loop.file)
         return made.call(loop, setting.keeps)
+
+    def _declare(self, site: Site, path: str, prototype: list[str]) -> None:
+        """Adds it to the companion's header, which the C file includes."""
+        header = f"{os.path.splitext(path)[0]}.h"
+        if not self._edits.original(header):
+            about = f"The kernels of {os.path.basename(path)}. Each returns whether it has done its loop's work."
+            self._edits.append(header, [f"/* {about}", " * A build without that file runs the loops themselves. */"])
+        self._edits.append(header, prototype)
+        self._edits.include(site.loop.file, header)
 
     def _opening(self, site: Site, path: str) -> list[str]:
         header = os.path.relpath(self._header, os.path.dirname(path))
@@ -169,9 +173,5 @@ def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node
     return found
 
 
-def _above_comment(function: Node, edits: Edits) -> int:
-    start = edits.line_start(function.file, function.start)
-    above = re.search(
-        rb"(^[ \t]*(//.*|/\*((?!\*/)[\s\S])*\*/[ \t\r]*)\n)+\Z", edits.original(function.file)[:start], re.MULTILINE
-    )
-    return above.start() if above else start
+def _lacks_lambdas(site: Site) -> bool:
+    return any(_BEFORE_LAMBDAS.fullmatch(flag) for flag in site.unit.compilation.flags)

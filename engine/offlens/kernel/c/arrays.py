@@ -11,8 +11,8 @@ from offlens.kernel.c.sharing import Sharing
 from offlens.kernel.c.sizes import Sizes
 from offlens.kernel.c.sources import Site
 from offlens.kernel.c.trace import Access, Trace
-from offlens.kernel.kernel import Array, Direction
-from offlens.kernel.refusal import Refusal
+from offlens.kernel.kernel import Array, Direction, Size
+from offlens.kernel.refusal import Refusal, together
 from offlens.kernel.request import Options
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.contexts import Counter
@@ -30,32 +30,60 @@ class ArrayPlanner:
     def arrays(self) -> list[BoundArray]:
         """Returns those that lie in the device's memory. One inside a small struct that is only read is an argument."""
         written = {access.element.array for access in self._trace.accesses if access.writes}
-        found = []
+        found, refusals = [], []
         for cell in self._trace.arrays:
             is_argument = cell.value_holder and not any(map(cell.value_holder.overlaps, written))
-            if not is_argument and (array := self._array(cell)):
-                found.append(array)
+            try:
+                if not is_argument and (array := self._array(cell)):
+                    found.append(array)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise together(refusals)
         return found
 
     def _array(self, cell: Cell) -> BoundArray | None:
         accesses = [access for access in self._trace.accesses if access.element.array == cell]
         writes = [access for access in accesses if access.writes]
-        if not cell.text:
-            raise self._trace.arrays[cell].refusal(
-                f"`{cell.label}` is private, and no public member function gives its address. "
-                "Add one that returns a reference."
-            )
-        is_scratch = bool(writes) and self._sharing.settle(cell, accesses)
+        why_shared = self._why_shared(cell)
+        is_scratch = bool(writes) and self._sharing.settle(cell, accesses, may_copy=not why_shared)
         is_small = cell.type.is_fixed_array and cell.type.size_bytes <= _MOST_LOCAL_BYTES
         if is_scratch and is_small and cell.named == cell and not is_live(cell, self._site):
             self.local_arrays.append(cell)
             return None
-        extent = self._extent(cell, accesses)
         mentions = tuple(dict.fromkeys(access.mention for access in accesses))
         direction = Direction.INOUT if writes else Direction.IN
+        extent = why_shared or self._extent(cell, accesses)
+        if isinstance(extent, Refusal):
+            if self._options.abilities.shares_memory and not is_scratch:
+                stated = Array(cell.label, direction, Size(), mentions, needs_shared=True)
+                return BoundArray(stated, cell, Extent(), why_shared=extent)
+            if not self._options.with_gaps or why_shared:
+                raise extent
+            self.gaps.append(extent)
+            extent = whole(values.name(f"COUNT_OF_{cell.name}"))
         stated = Array(cell.label, direction, self._sizes.of(cell, extent), mentions, is_scratch=is_scratch)
         array = BoundArray(stated, cell, extent)
         return self._with_fewer_copies(array, accesses, writes) if writes and not is_scratch else array
+
+    def _why_shared(self, cell: Cell) -> Refusal | None:
+        node = self._trace.arrays[cell]
+        if not cell.text:
+            return node.refusal(
+                f"`{cell.top_table.label}` is private, and no public member function gives its address. "
+                "Add one that returns a reference."
+            )
+        if cell.table and cell.type.library_name and not self._options.abilities.runs_library:
+            raise node.refusal(
+                f"`{cell.table.label}` holds `std::{cell.type.library_name}`s, whose members only a kernel in SYCL "
+                "can call. Port to SYCL, or keep the numbers in one flat array."
+            )
+        if cell.table:
+            return node.refusal(
+                f"`{cell.table.label}` holds pointers, which only shared memory keeps valid. "
+                "Port to SYCL with shared memory, or keep the numbers in one flat array."
+            )
+        return None
 
     def _with_fewer_copies(self, array: BoundArray, accesses: Sequence[Access], writes: Sequence[Access]) -> BoundArray:
         cell, extent, copies_parts = array.cell, array.extent, self._options.abilities.copies_parts
@@ -81,21 +109,17 @@ class ArrayPlanner:
     def _given(self, cell: Cell) -> str | None:
         return self._options.extents.get(cell.label) or self._options.extents.get(cell.name)
 
-    def _extent(self, cell: Cell, accesses: Sequence[Access]) -> Extent:
+    def _extent(self, cell: Cell, accesses: Sequence[Access]) -> Extent | Refusal:
         if given := self._given(cell):
             constant = int(given) if given.isdecimal() else None
             return whole(values.name(given if given.isidentifier() or constant else f"({given})", constant=constant))
         extent = self._extents.of(cell, accesses)
         if not extent.missing:
             return extent
-        refusal = extent.missing.node.refusal(
+        return extent.missing.node.refusal(
             f"The extent of `{cell.label}` cannot be derived from its subscripts. "
             f"Give the number of its elements with --extent {cell.label}=COUNT, in the program's variables."
         )
-        if not self._options.with_gaps:
-            raise refusal
-        self.gaps.append(refusal)
-        return whole(values.name(f"COUNT_OF_{cell.name}"))
 
 
 def _is_nest_from_zero(write: Access) -> bool:

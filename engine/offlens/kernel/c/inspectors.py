@@ -1,7 +1,7 @@
 """Host loops that go through a kernel's subscripts, where no formula says what they are."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from offlens.kernel.c.trace import Access
 from offlens.kernel.symbolic import values
@@ -21,16 +21,22 @@ class ExtentVisit:
 
 
 def extent_visit(access: Access) -> ExtentVisit:
-    """A run of neighbouring elements, as in `value[k]`, needs no loop of its own."""
-    subscript, algebra = access.element.subscripts[0], Algebra()
-    context = needed(access.context, [subscript]) or ()
+    """A run of neighbouring elements, as in `value[k]`, needs no loop of its own. For a row, it is within that row."""
+    *to_row, subscript = _leading_subscripts(access)
+    context, algebra = needed(access.context, [*to_row, subscript]) or (), Algebra()
     last = context[-1] if context else None
     if isinstance(last, Counter) and last.count and last.step > 0 and last.always_finishes:
         offset = algebra.tidy(values.binary("-", subscript, last.index))
-        if last.index.text not in offset.varies:
+        if not any(last.index.text in value.varies for value in (offset, *to_row)):
             first = algebra.tidy(values.binary("+", last.first, offset))
             return ExtentVisit(context[:-1], first, algebra.tidy(values.binary("+", first, last.count)))
     return ExtentVisit(context, subscript)
+
+
+def _leading_subscripts(access: Access) -> list[Value]:
+    """Returns those that lead to the access's row, if it has one, and the first within its array or row."""
+    slot = access.element.slot
+    return access.element.subscripts[: len(slot.subscripts) + 1 if slot else 1]
 
 
 def claim_context(access: Access, counters: tuple[Counter, ...]) -> Context:
@@ -76,7 +82,7 @@ def needed(context: Context, subscripts: Sequence[Value], kept: int = 0) -> Cont
 
 
 def can_follow(access: Access) -> bool:
-    return needed(access.context, access.element.subscripts[:1]) is not None
+    return needed(access.context, _leading_subscripts(access)) is not None
 
 
 def is_exact(access: Access) -> bool:
@@ -88,6 +94,10 @@ def is_exact(access: Access) -> bool:
 def inputs(accesses: Sequence[Access]) -> Iterator[Value]:
     """All that the host reads in order to follow these."""
     for access in accesses:
+        slot = access.element.slot
+        while slot:
+            yield replace(values.derived(slot.text, "load", tuple(slot.subscripts), "other", "atom"), place=slot)
+            slot = slot.slot
         for step in (*access.context, *access.element.subscripts):
             parts = (
                 (step.first, step.condition, step.stop, step.count or ZERO) if isinstance(step, Counter) else (step,)

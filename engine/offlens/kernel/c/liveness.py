@@ -14,7 +14,7 @@ _JUMPS = ("BREAK_STMT", "CONTINUE_STMT")
 
 def is_live(cell: Cell, site: Site) -> bool:
     variable = cell.lineage[0].declaration
-    if cell.parent is None and cell.name in privatised(site.statement) and not cell.is_pointer:
+    if cell.parent is None and cell.name in privatised(site.statement):
         return False
     if any(link.type.is_reference or link.name == "*" for link in cell.lineage) or variable.is_global:
         return True

@@ -11,19 +11,18 @@ from offlens.kernel.c.types import Type
 
 def may_overlap(
     trace: Trace, arrays: Sequence[BoundArray], scalars: Sequence[BoundVariable], strict: bool
-) -> list[Cell | Element]:
-    """`strict` minds two that are only read, too."""
+) -> list[tuple[Cell | Element, Cell | Element]]:
+    """Returns pairs, of which one is written. `strict` minds two that are only read, too."""
     writes: dict[Cell | Element, bool] = {array.cell: array.is_written for array in arrays}
     buffers = set(writes)
     written = {scalar.cell for scalar in scalars}
     writes |= {cell: cell in written for cell in (use.cell for use in trace.uses) if is_exposed(cell, arrays)}
     writes |= dict.fromkeys(_bounds(trace), False)
-    found = [
+    return [
         pair
         for pair in combinations(writes, 2)
         if (writes[pair[0]] or writes[pair[1]] or (strict and buffers.issuperset(pair))) and _may_meet(*pair, buffers)
     ]
-    return [written for written in writes if any(written in pair for pair in found)]
 
 
 def _bounds(trace: Trace) -> Iterator[Element]:
@@ -48,7 +47,7 @@ def _may_meet(one: Cell | Element, other: Cell | Element, buffers: set[Cell | El
     ]
     if cells[0] == cells[1] or not types[0].may_alias(types[1]) or any(cell.type.is_restrict for cell in cells):
         return False
-    if any(cell.is_pointer or cell.type.library_name == "span" for cell in cells):
+    if any(cell.is_pointer or cell.table or cell.type.library_name == "span" for cell in cells):
         return True
     ways = [[link for link in cell.lineage if link.type.is_reference or link.name == "*"] for cell in cells]
     roots = [cell.lineage[0].declaration for cell in cells]

@@ -11,7 +11,11 @@ from offlens.kernel.symbolic.values import TRUE, Value, name
 
 @dataclass(frozen=True)
 class Cell:
-    """A variable, one of its members, or the object that it points to."""
+    """A variable, one of its members, or the object that it points to.
+
+    All the rows behind an array of pointers or of vectors are one cell too. Its elements have the subscripts of the
+    table first, so `grid[i][j]` is a read of `grid[i]`, and an access of the rows at `i, j`.
+    """
 
     key: tuple[object, ...]
     name: str = field(compare=False)  # `*` for the object behind a pointer
@@ -25,6 +29,7 @@ class Cell:
     size: str = field(default="", compare=False)  # a call that gives the number of its elements
     table: Cell | None = field(default=None, compare=False)  # for rows: the array whose elements lead to them
     row_offset_bytes: int = field(default=0, compare=False)  # of the pointer or the vector in such an element
+    table_steps: int = field(default=0, compare=False)  # how many of an element's steps lead to its row
 
     @property
     def lineage(self) -> list[Cell]:
@@ -38,11 +43,15 @@ class Cell:
     @property
     def address(self) -> str:
         """Of an array's first element."""
+        if self.type.is_smart_pointer and not self.by_accessor:
+            return f"{self.operand}.get()"
         return f"{self.operand}.data()" if self.type.sort == "container" and not self.by_accessor else self.text
 
     @property
     def length(self) -> Value | None:
         """Of an array, where the host can ask for it."""
+        if self.table:
+            return None
         if self.size:
             return name(self.size, "unsigned")
         if self.is_pointer or self.by_accessor or not self.text or self.type.kind == "INCOMPLETEARRAY":
@@ -50,6 +59,11 @@ class Cell:
         if self.type.sort == "container":
             return name(f"{self.operand}.size()", "unsigned")
         return name(f"OFFLENS_COUNT({self.text})")
+
+    @property
+    def top_table(self) -> Cell:
+        """The array that the host can name, from which all subscripts of these rows start."""
+        return self.table.top_table if self.table else self
 
     @property
     def is_member_of_this(self) -> bool:
@@ -64,7 +78,7 @@ class Cell:
     def label(self) -> str:
         """For messages."""
         names = [cell.name for cell in self.lineage[len(self.named.lineage) - 1 :]]
-        return ".".join(names).replace(".*.", "->")
+        return ".".join(names).replace(".*.", "->").replace(".[]", "[]")
 
     @property
     def value_holder(self) -> Cell | None:
@@ -103,6 +117,11 @@ class Element:
     @property
     def members(self) -> tuple[str, ...]:
         return tuple(step for step in self.steps if isinstance(step, str))
+
+    @property
+    def slot(self) -> Element | None:
+        """For an element of a row: the pointer or the vector that leads to the row."""
+        return Element(self.array.table, self.steps[: self.array.table_steps]) if self.array.table else None
 
     def may_meet(self, members: tuple[str, ...]) -> bool:
         return all(own == theirs for own, theirs in zip(self.members, members, strict=False))

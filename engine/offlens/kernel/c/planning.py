@@ -13,16 +13,21 @@ from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.trace import Trace
 from offlens.kernel.c.walk.walking import walk
 from offlens.kernel.kernel import Kernel, Purpose, Role, Scan, Size, Variable
-from offlens.kernel.refusal import Refusal
+from offlens.kernel.refusal import Refusal, together
 from offlens.kernel.request import Options, Request
 from offlens.kernel.symbolic.domains import Polyhedra
 
 
-def make_kernels(sources: Sources, request: Request, options: Options) -> list[BoundKernel]:
-    """Returns one for each instantiation of the loop's function. What the first states holds for all."""
+def make_kernels(
+    sources: Sources, request: Request, options: Options, whole: frozenset[Cell] = frozenset()
+) -> list[BoundKernel]:
+    """Returns one for each instantiation of the loop's function. What the first states holds for all.
+
+    `whole` are the objects that the kernel gets with their own type, so that their member functions need no copies.
+    """
     sites = sources.sites(sources.program.loops[request.loop - 1])
     threads.check_site(sites[0], request)
-    kernels = [make_kernel(sources, site, request, options) for site in sites]
+    kernels = [make_kernel(sources, site, request, options, whole) for site in sites]
     threads.check_kernel(kernels[0])
     return [replace(kernels[0], stated=_for_all([kernel.stated for kernel in kernels])), *kernels[1:]]
 
@@ -37,20 +42,23 @@ def _for_all(instantiations: Sequence[Kernel]) -> Kernel:
     return replace(instantiations[0], arrays=tuple(arrays))
 
 
-def make_kernel(sources: Sources, site: Site, request: Request, options: Options) -> BoundKernel:
+def make_kernel(
+    sources: Sources, site: Site, request: Request, options: Options, whole: frozenset[Cell] = frozenset()
+) -> BoundKernel:
     """An inner loop that cannot be a part of the range stays serial, with a warning."""
     nest, why = [site.statement], "it is not the last statement of the loop around it, in the same function"
     while (inner := inner_loop(nest[-1])) and sources.loop_id(inner) in request.range:
         nest.append(inner)
+    copies_all = not site.cxx and options.abilities.needs_cxx
     while True:
         loops = (request.loop, *map(sources.loop_id, nest[1:]))
         try:
-            trace = walk(sources, site, nest, not site.cxx and options.abilities.needs_cxx, options.with_gaps)
-            kernel = _from_trace(site, trace, loops, request, options)
+            trace = walk(sources, site, nest, copies_all, options.with_gaps, whole)
+            kernel = replace(_from_trace(site, trace, loops, request, options), whole=whole)
             break
         except Refusal as refusal:
             if len(nest) == 1:
-                raise
+                raise together([refusal, *_other_obstacles(sources, site, copies_all, refusal)]) from None
             nest, why = nest[:-1], refusal.reason
     if serial := [sources.program.loops[loop - 1] for loop in request.range if loop not in loops]:
         warning = f"The loop at {serial[0].position} is parallel too, but stays serial: {why.rstrip('.')}."
@@ -58,18 +66,37 @@ def make_kernel(sources: Sources, site: Site, request: Request, options: Options
     return kernel
 
 
+def _other_obstacles(sources: Sources, site: Site, copies_all: bool, known: Refusal) -> list[Refusal]:
+    """Returns all that a walk cannot follow, if it goes on past each."""
+    try:
+        found = walk(sources, site, [site.statement], copies_all, True, frozenset()).gaps
+    except Refusal as refusal:
+        found = [refusal]
+    return [refusal for refusal in found if refusal.reason not in known.reason]
+
+
 def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Request, options: Options) -> BoundKernel:
     counts = trip_counts(trace)
     check_nest(trace)
-    written = scalars.classify(site, trace, request)
-    sets = Polyhedra()
-    sharing = Sharing(site, trace, request, sets)
+    sharing = Sharing(site, trace, request, Polyhedra())
     planner = ArrayPlanner(site, trace, options, sharing)
+    try:
+        written = scalars.classify(site, trace, request, options.abilities)
+        nan_updates = scalars.nan_updates(site, trace, options.abilities)
+    except Refusal as refusal:
+        try:
+            planner.arrays()
+        except Refusal as other:
+            raise together([refusal, other]) from None
+        raise
     arrays = planner.arrays()
     element_reductions, atomics = sharing.reductions_and_atomics()
-    overlapping = overlaps.may_overlap(trace, arrays, written, not options.abilities.allows_overlapping_copies)
+    pairs = overlaps.may_overlap(trace, arrays, written, not options.abilities.allows_overlapping_copies)
+    overlapping = list(dict.fromkeys(place for pair in pairs for place in pair))
     needed = [*sharing.requires, *(condition for array in arrays for condition in array.extent.requires)]
     requires = tuple(dict.fromkeys(needed))
+    may_be_same = [array.cell for array in arrays if array.cell in overlapping and not array.stated.is_scratch]
+    has_steps = options.abilities.allows_overlapping_copies and not nan_updates
     stated = Kernel(
         loop=request.loop,
         nest=nest,
@@ -77,6 +104,7 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
         arrays=tuple(array.stated for array in arrays),
         variables=(
             *(variable.stated for variable in written),
+            *([Variable("is_nan", Role.FLAG, scalars.FLAG_BYTES, is_live=True)] if nan_updates else []),
             *_own_variables(
                 trace, planner.local_arrays, () if options.abilities.reduces_elements else element_reductions
             ),
@@ -96,9 +124,11 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
         scalars=tuple(written),
         element_reductions=element_reductions,
         atomics=atomics,
-        requires=requires,
+        parallel_if=tuple(dict.fromkeys(sharing.requires)),
         claimed=tuple(sharing.claimed),
-        may_overlap=tuple(overlapping),
+        overlaps=tuple(pairs),
+        in_step=sharing.in_step(may_be_same) if has_steps else frozenset(),
+        nan_updates=nan_updates,
         gaps=(*trace.gaps, *planner.gaps),
     )
 

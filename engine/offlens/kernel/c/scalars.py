@@ -1,35 +1,86 @@
 """What becomes of each variable that is declared outside the loop and written in it."""
 
+from offlens.kernel.abilities import Abilities
 from offlens.kernel.c.bound import BoundVariable
 from offlens.kernel.c.liveness import is_live
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Site
 from offlens.kernel.c.trace import Trace, Use
-from offlens.kernel.c.updates import assigned_constant, has_atomic
+from offlens.kernel.c.updates import OnNan, Update, assigned_constant, has_atomic
 from offlens.kernel.kernel import Role, Variable
-from offlens.kernel.refusal import unported_reduction
+from offlens.kernel.refusal import Refusal, together, unported_reduction
 from offlens.kernel.request import Request
 from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.values import FALSE
 
 FLAG_BYTES = 4  # a flag goes to the device as an `int`
+LOCATED_BYTES = 12  # half of an extreme with its place and its iteration
+_WITHOUT_NANS = frozenset({"-ffast-math", "-ffinite-math-only", "-Ofast"})
 
 
-def classify(site: Site, trace: Trace, request: Request) -> list[BoundVariable]:
+def classify(site: Site, trace: Trace, request: Request, abilities: Abilities) -> list[BoundVariable]:
     written = dict.fromkeys(use.cell for use in trace.uses if use.writes)
     outermost = [cell for cell in written if not any(owner in written for owner in cell.lineage[:-1])]
-    return [_variable(site, trace, cell, request) for cell in outermost]
+    located = _located_extremes(trace) if abilities.reduces_structs else {}
+    found, refusals = [], []
+    for cell in outermost:
+        try:
+            found.append(located.get(cell) or _variable(site, trace, cell, request))
+        except Refusal as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise together(refusals)
+    return found
+
+
+def _located_extremes(trace: Trace) -> dict[Cell, BoundVariable]:
+    """Returns the pairs of variables that only `if (x < least) least = x, at = i;` names."""
+    found = {}
+    for use in trace.uses:
+        if not (use.update and use.update.noted and use.node.bare.key == use.update.noted.bare.key):
+            continue
+        statement, place = use.update.statement.key, use.cell
+        inside = [other for other in trace.uses if other.update and other.update.statement.key == statement]
+        cells = {other.cell for other in inside}
+        if len(cells) == 2 and len(inside) == sum(other.cell in cells for other in trace.uses):
+            (extreme,) = cells - {place}
+            for cell, noted_with in ((extreme, None), (place, extreme)):
+                stated = Variable(cell.label, Role.REDUCTION, LOCATED_BYTES, use.update.operator, is_live=True)
+                found[cell] = BoundVariable(stated, cell, noted_with=noted_with)
+    return found
+
+
+def nan_updates(site: Site, trace: Trace, abilities: Abilities) -> tuple[Update, ...]:
+    """Returns the updates of variables whose result depends on the order if there is a NaN, or refuses them."""
+    updates = (use.update for use in trace.uses if use.update and use.update.on_nan is OnNan.TAKES)
+    found = tuple({update.statement.key: update for update in updates}.values())
+    if not found or not _WITHOUT_NANS.isdisjoint(site.unit.compilation.flags):
+        return ()
+    read = {access.element.array for access in trace.accesses if not access.writes}
+    can_repeat = not any(access.writes and access.element.array in read for access in trace.accesses)
+    if not can_repeat or not abilities.repeats_in_order or not site.statement.holds(found[0].statement):
+        name, function = found[0].target.text, f"f{found[0].operator}"
+        raise found[0].statement.refusal(
+            f"A NaN would make `{name}` forget the iterations before it, and work-items have no order. "
+            f"Write `{name} = {function}({name}, x)`, which passes over a NaN."
+        )
+    return found
 
 
 def _concerns(use: Use, cell: Cell) -> bool:
     return use.cell == cell or (use.cell.overlaps(cell) and not use.cell.is_pointer and not cell.is_pointer)
 
 
+def _operator(use: Use) -> str | None:
+    return use.update.operator if use.update and not use.update.noted else None
+
+
 def _variable(site: Site, trace: Trace, cell: Cell, request: Request) -> BoundVariable:
     name, uses = cell.label, [use for use in trace.uses if _concerns(use, cell)]
-    operators = {use.update.operator if use.update and use.cell == cell else None for use in uses}
+    operators = {_operator(use) if use.cell == cell else None for use in uses}
     if len(operators) == 1 and (operator := operators.pop()) and not any(use.in_head for use in uses):
-        by_atomics = request.by_atomics and has_atomic(operator, cell.type)
+        is_ordinary = all(use.update and use.update.on_nan is not OnNan.TAKES for use in uses)
+        by_atomics = request.by_atomics and has_atomic(operator, cell.type) and is_ordinary
         needs_start = operator not in ("+", "*", "^")
         reduction = Variable(name, Role.REDUCTION, cell.type.size_bytes, operator, by_atomics, needs_start, True)
         return BoundVariable(reduction, cell)

@@ -12,7 +12,7 @@ from offlens.kernel.c.liveness import is_live
 from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Site
 from offlens.kernel.c.trace import Access, Trace
-from offlens.kernel.c.updates import Update, as_store, assigned_constant, has_atomic
+from offlens.kernel.c.updates import OnNan, Update, as_store, assigned_constant, has_atomic
 from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Request, Trust
 from offlens.kernel.symbolic import coverage
@@ -24,7 +24,7 @@ from offlens.kernel.symbolic.values import Value
 
 class Sharing:
     def __init__(self, site: Site, trace: Trace, request: Request, sets: Polyhedra) -> None:
-        self._site, self._request, self.sets = site, request, sets
+        self._site, self._request, self.sets, self._accesses = site, request, sets, trace.accesses
         self.counters = tuple(dimension.counter for dimension in trace.dimensions)
         entered = sets.steady(sets.domain(self.counters))
         self.extents, self.conflicts = Extents(sets, entered, trace.accesses), Conflicts(sets, entered, self.counters)
@@ -36,11 +36,11 @@ class Sharing:
         """Whether a work-item reads only what it has written itself."""
         return coverage.is_written_first(self.sets, accesses, len(self.counters))
 
-    def settle(self, cell: Cell, accesses: Sequence[Access]) -> bool:
+    def settle(self, cell: Cell, accesses: Sequence[Access], may_copy: bool) -> bool:
         """Makes sure that work-items do not meet in a written array. Returns whether that takes a copy for each."""
-        is_reduction = any(reduction.variable == cell.name for reduction in self._request.reductions)
+        is_reduction = any(reduction.variable == cell.top_table.name for reduction in self._request.reductions)
         found = self.conflicts.of(accesses, is_reduction)
-        if (found.unproved or found.requires) and self._is_temporary(cell, accesses):
+        if (found.unproved or found.requires) and may_copy and self._is_temporary(cell, accesses):
             return True
         self.requires += found.requires
         self.shared += found.accumulations
@@ -50,7 +50,7 @@ class Sharing:
         if stores and (is_reduction or stores[0].node.type.size_bytes >= 4):
             self.shared += stores
         else:
-            self._claim(cell, found)
+            self._claim(cell, found, may_copy)
         return False
 
     def _is_temporary(self, cell: Cell, accesses: Sequence[Access]) -> bool:
@@ -61,12 +61,12 @@ class Sharing:
         is_alike = all(_is_alike(access, len(self.counters), indices) for access in accesses if access.writes)
         return is_alike or (not is_live(cell, self._site) and not cell.is_pointer)
 
-    def _claim(self, cell: Cell, found: Clashes[Access]) -> None:
+    def _claim(self, cell: Cell, found: Clashes[Access], has_address: bool) -> None:
         node = next(access.node for access in found.unproved if access.writes)
         was_seen = any(private.variable == cell.name for private in self._request.private)  # so the check would fail
         if found.is_certain or was_seen:
             raise node.refusal(f"Several iterations touch the element of `{cell.label}` that is written here.")
-        if found.accumulations or not all(map(self._can_be_followed, found.unproved)):
+        if found.accumulations or not has_address or not all(map(self._can_be_followed, found.unproved)):
             loop = self._site.loop
             raise node.refusal(
                 f"Whether two iterations write one element of `{cell.label}` depends on values that the loop works "
@@ -78,6 +78,20 @@ class Sharing:
         context = inspectors.needed(access.context, access.element.subscripts, len(self.counters))
         return context is not None and self.counters[-1] in access.context
 
+    def in_step(self, arrays: Sequence[Cell]) -> frozenset[Cell]:
+        """Returns arrays that have the same subscripts, so that work-items would not meet if they were one array."""
+        alike: dict[object, list[Cell]] = defaultdict(list)
+        for cell in arrays:
+            subscripts = {access.steps for access in self._accesses if access.element.array == cell}
+            alike[cell.type.element.name, cell.table_steps, *subscripts].append(cell)
+        for cells in sorted(alike.values(), key=len, reverse=True):
+            accesses = [access for access in self._accesses if access.element.array in cells]
+            if len(cells) > 1 and any(access.writes for access in accesses):
+                found = self.conflicts.of(accesses, is_reduction=False)
+                if not found.unproved and not found.accumulations and set(found.requires) <= set(self.requires):
+                    return frozenset(cells)
+        return frozenset()
+
     def reductions_and_atomics(self) -> tuple[tuple[ElementReduction, ...], tuple[Update, ...]]:
         """Sorts the shared updates, once every array is settled."""
         reductions: dict[Element, dict[int, Update]] = defaultdict(dict)
@@ -85,7 +99,8 @@ class Sharing:
         for access in self.shared:
             update = access.update
             assert update
-            if update.operand is None or not has_atomic(update.operator, update.target.type):
+            is_atomic = has_atomic(update.operator, update.target.type) and update.on_nan is not OnNan.TAKES
+            if update.operand is None or not is_atomic:
                 raise access.node.refusal(
                     f"Iterations share this element of `{access.element.array.label}`, "
                     "and no atomic operation does this to it."

@@ -58,9 +58,21 @@ class Sources:
     def __init__(self, program: Program, texts: Mapping[str, bytes] | None = None) -> None:
         """`texts` take the place of files, and have the same line numbers."""
         self.program, self.texts = program, dict(texts or {})
+        self._starts = {loop.id: (loop.line, loop.column) for loop in program.loops}
         self._units: dict[Compilation, Unit] = {}
         self._definitions: dict[Node, Node | None] = {}
         self._names: dict[Unit, set[str]] = {}
+
+    def with_texts(self, texts: Mapping[str, bytes], starts: Mapping[int, tuple[int, int]]) -> Sources:
+        """Returns sources with other texts. `starts` are the lines and columns of the loops that have moved in them."""
+        other = Sources(self.program, texts)
+        changed = {file for file in texts if texts[file] != self.texts.get(file)}
+        other._units = {own: unit for own, unit in self._units.items() if changed.isdisjoint(own.reads)}
+        other._starts = self._starts | dict(starts)
+        return other
+
+    def offset(self, unit: Unit, loop: Loop) -> int:
+        return unit.offset(loop.file, *self._starts[loop.id])
 
     @cached_property
     def changed_file(self) -> str | None:
@@ -72,7 +84,7 @@ class Sources:
             if CUDA in compilation.flags:
                 reason = "nvcc compiles this file, and the rewriter cannot read CUDA. Port its loops in one step."
                 raise Refusal(compilation.file, 1, reason, outline=False)
-            unit = Unit(compilation)
+            unit = Unit(compilation, texts=self.texts, hides_directives=True)
             if error := unit.first_error():
                 raise Refusal(error[0], error[1], f"This cannot be parsed: {error[2]}.", outline=False)
             self._units[compilation] = unit
@@ -97,7 +109,7 @@ class Sources:
             raise Refusal(loop.file, loop.line, reason, outline=False)
         found: list[Site] = []
         for unit in map(self.unit, self.reading(loop.file)):
-            offset = unit.offset(loop)
+            offset = self.offset(unit, loop)
             if (loop.file, offset) in unit.macro_uses or any(
                 file == loop.file and start < offset < end for (file, start), end in unit.macro_uses.items()
             ):
@@ -112,11 +124,21 @@ class Sources:
             raise Refusal(loop.file, loop.line, reason, outline=False)
         return found
 
+    def call_of(self, loop: Loop) -> Node:
+        """Returns the user's call of the library function that a loop is in."""
+        for unit in map(self.unit, self.reading(loop.file)):
+            offset = self.offset(unit, loop)
+            for function in _functions(unit, loop.file, offset):
+                calls = (node for node in function.walk() if node.kind == "CALL_EXPR" and node.start == offset)
+                if call := next((node for node in calls if node.target and node.target.kind == "FUNCTION_DECL"), None):
+                    return call
+        raise Refusal(loop.file, loop.line, "This loop is inside a library's function. Write it out as a loop.", False)
+
     @cached_property
     def _loops_by_start(self) -> dict[tuple[str, int, int], list[int]]:
         found = defaultdict(list)
         for loop in self.program.loops:
-            found[loop.file, loop.line, loop.column].append(loop.id)
+            found[loop.file, *self._starts[loop.id]].append(loop.id)
         return found
 
     def loop_id(self, statement: Node) -> int:

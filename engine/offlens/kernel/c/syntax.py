@@ -16,12 +16,13 @@ from offlens.common.source_text import decoded
 from offlens.kernel.c import libclang
 from offlens.kernel.c.types import Type
 from offlens.kernel.refusal import Refusal
-from offlens.measured.profile import Compilation, Loop
+from offlens.measured.profile import Compilation
 
 FUNCTIONS = ("FUNCTION_DECL", "CXX_METHOD", "CONSTRUCTOR", "DESTRUCTOR", "CONVERSION_FUNCTION")
 LOOPS = ("FOR_STMT", "CXX_FOR_RANGE_STMT", "WHILE_STMT", "DO_STMT")
 RECORDS = ("STRUCT_DECL", "CLASS_DECL", "UNION_DECL")
 IDENTIFIER = re.compile(r"(?<![\w.])[^\W\d]\w*")
+SOFT_BREAK = "\v"  # a line break in lowered text, which the compiler takes for a blank
 _WRAPPERS = ("UNEXPOSED_EXPR", "PAREN_EXPR")
 _REMARK = re.compile(rb"[ \t]*(//[^\r\n]*|/\*((?!\*/).)*\*/(?=[ \t]*\r?\n))")
 _BLANK = re.compile(rb"(?:\s|\\\r?\n|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
@@ -59,6 +60,13 @@ class Node:
         return [part for part in self.parts if part.cursor.kind.is_expression()]
 
     @cached_property
+    def arguments(self) -> list[Node]:
+        """Of a call or of any operator, in their order. An overloaded operator has its object among them."""
+        if self.kind != "CALL_EXPR":
+            return self.operands
+        return [Node(cursor, self.unit, self) for cursor in self.cursor.get_arguments()]
+
+    @cached_property
     def name(self) -> str:
         return str(self.cursor.spelling)
 
@@ -89,6 +97,10 @@ class Node:
     @property
     def line(self) -> int:
         return int(self.cursor.extent.start.line)
+
+    @property
+    def end_line(self) -> int:
+        return int(self.cursor.extent.end.line)
 
     @property
     def column(self) -> int:
@@ -181,7 +193,7 @@ class Node:
     @property
     def lead(self) -> str:
         """The text ahead of it on its first line."""
-        return self.unit.text(self.file, self.unit.data(self.file).rfind(b"\n", 0, self.start) + 1, self.start)
+        return self.unit.text(self.file, self.unit.line_start(self.file, self.start), self.start)
 
     @property
     def indent(self) -> str:
@@ -241,15 +253,20 @@ class Node:
 
 
 class Unit:
-    def __init__(self, compilation: Compilation, more: Sequence[str] = (), texts: Mapping[str, bytes] | None = None):
-        """`texts` take the place of files on disk."""
+    def __init__(
+        self,
+        compilation: Compilation,
+        more: Sequence[str] = (),
+        texts: Mapping[str, bytes] | None = None,
+        hides_directives: bool = False,
+    ):
+        """`texts` take the place of files on disk. libclang shows nothing under a directive of OpenMP that it sees."""
         self.compilation, self._data = compilation, dict(texts or {})
         self._declarations: dict[int, Node] = {}
         self._paths: dict[str, str] = {}
         front = toolchain.front_end(compilation.compiler, compilation.cxx, flags.header_flags(compilation.flags))
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-w", "-Wno-register"]
-        # libclang shows nothing of what stands under a directive of OpenMP.
-        own = ["-D_OPENMP=201511" if flag == "-fopenmp" and texts is None else flag for flag in compilation.flags]
+        own = ["-D_OPENMP=201511" if flag == "-fopenmp" and hides_directives else flag for flag in compilation.flags]
         if sycl.FLAG in own:
             own += sycl.MACROS
         self.tree = cindex.Index.create().parse(
@@ -276,8 +293,13 @@ class Unit:
     def text(self, file: str, start: int, end: int) -> str:
         return decoded(self.data(file)[start:end]).replace("\r\n", "\n")
 
-    def offset(self, loop: Loop) -> int:
-        return sum(map(len, self.data(loop.file).splitlines(keepends=True)[: loop.line - 1])) + loop.column - 1
+    def offset(self, file: str, line: int, column: int) -> int:
+        return sum(map(len, self.data(file).splitlines(keepends=True)[: line - 1])) + column - 1
+
+    def line_start(self, file: str, offset: int) -> int:
+        data = self.data(file)
+        start = data.rfind(b"\n", 0, offset) + 1
+        return data.rfind(SOFT_BREAK.encode(), start, offset) + 1 or start
 
     def skip_blanks(self, file: str, offset: int) -> int:
         """Past white space and comments."""
@@ -346,3 +368,20 @@ class Unit:
         """The macro without parameters whose definition starts with this node's first token."""
         found = self.macros and self._macro_starts.get(libclang.spelled_at(node.cursor.extent.start))
         return found if found and not found.has_parameters else None
+
+
+def indentation_step(node: Node) -> str:
+    """Returns one level of indentation, as the code around a node has it."""
+    for around in (node, *node.ancestors()):
+        for part in around.walk():
+            is_inner = part.kind.endswith("_STMT") or part.parent is around
+            if (
+                is_inner
+                and part.file == node.file
+                and part.line > around.line
+                and part.indent.startswith(around.indent)
+            ):
+                step = part.indent.removeprefix(around.indent)
+                if 0 < len(step) <= 4 and not part.lead.strip():
+                    return step
+    return "    "

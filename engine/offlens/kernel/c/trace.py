@@ -87,6 +87,7 @@ class Lessons:
     pointers: dict[tuple[tuple[int, ...], Cell], Pointer] = field(default_factory=dict)  # at an iteration's end
     stops: dict[tuple[int, ...], Value] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # of variables outside the loop
+    indexed: set[Cell] = field(default_factory=set)  # pointers that lead to several objects, and not to one
 
 
 @dataclass
@@ -104,6 +105,7 @@ class Trace:
     mentions: list[tuple[Node, str]] = field(default_factory=list)  # of what the kernel must know by a bare name
     callees: dict[int, Callee] = field(default_factory=dict)  # each after those that it calls
     methods: dict[Cell, dict[int, Callee]] = field(default_factory=dict)  # of objects that get a stand-in
+    passed: set[Cell] = field(default_factory=set)  # objects whose stand-in is given to a callee
     exits: list[Node] = field(default_factory=list)  # calls that end the program
     continues: list[Node] = field(default_factory=list)  # of the innermost loop of the range
     assigned: frozenset[Cell] = frozenset()  # by every iteration

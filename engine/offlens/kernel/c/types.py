@@ -20,11 +20,12 @@ _SORTS: dict[Sort, str] = {
 _SORT_OF = {kind: sort for sort, kinds in _SORTS.items() for kind in kinds.split()}
 _CONTAINERS = ("vector", "array", "span")
 _ITERATORS = ("__normal_iterator", "__wrap_iter")
+_SMART_POINTERS = ("unique_ptr", "shared_ptr", "__shared_ptr", "__shared_ptr_access")
 _SMALL_BYTES = 256
 
 
 class Type:
-    """A reference stands for what it refers to. An iterator of a contiguous container counts as a pointer."""
+    """A reference stands for what it refers to. Smart pointers and a vector's iterators count as pointers."""
 
     def __init__(self, written: cindex.Type) -> None:
         self.is_reference = written.get_canonical().kind.name.endswith("REFERENCE")
@@ -46,7 +47,7 @@ class Type:
     def sort(self) -> Sort:
         if self.library_name in _CONTAINERS:
             return "container"
-        return "pointer" if self.is_iterator else _SORT_OF.get(self.kind, "other")
+        return "pointer" if self.is_iterator or self.is_smart_pointer else _SORT_OF.get(self.kind, "other")
 
     @property
     def is_integer(self) -> bool:
@@ -59,6 +60,15 @@ class Type:
     @property
     def is_iterator(self) -> bool:
         return self.library_name in _ITERATORS
+
+    @property
+    def is_smart_pointer(self) -> bool:
+        return self.library_name in _SMART_POINTERS
+
+    @property
+    def holds_row(self) -> bool:
+        """Whether its elements lie elsewhere, as those of a vector or behind a pointer do."""
+        return self.sort == "pointer" or (self.sort == "container" and not self.is_fixed_array)
 
     @property
     def is_const(self) -> bool:
@@ -85,7 +95,8 @@ class Type:
     def element(self) -> Type:
         if self.library_name:
             first = Type(self._type.get_template_argument_type(0))
-            return first.element if self.sort == "pointer" else first
+            is_wrapped = self.is_iterator or (self.is_smart_pointer and first.kind == "INCOMPLETEARRAY")
+            return first.element if is_wrapped else first
         return Type(self._type.get_pointee() if self.sort == "pointer" else self._type.get_array_element_type())
 
     @property
@@ -104,6 +115,11 @@ class Type:
     @cached_property
     def fields(self) -> list[tuple[cindex.Cursor, Type]]:
         return [(field, Type(field.type)) for field in self._type.get_fields()]
+
+    def member(self, name: str) -> tuple[int, Type] | None:
+        """Returns the offset in bytes and the type of one of its own fields."""
+        found = ((field, type) for field, type in self.fields if field.spelling == name)
+        return next(((field.get_field_offsetof() // 8, type) for field, type in found), None)
 
     @cached_property
     def bases(self) -> list[Type]:

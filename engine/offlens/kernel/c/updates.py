@@ -1,6 +1,7 @@
 """Recognises statements that only accumulate: `s += x`, `s = s * x`, `if (x < m) m = x`, `m = std::max(m, x)`."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 from offlens.kernel.c import libclang
 from offlens.kernel.c.syntax import Node
@@ -12,6 +13,14 @@ _NEUTRAL = {"+": "0", "*": "1", "&": "~0", "|": "0", "^": "0", "&&": "1", "||": 
 _EXTREMES = {"min": "min", "max": "max", "fmin": "min", "fmax": "max", "fminf": "min", "fmaxf": "max"}
 
 
+class OnNan(Enum):
+    """What an update of a minimum or a maximum does with a NaN."""
+
+    SKIPS = "skips"  # `if (x > m) m = x` passes over one in `x`, and keeps one in `m`
+    DROPS = "drops"  # `fmax` loses either
+    TAKES = "takes"  # `m = m > x ? m : x` takes `x`, and forgets all before it. So the order matters
+
+
 @dataclass(frozen=True)
 class Update:
     statement: Node
@@ -19,6 +28,8 @@ class Update:
     operator: str  # + * & | ^ && || min max, and = for a constant
     mentions: frozenset[int]  # the keys of the nodes that name the target
     operand: str | None  # what is accumulated, or None where a macro hides it
+    on_nan: OnNan = OnNan.SKIPS
+    noted: Node | None = None  # the `at` of `if (x < m) m = x, at = i`
 
 
 def has_atomic(operator: str, type: Type) -> bool:
@@ -105,7 +116,17 @@ def match(statement: Node) -> Update | None:
         return None
     operator, rereads, operand_text = found
     keys = frozenset(operand.bare.key for operand in (target, *rereads))
-    return Update(statement, target, operator, keys, operand_text if written else None)
+    on_nan = _on_nan(target, value.bare) if operator in ("min", "max") else OnNan.SKIPS
+    return Update(statement, target, operator, keys, operand_text if written else None, on_nan)
+
+
+def _on_nan(target: Node, extreme: Node) -> OnNan:
+    if target.type.sort != "float":
+        return OnNan.SKIPS
+    if extreme.kind == "CALL_EXPR" and extreme.name not in ("min", "max"):
+        return OnNan.DROPS
+    where_test_fails = extreme.parts[1 if extreme.kind == "CALL_EXPR" else 2]
+    return OnNan.SKIPS if same(where_test_fails, target) else OnNan.TAKES
 
 
 def _chain(target: Node, value: Node) -> tuple[str, list[Node], str | None] | None:
@@ -163,17 +184,37 @@ def _comparison(condition: Node, target: Node, taken: Node, flipped: bool) -> tu
 
 
 def _conditional(node: Node) -> Update | None:
+    """`if (x < m) m = x;`, perhaps with one more assignment that notes where the extreme is."""
     if len(node.parts) != 2:
         return None
     condition, then = node.parts
-    then = (then.parts[0] if then.kind == "COMPOUND_STMT" and len(then.parts) == 1 else then).bare
-    if then.kind != "BINARY_OPERATOR" or then.operator != "=" or not then.parts[0].type.is_number:
+    assignments = _in_sequence(then)
+    if len(assignments) > 2 or not all(map(_assigns_number, assignments)):
         return None
-    target, value = then.parts
-    found = _comparison(condition.bare, target, value, False)
-    if found is None or (target.type.is_integer and not value.bare.type.is_integer):
-        return None
-    written = _is_written_out(target, "=", value) and not node.starts_in_macro
-    return Update(
-        node, target, found[0], frozenset({target.bare.key, found[1].bare.key}), value.text if written else None
-    )
+    for assignment in assignments:
+        target, value = assignment.parts
+        found = _comparison(condition.bare, target, value, False)
+        if found is None or (target.type.is_integer and not value.bare.type.is_integer):
+            continue
+        keys = frozenset({target.bare.key, found[1].bare.key})
+        if len(assignments) == 1:
+            written = _is_written_out(target, "=", value) and not node.starts_in_macro
+            return Update(node, target, found[0], keys, value.text if written else None)
+        noted, place = next(other for other in assignments if other is not assignment).parts
+        is_first_kept = condition.bare.operator in ("<", ">")
+        are_variables = all(side.bare.kind == "DECL_REF_EXPR" for side in (target, noted))
+        if is_first_kept and are_variables and not any(map(has_effect, place.walk())):
+            return Update(node, target, found[0], keys | {noted.bare.key}, None, noted=noted)
+    return None
+
+
+def _in_sequence(node: Node) -> list[Node]:
+    """Returns the parts of `{ a; b; }` or of `a, b`."""
+    node = node.bare
+    if node.kind == "COMPOUND_STMT" or (node.kind == "BINARY_OPERATOR" and node.operator == ","):
+        return [inner for part in node.parts for inner in _in_sequence(part)]
+    return [node]
+
+
+def _assigns_number(node: Node) -> bool:
+    return node.kind == "BINARY_OPERATOR" and node.operator == "=" and node.parts[0].type.is_number

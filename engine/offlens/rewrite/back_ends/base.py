@@ -31,12 +31,19 @@ class Compiler:
 class BackEnd(ABC):
     name: str  # as `--rewrite` takes it
     title: str  # in messages and in the editor's actions
-    abilities = Abilities(needs_cxx=True, copies_parts=True, reduces_elements=True, allows_overlapping_copies=True)
+    abilities = Abilities(
+        needs_cxx=True,
+        copies_parts=True,
+        reduces_elements=True,
+        allows_overlapping_copies=True,
+        shares_memory=True,
+        repeats_in_order=True,
+    )
     companion_suffix = ".cpp"  # of the file that holds the kernels of a file in C
     own_flag = ""  # a unit that has it is built for this back end already, and finds the vendor's header
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
-    shares_memory = True  # it has memory whose pages follow whoever touches them
+    host_runs_kernels = False  # where a test fails, so that a port need not keep its loop
     ports_fortran = False
     offers_outlines = False
 
@@ -51,16 +58,16 @@ class BackEnd(ABC):
         return self.abilities.needs_cxx
 
     @property
+    def shares_memory(self) -> bool:
+        return self.abilities.shares_memory
+
+    @property
     def header_name(self) -> str:
         return f"offlens_{self.name}.h"
 
     def header_template(self) -> str:
         """Returns the header that its ports include, with the marks that `support` describes."""
         return support.template(self.name)
-
-    def stand_in_template(self) -> str:
-        """Returns a header that declares the same without the vendor's, with which a port in C++ is parsed."""
-        return support.template("stand_in")
 
     @abstractmethod
     def printer(self, task: "Task") -> "Printer":

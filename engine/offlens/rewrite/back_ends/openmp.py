@@ -13,7 +13,6 @@ class OpenMp(BackEnd):
     name = "openmp"
     title = "OpenMP target"
     abilities = Abilities(needs_cxx=False, copies_parts=False, reduces_elements=False, allows_overlapping_copies=False)
-    shares_memory = False
     ports_fortran = True
     how_to_get_compiler = "Install GCC or Clang, as with `apt install g++`"
     cmake_advice = "Add your compiler's option for the GPU, such as -foffload=nvptx-none or --offload-arch=native."

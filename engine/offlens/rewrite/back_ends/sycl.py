@@ -1,5 +1,6 @@
 """SYCL, as DPC++ or AdaptiveCpp builds it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ _DEVICE = "offlens::queue().get_device()"
 class Sycl(BackEnd):
     name = "sycl"
     title = "SYCL"
+    abilities = replace(BackEnd.abilities, runs_library=True, reduces_structs=True)
+    host_runs_kernels = True
     own_flag = "-fsycl"
     offers_outlines = True
     compiler_name = "icpx"
@@ -27,9 +30,9 @@ class Sycl(BackEnd):
     )
 
     def printer(self, task: "Task") -> "Printer":
-        from offlens.rewrite.printing.sycl import SyclPrinter
+        from offlens.rewrite.printing.lambdas import LambdaPrinter
 
-        return SyclPrinter(task)
+        return LambdaPrinter(task)
 
     def build_advice(self, device_files: str, standard: str) -> str:
         command = " ".join(filter(None, [self.compiler_name, *_FLAGS, standard]))

@@ -38,6 +38,9 @@ class Passing(Protocol):
     def pass_array(self, array: BoundArray, name: str) -> list[str]:
         """Does the same for an array."""
 
+    def pass_object(self, cell: Cell, name: str) -> None:
+        """Gives the kernel something like a pointer to the whole object, under this name."""
+
     def keeps_own(self, cell: Cell) -> bool:
         """Whether the back end reduces into the variable itself."""
 
@@ -53,7 +56,11 @@ class Bindings:
         self.arrays = {array.cell: array for array in kernel.arrays}
         self.scalars = {scalar.cell: scalar for scalar in kernel.scalars}
         used = [*self._trace.arrays, *(use.cell for use in self._trace.uses if not use.in_head), *self._trace.methods]
-        self.touched = list(dict.fromkeys(holder for cell in used for holder in cell.lineage))
+        used += (cell for cell in self._trace.passed if cell in kernel.whole)
+        holders = dict.fromkeys(holder for cell in used for holder in cell.lineage)
+        self.touched = [cell for cell in holders if kernel.whole.isdisjoint(cell.lineage[:-1])]
+        self._this = next((cell for cell in self.touched if cell.key == ("this", "*") and cell in kernel.whole), None)
+        self.own_object = names.fresh("self") if self._this else ""  # what the kernel has in the place of `this`
 
     def type_of(self, cell: Cell) -> str:
         """Returns how the kernel spells the cell's type."""
@@ -75,6 +82,8 @@ class Bindings:
         """Passes all that the loop names, and returns the declarations for the kernel's top. Call it once."""
         named = [cell for cell in self.touched if cell.named == cell and cell.key not in (("this",), ("this", "*"))]
         self._check_names(named)
+        if self._this:
+            self._passing.pass_object(self._this, self.own_object)
         for cell in named:
             self._bind(cell)
         for scalar in self._kernel.scalars:
@@ -110,9 +119,9 @@ class Bindings:
         elif scalar:
             start = self._flat(cell, "start") if scalar.stated.needs_start else _STARTS.get(scalar.stated.operator, "")
             self._define(self.type_of(cell), cell.name, start)
-        elif cell in self.arrays:
+        elif cell in self.arrays and cell not in self._kernel.whole:
             self._pass(cell, cell.name)
-        elif not self._is_whole(cell):
+        elif not self._is_value(cell):
             self._mirror(cell, cell.name)
         elif self._may_change(cell):
             self._define("auto" if self._is_cxx else self.type_of(cell), cell.name, self._flat(cell, "start"))
@@ -122,7 +131,7 @@ class Bindings:
     def _define(self, type: str, name: str, start: str = "") -> None:
         self._lines.append(f"{declarator(type, name)} = {start};" if start else f"{declarator(type, name)};")
 
-    def _is_whole(self, cell: Cell) -> bool:
+    def _is_value(self, cell: Cell) -> bool:
         """Whether it is passed by value."""
         return cell.type.is_small_value and cell.name != "*" and not any(map(cell.overlaps, self.arrays))
 
@@ -144,6 +153,10 @@ class Bindings:
 
     def _mirror(self, cell: Cell, name: str) -> None:
         """Declares an object with the members that the loop uses, which each work-item makes anew."""
+        if cell in self._kernel.whole:
+            self._passing.pass_object(cell, copy := self._names.fresh(f"{stem(cell)}_copy"))
+            self._define("auto &", name, f"*{copy}")
+            return
         children = [child for child in self.touched if child.parent == cell]
         if cell.is_pointer:
             target = self._names.fresh(f"{stem(cell)}_object")
@@ -153,7 +166,7 @@ class Bindings:
             return
         given = {}
         for child in children:
-            if child in self.arrays or self._is_whole(child):
+            if (child in self.arrays and child not in self._kernel.whole) or self._is_value(child):
                 given[child.name] = self._flat(child)
             else:
                 given[child.name] = self._names.fresh(stem(child))

@@ -16,6 +16,8 @@ from offlens.rewrite.outline import gap
 from offlens.rewrite.printing.inspector import Inspector
 from offlens.rewrite.printing.printer import Task
 
+_WAIT = "offlens::wait();"
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -25,6 +27,8 @@ class Setting:
     reads_stale: bool = False  # the subscripts that the host goes through may be newer on the device
     opening: tuple[str, ...] = ()  # brings up to date what the host reads for the kernel
     closing: tuple[str, ...] = ()  # runs after the kernel
+    waits_first: bool = False  # the host reads shared memory for the launch, and an earlier kernel may still run
+    waits: bool = False  # the host may touch the kernel's shared memory next
 
 
 def entered(kernel: BoundKernel) -> Value:
@@ -37,22 +41,36 @@ def entered(kernel: BoundKernel) -> Value:
 class Block:
     def __init__(self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting) -> None:
         self._kernel, self._names, self._setting = kernel, names, setting
-        inspector = Inspector(kernel, names, setting.keeps, setting.reads_stale)
-        printer = back_end.printer(Task(kernel, names, kernel.site.cxx or back_end.needs_cxx, inspector, setting.keeps))
-        self._launch = [*printer.launch(), *setting.closing, *printer.after]
-        gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
-        self._setup = [*gaps, *inspector.lines, *printer.before]
-        self._checks = [
-            *(condition.within("&&") for condition in kernel.requires),
-            *filter(None, [inspector.verdict]),
-            *printer.checks,
-        ]
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
         self._needs_loop = self._entered != TRUE and any(
             scalar.stated.is_live and scalar.stated.role in (Role.LAST, Role.INDUCTION) for scalar in kernel.scalars
         )
-        self.copies = printer.copies.callees
+        guard = "offlens::has_device" if back_end.needs_cxx and kernel.site.cxx else ""
+        inspector = Inspector(kernel, names, setting.keeps, setting.reads_stale, guard)
+        has_checks = bool(kernel.requires or inspector.verdict or kernel.overlaps)
+        is_body_enough = back_end.host_runs_kernels and not self._needs_loop and _takes_no_stale_copy(kernel)
+        condition = ""
+        if has_checks and is_body_enough:
+            condition = names.fresh("is_parallel") if kernel.requires or kernel.overlaps else inspector.verdict
+        is_cxx = kernel.site.cxx or back_end.needs_cxx
+        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.keeps, condition))
+        launch = printer.launch()
+        self._launch = [*printer.after_checks, *launch, *setting.closing, *printer.after]
+        gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
+        self._setup = [*gaps, *inspector.lines, *printer.before]
+        self._checks = [requirement.within("&&") for requirement in kernel.requires]
+        self._checks += [*filter(None, [inspector.verdict]), *printer.checks]
+        if condition and condition != inspector.verdict:
+            self._setup += wrapped(f"const bool {condition} = ", self._checks, ";", " && ")
+        if condition:
+            self._checks = []
+        self._is_bare = back_end.needs_cxx and self._launch == launch and not self._setup and _has_safe_range(kernel)
+        is_shared = any(array.is_shared for array in kernel.arrays)
+        waits_first = setting.waits_first or (is_shared and self.may_decline)
+        self._opening = [_WAIT, *setting.opening] if waits_first else list(setting.opening)
+        self._closing = [_WAIT] if setting.waits else []
+        self.copies, self.functions = printer.copies.callees, printer.functions()
 
     @property
     def may_decline(self) -> bool:
@@ -64,29 +82,47 @@ class Block:
         head = wrapped("if (", conditions, ") {", " && ")
         return [*head, *indented(then), *(["} else {", *indented(otherwise)] if otherwise else []), "}"]
 
-    def statement(self, loop: list[str]) -> list[str]:
-        """`loop` is the serial one."""
-        opening = list(self._setting.opening)
+    def statements(self, loop: list[str]) -> list[str]:
+        """`loop` is the serial one. They declare no name in the scope that they stand in."""
+        return [*self._opening, *self._guarded_launch(loop), *self._closing]
+
+    def _guarded_launch(self, loop: list[str]) -> list[str]:
+        if self._is_bare and not self.may_decline:
+            return self._launch
         serial = ["offlens_release();", *loop] if self._setting.keeps else loop
         outer = [] if self._entered == TRUE else [self._entered.text]
         if self._needs_loop and self._checks:
             flag = self._names.fresh("on_device")
             device = self._if(outer, [*self._setup, *self._if(self._checks, [*self._launch, f"{flag} = 1;"], [])], [])
-            return braced("", [f"int {flag} = 0;", *opening, *device, *self._if([f"!{flag}"], serial, [])])
+            return braced("", [f"int {flag} = 0;", *device, *self._if([f"!{flag}"], serial, [])])
         device = [*self._setup, *self._if(self._checks, self._launch, serial)]
-        lines = self._if(outer, device, serial if self._needs_loop else [])
-        return lines if outer and not opening else braced("", [*opening, *lines])
+        return self._if(outer, device, serial if self._needs_loop else []) if outer else braced("", device)
 
     def function_body(self) -> list[str]:
-        """Of a function that, if it may decline, returns whether it has done the loop's work."""
-        lines = list(self._setting.opening)
+        """Of a function that returns whether it has done the loop's work."""
+        if not self.may_decline:
+            return [*self.statements([]), "return 1;"]
+        lines = list(self._opening)  # it has waited, so no kernel runs where it returns early
         if self._entered != TRUE:
-            leave = f"return {int(not self._needs_loop)};" if self.may_decline else "return;"
+            leave = f"return {int(not self._needs_loop)};"
             lines.append(f"if ({values.negation(self._entered).text}) {leave}")
         lines += self._setup
         if len(self._checks) == 1 and self._checks[0].startswith("offlens::"):
             lines += wrapped("if (!", self._checks, ") return 0;", " && ")
         elif self._checks:
             lines += wrapped("if (!(", self._checks, ")) return 0;", " && ")
-        lines += self._launch
-        return [*lines, "return 1;"] if self.may_decline else lines
+        return [*lines, *self._launch, *self._closing, "return 1;"]
+
+
+def _takes_no_stale_copy(kernel: BoundKernel) -> bool:
+    """Whether the body, run in order, is the loop. It is not if an array may overlap a bound or a captured value."""
+    arrays = {array.cell for array in kernel.arrays}
+    return arrays.issuperset((*kernel.may_overlap, *kernel.scanned_rows))
+
+
+def _has_safe_range(kernel: BoundKernel) -> bool:
+    """Whether the host may work out all that a launch names even if the loop has no iteration."""
+    inner = (part for count in kernel.counts[1:] for part in count.walk())
+    cells = (*kernel.trace.arrays, *(use.cell for use in kernel.trace.uses if not use.in_head), *kernel.whole)
+    pointees = (link for cell in cells for link in cell.lineage if link.name == "*" and link.key != ("this", "*"))
+    return not any(part.operator == "load" or "->" in part.text for part in inner) and not any(pointees)

@@ -11,12 +11,13 @@ from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
 from offlens.kernel.c.syntax import IDENTIFIER
+from offlens.kernel.c.types import Type
 from offlens.kernel.c.walk import cells
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.block import Block
+from offlens.rewrite.printing.buffers import in_rows, inner_dimensions, row_lengths
 from offlens.rewrite.printing.definitions import Definitions
-from offlens.rewrite.printing.lambdas import inner_dimensions, row_lengths
 
 _KEYWORDS = """new delete class template this operator try catch throw private public protected friend virtual
 namespace using typename export explicit mutable concept requires and or not xor compl"""
@@ -33,6 +34,13 @@ def companion_path(file: str, back_end: BackEnd) -> str:
     if suffix == ".h":
         stem += "_h"
     return f"{stem}_{back_end.name}{back_end.companion_suffix}"
+
+
+def _leads_to_numbers(type: Type) -> bool:
+    """Whether it is like `double *` or `int **`, which both languages spell alike without any declaration."""
+    return type.sort == "pointer" and (
+        _leads_to_numbers(type.element) or type.element.is_number and type.element.kind != "ENUM"
+    )
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,10 @@ class Companion:
         self._body = block.function_body()
         for root in self._roots(given):
             self._pass(root)
-        self.definitions = Definitions(kernel, block.copies, [*self._opening, *self._body])
-        self._parameters += (_Parameter(type, macro, macro) for macro, type in self.definitions.passed.items())
-        for macro in self.definitions.fixed:
+        self.definitions = Definitions(kernel, block.copies, [*block.functions, *self._opening, *self._body])
+        for macro, type in self.definitions.fixed.items():
             own = names.fresh(f"given_{macro}")
-            self._parameters.append(_Parameter("long", own, macro))
+            self._parameters.append(_Parameter(type, own, macro))
             self._opening.append(f'if ({own} != {macro}) offlens_fail("{macro} is not the same in " __FILE__);')
 
     def _roots(self, given: Iterable[str]) -> Iterator[Cell]:
@@ -98,51 +105,40 @@ class Companion:
         is_const = element.is_const or element.scalar.is_const or (root.type.sort == "array" and root.type.is_const)
         scalar, is_plain = element.scalar, element.scalar.is_number and element.scalar.kind != "ENUM"
         const = "const " if is_const else ""
-        pointer = f"{const}{scalar.name} *"
+        pointer = f"{scalar.name} {const}*" if scalar.sort == "pointer" else f"{const}{scalar.name} *"
+        is_plain |= _leads_to_numbers(scalar)
         own = name if is_plain and not depth else self._names.fresh(f"{name}_data")
         argument = f"&{name}{'[0]' * (depth + 1)}" if depth else name
         self._parameters.append(_Parameter(pointer if is_plain else f"{const}void *", own, argument))
         data = own if is_plain else f"static_cast<{pointer}>({own})"
         lengths = []
-        for text in row_lengths(root, depth):
+        for text in row_lengths(root):
             lengths.append(self._names.fresh(f"{name}_row"))
             self._parameters.append(_Parameter("long", lengths[-1], text))
         if own != name:
-            self._opening.append(
-                f"const auto {name} = {f'offlens::rows({data}, ' + ', '.join(lengths) + ')' if depth else data};"
-            )
+            self._opening.append(f"const auto {name} = {in_rows(data, lengths)};")
         if root.length and any(root.length.text in line for line in self._body):
             self._parameters.append(_Parameter("long", count := self._names.fresh(f"{name}_count"), root.length.text))
             self._body = [line.replace(root.length.text, count) for line in self._body]
 
-    @property
-    def _result(self) -> str:
-        return "int" if self._block.may_decline else "void"
-
     def prototype(self) -> list[str]:
-        """Without the names that are macros in C."""
-        hidden = self.definitions.passed
-        parameters = [
-            parameter.type if parameter.name in hidden else declarator(parameter.type, parameter.name)
-            for parameter in self._parameters
-        ]
-        return wrapped(f"{self._result} {self._name}(", parameters or ["void"], ");")
+        """It is weak, so that a build without the companion still links."""
+        parameters = [declarator(parameter.type, parameter.name) for parameter in self._parameters]
+        return wrapped(f"__attribute__((weak)) int {self._name}(", parameters or ["void"], ");")
 
     def call(self, loop: list[str], keeps: bool) -> list[str]:
         arguments = [parameter.argument for parameter in self._parameters]
-        if not self._block.may_decline:
-            return wrapped(f"{self._name}(", arguments, ");")
         serial = ["offlens_release();", *loop] if keeps else loop
-        return [*wrapped(f"if (!{self._name}(", arguments, ")) {"), *indented(serial), "}"]
+        return [*wrapped(f"if (!{self._name} || !{self._name}(", arguments, ")) {"), *indented(serial), "}"]
 
     def section(self) -> list[str]:
         site = self._kernel.site
         head = wrapped(
-            f'extern "C" {self._result} {self._name}(',
+            f'extern "C" int {self._name}(',
             [declarator(parameter.type, parameter.name) for parameter in self._parameters],
             ")",
         )
-        function = head[:-1] + braced(head[-1], [*self._opening, *self._body])
+        function = [*self._block.functions, *head[:-1], *braced(head[-1], [*self._opening, *self._body])]
         clashing = set(_KEYWORDS.split()) & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
         clashing |= set(_KEYWORDS.split()) & {
             name for callee in self._block.copies for name in callee.definition.variables
@@ -151,4 +147,4 @@ class Companion:
             own = self._names.fresh(f"{word}_")
             function = [re.sub(rf"(?<![\w.>]){word}\b(?=.*?(//|$))", own, line) for line in function]
         comment = f"// A loop of {site.function.name}() in {os.path.basename(site.loop.file)}."
-        return ["", comment, *self.definitions.around(function, self._name)]
+        return ["", comment, *self.definitions.around(function, self._name, bool(self._block.functions))]

@@ -1,35 +1,34 @@
-"""CUDA and its dialects: the lambda goes to `offlens::launch`, and the header does the rest."""
+"""CUDA and its dialects: what their compilers refuse in a kernel."""
 
+from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Site
-from offlens.rewrite.printing.lambdas import LambdaPrinter, Launch
-from offlens.rewrite.printing.printer import OPERATIONS, Task
+from offlens.rewrite.printing.lambdas import LambdaPrinter
+from offlens.rewrite.printing.printer import Task
 
 
 class CudaPrinter(LambdaPrinter):
-    names_types, method_prefix = True, "__device__ "
+    names_types, method_prefix, qualifier = True, "OFFLENS_KERNEL ", " OFFLENS_KERNEL "
 
     def __init__(self, task: Task, title: str, compiler_name: str) -> None:
         """The dialect's title and compiler are named in refusals."""
         super().__init__(task)
         self._title, self._compiler_name = title, compiler_name
 
-    def reduce(self, place: str, operator: str, name: str, value: str, size_bytes: int) -> None:
-        if size_bytes < 4:
+    def reduction(self, cell: Cell, operator: str) -> None:
+        if cell.type.size_bytes < 4:
             raise self.site.statement.refusal(
-                f"{self._title} has no atomic operation on what is as small as `{value}`. Use an `int`."
+                f"{self._title} has no atomic operation on what is as small as `{cell.label}`. Use an `int`."
             )
-        self.captures.append(f"{name} = {place}")
-        self.epilogue.append(f"offlens::reduce_{OPERATIONS[operator]}(*{name}, {value});")
+        super().reduction(cell, operator)
 
-    def call(self, counts: str) -> Launch:
+    def launch(self) -> list[str]:
         loop = self.site.statement
         if self.trace.library:
             raise loop.refusal(f"{self._title} has no `std::{min(self.trace.library)}` in kernels.")
         if not _takes_device_lambdas(self.site):
             where = "only in a named, public function with a written return type"
             raise loop.refusal(f"{self._compiler_name} takes a kernel {where}. Move the loop to one.")
-        parameters = f" __device__(offlens::Index<{len(self.counters)}> {self.id})"
-        return Launch("offlens::launch", [f"offlens::range({counts})"], parameters)
+        return super().launch()
 
 
 def _takes_device_lambdas(site: Site) -> bool:

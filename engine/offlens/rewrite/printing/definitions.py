@@ -24,7 +24,7 @@ def _number_type(macro: Macro) -> str | None:
 
 
 class Definitions:
-    """Headers are included. What a C file itself defines is copied, but a number is passed as an argument."""
+    """Headers are included. What a C file itself defines is copied, and each call checks that a number is the same."""
 
     def __init__(self, kernel: BoundKernel, copies: Sequence[Callee], lines: Sequence[str]) -> None:
         site = kernel.site
@@ -34,33 +34,17 @@ class Definitions:
         self._headers = {file: unit for unit in units for file in _includable(unit) if file != site.loop.file}
         for unit in units:
             self._collect(unit, site.statement, site.function)
-        code = [
-            site.statement,
-            *(callee.definition for callee in copies),
-            *(c.declaration for c in kernel.local_arrays),
-        ]
-        sized = [node for body in code for node in body.walk() if node.kind == "VAR_DECL" and node.type.sort == "array"]
-        labels = [node.parts[0] for body in code for node in body.walk() if node.kind == "CASE_STMT"]
-        direct = _words(lines)
-        needed = self._closure(direct)
+        needed = self._closure(_words(lines))
         types = [node for word in needed for node in self._types.get(word, ())]
         self.includes = self._includes(units, needed, types)
         self._copied_types = sorted(
             {id(n): n for n in types if n.file not in self._headers}.values(), key=lambda n: n.start
         )
-        constant = self._closure(
-            _words([*(n.text.partition("=")[0] for n in sized), *(n.text for n in (*labels, *types))])
-        )
         macros = [self._macros[word] for word in sorted(needed) if word in self._macros]
         own = [macro for macro in macros if macro.file not in self._headers]
-        numbers = [
-            macro
-            for macro in macros
-            if _number_type(macro) and macro.name in site.unit.macros and (macro in own or macro.name in direct)
-        ]
-        self.passed = {macro.name: _number_type(macro) or "" for macro in numbers if macro.name not in constant}
-        self.fixed = [macro.name for macro in numbers if macro.name in constant and _number_type(macro) == "int"]
-        self._copied_macros = [macro for macro in own if macro.name not in self.passed]
+        numbers = ((macro.name, _number_type(macro)) for macro in own if macro.file and macro.name in site.unit.macros)
+        self.fixed = {name: type for name, type in numbers if type}
+        self._copied_macros = own
         last = max(
             (
                 node.start
@@ -114,15 +98,15 @@ class Definitions:
         )
         return [file for file in dict.fromkeys(included) if file in self._headers]
 
-    def around(self, function: list[str], name: str) -> list[str]:
+    def around(self, function: list[str], name: str, has_helpers: bool) -> list[str]:
         """They end with the function, since the next may come from a place where the names mean something else."""
-        hidden = [*self.passed, *(macro.name for macro in self._copied_macros)]
-        lines = [f'#pragma push_macro("{name}")' for name in hidden] + [f"#undef {name}" for name in self.passed]
+        hidden = [macro.name for macro in self._copied_macros]
+        lines = [f'#pragma push_macro("{name}")' for name in hidden]
         for macro in self._copied_macros:
             lines += [f"#ifndef {macro.name}", *f"#define {macro.text}".split("\n"), "#endif"]
-        if self._copied_types:
+        if self._copied_types or has_helpers:
             types = [line for node in self._copied_types for line in f"{node.text};".split("\n")]
-            function = [f"namespace {name}_types {{", *types, "", *function, "}"]
+            function = [f"namespace {name}_scope {{", *types, *function, "}"]
         return [*lines, *function, *(f'#pragma pop_macro("{name}")' for name in hidden)]
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from offlens.kernel.c.syntax import Node, Unit
+from offlens.kernel.c.syntax import SOFT_BREAK, Node, Unit
 from offlens.rewrite.lines import STEP
 
 _ATOMIC = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+atomic\b.*\n", re.MULTILINE)
@@ -35,9 +35,8 @@ class Excerpts:
 
     def lines(self, node: Node, start: int, end: int) -> list[str]:
         """Without the indentation that they have in common."""
-        data = node.unit.data(node.file)
-        lead = node.unit.text(node.file, data.rfind(b"\n", 0, start) + 1, start)
-        first, *rest = self.text(node.unit, node.file, start, end).rstrip().split("\n")
+        lead = node.unit.text(node.file, node.unit.line_start(node.file, start), start)
+        first, *rest = self.text(node.unit, node.file, start, end).replace(SOFT_BREAK, "\n").rstrip().split("\n")
         is_own_line = not lead.strip()
         lines = [lead + first, *rest] if is_own_line else rest
         margins = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip() and line[0] != "#"]
@@ -62,20 +61,6 @@ def comments(node: Node, start: int, end: int) -> list[str]:
         [text for _, text, is_comment in node.unit.tokens(node.file, start, end) if is_comment] if start < end else []
     )
     return [line.strip() for text in found for line in text.split("\n")]
-
-
-def indentation_step(node: Node) -> str:
-    """One level, as the code around a node has it."""
-    for around in (node, *node.ancestors()):
-        inner = (part for part in around.walk() if part.kind.endswith("_STMT") or part.parent is around)
-        for part in (part for part in inner if part.file == node.file and part.line > around.line):
-            if (
-                part.indent.startswith(around.indent)
-                and part.indent != around.indent
-                and len(part.indent) - len(around.indent) <= 4
-            ):
-                return part.indent.removeprefix(around.indent)
-    return "    "
 
 
 def laid_out(lines: list[str], margin: str, step: str) -> list[str]:

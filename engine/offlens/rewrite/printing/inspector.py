@@ -59,16 +59,22 @@ def bounds(extent: Extent) -> tuple[Value, Value] | None:
 class Inspector:
     """Its lines are C, so that they serve every back end."""
 
-    def __init__(self, kernel: BoundKernel, names: Names, remembers: bool, reads_stale: bool = False) -> None:
-        """With `remembers`, subscripts are gone through again only when they may have changed."""
+    def __init__(
+        self, kernel: BoundKernel, names: Names, remembers: bool, reads_stale: bool = False, guard: str = ""
+    ) -> None:
+        """With `remembers`, subscripts are gone through again only when they may have changed.
+
+        `guard` is a condition without which no scan is needed.
+        """
         self._kernel, self._names = kernel, names
         self.ranges = {
             array.cell: names.fresh(f"{stem(array.cell)}_range") for array in kernel.arrays if not bounds(array.extent)
         }
-        self.verdict = names.fresh("is_parallel") if kernel.claimed else ""
-        work = [*self._widening(), *self._claiming()]
+        self.verdict = names.fresh("are_apart") if kernel.claimed or kernel.scanned_rows else ""
+        work = [*self._widening(), *self._claiming(), *self._checking_rows()]
         if reads_stale:
             work.insert(0, "offlens_update_host();")
+        work = braced(f"if ({guard})", work) if guard and work else work
         inputs = self._inputs() if remembers else None
         self.lines = self._remembered(work, inputs) if inputs else self._each_time(work)
 
@@ -76,7 +82,7 @@ class Inspector:
         ranges = [f"{name} = {{0, 0}}" for name in self.ranges.values()]
         lines = wrapped("struct offlens_range ", ranges, ";") if ranges else []
         if self.verdict:
-            lines.append(f"int {self.verdict};")
+            lines.append(f"int {self.verdict} = 0;")
         return [*lines, *work]
 
     def _remembered(self, work: list[str], inputs: list[str]) -> list[str]:
@@ -136,6 +142,27 @@ class Inspector:
             endings.append(f"offlens_no_clash(&{name})")
         return [*lines, *_loops(visits), *wrapped(f"{self.verdict} = ", endings, ";", " & ")]
 
+    def _checking_rows(self) -> list[str]:
+        """Only C++ has this test, as only kernels in C++ have rows."""
+        kernel = self._kernel
+        if not kernel.scanned_rows:
+            return []
+        check, arrays, visits = self._names.fresh("rows"), {array.cell: array for array in kernel.arrays}, []
+        for number, place in enumerate(kernel.scanned_rows):
+            function = "writes" if kernel.writes(place) else "reads"
+            if not isinstance(place, Cell) or place not in arrays:
+                span = f"offlens::span_of(OFFLENS_VARIABLE({place.text}, {int(kernel.writes(place))}))"
+                visits.append(Visit((), f"{check}.note({number}, nullptr, {span});"))
+                continue
+            for access in (access for access in kernel.trace.accesses if access.element.array == place):
+                visit, slot = inspectors.extent_visit(access), access.element.slot
+                end = visit.end or values.binary("+", visit.first, values.ONE)
+                row, key = (f"&{slot.text}[0]", f"&{slot.text}") if slot else (place.address, "nullptr")
+                span = f"offlens::{function}({row}, {visit.first.text}, {end.text})"
+                visits.append(Visit(visit.context, f"{check}.note({number}, {key}, {span});"))
+        joined = "&=" if kernel.claimed else "="
+        return [f"offlens::RowCheck {check};", *_loops(visits), f"{self.verdict} {joined} {check}.are_apart();"]
+
     def _inputs(self) -> list[str] | None:
         followed = inspected(self._kernel)
         ranged = [array for array in self._kernel.arrays if array.cell in self.ranges]
@@ -156,4 +183,4 @@ class Inspector:
 
 
 def inspected(kernel: BoundKernel) -> list[Access]:
-    return [*kernel.claimed, *(access for array in kernel.arrays for access in array.extent.inspected)]
+    return kernel.scanned

@@ -1,159 +1,125 @@
-"""The base of the printers whose kernel is a lambda, and whose arrays are carried by buffers."""
+"""Kernels that are lambdas, for `offlens::parallel_for`. The back end's header launches them."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from dataclasses import dataclass
+import re
 
-from offlens.kernel.c.bound import BoundArray, ElementReduction
-from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.bound import BoundArray, BoundVariable, ElementReduction
+from offlens.kernel.c.places import Cell
+from offlens.kernel.c.pragmas import directive_above
 from offlens.kernel.c.syntax import Node
-from offlens.kernel.c.updates import Update
-from offlens.kernel.symbolic import values
-from offlens.kernel.symbolic.values import Value
-from offlens.rewrite.lines import STEP, indented, wrapped
+from offlens.kernel.c.updates import OnNan, Update
+from offlens.kernel.kernel import Role
+from offlens.rewrite.lines import STEP, declarator, indented, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
-from offlens.rewrite.printing.inspector import bounds
-from offlens.rewrite.printing.printer import OPERATIONS, Printer, Task
+from offlens.rewrite.printing.buffers import Buffers
+from offlens.rewrite.printing.printer import Printer, Task, combined
+from offlens.source.ported import mark_of
 
-_WIDTH = 100  # up to which the launch and the head of its lambda share a line
-_NOUNS = {"+": "sum", "*": "product", "min": "min", "max": "max"}
-
-
-def row_lengths(cell: Cell, count: int) -> list[str]:
-    return [f"OFFLENS_COUNT({cell.operand}{'[0]' * depth})" for depth in range(1, count + 1)]
-
-
-def inner_dimensions(cell: Cell) -> int:
-    count, type = 0, cell.type.element
-    while type.sort == "array":
-        count, type = count + 1, type.element
-    return count
-
-
-@dataclass(frozen=True)
-class Launch:
-    """The call that starts a kernel."""
-
-    function: str
-    arguments: list[str]  # ahead of the lambda
-    parameters: str  # of the lambda: all that stands between its captures and its body
+_WIDTH = 110  # up to which the launch and the head of its lambda share a line
+_ATOMICS = {"+": "add", "*": "multiply", "&": "and", "|": "or", "^": "xor", "min": "min", "max": "max", "=": "store"}
+_REDUCTIONS = {"+": "sum", "*": "product", "&": "and_of", "|": "or_of", "^": "xor_of", "&&": "all", "||": "any"}
+_REDUCTIONS |= {"min": "minimum", "max": "maximum"}
 
 
 class LambdaPrinter(Printer):
+    qualifier = ""  # between the lambda's captures and its parameters
+
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.id = self.names.fresh("id")
-        self.captures: list[str] = []
-        self.buffers: dict[Cell, str] = {}
-
-    @abstractmethod
-    def call(self, counts: str) -> Launch:
-        """`counts` are the sizes of the range, parted by commas."""
-
-    @abstractmethod
-    def reduce(self, place: str, operator: str, name: str, value: str, size_bytes: int) -> None:
-        """Has each work-item combine its `value` into what `place` points to. `name` is free for the printer."""
+        self._condition = task.condition
+        self._buffers = Buffers(self.kernel, self.names, self.inspector, task.condition)
+        self._captures: list[str] = []
+        self._reductions: dict[str, str] = {}  # by the lambda's parameter for each
 
     def launch(self) -> list[str]:
-        for array in self.kernel.arrays:
-            self._declare(array)
-        in_double = [_in_double(function, arity) for function, arity in reversed(self.trace.widened.items())]
-        body = indented([*in_double, *self.body()])
-        if spans := [self._span(place) for place in self.kernel.may_overlap]:
-            self.checks.append(f"offlens::disjoint({{{', '.join(spans)}}})")
-        counts = (self.kernel.counts[at] for at in self.kernel.order)
-        call = self.call(", ".join(self._hoisted.get(count, count).unconverted.text for count in counts))
-        arguments = [f"{argument}," for argument in call.arguments]
-        head = wrapped("[", ["=", *self.captures], f"]{call.parameters} {{")
-        opening = f"{call.function}({arguments[0]}"
-        if len(arguments) == 1 and len(head) == 1 and len(opening + head[0]) <= _WIDTH:
-            return [f"{opening} {head[0]}", *body, "});"]
+        self.before += self._buffers.declare_arrays()
+        self._watch_for_nan()
+        for scalar in self.kernel.scalars:
+            if scalar.noted_with:
+                self._locate(scalar.noted_with, scalar)
+        body = self.body()
+        self.checks += self._buffers.overlap_tests()
+        parameters = [self._counter_parameter(dimension, body) for dimension in range(len(self.counters))]
+        head = wrapped("[", ["=", *self._captures], f"]{self.qualifier}(")
+        head[-1:] = wrapped(head[-1], [*parameters, *self._reductions], ") {")
+        arguments = [f"{argument}," for argument in (self._range(), *self._reductions.values())]
+        opening, mark = f"offlens::parallel_for({' '.join(arguments)}", mark_of(self.site.loop)
+        if len(head) == 1 and len(opening + head[0]) <= _WIDTH:
+            return [mark, f"{opening} {head[0]}", *indented(body), "});"]
         head = [line.replace(STEP * 2, " ") for line in head]
-        return [f"{call.function}(", *indented([*arguments, *head, *body, "});"])]
+        return [mark, "offlens::parallel_for(", *indented([*arguments, *head, *indented(body), "});"])]
 
-    def _declare(self, array: BoundArray) -> None:
-        cell, name = array.cell, self.names.fresh(f"{stem(array.cell)}_device")
-        self.buffers[cell], host = name, cell.address
-        if self.site.cxx and cell.type.element.has_variable_size:
-            depth = inner_dimensions(cell)
-            host = f"offlens::rows(&{cell.operand}{'[0]' * (depth + 1)}, {', '.join(row_lengths(cell, depth))})"
-        first, end = self.inspector.ends(cell)
-        extent = [first.unconverted.text, end.unconverted.text]
-        if cell in self.inspector.ranges:
-            extent = [self.inspector.ranges[cell]]
-        if self._may_be_unset(array):
-            is_conditional = end.operator == "?:" and end.operands[2] == first
-            used = end.operands[0] if is_conditional else values.binary(">", end, first)
-            host = f"{used.text} ? {host} : nullptr"
-        mode = f"overwrites({array.overwritten.text})" if array.overwritten else array.stated.direction.value
-        self.before += wrapped(f"offlens::Buffer {name}(", [host, *extent, f"offlens::{mode}"], ");")
-        if array.returned and (written := bounds(array.returned)):
-            self.before.append(f"{name}.writes_only({written[0].text}, {written[1].text});")
+    def _counter_parameter(self, dimension: int, body: list[str]) -> str:
+        counter = self.counters[dimension]
+        is_used = any(re.search(rf"\b{counter.index.text}\b", line.partition("//")[0]) for line in body)
+        variable = self.trace.dimensions[dimension].variable
+        is_own = variable and variable.name == counter.index.text and variable.type.kind != "ENUM"
+        type = self.bindings.type_of(variable) if variable and is_own else counter.type
+        return declarator(counter.type if type == "auto" else type, counter.index.text) if is_used else counter.type
 
-    def _may_be_unset(self, array: BoundArray) -> bool:
-        """Whether it is a pointer that may be set only where the loop uses it. To read it otherwise is undefined."""
-        declaration = array.cell.declaration
-        is_bare = declaration.kind == "VAR_DECL" and not declaration.is_global and not declaration.initialiser
-        if not (self.site.cxx and is_bare and array.cell.is_pointer) or array.extent.is_never_empty:
-            return False
-        for node in self.site.statement.walk():
-            if node.kind == "DECL_REF_EXPR" and node.names(declaration):
-                user = next(around for around in node.ancestors() if around.bare is not node)
-                if user.kind != "ARRAY_SUBSCRIPT_EXPR":
-                    return False
-        return True
-
-    def _span(self, place: Cell | Element) -> str:
-        if isinstance(place, Cell) and place in self.buffers:
-            return self.buffers[place]
-        return f"OFFLENS_VARIABLE({place.text}, {int(place in self.bindings.scalars)})"
+    def _range(self) -> str:
+        ranges = []
+        for dimension, counter in enumerate(self.counters):
+            function = "range" if counter.step > 0 else "range_down"
+            ends = counter.first.unconverted.text, self.end(dimension).unconverted.text
+            ranges.append(f"offlens::{function}({', '.join(ends)})")
+        text, order = " * ".join(ranges), self.kernel.order
+        if order != sorted(order):
+            text = f"offlens::ordered<{', '.join(map(str, order))}>({text})"
+        options = f".only_if({self._condition})" if self._condition else ""
+        has_scratch = any(array.stated.is_scratch for array in self.kernel.arrays)
+        if directive_above(self.site.statement).startswith("parallel for") and not has_scratch:
+            options += ".threaded()"
+        return f"({text}){options}" if options and len(ranges) > 1 and order == sorted(order) else text + options
 
     def pass_value(self, cell: Cell, name: str) -> list[str]:
         is_local = cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
         if not is_local or name != cell.name:
-            self.captures.append(f"{name} = {cell.text}")
+            self._captures.append(f"{name} = {cell.text}")
         return []
 
     def pass_array(self, array: BoundArray, name: str) -> list[str]:
-        cell, buffer = array.cell, self.buffers[array.cell]
+        cell, pointer = array.cell, self._buffers.pointer(array)
         is_viewed = cell in self.trace.viewed
-        if is_viewed and (not cell.length or array.stated.is_scratch):
-            raise self.trace.arrays[cell].refusal(
-                f"The kernel asks for the length of `{cell.label}`, and cannot be told."
-            )
+        if is_viewed and (not (cell.length or cell.type.is_smart_pointer) or array.stated.is_scratch):
+            reason = f"The kernel asks for the length of `{cell.label}`, and cannot be told."
+            raise self.trace.arrays[cell].refusal(reason)
         if array.stated.is_scratch:
             scratch, copies = self.names.fresh(f"{stem(cell)}_scratch"), self.names.fresh(f"{stem(cell)}_copies")
-            self.before.append(f"offlens::Scratch {scratch}({buffer}, {self.items.text});")
-            self.captures.append(f"{copies} = {scratch}.get()")
+            first, end = (value.text for value in self.inspector.ends(cell))
+            self.after_checks += wrapped(
+                f"auto &&{scratch} = offlens::scratch(", [pointer, first, end, self.items.text], ");"
+            )
+            self._captures.append(f"{copies} = {scratch}.get({self._condition})")
             return [f"auto {name} = {copies}[{self.item.text}];"]
-        getter = f"view({cell.length.text})" if is_viewed and cell.length else "get()"
-        self.captures.append(f"{name} = {buffer}.{getter}")
+        if is_viewed:
+            pointer = f"offlens::view({pointer}, {cell.length.text if cell.length else 0})"
+        if pointer == cell.text:
+            return self.pass_value(cell, name)
+        self._captures.append(f"{name} = {pointer}")
         return []
 
-    def position(self, dimension: int) -> Value:
-        return values.index(f"{self.id}[{self.kernel.order.index(dimension)}]", "int")
+    def pass_object(self, cell: Cell, name: str) -> None:
+        arguments = [cell.text, self._condition] if self._condition else [cell.text]
+        self._captures.append(f"{name} = offlens::snapshot({', '.join(arguments)})")
 
-    def index(self, dimension: int) -> Value:
-        counter = self.counters[dimension]
-        first = self.portable(counter.first, f"{counter.index.text}_first")
-        return values.binary("+" if counter.step > 0 else "-", first, self.position(dimension))
+    def keeps_own(self, cell: Cell) -> bool:
+        variable = self.bindings.scalars[cell].stated if cell in self.bindings.scalars else None
+        return bool(variable and variable.role is Role.REDUCTION and not variable.by_atomics and cell.named == cell)
 
     def atomic(self, update: Update) -> str:
-        return self.combine_atomically(update.target.text, update.operator, str(update.operand))[0]
+        name = f"f{update.operator}" if update.on_nan is OnNan.DROPS else _ATOMICS[update.operator]
+        return f"offlens::atomic_{name}({update.target.text}, {update.operand});"
 
     def combine_atomically(self, target: str, operator: str, value: str) -> list[str]:
-        return [f"offlens::atomic_{OPERATIONS[operator]}({target}, {value});"]
-
-    def variable(self, host: str, name: str) -> str:
-        """Declares a buffer for one variable of the host, and returns its name."""
-        buffer = self.names.fresh(f"{name}_device")
-        self.before.append(f"offlens::Buffer {buffer}(&{host}, 0, 1, offlens::inout);")
-        return buffer
+        name = f"f{operator}" if operator in ("min", "max") else _ATOMICS[operator]
+        return [f"offlens::atomic_{name}({target}, {value});"]
 
     def result(self, host: str, type: str, name: str) -> str:
-        buffer, pointer = self.variable(host, name), self.names.fresh(f"{name}_result")
-        self.captures.append(f"{pointer} = {buffer}.get()")
+        buffer, pointer = self.names.fresh(f"{name}_device"), self.names.fresh(f"{name}_result")
+        self.before.append(f"auto &&{buffer} = offlens::buffer(&{host}, 0, 1, offlens::inout);")
+        self._captures.append(f"{pointer} = {buffer}.get({self._condition})")
         if host == name and host not in self.site.function.variables:
             self.after.append(f"{buffer}.copy_back();")
         return f"*{pointer}"
@@ -162,25 +128,41 @@ class LambdaPrinter(Printer):
         return f"offlens::atomic_max({flag}, {number}); return;"
 
     def reduction(self, cell: Cell, operator: str) -> None:
-        if not cell.text or cell.text.endswith(")") and not cell.type.is_number:
-            raise self.site.statement.refusal(f"`{cell.label}` is private, and no public member function returns it.")
-        name = self.names.fresh(f"{stem(cell)}_{_NOUNS.get(operator, 'all')}")
-        self.reduce(f"{self.variable(cell.text, stem(cell))}.get()", operator, name, inside(cell), cell.type.size_bytes)
+        host, name = self.bindings.on_host(cell), cell.name
+        if not self.keeps_own(cell):
+            name = self.names.fresh(f"{stem(cell)}_{_REDUCTIONS[operator]}")
+            if operator in ("min", "max"):
+                self.epilogue.append(f"{name} = offlens::Operation_{_REDUCTIONS[operator]}()({name}, {inside(cell)});")
+            else:
+                self.epilogue.append(combined(name, operator, inside(cell)))
+        self._reductions[f"{self.bindings.type_of(cell)} &{name}"] = f"offlens::{_REDUCTIONS[operator]}({host})"
 
     def reduce_any(self, host: str, condition: str) -> None:
-        buffer = self.variable(host, host)
-        self.reduce(f"{buffer}.get()", "|", self.names.fresh(f"{host}_any"), f"int({condition})", 4)
-        self.after.append(f"{buffer}.copy_back();")
+        self._reductions[f"int &{host}"] = f"offlens::or_of({host})"
+        self.epilogue.append(f"{host} |= {condition};")
 
     def element_reduction(self, reduction: ElementReduction, name: str) -> None:
         element, update = reduction.element, reduction.updates[0]
         steps = "".join(f".{step}" if isinstance(step, str) else f"[{step.text}]" for step in element.steps)
-        place = f"&{self.buffers[element.array]}.get(){steps}"
-        self.reduce(place, update.operator, self.names.fresh(f"{name}_all"), name, update.target.type.size_bytes)
+        place, part = f"&{self._buffers.pointer(self.bindings.arrays[element.array])}{steps}", self.names.fresh("part")
+        self._reductions[f"{update.target.type.name} &{part}"] = f"offlens::{_REDUCTIONS[update.operator]}_at({place})"
+        self.epilogue.append(combined(part, update.operator, name))
 
+    def _locate(self, extreme: Cell, place: BoundVariable) -> None:
+        both = self.names.fresh(f"{stem(extreme)}_and_{stem(place.cell)}")
+        self.before.append(f"auto {both} = offlens::located({extreme.text}, {place.cell.text});")
+        self._reductions[f"decltype({both}) &{both}"] = f"offlens::first_{_REDUCTIONS[place.stated.operator]}({both})"
+        self.prologue.append(f"auto &{extreme.name} = {both}.value;")
+        self.prologue.append(f"auto &{place.cell.name} = {both}.place;")
+        self.prologue.append(f"{both}.iteration = {self.item.text};")
+        self.after.append(f"{extreme.text} = {both}.value, {place.cell.text} = {both}.place;")
 
-def _in_double(function: str, arity: int) -> str:
-    """Returns a lambda that hides a math function. C computes in double where C++ would pick the overload for float."""
-    names = "xyz"[:arity]
-    parameters = ", ".join(f"double {name}" for name in names)
-    return f"auto {function} = []({parameters}) {{ return ::{function}({', '.join(names)}); }}; // in double, as in C"
+    def _watch_for_nan(self) -> None:
+        if not self.kernel.nan_updates:
+            return
+        flag = self.names.fresh("met_nan")
+        self.before.append(f"int {flag} = 0;")
+        self._reductions[f"int &{flag}"] = f"offlens::again_in_order_if({flag})"
+        for update in self.kernel.nan_updates:
+            statement = update.statement
+            self.trailers[statement] = f"{flag} |= offlens::is_nan({update.target.text});"

@@ -9,19 +9,11 @@ from offlens.kernel.c.trace import Callee
 from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Direction, Role
 from offlens.kernel.symbolic import values
-from offlens.kernel.symbolic.algebra import widened
-from offlens.kernel.symbolic.values import Value
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
-from offlens.rewrite.printing.printer import Printer, Task
+from offlens.rewrite.printing.printer import Printer, Task, combined
 
 _MAPS = {Direction.IN: "to", Direction.OUT: "from", Direction.INOUT: "tofrom"}
-
-
-def _combined(target: str, operator: str, value: str) -> str:
-    if operator in ("min", "max"):
-        return f"if ({value} {'<' if operator == 'min' else '>'} {target}) {{ {target} = {value}; }}"
-    return f"{target} = {target} {operator} {value};" if operator in ("&&", "||") else f"{target} {operator}= {value};"
 
 
 class OpenMpPrinter(Printer):
@@ -57,10 +49,7 @@ class OpenMpPrinter(Printer):
     def _head(self, dimension: int) -> str:
         counter, name = self.counters[dimension], self.counters[dimension].index.text
         first = self.portable(counter.first, f"{name}_first")
-        end = self.algebra.tidy(
-            values.binary("+" if counter.step > 0 else "-", counter.first, self.kernel.counts[dimension])
-        )
-        bound = self.portable(end, f"{name}_end")
+        bound = self.portable(self.end(dimension), f"{name}_end")
         type = "long" if counter.index.kind == "unsigned" and counter.step < 0 else counter.type
         if type.startswith("unsigned") and bound.operator != "number":
             bound = values.cast(type, bound, "unsigned", True)
@@ -128,13 +117,6 @@ class OpenMpPrinter(Printer):
             ahead.append(f"int {self._anchor} = 0; // GCC 12 crashes here on a lambda that captures nothing")
         return ahead, [f"(void){self._anchor};"]
 
-    def position(self, dimension: int) -> Value:
-        counter = self.counters[dimension]
-        return counter.trips(widened(counter.index), self.portable(counter.first, f"{counter.index.text}_first"))
-
-    def index(self, dimension: int) -> Value:
-        return self.counters[dimension].index
-
     def atomic(self, update: Update) -> str:
         statement, target, margin = update.statement, update.target.text, update.statement.indent
         opening = f"\n{margin}" if statement.lead.strip() else ""
@@ -142,15 +124,15 @@ class OpenMpPrinter(Printer):
             return f"{opening}#pragma omp atomic write\n{margin}{target} = {update.operand};"
         if update.operator not in ("min", "max"):
             return (
-                f"{opening}#pragma omp atomic update\n{margin}{_combined(target, update.operator, str(update.operand))}"
+                f"{opening}#pragma omp atomic update\n{margin}{combined(target, update.operator, str(update.operand))}"
             )
         value = self.names.fresh("candidate")
         lines = [f"{{ const {update.target.type.name} {value} = {update.operand};", "#pragma omp atomic compare"]
-        return f"\n{margin}".join([*lines, f"{_combined(target, update.operator, value)} }}"])
+        return f"\n{margin}".join([*lines, f"{combined(target, update.operator, value)} }}"])
 
     def combine_atomically(self, target: str, operator: str, value: str) -> list[str]:
         kind = "compare" if operator in ("min", "max") else "update"
-        return [f"#pragma omp atomic {kind}", _combined(target, operator, value)]
+        return [f"#pragma omp atomic {kind}", combined(target, operator, value)]
 
     def result(self, host: str, type: str, name: str) -> str:
         own = self.names.fresh(f"{name}_result")
@@ -166,31 +148,33 @@ class OpenMpPrinter(Printer):
         return f'_Pragma("omp atomic write") {flag} = {number}; continue;'
 
     def reduction(self, cell: Cell, operator: str) -> None:
+        if operator in ("min", "max") and cell.type.sort == "float":
+            self.checks.append(f"{cell.text} == {cell.text}")  # OpenMP leaves open what becomes of a NaN there
         if self.keeps_own(cell):
             self._add(f"reduction({operator}", cell.name)
             return
         own = self.result_for(cell)
         self._add(f"reduction({operator}", own)
-        self.epilogue.append(_combined(own, operator, inside(cell)))
+        self.epilogue.append(combined(own, operator, inside(cell)))
 
     def reduce_any(self, host: str, condition: str) -> None:
         self._add("reduction(|", host)
-        self.epilogue.append(_combined(host, "|", condition))
+        self.epilogue.append(combined(host, "|", condition))
 
     def element_reduction(self, reduction: ElementReduction, name: str) -> None:
         update, own, element = reduction.updates[0], self.names.fresh(f"{name}_all"), reduction.element.text
         self.aliases.append(f"{update.target.type.name} {own} = {int(update.operator == '*')};")
         self._add(f"reduction({update.operator}", own)
-        self.epilogue.append(_combined(own, update.operator, name))
+        self.epilogue.append(combined(own, update.operator, name))
         if not self.keeps:
-            self.after.append(_combined(element, update.operator, own))
+            self.after.append(combined(element, update.operator, own))
             return
         place = self.names.fresh(f"{name}_place")
         self.after += [
             f"{update.target.type.name} *const {place} = &{element};",
             f"#pragma omp target map(tofrom: {place}[0:1])",
         ]
-        self.after.append(_combined(f"*{place}", update.operator, own))
+        self.after.append(combined(f"*{place}", update.operator, own))
 
 
 def _grouped(items: list[str]) -> list[str]:

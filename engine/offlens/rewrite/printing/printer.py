@@ -23,9 +23,14 @@ from offlens.rewrite.printing.bindings import Bindings, inside, stem
 from offlens.rewrite.printing.copies import Copies
 from offlens.rewrite.printing.inspector import Inspector
 
-OPERATIONS = {"+": "add", "*": "multiply", "&": "and", "|": "or", "^": "xor", "&&": "all", "||": "any"}
-OPERATIONS |= {"min": "min", "max": "max", "=": "store"}
 _SCOPES = ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF")
+
+
+def combined(target: str, operator: str, value: str) -> str:
+    """Returns the statement that joins a value to a reduction."""
+    if operator in ("min", "max"):
+        return f"if ({value} {'<' if operator == 'min' else '>'} {target}) {{ {target} = {value}; }}"
+    return f"{target} = {target} {operator} {value};" if operator in ("&&", "||") else f"{target} {operator}= {value};"
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,14 @@ class Task:
     is_cxx: bool  # the kernel's language, which need not be the loop's
     inspector: Inspector
     keeps: bool  # data stays on the device
+    condition: str = ""  # the variable that says whether the device may run it, if the host runs it otherwise
 
 
 class Printer(ABC):
     """Prints one kernel. `launch` returns its lines, and fills `before`, `checks` and `after`."""
 
     leaves_by = "return"  # the statement that ends a work-item
-    names_types, method_prefix = False, ""  # these and the four methods after `launch` are described in `Passing`
+    names_types, method_prefix = False, ""  # these and the methods after `launch` are described in `Passing`
 
     def __init__(self, task: Task) -> None:
         self.kernel, self.trace, self.site = task.kernel, task.kernel.trace, task.kernel.site
@@ -54,6 +60,8 @@ class Printer(ABC):
         self.counters = [dimension.counter for dimension in self.trace.dimensions]
         self.before: list[str] = []  # on the host, ahead of the checks
         self.checks: list[str] = []  # conditions for the launch
+        self.after_checks: list[str] = []
+        self.trailers: dict[Node, str] = {}  # what follows a statement of the user's
         self.prologue: list[str] = []  # in the kernel, ahead of the user's text
         self.epilogue: list[str] = []  # and behind it
         self.after: list[str] = []  # on the host, after the launch
@@ -74,13 +82,23 @@ class Printer(ABC):
     def lambda_opening(self, callee: Callee) -> tuple[list[str], list[str]]:
         return [], []
 
-    @abstractmethod
+    def pass_object(self, cell: Cell, name: str) -> None:
+        raise NotImplementedError("Only kernels in shared memory get whole objects.")
+
     def position(self, dimension: int) -> Value:
         """Returns the work-item's position along a loop of the nest, from 0."""
+        counter = self.counters[dimension]
+        return counter.trips(widened(counter.index), self.portable(counter.first, f"{counter.index.text}_first"))
 
-    @abstractmethod
     def index(self, dimension: int) -> Value:
         """Returns the value of that loop's counter in the work-item."""
+        return self.counters[dimension].index
+
+    def end(self, dimension: int) -> Value:
+        """Returns the value of that counter after the last iteration."""
+        counter = self.counters[dimension]
+        direction = "+" if counter.step > 0 else "-"
+        return self.algebra.tidy(values.binary(direction, counter.first, self.kernel.counts[dimension]))
 
     @abstractmethod
     def atomic(self, update: Update) -> str:
@@ -148,6 +166,13 @@ class Printer(ABC):
         start = self.portable(self.algebra.value(polynomial), f"{name}_first")
         return self.algebra.value(found + self.algebra.polynomial(start))
 
+    def functions(self) -> list[str]:
+        """Returns the definitions that the kernel of a C loop needs ahead of it."""
+        if self.is_cxx == self.site.cxx:
+            return []
+        lines = [_in_double(function, arity) for function, arity in self.trace.widened.items()]
+        return [*lines, *(line for callee in self.copies.functions for line in self.copies.as_function(callee))]
+
     def body(self) -> list[str]:
         self._change_text()
         self.prologue += self.bindings.declare()
@@ -160,8 +185,13 @@ class Printer(ABC):
             is_qualified = any(child.bare.kind in _SCOPES for child in node.children)
             if node.starts_in_macro and is_qualified:
                 raise node.refusal(f"A macro names `{name}` together with its scope. Use the bare name.")
-            if not node.starts_in_macro and node.text != name and node.text.endswith(name):
+            if self.bindings.own_object and node.kind == "MEMBER_REF_EXPR":
+                self.excerpts.change(node, f"{self.bindings.own_object}->{name}")
+            elif not node.starts_in_macro and node.text != name and node.text.endswith(name):
                 self.excerpts.change(node, name)
+        for statement, trailer in self.trailers.items():
+            text = statement.unit.text(statement.file, statement.start, statement.statement_end)
+            self.excerpts.change(statement, f"{text.removesuffix(';')}, {trailer}", whole_statement=True)
         for update in self.kernel.atomics:
             self.copies.add_around(update.statement)
             self.excerpts.change(update.statement, self.atomic(update), whole_statement=True)
@@ -184,6 +214,8 @@ class Printer(ABC):
         last, inductions = [], []
         for scalar in self.kernel.scalars:
             cell, stated = scalar.cell, scalar.stated
+            if scalar.noted_with or any(other.noted_with == cell for other in self.kernel.scalars):
+                continue
             if stated.by_atomics:
                 self.epilogue += self.combine_atomically(self.result_for(cell), stated.operator, inside(cell))
             elif stated.role is Role.REDUCTION:
@@ -266,3 +298,11 @@ class Printer(ABC):
         declarations = (part for part in body.parts if part.kind == "DECL_STMT")
         declared = {variable.name for declaration in declarations for variable in declaration.parts}
         return not declared.isdisjoint(cell.name for cell in (*self.bindings.touched, *self.trace.at_start))
+
+
+def _in_double(function: str, arity: int) -> str:
+    """Returns a function that hides a math function. C computes in double where C++ would pick the one for float."""
+    names = "xyz"[:arity]
+    parameters = ", ".join(f"double {name}" for name in names)
+    body = f"{{ return ::{function}({', '.join(names)}); }}"
+    return f"static OFFLENS_INLINE double {function}({parameters}) {body} // in double, as in C"

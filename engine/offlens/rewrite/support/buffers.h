@@ -1,26 +1,65 @@
-template <class Element> OFFLENS_INLINE Element *shifted(Element *pointer, long bytes) {
-  return (Element *)((const char *)pointer + bytes);
-}
+@spans.h
 
-// An array of several dimensions whose rows have a length that is known only at run time.
-template <class Row> struct Rows {
-  Row first;
-  long row_bytes;
-  OFFLENS_INLINE Row operator[](long index) const { return shifted(first, index * row_bytes); }
-  OFFLENS_INLINE Row operator*() const { return first; }
-  OFFLENS_INLINE Rows operator+(long index) const { return {(*this)[index], row_bytes}; }
-  OFFLENS_INLINE friend Rows shifted(Rows rows, long bytes) { return {shifted(rows.first, bytes), rows.row_bytes}; }
+@rows.h
+
+/* ---- Arrays that are copied ---- */
+
+// Device memory that a launch has finished with serves the next. AddressSanitizer gets each piece anew.
+class Pool {
+public:
+  static char *take(size_t bytes) {
+    Pool &pool = instance();
+    const std::lock_guard<std::mutex> lock(pool.mutex);
+    for (Piece &piece : pool.pieces)
+      if (!piece.is_taken && piece.bytes >= bytes && piece.bytes <= 2 * bytes) return piece.is_taken = true, piece.memory;
+    if (pool.pieces.size() >= 256) pool.release_spare();
+    char *memory = allocate(bytes);
+    if (!memory) pool.release_spare(), memory = allocate(bytes);
+    if (!memory) offlens_fail("the device is out of memory");
+    pool.pieces.push_back({memory, bytes, true});
+    return memory;
+  }
+
+  static void give_back(char *memory) {
+    Pool &pool = instance();
+    const std::lock_guard<std::mutex> lock(pool.mutex);
+    for (Piece &piece : pool.pieces) piece.is_taken &= piece.memory != memory;
+#ifdef __SANITIZE_ADDRESS__
+    pool.release_spare();
+#endif
+  }
+
+private:
+  struct Piece {
+    char *memory;
+    size_t bytes;
+    bool is_taken;
+  };
+  static Pool &instance() {
+    static Pool *const pool = new Pool;
+    return *pool;
+  }
+  void release_spare() {
+    std::vector<Piece> taken;
+    for (const Piece &piece : pieces) piece.is_taken ? taken.push_back(piece) : release(piece.memory);
+    pieces.swap(taken);
+  }
+  std::mutex mutex;
+  std::vector<Piece> pieces;
 };
 
-template <class Element> const void *address(Element *array, long index) { return array + index; }
-template <class Row> const void *address(Rows<Row> array, long index) { return address(array[index], 0); }
-template <class Element> size_t number_bytes(Element *) { return sizeof(std::remove_all_extents_t<Element>); }
-template <class Row> size_t number_bytes(Rows<Row> array) { return number_bytes(array.first); }
-
-template <class Element> Element *rows(Element *elements) { return elements; }
-template <class Element, class... Lengths> auto rows(Element *elements, long length, Lengths... lengths) {
-  const long row_bytes = (length * ... * lengths) * (long)sizeof(Element);
-  return Rows<decltype(rows(elements, lengths...))>{rows(elements, lengths...), row_bytes};
+inline const offlens_driver *driver() {
+  static const offlens_driver functions = {
+      [](offlens_block *block) {
+        const size_t skew = block->span.begin % 64; // so that both copies are aligned alike
+        block->device = Pool::take(block->span.end - block->span.begin + skew) + skew;
+      },
+      [](const offlens_block *block, offlens_span span, int to_device) {
+        char *host = reinterpret_cast<char *>(span.begin), *device = block->device + (span.begin - block->span.begin);
+        copy(to_device ? device : host, to_device ? host : device, span.end - span.begin);
+      },
+      [](const offlens_block *block) { Pool::give_back(block->device - block->span.begin % 64); }};
+  return &functions;
 }
 
 struct Mode {
@@ -31,114 +70,147 @@ constexpr Mode in{true, false, 0}, out{false, true, 0}, inout{true, true, 0};
 // The kernel writes so many different numbers, and reads none before. If that is all of them, none is copied in.
 constexpr Mode overwrites(long numbers) { return {true, true, numbers}; }
 
-inline constexpr offlens_driver driver{
-    [](offlens_block *block) {
-      const size_t skew = block->span.begin % 64; // so that both copies are aligned alike
-      block->device = allocate(block->span.end - block->span.begin + skew) + skew;
-    },
-    [](const offlens_block *block, offlens_span span, int to_device) {
-      char *host = reinterpret_cast<char *>(span.begin), *device = block->device + (span.begin - block->span.begin);
-      copy(to_device ? device : host, to_device ? host : device, span.end - span.begin);
-    },
-    [](const offlens_block *block) { release(block->device - block->span.begin % 64); }};
-
 // Copies in when a kernel first asks for it, and back when it goes out of scope.
 class Transfer {
 public:
-  Transfer(offlens_span span, bool is_read) : span(span), written(span), is_read(is_read), previous(newest) {
-    newest = this;
+  Transfer(Span span, bool is_read) : touched(span), written(span.bytes), is_read(is_read), previous(newest()) {
+    newest() = this;
   }
   Transfer(const Transfer &) = delete;
   ~Transfer() {
     copy_back();
-    newest = previous;
+    newest() = previous;
   }
-  operator offlens_span() const { return span; }
+  operator Span() const { return touched; }
+  Span in_step() const { return touched.in_step(); }
 
   void copy_back() {
-    if (block) wait();
-    if (block == &own && span.writes && written.begin != written.end) driver.copy(&own, written, 0);
-    if (block == &own) driver.release(&own);
-    block = nullptr;
+    if (is_in_place) wait();
+    if (block && !is_kept && touched.bytes.writes && written.begin != written.end) driver()->copy(block, written, 0);
+    if (block == &own) driver()->release(&own);
+    block = nullptr, is_in_place = false;
   }
 
 protected:
-  // From a host address to the device's. Where there is nothing to copy, to one that no kernel can read.
-  long distance(const void *host) {
+  // From a host address to the kernel's. Where there is nothing to copy, to one that no kernel can read.
+  long distance(const void *host, bool is_parallel) {
+    const offlens_span span = touched.bytes;
+    if (!has_device) return 0;
+    if (!is_parallel) return offlens_hand_back(span), 0;
     if (span.begin == span.end) return host ? 64 - reinterpret_cast<long>(host) : 0;
+    if ((is_in_place = offlens_is_shared(reinterpret_cast<const void *>(span.begin)))) return 0;
     if (!block) acquire();
     return reinterpret_cast<long>(block->device) - static_cast<long>(block->span.begin);
   }
-  offlens_span span, written;
+  Span touched;
+  offlens_span written;
 
 private:
   void acquire() {
     // Holding one span may move another that overlaps it, so all are held before any address is given out.
-    for (Transfer *each = newest; each; each = each->previous) offlens_hold(each->span, each->is_read, &driver);
-    if ((block = offlens_find(span, &driver))) {
-      if (span.writes) block->newer = offlens_hull(block->newer, written);
+    for (Transfer *live = newest(); live; live = live->previous) offlens_hold(live->touched.bytes, live->is_read, driver());
+    if ((is_kept = (block = offlens_find(touched.bytes, driver())) != nullptr)) {
+      if (touched.bytes.writes) block->newer = offlens_hull(block->newer, written);
       return;
     }
-    block = &own;
-    own.span = span;
-    driver.allocate(&own);
-    if (is_read) driver.copy(&own, span, 1);
+    // Two names of one array, one of them written, have one copy. It belongs to the oldest, which ends last.
+    Transfer *owner = this;
+    offlens_span hull = touched.bytes;
+    int names = 0, is_written = 0;
+    for (Transfer *live = newest(); live; live = live->previous)
+      if (touched.origin && live->touched.origin == touched.origin) {
+        owner = live, hull = offlens_hull(hull, live->touched.bytes);
+        names += 1, is_written |= live->touched.bytes.writes;
+      }
+    if (!is_written) owner = this, hull = touched.bytes, names = 1;
+    if (!owner->block) {
+      owner->own.span = hull;
+      driver()->allocate(owner->block = &owner->own);
+      if (is_read || names > 1) driver()->copy(owner->block, hull, 1);
+    }
+    block = owner->block;
   }
-  bool is_read;
+  static Transfer *&newest() {
+    static thread_local Transfer *transfer = nullptr;
+    return transfer;
+  }
+  bool is_read, is_kept = false, is_in_place = false;
   offlens_block own{}, *block = nullptr;
   Transfer *previous;
-  static inline thread_local Transfer *newest = nullptr;
 };
 
-// The elements of an array from `first` up to `end`. The device's pointer takes the same subscripts as the host's.
+// The elements of an array from `first` up to `end`. The kernel's pointer takes the same subscripts as the host's.
 template <class Pointer> class Buffer : public Transfer {
 public:
   Buffer(Pointer host, long first, long end, Mode mode)
-      : Transfer(offlens_span_of(address(host, first), address(host, end), mode.writes),
+      : Transfer(span_of(host, first, end, mode.writes),
                  mode.reads && address(host, end) != shifted(address(host, first), mode.stores * number_bytes(host))),
         host(host) {}
-  Buffer(Pointer host, offlens_range range, Mode mode) : Buffer(host, range.first, range.end, mode) {}
 
-  void writes_only(long first, long end) { written = offlens_span_of(address(host, first), address(host, end), 1); }
-  Pointer get() { return shifted(host, distance(address(host, 0))); }
-  auto view(size_t count) { return offlens::view(get(), count); }
+  void writes_only(long first, long end) { written = span_of(host, first, end, true).bytes; }
+  // `is_parallel` is the condition of the range. Without it the host runs the kernel, on its own array.
+  Pointer get(bool is_parallel = true) { return shifted(host, distance(address(host, 0), is_parallel)); }
 
 private:
-  template <class> friend class Scratch;
   Pointer host;
+};
+
+template <class Pointer> Buffer<Pointer> buffer(Pointer host, long first, long end, Mode mode) {
+  return {host, first, end, mode};
+}
+template <class Pointer> Buffer<Pointer> buffer(Pointer host, offlens_range range, Mode mode) {
+  return {host, range.first, range.end, mode};
+}
+
+// The variable of a reduction, on the device.
+template <class Value, class Operation> class Result {
+public:
+  explicit Result(Reduction<Value, Operation> reduction)
+      : start(reduction.is_on_device ? Value() : *reduction.result), neutral(Operation::neutral(start)),
+        reduction(reduction), variable(reduction.result, 0, !reduction.is_on_device, inout) {}
+  Value *get() { return reduction.is_on_device ? reduction.result : variable.get(); }
+  bool asks_for_order() {
+    variable.copy_back();
+    return std::is_same<Operation, Operation_again_in_order_if>::value && memcmp(reduction.result, &start, sizeof start);
+  }
+  Value *restarted() { return *reduction.result = start, get(); }
+  const Value start, neutral;
+
+private:
+  Reduction<Value, Operation> reduction;
+  Buffer<Value *> variable;
 };
 
 // A temporary array for each work-item. The last one uses the array itself, as the last iteration did.
 template <class Pointer> class Scratch {
 public:
   struct Copies {
-    Pointer shared, first;
+    Pointer array, first;
     long bytes, last;
-    OFFLENS_INLINE Pointer operator[](long item) const { return item == last ? shared : shifted(first, item * bytes); }
+    OFFLENS_INLINE Pointer operator[](long item) const { return item == last ? array : shifted(first, item * bytes); }
   };
-  Scratch(Buffer<Pointer> &buffer, long items) : buffer(buffer), items(items) {}
+  Scratch(Pointer array, long first, long end, long items) : array(array), span(span_of(array, first, end, true).bytes), items(items) {}
   Scratch(const Scratch &) = delete;
   ~Scratch() {
-    wait();
-    if (memory) release(memory);
+    if (memory) Pool::give_back(memory);
   }
-  Copies get() {
-    const long bytes = static_cast<long>(buffer.span.end - buffer.span.begin), skew = buffer.span.begin % 64;
-    memory = allocate(items * bytes + 64);
-    const long distance = reinterpret_cast<long>(memory + skew) - static_cast<long>(buffer.span.begin);
-    return {buffer.get(), shifted(buffer.host, distance), bytes, items - 1};
+  Copies get(bool is_parallel = true) {
+    if (!has_device || !is_parallel) return {array, array, 0, items - 1};
+    const long bytes = static_cast<long>(span.end - span.begin), skew = span.begin % 64;
+    memory = Pool::take(items * bytes + 64);
+    return {array, shifted(array, reinterpret_cast<long>(memory + skew) - static_cast<long>(span.begin)), bytes, items - 1};
   }
 
 private:
-  Buffer<Pointer> &buffer;
+  Pointer array;
+  offlens_span span;
   long items;
   char *memory = nullptr;
 };
 
-// Whether nothing that the kernel writes is also touched under another name.
-inline bool disjoint(std::initializer_list<offlens_span> spans) {
-  for (const offlens_span &one : spans)
-    for (const offlens_span &other : spans)
-      if (&one != &other && one.writes && offlens_meet(one, other)) return false;
-  return true;
+// `array` is the kernel's pointer.
+template <class Pointer> Scratch<Pointer> scratch(Pointer array, long first, long end, long items) {
+  return {array, first, end, items};
 }
+
+@snapshots.h

@@ -1,110 +1,148 @@
-/* Support for loops that were ported to CUDA. offlens wrote this file; it is yours to keep and change. */
+/* Support for loops that were ported to CUDA. offlens wrote this file; it is yours to keep and change.
+ * Built without nvcc, the program runs as it did before, on the host. */
 #ifndef OFFLENS_CUDA_H
 #define OFFLENS_CUDA_H
 @hide
 @host.h
+@shared.h
 
-#ifndef __CUDACC__
-#define OFFLENS_DEVICE
-#else
+#ifdef __CUDACC__
+#define OFFLENS_BUILD with_cuda
 #define OFFLENS_DEVICE __host__ __device__
-#define OFFLENS_INLINE __host__ __device__ inline
+#define OFFLENS_KERNEL __device__
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
-#include <initializer_list>
-@views.h
+#else
+#define OFFLENS_BUILD without_cuda
+#define OFFLENS_DEVICE
+#define OFFLENS_KERNEL
+#endif
+#define OFFLENS_INLINE OFFLENS_DEVICE inline
+#define OFFLENS_IN_KERNEL OFFLENS_KERNEL inline
+
+#if defined(__cplusplus) && __cplusplus >= 201103L
+@prelude.h
 
 namespace offlens {
+inline namespace OFFLENS_BUILD {
+
+@launch.h
+
+#ifndef __CUDACC__
+@no_device.h
+#else
+/* ---- The device ---- */
 
 // Kernels run in the default stream of the current device. CUDA_VISIBLE_DEVICES chooses among several.
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) offlens_fail(cudaGetErrorString(status));
 }
 
+constexpr bool has_device = true;
 inline void wait() { check(cudaDeviceSynchronize()); }
 inline void copy(void *to, const void *from, size_t bytes) { check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault)); }
 inline void release(char *memory) { check(cudaFree(memory)); }
 inline char *allocate(size_t bytes) {
   void *memory = nullptr;
-  check(cudaMalloc(&memory, bytes));
+  if (cudaMalloc(&memory, bytes) != cudaSuccess) static_cast<void>(cudaGetLastError());
   return static_cast<char *>(memory);
 }
 
-// A position in a range, or its size. Neighbouring threads step through the last dimension.
-template <int Dimensions> struct Index {
-  long at[Dimensions];
-  OFFLENS_INLINE long operator[](int dimension) const { return at[dimension]; }
-};
-
-template <class... Counts> Index<sizeof...(Counts)> range(Counts... counts) { return {{static_cast<long>(counts)...}}; }
-
-template <int Dimensions, class Body> __global__ void kernel(Index<Dimensions> range, long items, Body body) {
-  long item = blockIdx.x * static_cast<long>(blockDim.x) + threadIdx.x;
-  if (item >= items) return;
-  Index<Dimensions> id;
-  for (int dimension = Dimensions - 1; dimension > 0; --dimension) {
-    id.at[dimension] = item % range[dimension];
-    item /= range[dimension];
-  }
-  id.at[0] = item;
-  body(id);
+extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
+  void *memory = nullptr;
+  check(cudaMallocManaged(&memory, bytes));
+  return memory;
+}
+extern "C" __attribute__((weak)) void offlens_device_unshare(void *memory) {
+  cudaDeviceSynchronize(), cudaFree(memory); // unchecked, as the runtime may be gone at exit
 }
 
-template <int Dimensions, class Body> void launch(Index<Dimensions> range, Body body) {
-  const int threads = 256;
-  long items = 1;
-  for (long count : range.at) items *= count;
-  kernel<<<static_cast<unsigned>((items + threads - 1) / threads), threads>>>(range, items, body);
-  check(cudaGetLastError());
-}
-
+struct Update_add;
 template <class Number, class Operation> __device__ void atomically(Number &to, Number value, Operation operation) {
   using Bits = std::conditional_t<sizeof(Number) == 4, unsigned, unsigned long long>;
-  Bits *const place = reinterpret_cast<Bits *>(&to);
-  for (Bits expected = *place, wanted;;) {
-    Number number;
-    memcpy(&number, &expected, sizeof number);
-    number = operation(number, value);
-    memcpy(&wanted, &number, sizeof number);
-    const Bits found = atomicCAS(place, expected, wanted);
-    if (found == expected) return;
-    expected = found;
+  constexpr bool is_sum = std::is_same_v<Operation, Update_add> || std::is_same_v<Operation, Operation_sum>;
+  if constexpr (is_sum && (std::is_floating_point_v<Number> || sizeof(Number) == 4)) {
+    atomicAdd(&to, value);
+  } else {
+    Bits *const place = reinterpret_cast<Bits *>(&to);
+    for (Bits expected = *place, wanted;;) {
+      Number number;
+      memcpy(&number, &expected, sizeof number);
+      number = operation(number, value);
+      memcpy(&wanted, &number, sizeof number);
+      const Bits found = atomicCAS(place, expected, wanted);
+      if (found == expected) return;
+      expected = found;
+    }
   }
 }
+#endif
 
-// atomic_NAME changes one element. reduce_NAME does the same, once for all the threads of a warp.
-#define OFFLENS_OPERATION(name, result)                                                        \
-  struct Operation_##name {                                                                    \
-    template <class Number> __device__ Number operator()(Number one, Number other) const {     \
-      return result;                                                                           \
-    }                                                                                          \
-  };                                                                                           \
-  template <class Number> __device__ void atomic_##name(Number &to, Plain<Number> value) {     \
-    atomically(to, value, Operation_##name());                                                 \
-  }                                                                                            \
-  template <class Number> __device__ void reduce_##name(Number &to, Plain<Number> value) {     \
-    const auto warp = cooperative_groups::coalesced_threads();                                 \
-    value = cooperative_groups::reduce(warp, value, Operation_##name());                       \
-    if (warp.thread_rank() == 0) atomic_##name(to, value);                                     \
-  }
-
-__device__ inline void atomic_add(int &to, int value) { atomicAdd(&to, value); }
-__device__ inline void atomic_add(unsigned &to, unsigned value) { atomicAdd(&to, value); }
-__device__ inline void atomic_add(float &to, float value) { atomicAdd(&to, value); }
-__device__ inline void atomic_add(double &to, double value) { atomicAdd(&to, value); }
-OFFLENS_OPERATION(store, (static_cast<void>(one), other))
-OFFLENS_OPERATION(add, one + other)
-OFFLENS_OPERATION(multiply, one * other)
-OFFLENS_OPERATION(min, other < one ? other : one)
-OFFLENS_OPERATION(max, other > one ? other : one)
-OFFLENS_OPERATION(and, one & other)
-OFFLENS_OPERATION(or, one | other)
-OFFLENS_OPERATION(xor, one ^ other)
-OFFLENS_OPERATION(all, one && other)
-OFFLENS_OPERATION(any, one || other)
+@atomics.h
 
 @buffers.h
 
+#ifdef __CUDACC__
+// A thread's part of a reduction, which goes into the result once for all the threads of a warp.
+template <class Value, class Operation> struct ThreadPart {
+  Value *result, value;
+  __device__ void add_to_result() {
+    const auto warp = cooperative_groups::coalesced_threads();
+    value = cooperative_groups::reduce(warp, value, Operation());
+    if (warp.thread_rank() == 0) atomically(*result, value, Operation());
+  }
+};
+
+// Neighbouring threads step through the loop that is last in `Order`.
+template <class Body, int... Order, class... Parts>
+__global__ void kernel(Nest<Order...> nest, long items, Body body, Parts... parts) {
+  long item = blockIdx.x * static_cast<long>(blockDim.x) + threadIdx.x, at[3] = {};
+  if (item >= items) return;
+  const int order[] = {Order...};
+  for (int dimension = sizeof...(Order) - 1; dimension > 0; --dimension) {
+    at[order[dimension]] = item % nest.loops[order[dimension]].count;
+    item /= nest.loops[order[dimension]].count;
+  }
+  at[order[0]] = item;
+  iterate(nest, at, body, parts.value...);
+  (parts.add_to_result(), ...);
+}
+
+template <class Range, class Body, class... Values>
+__global__ void kernel_in_order(Range nest, Body body, Values *...values) {
+  in_order(nest, 0, nest.loops[0].count, body, *values...);
+}
+
+template <class Range, class Body, class... Parts> void start(const Range &nest, const Body &body, Parts... parts) {
+  const int threads = 256;
+  const long items = nest.loops[0].count * nest.loops[1].count * nest.loops[2].count;
+  kernel<<<static_cast<unsigned>((items + threads - 1) / threads), threads>>>(nest, items, body, parts...);
+  check(cudaGetLastError());
+}
+
+template <class... Values, class... Operations, class Range, class Body>
+void launch_with(const Range &nest, const Body &body, Result<Values, Operations> &&...results) {
+  start(nest, body, ThreadPart<Values, Operations>{results.get(), results.neutral}...);
+  if constexpr ((std::is_same_v<Operations, Operation_again_in_order_if> || ...)) {
+    if ((results.asks_for_order() | ...)) kernel_in_order<<<1, 1>>>(nest, body, results.restarted()...);
+    check(cudaGetLastError());
+  }
+}
+
+// The host cannot call a kernel's lambda, so a port keeps its loop for the calls that must run in order.
+template <class Range, class Body, class... Values, class... Operations>
+void dispatch(const Range &nest, const Body &body, Reduction<Values, Operations>... reductions) {
+  if (nest.is_empty()) return;
+  if (offlens_observe) offlens_observe(nest.file, nest.line, 1);
+  launch_with(nest, body, Result<Values, Operations>(reductions)...);
+}
+#else
+@dispatch.h
+#endif
+
+@parallel_for.h
+
+} // inline namespace
 } // namespace offlens
 #endif
 @show

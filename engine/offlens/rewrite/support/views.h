@@ -5,7 +5,7 @@ namespace offlens {
 
 template <class Type> using Plain = typename std::remove_cv<typename std::remove_reference<Type>::type>::type;
 
-// Stands in a kernel for a std::vector, std::array or std::span.
+// Stands in a kernel for a std::vector, std::array, std::span or smart pointer.
 template <class Element> struct View {
   Element *elements;
   size_t count;
@@ -13,6 +13,9 @@ template <class Element> struct View {
   OFFLENS_INLINE Element &front() const { return elements[0]; }
   OFFLENS_INLINE Element &back() const { return elements[count - 1]; }
   OFFLENS_INLINE Element *data() const { return elements; }
+  OFFLENS_INLINE Element *get() const { return elements; }
+  OFFLENS_INLINE Element *operator->() const { return elements; }
+  OFFLENS_INLINE Element &operator*() const { return *elements; }
   OFFLENS_INLINE Element *begin() const { return elements; }
   OFFLENS_INLINE Element *end() const { return elements + count; }
   OFFLENS_INLINE const Element *cbegin() const { return begin(); }

@@ -1,7 +1,8 @@
 // As much of SYCL as ports use, on a device whose memory really is apart from the host's. Needs AddressSanitizer.
 //
 // While a kernel runs, the host's heap, its globals and all that was ever copied are unreadable. New device memory
-// holds garbage and has guard zones. Work-items run in a scrambled order. Tallies go to the file in DEVICE_LOG.
+// holds garbage and has guard zones. Work-items run in a scrambled order, and only once the host waits, so a
+// missing wait shows. Shared memory is open to both sides. Tallies go to the file in DEVICE_LOG.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <functional>
 #include <numeric>
 #include <sanitizer/asan_interface.h>
 #include <string>
@@ -71,11 +73,19 @@ inline std::vector<Piece> &allocations() {
   return *all;
 }
 
-inline bool is_on_device(const void *address) {
-  return std::any_of(allocations().begin(), allocations().end(), [&](Piece piece) {
+inline std::vector<Piece> &shared() {
+  static auto *const all = new std::vector<Piece>;
+  return *all;
+}
+
+inline bool is_among(const std::vector<Piece> &pieces, const void *address) {
+  return std::any_of(pieces.begin(), pieces.end(), [&](Piece piece) {
     return size_t(static_cast<const char *>(address) - (const char *)piece.begin) < piece.bytes;
   });
 }
+
+inline bool is_on_device(const void *address) { return is_among(allocations(), address); }
+inline bool is_visible(const void *address) { return is_on_device(address) || is_among(shared(), address); }
 } // namespace detail
 
 template <int Dimensions> struct id {
@@ -88,22 +98,24 @@ template <int Dimensions> struct range : id<Dimensions> {
 };
 
 template <class Number, class Operation> struct reducer {
-  Number *result;
-  void combine(const Number &value) { *result = Operation()(*result, value); }
+  Number *result, identity;
+  bool has_identity;
+  void combine(const Number &value) {
+    *result = Operation()(has_identity ? Operation()(identity, value) : value, *result);
+  }
 };
 
 template <class Number, class Operation> reducer<Number, Operation> reduction(Number *result, Operation) {
-  if (!detail::is_on_device(result)) abort();
-  return {result};
+  if (!detail::is_visible(result)) abort();
+  return {result, {}, false};
 }
 
-using std::bit_and, std::bit_or, std::bit_xor, std::logical_and, std::logical_or, std::multiplies, std::plus;
-template <class = void> struct minimum {
-  template <class Number> Number operator()(Number one, Number other) { return other < one ? other : one; }
-};
-template <class = void> struct maximum {
-  template <class Number> Number operator()(Number one, Number other) { return other > one ? other : one; }
-};
+template <class Number, class Operation> reducer<Number, Operation> reduction(Number *result, Number identity, Operation) {
+  if (!detail::is_visible(result)) abort();
+  return {result, identity, true};
+}
+
+using std::plus;
 
 enum class memory_order { relaxed };
 enum class memory_scope { device };
@@ -118,11 +130,6 @@ template <class Number, memory_order, memory_scope, access::address_space> struc
   void store(Number value) { to = value; }
   bool compare_exchange_weak(Number &, Number wanted) { return to = wanted, true; }
   void fetch_add(Number value) { to += value; }
-  void fetch_and(Number value) { to &= value; }
-  void fetch_or(Number value) { to |= value; }
-  void fetch_xor(Number value) { to ^= value; }
-  void fetch_min(Number value) { to = std::min(to, value); }
-  void fetch_max(Number value) { to = std::max(to, value); }
 };
 
 using exception_list = std::vector<std::exception_ptr>;
@@ -134,9 +141,13 @@ struct in_order {};
 class queue {
 public:
   template <class... Arguments> explicit queue(Arguments...) {}
-  void wait_and_throw() {}
+  void wait_and_throw() {
+    for (size_t at = 0; at < pending.size(); ++at) pending[at]();
+    pending.clear();
+  }
 
   queue &memcpy(void *to, const void *from, size_t bytes) {
+    wait_and_throw();
     detail::Device &d = detail::device();
     const bool is_inward = detail::is_on_device(to);
     if (is_inward == detail::is_on_device(from)) abort();
@@ -148,19 +159,21 @@ public:
   }
 
   template <int Dimensions, class... Arguments> void parallel_for(range<Dimensions> size, Arguments... arguments) {
-    run(size, std::make_tuple(arguments...), std::make_index_sequence<sizeof...(Arguments) - 1>());
+    ++detail::device().launches;
+    pending.push_back([=] { run(size, std::make_tuple(arguments...), std::make_index_sequence<sizeof...(Arguments) - 1>()); });
   }
 
 private:
+  std::vector<std::function<void()>> pending;
+
   template <int Dimensions, class Arguments, size_t... Reducers>
-  void run(range<Dimensions> size, Arguments arguments, std::index_sequence<Reducers...>) {
+  static void run(range<Dimensions> size, Arguments arguments, std::index_sequence<Reducers...>) {
     const auto body = std::get<sizeof...(Reducers)>(arguments);
     static_assert(std::is_trivially_destructible_v<decltype(body)>);
     const size_t items = std::accumulate(size.at.begin(), size.at.end(), size_t(1), std::multiplies<>());
     size_t stride = items * 5 / 8 + 1;
     while (std::gcd(stride, items) != 1) ++stride;
     detail::Device &d = detail::device();
-    ++d.launches;
     detail::set_readable(d, false);
     for (size_t count = 0; count < items; ++count) {
       id<Dimensions> position;
@@ -182,9 +195,17 @@ inline void *aligned_alloc_device(size_t alignment, size_t bytes, queue &) {
   return std::memset(memory, 0x7b, bytes);
 }
 
+inline void *malloc_shared(size_t bytes, queue &) {
+  detail::device().is_allocating = true;
+  void *memory = std::malloc(bytes);
+  detail::device().is_allocating = false;
+  detail::shared().push_back({memory, bytes});
+  return std::memset(memory, 0x7b, bytes);
+}
+
 inline void free(void *memory, queue &) {
-  auto &all = detail::allocations();
-  all.erase(std::find_if(all.begin(), all.end(), [&](detail::Piece piece) { return piece.begin == memory; }));
+  for (auto *all : {&detail::allocations(), &detail::shared()})
+    all->erase(std::remove_if(all->begin(), all->end(), [&](detail::Piece piece) { return piece.begin == memory; }), all->end());
   std::free(memory);
 }
 } // namespace sycl

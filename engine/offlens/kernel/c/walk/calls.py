@@ -29,7 +29,7 @@ def call(walker: Walker, node: Node) -> Result:
 
 
 def _object_and_arguments(walker: Walker, node: Node, function: Node) -> tuple[Location | None, list[Node]]:
-    arguments = [Node(cursor, node.unit, node) for cursor in node.cursor.get_arguments()]
+    arguments = node.arguments
     if function.kind not in ("CXX_METHOD", "CONVERSION_FUNCTION") or function.cursor.is_static_method():
         return None, arguments
     if len(arguments) > len(function.parameters):  # an operator has its object among the arguments
@@ -43,7 +43,7 @@ def _copy(walker: Walker, call: Call) -> Result:
     node, type, arguments = call.node, call.node.type, call.arguments
     if type.library_name == "span" and len(arguments) == 1 and arguments[0].type.sort == "container":
         return operands.location(walker, arguments[0])
-    if type.sort != "pointer" and (why := variables.why_not_held(type)):
+    if (type.sort != "pointer" or type.is_smart_pointer) and (why := variables.why_not_held(type)):
         raise node.refusal(f"A `{type.written.spelling}` is made or copied here, which {why}.")
     if type.library_name in _COMPUTED_WITH:
         walker.trace.library.add(type.library_name)

@@ -1,7 +1,9 @@
 """Cells, and how the function that holds the loop can name each."""
 
+from dataclasses import replace
+
 from offlens.kernel.c import libclang
-from offlens.kernel.c.places import Cell
+from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.syntax import RECORDS, Node
 from offlens.kernel.c.types import Type
 
@@ -21,6 +23,31 @@ def variable(declaration: Node, outer: bool, function: Node) -> Cell:
 def pointee(pointer: Cell) -> Cell:
     text = pointer.text and f"*{pointer.operand}"
     return Cell((*pointer.key, "*"), "*", text, pointer.type.element, pointer.declaration, pointer.outer, pointer)
+
+
+def rows(slot: Element, node: Node) -> Cell:
+    """Returns the cell for all the rows that this element and its like lead to."""
+    table, offset_bytes = slot.array, 0
+    type, inner_steps = table.type.element, slot.steps[table.table_steps + 1 :]
+    for step in inner_steps:
+        found = type.member(step) if isinstance(step, str) else None
+        if found is None:
+            raise node.refusal(
+                f"The pointers in `{table.label}` lie in an inner array or a base class. Make them plain members."
+            )
+        offset_bytes, type = offset_bytes + found[0], found[1]
+    name = ".".join(["[]", *map(str, inner_steps)])
+    return replace(
+        table,
+        key=(*table.key, name),
+        name=name,
+        type=type,
+        parent=table,
+        size="",
+        table=table,
+        row_offset_bytes=offset_bytes,
+        table_steps=len(slot.steps),
+    )
 
 
 def member(owner: Cell, field: Node, function: Node) -> Cell:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from offlens.kernel.c.places import Location, Pointer
+from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.walk import memory, operands, operators
 from offlens.kernel.c.walk.state import Call, Result
@@ -26,17 +27,36 @@ def member(walker: Walker, call: Call, type: Type) -> Result:
     location = call.owner or operands.location(walker, call.arguments[0])
     if call.name not in MEMBERS:
         raise call.refusal()
-    first = memory.first_element(walker, location, call.node)
+    first = memory.first_element(walker, location, type, call.node)
     if call.name != "operator[]" and not walker.in_head:  # a bare pointer has no other member
         walker.trace.viewed.update(memory.cells_of(location))
     return MEMBERS[call.name](walker, call, Container(location, type, first))
+
+
+def _object_of(call: Call) -> Node:
+    """Returns the expression that a member function or a member operator is called on."""
+    first = call.node.parts[0]
+    is_named = first.kind == "MEMBER_REF_EXPR" and first.target is call.function
+    return first.operands[0] if is_named else first
+
+
+def smart_pointer_member(walker: Walker, call: Call) -> Result:
+    """owner.get(), or owner[i]
+    -> the same as for the pointer that it holds"""
+    if call.owner is None or call.name not in ("get", "operator*", "operator->", "operator[]"):
+        raise call.refusal()
+    if call.name != "get":
+        return iterator_operator(walker, call)
+    if not walker.in_head:
+        walker.trace.viewed.update(memory.cells_of(call.owner))
+    return memory.load(walker, call.owner, _object_of(call))
 
 
 def iterator_operator(walker: Walker, call: Call) -> Result:
     """*it, ++it or it != end
     -> the same as for a pointer"""
     node, operator = call.node, call.name.removeprefix("operator")
-    given = [memory.load(walker, call.owner, node)] if call.owner else []
+    given = [memory.load(walker, call.owner, _object_of(call))] if call.owner else []
     given += [operands.rvalue(walker, argument) for argument in call.arguments]
     iterator = given[0]
     if isinstance(iterator, Pointer) and operator in ("*", "->", "[]"):

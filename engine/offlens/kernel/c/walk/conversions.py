@@ -34,7 +34,7 @@ def cast(walker: Walker, node: Node) -> Result:
         return memory.load(walker, found, inner) if source.is_number else found
     if source.name == target.name or source.sort == target.sort == "array":  # a parameter keeps its array type
         return found
-    if source.sort in ("record", "container") and not target.is_number:
+    if (source.sort in ("record", "container") or source.is_smart_pointer) and not target.is_number:
         return found
     loaded = memory.load(walker, found, inner)
     if target.sort in ("pointer", "array"):

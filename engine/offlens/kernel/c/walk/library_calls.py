@@ -17,6 +17,8 @@ def apply(walker: Walker, call: Call) -> Result:
     subject = _subject(call)
     if subject and subject.sort == "container" and (call.owner or call.name in containers.FREE_FUNCTIONS):
         return containers.member(walker, call, subject)
+    if subject and subject.is_smart_pointer:
+        return containers.smart_pointer_member(walker, call)
     if not call.owner and (rule := RULES.get((call.name, len(call.arguments)))):
         return rule(walker, call)
     if subject and subject.is_iterator:

@@ -53,7 +53,10 @@ def range_based_loop(walker: Walker, node: Node) -> None:
         raise source.refusal("Only arrays, `std::vector`, `std::array` and `std::span` can be gone through.")
     array = operands.location(walker, source)
     walker.trace.viewed.update(memory.cells_of(array))
-    first, count = memory.first_element(walker, array, source), memory.length(walker, array, source.type, source)
+    first, count = (
+        memory.first_element(walker, array, source.type, source),
+        memory.length(walker, array, source.type, source),
+    )
     loop = Loop(walker, node, None)
     index = loop.counter.index
     loop.enter(replace(loop.counter, condition=values.binary("<", index, count), count=count))

@@ -14,6 +14,13 @@ from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.values import TRUE, ZERO, Kind, Value
 
 
+class PointerIsIndexed(Exception):
+    """A pointer that was taken to lead to one object has a subscript, so the walk starts again."""
+
+    def __init__(self, pointer: Cell) -> None:
+        self.pointer = pointer
+
+
 def at(place: Cell | Element) -> Location:
     return Location((Target(place),))
 
@@ -35,22 +42,35 @@ def note_mutable(walker: Walker, location: Location, type: Type) -> None:
         walker.trace.mutable.update(cell for cell in cells_of(location) if cell.outer)
 
 
-def first_element(walker: Walker, array: Location, node: Node) -> Pointer:
+def first_element(walker: Walker, array: Location, type: Type, node: Node) -> Pointer:
+    """`type` is that of the array."""
     targets = []
     for target in array.targets:
         if isinstance(target.place, Cell):
             _note_array(walker, target.place, node)
             first = Element(target.place, (ZERO,))
+        elif type.holds_row:
+            first = _first_of_row(walker, target.place, target.condition, node)
         else:
             first = replace(target.place, steps=(*target.place.steps, ZERO))
         targets.append(Target(first, target.condition))
     return Pointer(tuple(targets))
 
 
+def _first_of_row(walker: Walker, slot: Element, condition: Value, node: Node) -> Element:
+    if not slot.array.outer:
+        raise node.refusal("A pointer is read from an array of the loop's own. Index a named array instead.")
+    _record_access(walker, slot, False, condition, node)
+    rows = cells.rows(slot, node)
+    _note_array(walker, rows, node)
+    return Element(rows, (*slot.steps, ZERO))
+
+
 def _note_array(walker: Walker, cell: Cell, node: Node) -> None:
-    if not cell.type.element.is_plain or cell.type.name.startswith("std::vector<bool"):
-        what = "bits" if cell.type.element.is_number else f"`{cell.type.element.name}`, which is not plain data"
-        raise node.refusal(f"`{cell.label}` is an array of {what}. Keep the numbers in one flat array.")
+    if cell.type.name.startswith("std::vector<bool"):
+        raise node.refusal(f"`{cell.label}` is an array of bits. Give each truth value a byte.")
+    if not cell.type.element.is_plain and not cell.outer:
+        raise node.refusal(f"`{cell.label}` is an array of `{cell.type.element.name}`, which is not plain data.")
     if cell.outer and not walker.in_head:
         walker.trace.arrays.setdefault(cell, node)
 
@@ -62,6 +82,10 @@ def length(walker: Walker, array: Location, type: Type, node: Node) -> Value:
         return named(walker, place.length.text if place.length else "", place, "unsigned")
     if type.is_fixed_array:
         return values.number(type.size_bytes // type.element.size_bytes)
+    if isinstance(place, Element) and place.array.outer and place.array.text:
+        walker.learnt.names.update(IDENTIFIER.findall(place.array.text))
+        size = values.derived(f"{place.text}.size()", "load", tuple(place.subscripts), "unsigned", "atom")
+        return replace(size, place=place)
     return walker.unknown(node, "length")
 
 
@@ -73,7 +97,9 @@ def moved(pointer: Pointer, operator: str, offset: Value, node: Node) -> Pointer
         if isinstance(place, Element) and isinstance(last := place.steps[-1], Value):
             place = place.at(values.binary(operator, last, offset.unconverted))
         elif offset != ZERO:
-            raise node.refusal("A pointer is moved off an object that is not in an array of plain data.")
+            if isinstance(place, Cell) and place.name == "*" and place.parent and not place.parent.name == "this":
+                raise PointerIsIndexed(place.parent)
+            raise node.refusal("A pointer is moved off an object that is not in an array.")
         targets.append(Target(place, target.condition))
     return Pointer(tuple(targets))
 
@@ -88,11 +114,14 @@ def load(walker: Walker, result: Result, node: Node) -> Value | Pointer:
     if not isinstance(result, Location):
         return result
     if node.type.sort == "array" and not any(cell.is_pointer for cell in cells_of(result)):
-        return first_element(walker, result, node)
+        return first_element(walker, result, node.type, node)
     loaded: Result | None = None
     for target in reversed(result.targets):
-        if isinstance(target.place, Element):
-            value: Value | Pointer = _load_element(walker, target.place, target.condition, node)
+        value: Value | Pointer
+        if isinstance(target.place, Element) and _is_pointer(node.type):
+            value = Pointer((Target(_first_of_row(walker, target.place, target.condition, node)),))
+        elif isinstance(target.place, Element):
+            value = _load_element(walker, target.place, target.condition, node)
         else:
             _record_use(walker, target.place, False, node)
             value = current(walker, target.place, node)
@@ -102,15 +131,20 @@ def load(walker: Walker, result: Result, node: Node) -> Value | Pointer:
     return walker.unknown(node) if loaded is None or isinstance(loaded, Location) else loaded
 
 
+def _is_pointer(type: Type) -> bool:
+    return type.sort == "pointer" and type.kind != "NULLPTR"
+
+
 def current(walker: Walker, cell: Cell, node: Node) -> Value | Pointer:
     """Returns what a cell holds, without recording a read."""
     state = walker.state
     if cell in state.held and not (cell.parent and not cell.outer):
         return state.held[cell]
     if cell.is_pointer and cell.outer:
-        if cell.type.element.sort == "record" and not cell.type.element.is_plain:
+        is_object = cell.type.element.sort in ("record", "container") and not cell.type.element.is_plain
+        if is_object and cell not in walker.known.indexed:
             return Pointer((Target(cells.pointee(cell)),))
-        return first_element(walker, at(cell), node)
+        return first_element(walker, at(cell), cell.type, node)
     if cell.is_pointer:
         return Pointer()
     if not cell.outer or not cell.type.is_number or any(map(cell.overlaps, state.assigned)):
@@ -131,6 +165,8 @@ def named(walker: Walker, text: str, cell: Cell, kind: Kind) -> Value:
 
 
 def _load_element(walker: Walker, element: Element, condition: Value, node: Node) -> Value:
+    if node.type.sort in ("record", "container") and not node.type.is_plain:
+        raise node.refusal(f"A `{node.type.name}` is copied, which is not plain data. Take a reference to it.")
     _record_access(walker, element, False, condition, node)
     array, subscripts = element.array, tuple(element.subscripts)
     is_written = any(array == written and element.may_meet(members) for written, members in walker.known.written)

@@ -45,7 +45,9 @@ def is_not_null(walker: Walker, address: Pointer, node: Node) -> Value:
         place, test = target.place, TRUE
         if isinstance(place, Cell) and place.outer and place.name == "*":
             raise node.refusal(f"`{place.lineage[-2].label}` may be null. Test it before the loop.")
-        if isinstance(place, Element) and place.array.outer and place.array.is_pointer:
+        if isinstance(place, Element) and place.array.table:
+            test = values.truth(walker.unknown(node, "null"))
+        elif isinstance(place, Element) and place.array.outer and place.array.is_pointer:
             test = values.truth(memory.named(walker, place.array.operand, place.array, "other"))
         tests.append(values.both(target.condition, test))
     return values.either(*tests)

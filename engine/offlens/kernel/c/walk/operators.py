@@ -54,7 +54,8 @@ def conditional(walker: Walker, node: Node) -> Result:
     condition, then, otherwise = node.parts
     test = operands.condition(walker, condition)
     first, second = walker.branch(node, test, lambda: walker.evaluate(then), lambda: walker.evaluate(otherwise))
-    if type(first) is not type(second):
+    is_extreme = walker.update is not None and walker.update.operator in ("min", "max") and node.type.is_number
+    if type(first) is not type(second) or is_extreme:  # each side is then read under its own name
         first, second = walker.branch(
             node,
             test,

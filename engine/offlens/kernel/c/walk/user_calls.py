@@ -50,6 +50,10 @@ def _callee(walker: Walker, call: Call, definition: Node) -> Callee:
     place = owner.targets[0].place if owner and owner.targets else None
     if owner is None or not isinstance(place, Cell) or not place.outer:
         return callee
+    if walker.is_whole(place):
+        if not walker.in_head:
+            walker.trace.methods.setdefault(place, {})
+        return callee
     if definition.is_lambda and place.type.fields:
         callee.closure, callee.copied = place.declaration, True
     elif _is_mirrored(walker, place) and not definition.is_lambda:
@@ -72,13 +76,18 @@ def _bind_parameters(walker: Walker, callee: Callee, arguments: list[Node]) -> N
     for number, (parameter, argument, given) in enumerate(zip(parameters, arguments, passed, strict=False)):
         variables.bind(walker, parameter, given, argument)
         targets = () if isinstance(given, Value) else given.targets
-        if any(_is_stand_in(walker, target.place, parameter.type) for target in targets):
-            callee.loose.add(number)
+        for place in (target.place for target in targets):
+            if _is_stand_in(walker, place, parameter.type):
+                callee.loose.add(number)
+            if isinstance(place, Cell) and place.outer and not walker.in_head and not place.type.is_small_value:
+                walker.trace.passed.add(place)
 
 
 def _is_mirrored(walker: Walker, cell: Cell) -> bool:
     """Whether the kernel has an object of another type in the cell's place."""
     holder = cell.value_holder
+    if walker.is_whole(cell):
+        return False
     return cell.outer and (not holder or any(holder.overlaps(array) for array, _ in walker.known.written))
 
 
@@ -86,7 +95,8 @@ def _is_stand_in(walker: Walker, place: Cell | Element, parameter: Type) -> bool
     """Whether the kernel would pass something of another type than the parameter's."""
     is_cxx, copies_all = walker.site.cxx, walker.task.copies_all
     if isinstance(place, Cell):
-        is_object = not parameter.is_number and not place.is_pointer and not place.type.is_number
+        is_object = not parameter.is_number and not place.type.is_number
+        is_object &= not place.is_pointer or place.type.is_smart_pointer
         return (is_cxx or copies_all) and is_object and _is_mirrored(walker, place)
     has_rows_object = copies_all or (is_cxx and place.array.type.element.has_variable_size)
     takes_rows = parameter.sort in ("pointer", "array") and parameter.element.sort == "array"

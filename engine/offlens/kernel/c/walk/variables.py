@@ -117,14 +117,15 @@ def this(walker: Walker, node: Node) -> Pointer:
 def owner(walker: Walker, node: Node) -> Location:
     """Returns the object whose member the node names."""
     parts = node.operands
-    if parts and parts[0].type.sort not in ("pointer", "array"):
+    if parts and (parts[0].type.library_name or parts[0].type.sort not in ("pointer", "array")):
         return operands.location(walker, parts[0])
     found = Location((operands.pointer(walker, parts[0]) if parts else this(walker, node)).targets)
     place = found.targets[0].place if found.targets else None
     if isinstance(place, Cell) and place.key == ("this", "*"):
         if parts and parts[0].bare.kind != "CXX_THIS_EXPR":
             raise node.refusal("`this` is passed on. Pass the members that are needed instead.")
-        walker.mention(node, node.name)
+        if not walker.is_whole(place) or walker.site.statement.holds(node):
+            walker.mention(node, node.name)
     return found
 
 

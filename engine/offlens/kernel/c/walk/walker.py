@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from offlens.kernel.c.places import Location
+from offlens.kernel.c.places import Cell, Location
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Lessons, Trace
@@ -30,6 +30,7 @@ class Task:
     nest: tuple[int, ...]  # the keys of the loops of the range
     copies_all: bool  # of a C program's functions, which a kernel in C++ cannot call
     lenient: bool  # what cannot be ported is noted as a gap, and the walk goes on
+    whole: frozenset[Cell]  # objects that the kernel gets with their own type, and not as a stand-in
     evaluate: Callable[[Walker, Node], Result]
     execute: Callable[[Walker, Node], None]
 
@@ -43,6 +44,7 @@ class Walker:
         """`known` is what the walk before has learnt. All the walks share `labels`."""
         self.task, self.site, self.known, self._labels = task, task.site, known, labels
         self.learnt = Lessons(set(known.written), {loop: set(cells) for loop, cells in known.changed.items()})
+        self.learnt.indexed = set(known.indexed)
         self.trace, self.state, self.algebra = Trace(), State(), Algebra()
         self.bound: dict[int, Location] = {}  # what each variable and parameter of the loop stands for
         self.frames = [Frame(None, None)]
@@ -68,6 +70,9 @@ class Walker:
         """Whether the loop is a dimension of the kernel's range."""
         return loop.key in self.task.nest and not self.in_callee
 
+    def is_whole(self, cell: Cell) -> bool:
+        return not self.task.whole.isdisjoint(cell.lineage)
+
     def label(self, node: Node, purpose: str = "") -> str:
         """Returns a name for this node on this path of calls, which is the same in every walk."""
         return str(self._labels.setdefault((self.path, node.key, node.start, node.kind, purpose), len(self._labels)))
@@ -82,7 +87,7 @@ class Walker:
             return
         self.trace.mentions.append((node, name))
         for frame in self.frames:
-            if frame.callee:
+            if frame.callee and not self.site.statement.holds(frame.callee.definition):
                 frame.callee.copied = frame.callee.needs_outside = True
 
     @contextmanager

@@ -2,23 +2,31 @@
 
 from collections.abc import Sequence
 
+from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Lessons, Trace
 from offlens.kernel.c.walk import expressions, statements
+from offlens.kernel.c.walk.memory import PointerIsIndexed
 from offlens.kernel.c.walk.walker import Task, Walker
 
-_MOST_WALKS = 12
+_MOST_WALKS = 24
 
 
-def walk(sources: Sources, site: Site, nest: Sequence[Node], copies_all: bool, lenient: bool) -> Trace:
+def walk(
+    sources: Sources, site: Site, nest: Sequence[Node], copies_all: bool, lenient: bool, whole: frozenset[Cell]
+) -> Trace:
     """Returns the trace of the last walk. `Task` says what the arguments mean."""
     keys = tuple(loop.key for loop in nest)
-    task = Task(sources, site, keys, copies_all, lenient, expressions.evaluate, statements.execute)
+    task = Task(sources, site, keys, copies_all, lenient, whole, expressions.evaluate, statements.execute)
     known, labels = Lessons(), dict[object, int]()
     for _ in range(_MOST_WALKS):
         walker = Walker(task, known, labels)
-        walker.execute(site.statement)
+        try:
+            walker.execute(site.statement)
+        except PointerIsIndexed as found:
+            known = Lessons(indexed={*known.indexed, found.pointer})
+            continue
         if walker.learnt == known:
             walker.trace.names = known.names
             return walker.trace
