@@ -12,7 +12,15 @@ from offlens.ir.text.debug import DebugInfo
 from offlens.ir.text.syntax import Module
 from offlens.measured.profile import Compilation
 
-_OPTIONS = ("-O0", "-g", "-Wno-everything", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-gno-key-instructions")
+_OPTIONS = (
+    "-O0",
+    "-g",
+    "-gcolumn-info",
+    "-Wno-everything",
+    "-U_FORTIFY_SOURCE",
+    "-fno-stack-protector",
+    "-gno-key-instructions",
+)
 _SERIAL_ALGORITHMS = "-D_GLIBCXX_USE_TBB_PAR_BACKEND=0"
 
 

@@ -44,14 +44,13 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
         yield back_end.build_advice(files, "-std=c++17" if needs_standard else "")
     if port.companions:
         yield f"{_names(port.companions, os.getcwd())} needs the -D and -I options of the C file beside it."
-    if port.scopes:
-        places = ", ".join(f"{os.path.basename(scope.file)}:{scope.line}" for scope in port.scopes)
-        pauses = [f"{os.path.basename(pause.file)}:{pause.line}" for pause in port.pauses]
-        if len(pauses) > _MOST_PLACES:
-            pauses[_MOST_PLACES:] = [f"and {len(pauses) - _MOST_PLACES} more places"]
-        back = f" It comes back for the host code at {', '.join(pauses)}." if pauses else ""
-        duty = f"New host code there must be marked as {os.path.basename(port.header)} says."
-        yield f"Data stays on the device from {places} on.{back} {duty}"
+    if port.groups:
+        updates = list(dict.fromkeys(f"{os.path.basename(update.file)}:{update.line}" for update in port.updates))
+        if len(updates) > _MOST_PLACES:
+            updates[_MOST_PLACES:] = [f"and {len(updates) - _MOST_PLACES} more places"]
+        back = f" The host's copy is updated at {', '.join(updates)}." if updates else ""
+        duty = f"New host code that touches it must be marked as {os.path.basename(port.header)} says."
+        yield f"Data stays on the device: {', '.join(port.groups)}.{back} {duty}"
 
 
 def _cmake(program: Program, projection: Projection, port: Port, back_end: BackEnd, lists: Path) -> str:
@@ -83,6 +82,7 @@ def warnings(projection: Projection, port: Port, back_end: BackEnd, device: Devi
         yield from (f"{loop.position}: {text}" for text in kernel.stated.warnings)
         if kernel.trace.has_double and device and not device["FP64_lanes"]:
             yield f"{loop.position}: The kernel computes in double, and {device.label} has no FP64. Use float."
+    yield from port.warnings
     for group in projection.reuse_groups:
         estimates = ((loop, results[loop].estimate) for loop in group.loops if loop in ported)
         gaining = [

@@ -17,8 +17,9 @@ class Port:
     header: str
     companions: Mapping[str, Site]  # with one of the loops that each serves
     device_files: tuple[str, ...]  # that hold a kernel, or a function which one calls
-    scopes: tuple[Node, ...]  # from which on data stays on the device
-    pauses: tuple[Node, ...]
+    groups: tuple[str, ...]  # the names of what is copied and stays on the device
+    updates: tuple[Node, ...]  # the host's statements that have marks for it
+    warnings: tuple[str, ...]  # of what could not stay
     kept: frozenset[int]  # loops
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.lowering import lowering
@@ -14,13 +15,13 @@ from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite import checking, outline, support
 from offlens.rewrite.edits import Edits
+from offlens.rewrite.memory.keeping import Keeping
 from offlens.rewrite.memory.placing import Placer
 from offlens.rewrite.memory.pointers import Object, Pointers
 from offlens.rewrite.memory.sharing import Sharing
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.printing.block import Block, Setting
-from offlens.rewrite.reuse.data_regions import DataRegions
 from offlens.rewrite.writing import Probe, Writer
 
 _WORTH_KEEPING = 0.9  # of a group's bytes, at most, that still cross
@@ -80,16 +81,19 @@ class Porter:
         planned, objects, settings = self._placed(reading, planned, keeps)
         kernels, firsts = [kernel for instances in planned for kernel in instances], [own[0] for own in planned]
         header = self._header([sources.program.loops[loop - 1].file for loop in loops])
-        grouped = self._gaining_from_reuse(kernels) if keeps and not objects else []
-        regions = DataRegions(sources, kernels, grouped, edits) if grouped else None
-        if regions:
-            settings = {kernel.stated.loop: regions.setting(kernel) for kernel in firsts}
+        moved = reading.sharing.moved_with(objects) if objects else frozenset()
+        gaining = self._gaining_from_reuse() if keeps else set()
+        keeping = Keeping(reading.pointers, [] if self.options.with_gaps else kernels, gaining, moved, edits)
+        for kernel in () if self.options.with_gaps else firsts:
+            placed = settings[kernel.stated.loop]
+            waits = placed.waits and keeping.needs_wait(kernel, moved)
+            settings[kernel.stated.loop] = replace(keeping.setting(kernel), waits_first=placed.waits_first, waits=waits)
         statements = [kernel.site.statement for kernel in kernels]
         writer = Writer(sources, edits, self.options, header, probe, statements)
         for instances in planned:
             writer.write(instances, settings[instances[0].stated.loop])
         allocating = reading.sharing.move(objects, edits) if objects else set()
-        for file in sorted(writer.including | allocating | (regions.files if regions else set())):
+        for file in sorted(writer.including | allocating | keeping.files):
             edits.include(file, header)
         if kernels and not os.path.exists(header):
             text = support.header_text(back_end.header_template(), _short_macros(kernels))
@@ -100,9 +104,10 @@ class Porter:
             header=header,
             companions=writer.companions,
             device_files=tuple(sorted(writer.device_files)),
-            scopes=tuple(statements[0] for statements in regions.scopes) if regions else (),
-            pauses=tuple(regions.pauses) if regions else (),
-            kept=frozenset(loop for loop, setting in settings.items() if setting.keeps or objects),
+            groups=tuple(keeping.names),
+            updates=tuple(keeping.updates),
+            warnings=tuple(keeping.warnings),
+            kept=frozenset(loop for loop, setting in settings.items() if setting.groups or objects),
         )
         if checks and not self.options.with_gaps:
             checking.check(sources, port, back_end)
@@ -131,16 +136,12 @@ class Porter:
             placed.append(own)
         return placed, objects, settings
 
-    def _gaining_from_reuse(self, kernels: Sequence[BoundKernel]) -> list[BoundKernel]:
-        counts = (result.counts for result in self._projection.loops if result.counts)
-        has_threads = any(own.teams or own.threads > 1 for own in counts)
-        if has_threads or self.options.with_gaps:  # marks in the host's code are not made for several threads at once
-            return []
+    def _gaining_from_reuse(self) -> set[int]:
         gaining = set[int]()
         for group in self._projection.reuse_groups:
             if group.fits_in_memory and group.bytes_with_reuse < _WORTH_KEEPING * group.bytes_without_reuse:
                 gaining.update(group.loops)
-        return [kernel for kernel in kernels if kernel.stated.loop in gaining]
+        return gaining
 
     def _plan_or_outline(self, reading: _Reading, loop: int, edits: Edits) -> list[BoundKernel]:
         try:

@@ -79,8 +79,11 @@ class Writer:
                     self.including |= marked
         else:
             names = self._sources.names(site.unit)
-            block = Block(kernel, self._back_end, names, setting)
-            lines = self._companion(kernel, block, names, setting, loop)
+            # The C file reads the arguments of the call, so the marks for what the host reads stand there.
+            block = Block(
+                kernel, self._back_end, names, setting if setting.waits_first else replace(setting, opening=())
+            )
+            lines = [*setting.opening, *self._companion(kernel, block, names, setting, loop)]
             may_decline, copies = True, block.copies
         if not may_decline and (unused := _unused(kernel, copies, self._ported)):
             lines.append(f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */")
@@ -113,9 +116,9 @@ class Writer:
         edits.append(path, laid_out(made.section(), "", indentation_step(site.statement)))
         self.companions[path] = site
         self._declare(site, path, laid_out(made.prototype(), "", indentation_step(site.statement)))
-        if setting.keeps or any("OFFLENS_" in line for line in made.call([], False)):
+        if setting.opening or setting.ahead_of_serial or any("OFFLENS_" in line for line in made.call([])):
             self.including.add(site.loop.file)
-        return made.call(loop, setting.keeps)
+        return made.call([*setting.ahead_of_serial, *loop])
 
     def _declare(self, site: Site, path: str, prototype: list[str]) -> None:
         """Adds it to the companion's header, which the C file includes."""

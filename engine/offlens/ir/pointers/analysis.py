@@ -122,7 +122,7 @@ class Analysis:
         for name, unit in self._linker.exported.items():
             function = unit.functions.get(name)
             is_inline = function is not None and "linkonce_odr" in function.flags
-            if name != "@main" and not is_inline and not name.startswith("@llvm."):
+            if name != "@main" and not is_inline and not name.startswith(("@llvm.", "@_ZT")):
                 self.graph.add(self.graph.escaped, [anywhere_in(self.object(self._linker.resolve(unit, name)))])
 
     def named(self, unit: Unit, name: str) -> Object:

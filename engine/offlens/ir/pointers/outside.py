@@ -86,8 +86,6 @@ _PATTERNS = (
     (r"_ZSt(?:ls|pl|4endl|5flush|16__ostream_insert|9use_facet|11_Hash_bytes)", Behaviour.OBJECT),
 )
 _SPELLINGS = re.compile(r"^__isoc(?:99|23)_|^__(?=\w+_chk$)|_chk$")
-# They start threads, or return twice: then code does not run in the order of the control flow.
-_SPAWNS = (*library.SPAWNS, "_ZN3tbb", "signal", "sigaction", "__sysv_signal", "timer_create")
 _JUMPS = re.compile(r"_*(?:sig)?(?:set|long)jmp|(?:get|set|swap|make)context")
 _STANDARD = re.compile(r"_ZN?K?S[tosida]|_ZT[VISTC]|__|llvm\.|pthread_|P?MPI_|ompi_|omp_|std(?:in|out|err)$|opt[a-z]+$")
 
@@ -109,12 +107,13 @@ def allocator(symbol: str) -> str:
     return {"_Znw": "new", "_Zna": "new[]"}.get(name[:4], name)
 
 
-def starts_thread(symbol: str) -> bool:
-    """Whether the program's functions may afterwards run at any time, as those of a thread or a signal do."""
-    return library.plain_name(symbol).startswith(_SPAWNS)
+def may_throw(symbol: str) -> bool:
+    name = library.plain_name(symbol)
+    return name.startswith(("_Z", "__cxa_")) and not name.startswith(("_ZNSt6chrono", "_ZNSaI", "_Zd"))
 
 
 def jumps(symbol: str) -> bool:
+    """Whether it is `setjmp`, `longjmp` or the like, with which code leaves the order of the control flow."""
     return bool(_JUMPS.match(library.plain_name(symbol)))
 
 

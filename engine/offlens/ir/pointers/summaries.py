@@ -92,6 +92,14 @@ class Summary:
         return [(index, event) for index, event in enumerate(self.events) if isinstance(event, Call)]
 
     @cached_property
+    def events_of(self) -> list[list[int]]:
+        """The numbers of each block's events."""
+        found: list[list[int]] = [[] for _ in self.function.blocks]
+        for index, event in enumerate(self.events):
+            found[event.block].append(index)
+        return found
+
+    @cached_property
     def successors(self) -> list[list[int]]:
         numbers = {block.name: number for number, block in enumerate(self.function.blocks)}
         return [[numbers[name] for name in block.terminator.targets] for block in self.function.blocks]
@@ -99,6 +107,11 @@ class Summary:
     @cached_property
     def _flow(self) -> Flow:
         return Flow(self.function)
+
+    def innermost_loop(self, block: int) -> set[int]:
+        """Returns the blocks of the innermost loop around a block. There are none if it is in no loop."""
+        loop = self._flow.loop_of.get(self.function.blocks[block])
+        return {number for number, own in enumerate(self.function.blocks) if own in loop.blocks} if loop else set()
 
     def in_same_loop(self, one: int, other: int) -> bool:
         """Whether two blocks have the same innermost loop, or none."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
 from offlens.kernel.kernel import Role
 from offlens.kernel.symbolic import values
@@ -23,8 +24,10 @@ _WAIT = "offlens::wait();"
 class Setting:
     """Of a loop whose data may stay on the device, or that is being verified."""
 
-    keeps: bool = False
-    reads_stale: bool = False  # the subscripts that the host goes through may be newer on the device
+    groups: Mapping[Cell, str] = field(default_factory=dict)  # of the arrays that stay on the device, as C names them
+    remembers: bool = False  # marks say when the subscripts that the host goes through may have changed
+    reads_stale: str = ""  # brings those subscripts up to date, if they may be newer on the device
+    ahead_of_serial: tuple[str, ...] = ()  # lets the host run the loop itself
     opening: tuple[str, ...] = ()  # brings up to date what the host reads for the kernel
     closing: tuple[str, ...] = ()  # runs after the kernel
     waits_first: bool = False  # the host reads shared memory for the launch, and an earlier kernel may still run
@@ -47,14 +50,14 @@ class Block:
             scalar.stated.is_live and scalar.stated.role in (Role.LAST, Role.INDUCTION) for scalar in kernel.scalars
         )
         guard = "offlens::has_device" if back_end.needs_cxx and kernel.site.cxx else ""
-        inspector = Inspector(kernel, names, setting.keeps, setting.reads_stale, guard)
+        inspector = Inspector(kernel, names, setting.remembers, setting.reads_stale, guard)
         has_checks = bool(kernel.requires or inspector.verdict or kernel.overlaps)
         is_body_enough = back_end.host_runs_kernels and not self._needs_loop and _takes_no_stale_copy(kernel)
         condition = ""
         if has_checks and is_body_enough:
             condition = names.fresh("is_parallel") if kernel.requires or kernel.overlaps else inspector.verdict
         is_cxx = kernel.site.cxx or back_end.needs_cxx
-        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.keeps, condition))
+        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.groups, condition))
         launch = printer.launch()
         self._launch = [*printer.after_checks, *launch, *setting.closing, *printer.after]
         gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
@@ -89,7 +92,7 @@ class Block:
     def _guarded_launch(self, loop: list[str]) -> list[str]:
         if self._is_bare and not self.may_decline:
             return self._launch
-        serial = ["offlens_release();", *loop] if self._setting.keeps else loop
+        serial = [*self._setting.ahead_of_serial, *loop]
         outer = [] if self._entered == TRUE else [self._entered.text]
         if self._needs_loop and self._checks:
             flag = self._names.fresh("on_device")

@@ -1,5 +1,7 @@
 """How each array gets to a kernel that is a lambda, and the tests of whether arrays overlap."""
 
+from collections.abc import Mapping
+
 from offlens.kernel.c.bound import BoundArray, BoundKernel
 from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Names
@@ -29,10 +31,12 @@ def in_rows(elements: str, lengths: list[str]) -> str:
 
 
 class Buffers:
-    def __init__(self, kernel: BoundKernel, names: Names, inspector: Inspector, condition: str) -> None:
+    def __init__(
+        self, kernel: BoundKernel, names: Names, inspector: Inspector, condition: str, groups: Mapping[Cell, str]
+    ) -> None:
         """`condition` is that of the launch, or nothing."""
         self._kernel, self._names, self._inspector, self._condition = kernel, names, inspector, condition
-        self._arrays = {array.cell: array for array in kernel.arrays}
+        self._arrays, self._groups = {array.cell: array for array in kernel.arrays}, groups
         self._buffers: dict[Cell, str] = {}
 
     def declare_arrays(self) -> list[str]:
@@ -61,7 +65,8 @@ class Buffers:
             used = end.operands[0] if is_conditional else values.binary(">", end, first)
             host = f"{used.text} ? {host} : nullptr"
         mode = f"overwrites({array.overwritten.text})" if array.overwritten else array.stated.direction.value
-        lines = wrapped(f"auto &&{name} = offlens::buffer(", [host, *extent, f"offlens::{mode}"], ");")
+        group = [self._groups[cell]] if cell in self._groups else []
+        lines = wrapped(f"auto &&{name} = offlens::buffer(", [host, *extent, f"offlens::{mode}", *group], ");")
         if array.returned and (written := bounds(array.returned)):
             lines.append(f"{name}.writes_only({written[0].text}, {written[1].text});")
         return lines

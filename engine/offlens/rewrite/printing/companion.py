@@ -126,9 +126,8 @@ class Companion:
         parameters = [declarator(parameter.type, parameter.name) for parameter in self._parameters]
         return wrapped(f"__attribute__((weak)) int {self._name}(", parameters or ["void"], ");")
 
-    def call(self, loop: list[str], keeps: bool) -> list[str]:
+    def call(self, serial: list[str]) -> list[str]:
         arguments = [parameter.argument for parameter in self._parameters]
-        serial = ["offlens_release();", *loop] if keeps else loop
         return [*wrapped(f"if (!{self._name} || !{self._name}(", arguments, ")) {"), *indented(serial), "}"]
 
     def section(self) -> list[str]:

@@ -17,7 +17,7 @@ from offlens.kernel.symbolic.values import FALSE, TRUE, ZERO, Value
 from offlens.rewrite.lines import braced, wrapped
 from offlens.rewrite.printing.bindings import stem
 
-_MOST_INPUTS = 32  # that a memo holds
+_MOST_INPUTS = 32  # that a memo holds, and as many results
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Inspector:
     """Its lines are C, so that they serve every back end."""
 
     def __init__(
-        self, kernel: BoundKernel, names: Names, remembers: bool, reads_stale: bool = False, guard: str = ""
+        self, kernel: BoundKernel, names: Names, remembers: bool, reads_stale: str = "", guard: str = ""
     ) -> None:
         """With `remembers`, subscripts are gone through again only when they may have changed.
 
@@ -72,8 +72,8 @@ class Inspector:
         }
         self.verdict = names.fresh("are_apart") if kernel.claimed or kernel.scanned_rows else ""
         work = [*self._widening(), *self._claiming(), *self._checking_rows()]
-        if reads_stale:
-            work.insert(0, "offlens_update_host();")
+        if reads_stale and work:
+            work.insert(0, reads_stale)
         work = braced(f"if ({guard})", work) if guard and work else work
         inputs = self._inputs() if remembers else None
         self.lines = self._remembered(work, inputs) if inputs else self._each_time(work)
@@ -87,14 +87,10 @@ class Inspector:
 
     def _remembered(self, work: list[str], inputs: list[str]) -> list[str]:
         memo, given = self._names.fresh("memo"), self._names.fresh("inputs")
-        ranges = list(self.ranges.values())
-        lines = wrapped("static __thread struct offlens_range ", ranges, ";") if ranges else []
-        if self.verdict:
-            lines.append(f"static __thread int {self.verdict};")
-        lines.append(f"static __thread struct offlens_memo {memo};")
-        lines += wrapped(f"const long {given}[] = {{", inputs, "};")
-        resets = [f"{name}.first = {name}.end = 0;" for name in ranges]
-        return [*lines, *braced(f"if (offlens_is_new(&{memo}, {given}, {len(inputs)}))", [*resets, *work])]
+        lines = [f"static __thread struct offlens_memo {memo};", *wrapped(f"const long {given}[] = {{", inputs, "};")]
+        lines += self._each_time(braced(f"if (offlens_is_new(&{memo}, {given}, {len(inputs)}))", work))
+        results = filter(None, (*self.ranges.values(), self.verdict))
+        return [*lines, *(f"OFFLENS_REMEMBER({memo}, {result});" for result in results)]
 
     def ends(self, cell: Cell) -> tuple[Value, Value]:
         extent = next(array.extent for array in self._kernel.arrays if array.cell == cell)
@@ -172,14 +168,16 @@ class Inspector:
         read = [part for part in (*inspectors.inputs(followed), *ends) if part.operator in ("name", "load")]
         if not followed or any(part.kind == "float" and part.place for part in read if part.operator == "name"):
             return None
-        arrays = (part.place.array for part in read if isinstance(part.place, Element))
-        texts = [f"(long)&{Element(cell, (ZERO,)).text}" for cell in arrays]
+        arrays = [part.place.array for part in read if isinstance(part.place, Element)]
+        arrays += (array.cell for array in self._kernel.arrays if array.cell in self._kernel.scanned_rows)
+        texts = [f"(long)&{Element(cell.top_table, (ZERO,)).text}" for cell in arrays]
+        texts += (f"(long)&{place.text}" for place in self._kernel.scanned_rows if place not in arrays)
         texts += [
             f"(long){part.text}"
             for part in read
             if part.operator == "name" and part.constant is None and part.kind != "float"
         ]
-        return list(dict.fromkeys(texts)) if len(set(texts)) <= _MOST_INPUTS else None
+        return list(dict.fromkeys(texts)) if max(len(set(texts)), len(self.ranges) + 1) <= _MOST_INPUTS else None
 
 
 def inspected(kernel: BoundKernel) -> list[Access]:

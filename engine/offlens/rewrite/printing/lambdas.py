@@ -28,7 +28,7 @@ class LambdaPrinter(Printer):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._condition = task.condition
-        self._buffers = Buffers(self.kernel, self.names, self.inspector, task.condition)
+        self._buffers = Buffers(self.kernel, self.names, self.inspector, task.condition, task.groups)
         self._captures: list[str] = []
         self._reductions: dict[str, str] = {}  # by the lambda's parameter for each
 

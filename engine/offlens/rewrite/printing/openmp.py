@@ -41,9 +41,12 @@ class OpenMpPrinter(Printer):
             clauses += (f"{kind}: {group})" for group in _grouped(items))
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
         kept = []
-        for array in self.kernel.arrays if self.keeps else ():
+        for array in (array for array in self.kernel.arrays if array.cell in self.groups):
             is_read = array.stated.direction is not Direction.OUT
-            kept.append(f"offlens_keep({self._span(array.cell)}, {int(is_read)});")
+            kept.append(f"offlens_keep({self._span(array.cell)}, {int(is_read)}, {self.groups[array.cell]});")
+        if kept:
+            kept.insert(0, "offlens_lock();")
+            self.after.append("offlens_unlock();")
         return [*self.aliases, *kept, directive[0].rstrip(), *directive[1:], *nest]
 
     def _head(self, dimension: int) -> str:
@@ -166,7 +169,7 @@ class OpenMpPrinter(Printer):
         self.aliases.append(f"{update.target.type.name} {own} = {int(update.operator == '*')};")
         self._add(f"reduction({update.operator}", own)
         self.epilogue.append(combined(own, update.operator, name))
-        if not self.keeps:
+        if reduction.element.array not in self.groups:
             self.after.append(combined(element, update.operator, own))
             return
         place = self.names.fresh(f"{name}_place")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -41,7 +42,7 @@ class Task:
     names: Names
     is_cxx: bool  # the kernel's language, which need not be the loop's
     inspector: Inspector
-    keeps: bool  # data stays on the device
+    groups: Mapping[Cell, str]  # of the arrays that stay on the device
     condition: str = ""  # the variable that says whether the device may run it, if the host runs it otherwise
 
 
@@ -53,7 +54,7 @@ class Printer(ABC):
 
     def __init__(self, task: Task) -> None:
         self.kernel, self.trace, self.site = task.kernel, task.kernel.trace, task.kernel.site
-        self.names, self.is_cxx, self.inspector, self.keeps = task.names, task.is_cxx, task.inspector, task.keeps
+        self.names, self.is_cxx, self.inspector, self.groups = task.names, task.is_cxx, task.inspector, task.groups
         self.algebra, self.excerpts = Algebra(), excerpts.Excerpts(for_kernel=True)
         self.copies = Copies(self.kernel, self.excerpts, self.is_cxx)
         self.bindings = Bindings(self.kernel, self.names, self.is_cxx, self.copies, self)

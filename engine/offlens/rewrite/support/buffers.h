@@ -70,10 +70,11 @@ constexpr Mode in{true, false, 0}, out{false, true, 0}, inout{true, true, 0};
 // The kernel writes so many different numbers, and reads none before. If that is all of them, none is copied in.
 constexpr Mode overwrites(long numbers) { return {true, true, numbers}; }
 
-// Copies in when a kernel first asks for it, and back when it goes out of scope.
+// Copies in when a kernel first asks for it, and back when it goes out of scope. With a group, it stays there.
 class Transfer {
 public:
-  Transfer(Span span, bool is_read) : touched(span), written(span.bytes), is_read(is_read), previous(newest()) {
+  Transfer(Span span, bool is_read, const char *group)
+      : touched(span), written(span.bytes), is_read(is_read), group(group), previous(newest()) {
     newest() = this;
   }
   Transfer(const Transfer &) = delete;
@@ -88,7 +89,8 @@ public:
     if (is_in_place) wait();
     if (block && !is_kept && touched.bytes.writes && written.begin != written.end) driver()->copy(block, written, 0);
     if (block == &own) driver()->release(&own);
-    block = nullptr, is_in_place = false;
+    if (is_locking) offlens_unlock();
+    block = nullptr, is_in_place = is_locking = false;
   }
 
 protected:
@@ -108,8 +110,9 @@ protected:
 private:
   void acquire() {
     // Holding one span may move another that overlaps it, so all are held before any address is given out.
-    for (Transfer *live = newest(); live; live = live->previous) offlens_hold(live->touched.bytes, live->is_read, driver());
-    if ((is_kept = (block = offlens_find(touched.bytes, driver())) != nullptr)) {
+    if (group) offlens_lock(), is_locking = true;
+    for (Transfer *live = newest(); live; live = live->previous) live->hold();
+    if ((is_kept = group && (block = offlens_find(touched.bytes, driver())) != nullptr)) {
       if (touched.bytes.writes) block->newer = offlens_hull(block->newer, written);
       return;
     }
@@ -130,11 +133,18 @@ private:
     }
     block = owner->block;
   }
+  void hold() const {
+    bool is_needed = is_read; // another name of the same array may read it
+    for (const Transfer *live = newest(); live; live = live->previous)
+      is_needed |= live != this && offlens_meet(live->touched.bytes, touched.bytes);
+    offlens_hold(touched.bytes, is_needed, group, driver());
+  }
   static Transfer *&newest() {
     static thread_local Transfer *transfer = nullptr;
     return transfer;
   }
-  bool is_read, is_kept = false, is_in_place = false;
+  bool is_read, is_kept = false, is_in_place = false, is_locking = false;
+  const char *group;
   offlens_block own{}, *block = nullptr;
   Transfer *previous;
 };
@@ -142,9 +152,10 @@ private:
 // The elements of an array from `first` up to `end`. The kernel's pointer takes the same subscripts as the host's.
 template <class Pointer> class Buffer : public Transfer {
 public:
-  Buffer(Pointer host, long first, long end, Mode mode)
+  Buffer(Pointer host, long first, long end, Mode mode, const char *group = nullptr)
       : Transfer(span_of(host, first, end, mode.writes),
-                 mode.reads && address(host, end) != shifted(address(host, first), mode.stores * number_bytes(host))),
+                 mode.reads && address(host, end) != shifted(address(host, first), mode.stores * number_bytes(host)),
+                 group),
         host(host) {}
 
   void writes_only(long first, long end) { written = span_of(host, first, end, true).bytes; }
@@ -155,11 +166,13 @@ private:
   Pointer host;
 };
 
-template <class Pointer> Buffer<Pointer> buffer(Pointer host, long first, long end, Mode mode) {
-  return {host, first, end, mode};
+template <class Pointer>
+Buffer<Pointer> buffer(Pointer host, long first, long end, Mode mode, const char *group = nullptr) {
+  return {host, first, end, mode, group};
 }
-template <class Pointer> Buffer<Pointer> buffer(Pointer host, offlens_range range, Mode mode) {
-  return {host, range.first, range.end, mode};
+template <class Pointer>
+Buffer<Pointer> buffer(Pointer host, offlens_range range, Mode mode, const char *group = nullptr) {
+  return {host, range.first, range.end, mode, group};
 }
 
 // The variable of a reduction, on the device.

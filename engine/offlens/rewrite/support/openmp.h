@@ -8,7 +8,7 @@
 @views.h
 
 /* Whether the spans can be mapped together: those that meet must be the same, and only read. */
-static inline int offlens_disjoint(const struct offlens_span *spans, long count) {
+static __inline__ int offlens_disjoint(const struct offlens_span *spans, long count) {
   const struct offlens_span *one, *other;
   for (one = spans; one < spans + count; ++one)
     for (other = spans; other < one; ++other)
@@ -18,7 +18,7 @@ static inline int offlens_disjoint(const struct offlens_span *spans, long count)
 }
 
 #ifdef _OPENMP
-static inline void offlens_enter(struct offlens_block *block) {
+static __inline__ void offlens_enter(struct offlens_block *block) {
   block->device = (char *)block->span.begin;
   {
     char *const bytes = block->device;
@@ -27,7 +27,7 @@ static inline void offlens_enter(struct offlens_block *block) {
   }
 }
 
-static inline void offlens_update(const struct offlens_block *block, struct offlens_span span, int to_device) {
+static __inline__ void offlens_update(const struct offlens_block *block, struct offlens_span span, int to_device) {
   char *const bytes = (char *)span.begin;
   (void)block, (void)bytes;
   if (to_device) {
@@ -37,7 +37,7 @@ static inline void offlens_update(const struct offlens_block *block, struct offl
   }
 }
 
-static inline void offlens_leave(const struct offlens_block *block) {
+static __inline__ void offlens_leave(const struct offlens_block *block) {
   char *const bytes = block->device;
 #pragma omp target exit data map(release : bytes[0 : block->span.end - block->span.begin])
   (void)bytes;
@@ -52,14 +52,16 @@ __attribute__((weak)) struct offlens_driver offlens_openmp = {offlens_enter, off
 #endif
 
 /* A span that is kept is already on the device when a `map` clause names it, so the clause copies nothing. */
-static inline void offlens_keep(struct offlens_span span, int is_read) {
+static __inline__ void offlens_keep(struct offlens_span span, int is_read, const char *group) {
   struct offlens_block *block;
-  offlens_hold(span, is_read, &offlens_openmp);
+  offlens_hold(span, is_read, group, &offlens_openmp);
   if (span.writes && (block = offlens_find(span, &offlens_openmp)) != NULL)
     block->newer = offlens_hull(block->newer, span);
 }
 #else
-static inline void offlens_keep(struct offlens_span span, int is_read) { (void)span, (void)is_read; }
+static __inline__ void offlens_keep(struct offlens_span span, int is_read, const char *group) {
+  (void)span, (void)is_read, (void)group;
+}
 #endif
 @show
 #endif

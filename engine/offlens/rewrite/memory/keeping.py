@@ -1,0 +1,304 @@
+"""Decides which copied arrays stay on the device for the whole run, and marks the host code that touches them.
+
+The same marks say when the subscripts that the host has scanned for a kernel may have changed.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from offlens.common.places import Place
+from offlens.ir.pointers.analysis import Instance
+from offlens.ir.pointers.host import Happenings, Host, Stretch, union
+from offlens.ir.pointers.objects import ANYTHING, Effect, Kind, Object, Target
+from offlens.ir.pointers.waiting import Waiting
+from offlens.kernel.c import inspectors
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.pragmas import directive_above
+from offlens.kernel.c.syntax import Node
+from offlens.rewrite.edits import Edits
+from offlens.rewrite.memory import statements
+from offlens.rewrite.memory.groups import ANY_EFFECT, Bits, Group, grouped, is_unknown
+from offlens.rewrite.memory.mark_text import SUBSCRIPTS_MAY_CHANGE, MarkWriter, whole_marks
+from offlens.rewrite.memory.marks import Mark, Marker
+from offlens.rewrite.memory.pointers import Pointers, may_meet
+from offlens.rewrite.printing.block import Setting
+
+# Under these directives, code does not run when its turn comes in the text.
+_DEFERRED = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(task|taskloop|section|target.*nowait)\b", re.MULTILINE)
+
+
+class Keeping:
+    def __init__(
+        self,
+        pointers: Pointers,
+        kernels: Sequence[BoundKernel],
+        gaining: Collection[int],
+        shared: Collection[Object],
+        edits: Edits,
+    ) -> None:
+        """`gaining` are the loops whose arrays gain from staying. `shared` are the objects in shared memory."""
+        self._pointers, self._kernels = pointers, kernels
+        self._loops: dict[Stretch, list[BoundKernel]] = defaultdict(list)  # with their instantiations
+        for kernel in kernels:
+            self._loops[_stretch(kernel)].append(kernel)
+        self.warnings: list[str] = []
+        self.files: set[str] = set()  # that need the header
+        self.updates: list[Node] = []  # the statements that have marks
+        self._waits: dict[frozenset[Object], Waiting] = {}
+        self._lost = 0  # the bits of the groups that cannot be marked
+        self._scans = {loop: group for loop, own in self._loops.items() if (group := self._scanned(own))}
+        kept = grouped(pointers, kernels, gaining, shared) if gaining else []
+        self._bits = Bits(kept, list(self._scans.values()))
+        if kept or self._scans:
+            self._mark(edits)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the groups that stay on the device."""
+        return [group.name for group in self._bits.kept if not self._bits.of([group]) & self._lost]
+
+    @cached_property
+    def _host(self) -> Host:
+        return Host(self._pointers.analysis, list(self._loops))
+
+    def _scanned(self, instances: Sequence[BoundKernel]) -> Group | None:
+        """Returns the memory that the host reads when it goes through a loop's subscripts, if that is known."""
+        group = Group("")
+        for cell in (cell for kernel in instances for cell in _scanned_arrays(kernel)):
+            group.add_array(self._pointers, cell)
+        scans = any(kernel.scanned for kernel in instances)
+        return group if scans and not is_unknown(group.parts) else None
+
+    def _mark(self, edits: Edits) -> None:
+        host, bits = self._host, self._bits
+        launched = [self._launched(loop) for loop in self._loops]
+
+        def launches(instance: Instance, index: int) -> int:
+            number = host.ported(instance.summary).get(index)
+            return 0 if number is None else launched[number]
+
+        happenings = Happenings(host, launches)
+        self._marker = Marker(self._pointers, host, bits, happenings, not self._has_threads(happenings))
+        plan = self._marker.plan()
+        for mask, place in plan.failures:
+            self._lose(mask, place, "no update of the host's copy can stand between a kernel and this access")
+        self._check_order()
+        guards = [guard for group in bits.kept for guard in self._ends(group)]
+        for group, variable in guards:
+            if variable.parent and not bits.of([group]) & self._lost:
+                ending = "FORGET" if variable.type.scalar.is_plain else "HAND_BACK"
+                edits.after(variable.parent, [f"OFFLENS_{ending}_AT_END_OF({variable.name});"])
+                self.files.add(variable.file)
+        positions = defaultdict(set)
+        for place in self._marker.launch_places():
+            positions[place.file].add((place.line, place.column))
+        marks = (Mark(mark.spot, mark.mask & ~self._lost, mark.element) for mark in plan.marks)
+        self.updates = [spot.statement for spot in MarkWriter(bits, positions, edits).write(marks)]
+        self.files.update(statement.file for statement in self.updates)
+
+    def _launched(self, loop: Stretch) -> int:
+        """Returns the kinds of access that need a mark once this loop has run. It is never none."""
+        bits, mask = self._bits, 1 << 3 * (len(self._bits.kept) + len(self._bits.scanned))
+        for array in (array for kernel in self._loops[loop] for array in kernel.arrays):
+            if group := self._group(array.cell):
+                mask |= bits.of([group], ANY_EFFECT if array.is_written else Effect.WRITES | Effect.RELEASES)
+        return mask | (bits.of([self._scans[loop]], Effect.WRITES) if loop in self._scans else 0)
+
+    def _group(self, cell: Cell) -> Group | None:
+        objects = self._pointers.storage(cell) if self._bits.kept else frozenset()
+        found = next((group for group in self._bits.kept if objects <= group.parts.keys()), None)
+        return None if found is None or self._bits.of([found]) & self._lost else found
+
+    def _lose(self, mask: int, place: Place, reason: str) -> None:
+        for group in self._bits.groups(mask & ~self._lost):
+            self._lost |= self._bits.of([group])
+            position = f"{os.path.basename(place.file)}:{place.line}"
+            if group in self._bits.kept:
+                self.warnings.append(f"{position}: `{group.name}` is copied around each kernel, because {reason}.")
+            else:
+                self.warnings.append(f"{position}: The host scans subscripts ahead of each launch, because {reason}.")
+
+    def _check_order(self) -> None:
+        """Gives up all groups if OpenMP's tasks run code out of order, or if the IR does not show a ported loop."""
+        everything = self._bits.of([*self._bits.kept, *self._bits.scanned])
+        sources = self._pointers.sources
+        for file in {file for unit in sources.program.units if "-fopenmp" in unit.flags for file in unit.reads}:
+            text = sources.texts.get(file) or Path(file).read_bytes()
+            if found := _DEFERRED.search(text):
+                place = Place(file, text.count(b"\n", 0, found.start()) + 1, 1, "")
+                self._lose(everything, place, "this directive lets code run at another time")
+        for number, loop in enumerate(self._loops):
+            if number not in self._host.loop_events:
+                own = self._bits.of(self._bits.groups(self._launched(loop))) | self._bits.scans
+                self._lose(own, Place(loop.file, *loop.start, ""), "no call that leads to this loop was found")
+
+    def _has_threads(self, launches: Happenings) -> bool:
+        """Whether one thread may launch a kernel while another is between a mark and its access."""
+        if self._host.is_concurrent:
+            return True
+        compilations = {unit: compilation for compilation, unit in self._pointers.units.items()}
+        for instance, events in launches.events.items():
+            compilation = compilations[instance.summary.unit]
+            if "-fopenmp" not in compilation.flags or not instance.summary.is_user:
+                continue
+            for place in {instance.place(index) for index in events}:
+                around = statements.statements_at(self._pointers.sources.unit(compilation), place)
+                hosting = (
+                    node for node in around if not any(kernel.site.statement.holds(node) for kernel in self._kernels)
+                )
+                if any("parallel" in directive_above(node) for node in hosting):
+                    return True
+        return False
+
+    def _ends(self, group: Group) -> Iterator[tuple[Group, Node]]:
+        """Yields the local variables in a group, whose blocks must end with them. Gives it up where one cannot."""
+        for object in group.parts:
+            if object.kind is not Kind.STACK and not object.is_per_thread:
+                continue
+            if variable := self._marker.local_variable(object):
+                yield group, variable
+            else:
+                file, line, _ = object.declaration or (*self._first_use(group), "")
+                reason = "the end of this array's life cannot be marked"
+                self._lose(self._bits.of([group]), Place(file, line, 1, ""), reason)
+
+    def _first_use(self, group: Group) -> tuple[str, int]:
+        using = (
+            k for k in self._kernels if any(self._pointers.storage(a.cell) <= group.parts.keys() for a in k.arrays)
+        )
+        statement = next(using).site.statement
+        return statement.file, statement.line
+
+    def setting(self, kernel: BoundKernel) -> Setting:
+        """Returns what the code around a kernel must do. It is the same for all instantiations of a template."""
+        loop, bits = _stretch(kernel), self._bits
+        if not self.names and not bits.scans & ~self._lost:
+            return Setting()
+        instances = self._loops[loop]
+        arrays = [array for own in instances for array in own.arrays]
+        groups = {array.cell: group for array in arrays if (group := self._group(array.cell))}
+        # An array without a group may be the same memory as one with it. Neither then stays after this kernel.
+        unknown = (self._pointers.elements(array.cell) for array in arrays if array.cell not in groups)
+        doubtful = union(self._reached(targets, True) for targets in unknown)
+        groups = {cell: group for cell, group in groups.items() if not bits.of([group]) & doubtful}
+        used, changed = 0, 0
+        for array in arrays:
+            used |= self._reached(self._pointers.elements(array.cell), array.is_written)
+        written = [scalar.cell for own in instances for scalar in own.scalars]
+        for cell in (*written, *(cell for own in instances for cell in own.local_arrays)):
+            changed |= self._reached(self._pointers.addresses(cell), True, cell.type.size_bytes)
+        scanned = union(self._reached(self._pointers.elements(cell), False) for cell in _scanned_arrays(kernel))
+        opening = self._opening(kernel, loop, groups)
+        return Setting(
+            groups={cell: f'"{group.name}"' for cell, group in groups.items()},
+            remembers=loop in self._scans and not bits.of([self._scans[loop]]) & self._lost,
+            reads_stale=" ".join(whole_marks(bits, scanned & bits.reads & self._dirty)),
+            opening=tuple(opening),
+            closing=(SUBSCRIPTS_MAY_CHANGE,)
+            if (used | changed) & bits.scans & ~bits.of(bits.scanned, Effect.READS)
+            else (),
+            ahead_of_serial=tuple(whole_marks(bits, (used | changed) & ~bits.of(bits.scanned, Effect.READS))),
+        )
+
+    @cached_property
+    def _dirty(self) -> int:
+        """The groups that some kernel writes."""
+        arrays = (array for kernel in self._kernels for array in kernel.arrays if array.is_written)
+        return self._bits.of(filter(None, (self._group(array.cell) for array in arrays)))
+
+    def _reached(self, targets: Collection[Target], writes: bool, size_bytes: int = 0) -> int:
+        bits, effect = self._bits, Effect.WRITES if writes else Effect.READS
+        if any(target.object is ANYTHING for target in targets):
+            return bits.of([*bits.kept, *bits.scanned], effect) & ~self._lost
+        return bits.touched(targets, effect, max(size_bytes, 0)) & ~self._lost
+
+    def _opening(self, kernel: BoundKernel, loop: Stretch, groups: Mapping[Cell, Group]) -> list[str]:
+        """Returns the marks for what the host reads and writes for a kernel."""
+        bits, lines, named = self._bits, [], self._bits.of(groups.values())
+        for place in _read_by_host(kernel):
+            writes = place in (*(scalar.cell for scalar in kernel.scalars), *kernel.local_arrays)
+            if isinstance(place, Element):
+                mask = self._reached(self._pointers.elements(place.array), False) & ~bits.scans
+            else:
+                mask = self._reached(self._pointers.addresses(place), writes, place.type.size_bytes) & ~bits.scans
+            if mask and place.text and writes:
+                lines.append(f"offlens_hand_back(OFFLENS_VARIABLE({place.text}, 1));")
+            elif mask & self._dirty and place.text:
+                lines.append(f"OFFLENS_HOST_READS({place.text});")
+            named |= bits.of(bits.groups(mask)) if place.text else 0
+        # What the IR shows the loop to touch besides, and what its arrays without a group may be.
+        number = list(self._loops).index(loop)
+        events = [*self._host.loop_events.get(number, ())]
+        events += [
+            (callee, index)
+            for callee in self._host.called_by_loop(number)
+            for index in range(len(callee.summary.events))
+        ]
+        besides = union(self._marker.touched(instance, index) for instance, index in events) & ~named
+        for array in (array for array in kernel.arrays if array.cell not in groups):
+            besides |= self._reached(self._pointers.elements(array.cell), array.is_written)
+        needed = besides & ~bits.scans & ~self._lost & (self._dirty | ~bits.reads)
+        return [*whole_marks(bits, needed), *dict.fromkeys(lines)]
+
+    def needs_wait(self, kernel: BoundKernel, shared_objects: Collection[Object]) -> bool:
+        """Whether the host may touch or free one of the objects, or the program end, before the next ported loop.
+
+        Only loops with arrays in shared memory count, since the same question is asked of each of them.
+        """
+        objects = frozenset(shared_objects)
+        if objects not in self._waits:
+            graph = self._pointers.analysis.graph
+
+            def touches(instance: Instance, index: int) -> bool:
+                targets = (target for touch in instance.touches(index) for target in graph.targets(touch.node))
+                return may_meet({target.object for target in targets}, objects)
+
+            first_kernels = (instances[0] for instances in self._loops.values())
+            sharing = {at for at, own in enumerate(first_kernels) if any(array.is_shared for array in own.arrays)}
+            self._waits[objects] = Waiting(self._host, touches, sharing)
+        return self._waits[objects].is_needed_after(list(self._loops).index(_stretch(kernel)))
+
+
+def _stretch(kernel: BoundKernel) -> Stretch:
+    node = kernel.site.statement
+    start, end = (statements.position_of(node.unit, node.file, offset) for offset in (node.start, node.end))
+    return Stretch(node.file, start, end)
+
+
+def _scanned_arrays(kernel: BoundKernel) -> list[Cell]:
+    """Returns the arrays that the host reads in a scan, with the tables that lead to them."""
+    limits = (
+        value
+        for array in kernel.arrays
+        for interval in (array.extent.intervals if kernel.scanned else ())
+        for limit in (interval.first, interval.end, interval.condition)
+        for value in limit.walk()
+    )
+    places = (value.place for value in (*inspectors.inputs(kernel.scanned), *limits))
+    cells = [place.array for place in places if isinstance(place, Element)]
+    cells += (rows.table for rows in kernel.scanned_rows if isinstance(rows, Cell) and rows.table)
+    for cell in cells:
+        cells += [cell.table] if cell.table else []
+    return list(dict.fromkeys(cells))
+
+
+def _read_by_host(kernel: BoundKernel) -> list[Cell | Element]:
+    """Returns the variables, and the single elements, that the host reads for a launch. Subscripts come first."""
+    extents = (extent for array in kernel.arrays for extent in (array.extent, array.returned) if extent)
+    limits = [
+        limit for extent in extents for part in extent.intervals for limit in (part.first, part.end, part.condition)
+    ]
+    firsts = [dimension.counter.first for dimension in kernel.trace.dimensions]
+    values = (*kernel.counts, *limits, *firsts, *kernel.trace.at_start.values(), *kernel.requires)
+    places = [part.place for value in values for part in value.walk() if not part.varies]
+    variables = [use.cell for use in kernel.trace.uses if not use.cell.is_pointer]
+    on_device = {array.cell for array in kernel.arrays}
+    variables += (cell.value_holder or cell for cell in kernel.trace.arrays if cell not in on_device)  # passed by value
+    return list(dict.fromkeys([*variables, *(place for place in reversed(places) if isinstance(place, Element))]))

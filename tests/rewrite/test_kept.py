@@ -1,0 +1,164 @@
+"""Data that stays on the device: the marks that it gets, and what then crosses."""
+
+import subprocess
+
+import pytest
+
+from offlens.kernel.kernel import Memory
+from offlens.rewrite import support
+from rewrite.porting import HERE
+from rewrite.unprofiled import Unprofiled
+
+
+def run_both(folder, name, *arguments, flags=()):
+    program = Unprofiled(folder, (HERE / "kept" / name).read_text(), name, flags=flags)
+    program.build_original()
+    program.build_port()
+    assert program.output("ported", *arguments) == program.output("original", *arguments)
+    assert program.port.groups and not program.port.warnings
+    return program
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "right"), [("swap.cpp", b"47.182576\n"), ("snapshot.cpp", b"saved 46.955179 ")], ids=["swap", "snapshot"]
+)
+def test_a_copy_of_a_struct_gets_the_kernels_results(tmp_path, name, right):
+    assert run_both(tmp_path, name, 64).output("ported", 64)[1].startswith(right)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "flags"), [("timer.cpp", ()), ("threads.cpp", ("-fopenmp",))])
+def test_timers_and_directives_do_not_cost_the_residency(tmp_path, name, flags):
+    tallies, array_bytes = run_both(tmp_path, name, flags=flags).tallies, 4 * 1024
+    assert tallies.launches == 600 and tallies.to_device_bytes + tallies.from_device_bytes < 6 * array_bytes
+
+
+@pytest.mark.slow
+def test_single_elements_cross_alone_and_subscripts_are_scanned_once(tmp_path):
+    program = Unprofiled(tmp_path, (HERE / "kept" / "elements.c").read_text(), "elements.c")
+    (companion,) = program.port.companions
+    noting = '(offlens_is_new(__VA_ARGS__) && fputs("scan ", stderr))'
+    include = '#include "offlens_sycl.h"\n'
+    text = (tmp_path / companion).read_text()
+    (tmp_path / companion).write_text(text.replace(include, f"{include}#define offlens_is_new(...) {noting}\n"))
+    program.build_original()
+    program.build_port()
+    assert program.output("ported") == program.output("original")
+    assert program.call("./ported").stderr == b"scan scan "  # at the start, and after the change
+    assert program.tallies.to_device_bytes < 2 * 8000 and program.tallies.from_device_bytes < 5 * 8000
+
+
+KERNEL = "static void step(double *a) { for (int i = 0; i < 99; i++) a[i] *= 2; } // port\n"
+
+
+def port_of(folder, code, memory=Memory.COPIES, flags=()):
+    return Unprofiled(folder, f"#include <stdio.h>\n#include <stdlib.h>\n{KERNEL}{code}", memory=memory, flags=flags)
+
+
+def marked_lines(program):
+    return [line.strip() for line in program.text.split("int main")[1].splitlines() if "offlens_" in line.lower()]
+
+
+def test_only_accesses_that_follow_a_kernel_are_marked(tmp_path):
+    code = """int main() {
+      double *a = (double *)calloc(99, 8), other[99];
+      for (int i = 0; i < 99; i++) a[i] = other[i] = i;
+      for (int t = 0; t < 9; t++) step(a);
+      fwrite(other, 8, 99, stdout);
+      fwrite(a, 8, 99, stdout);
+      printf("%g", a[0]);
+      free(a);
+    }"""
+    assert marked_lines(port_of(tmp_path, code)) == ['offlens_host_reads("a");']
+
+
+def test_an_array_that_is_freed_is_not_copied_back(tmp_path):
+    code = """int main() {
+      for (int t = 0; t < 9; t++) {
+        double *a = new double[99]();
+        step(a);
+        delete[] a;
+      }
+    }"""
+    assert marked_lines(port_of(tmp_path, code))[-1] == 'OFFLENS_HOST_FREES(a, "a");'
+
+
+def test_a_mark_stands_above_the_directives_of_its_statement(tmp_path):
+    code = """double a[99];
+    int main() {
+      step(a);
+#ifdef _OPENMP
+#pragma omp parallel for
+#endif
+      for (int i = 0; i < 99; i++) a[i] = 1;
+    }"""
+    assert 'offlens_host_writes("a");\n#ifdef _OPENMP\n' in port_of(tmp_path, code, flags=("-fopenmp",)).text
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "double a[99]; int main() { return step(a), a[0]; }",
+        "double a[99];\n#define BOTH do { step(a); a[1]++; } while (0)\nint main() { BOTH; }",
+        "double a[99]; static void both() { step(a); } void elsewhere(void (*)()); int main() { elsewhere(both); }",
+        "int main(int n, char **) { if (n) goto end; double a[99]; step(a); end: return 0; }",
+    ],
+    ids=["one expression", "macro", "unknown code", "jump past a stack array"],
+)
+def test_a_group_that_cannot_be_marked_is_not_kept(tmp_path, code):
+    program = port_of(tmp_path, code)
+    (warning,) = program.port.warnings
+    assert warning.startswith(f"main.cpp:{4 + code.count(chr(10))}: `a` is copied around each kernel")
+    assert not program.port.groups and '"a"' not in program.text
+
+
+@pytest.mark.parametrize(
+    ("between", "waits"),
+    [
+        ("", False),
+        ('printf("%d", t);', False),
+        ("if (t == 5) show(a);", True),
+        ("if (t == 5) exit(1);", True),
+        ("if (t == 5) break;", True),
+        ("try { check(t); } catch (int) { a[0] = 1; }", True),
+    ],
+)
+def test_a_kernel_is_waited_for_only_if_the_host_may_need_it(tmp_path, between, waits):
+    code = f"""void show(double *a) {{ printf("%g", a[1]); }}
+    void check(int t) {{ if (t == 7) throw t; }}
+    int main() {{
+      double *a = (double *)calloc(99, 8);
+      for (int t = 0; t < 9; t++) {{
+        step(a);
+        {between}
+        for (int i = 0; i < 99; i++) a[i] += 1; // port
+      }}
+    }}"""
+    first, second = port_of(tmp_path, code, Memory.SHARED).text.split("void show")
+    assert ("offlens::wait();" in first) is waits and "offlens::wait();" in second
+
+
+@pytest.mark.parametrize("language", ["c -std=c89", "c -std=c17", "c++ -std=c++98", "c++ -std=c++20"])
+def test_marks_compile_in_old_and_new_dialects(tmp_path, language):
+    uses = """int main(void) {
+      double a[9];
+      OFFLENS_FORGET_AT_END_OF(a);
+      OFFLENS_HOST_WRITES_AT_END_OF(a, "a");
+      OFFLENS_HOST_WRITES(a[1]);
+      a[1] = 0;
+      offlens_host_reads("a");
+      return (int)a[1];
+    }"""
+    (tmp_path / "main").write_text(support.header_text(support.template("host")) + uses)
+    command = ["g++", "-x", *language.split(), "-O2", "-Wall", "-Wextra", "-Werror", "main", "-o", "app"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "app"], check=True)
+
+
+@pytest.mark.slow
+def test_the_runtime_serves_several_threads(tmp_path):
+    (tmp_path / "host.h").write_text(support.header_text(support.template("host")))
+    command = ["gcc", "-O1", "-pthread", f"-I{tmp_path}", HERE / "kept" / "workers.c", "-o", tmp_path / "app"]
+    subprocess.run(command, check=True)
+    assert subprocess.run([tmp_path / "app"], capture_output=True, text=True, timeout=120).stdout == "0 wrong\n"
