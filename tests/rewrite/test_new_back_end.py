@@ -44,7 +44,8 @@ def test_the_command_line_ports_and_verifies_with_it(workspace):
     refused = workspace.offlens("--rewrite=toy", "--select=app.cpp:14", status=1)
     assert "Toy has no `std::complex` in kernels" in refused.stderr
     done = workspace.offlens("--rewrite=toy", "--select=app.cpp:10", "--verify", "--in-place")
-    assert "a toy" in done.stdout + done.stderr and "`c++ -D__TOYCC__`" in done.stdout + done.stderr
+    assert "a toy" in done.stdout + done.stderr
+    assert "-D__TOYCC__" in (workspace.folder / "offlens_toy.sh").read_text()
     assert "offlens::launch(" in (workspace.folder / "app.cpp").read_text()
     assert "toyMalloc" in (workspace.folder / "offlens_toy.h").read_text()
 

@@ -1,8 +1,8 @@
 """`--verify` with real compilers."""
 
 import json
+import re
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -21,8 +21,40 @@ PROGRAM = """
         for (int i = 0; i < n; ++i) a[i] = 1.0 / (i + 1);
         for (int i = 0; i < n; ++i) sum += a[i];
         printf("sum %.17g\\n", sum);
-        if (count > 2) printf("process %d\\n", getpid());
         fprintf(fopen("result.txt", "w"), "%.17g\\n", sum);
+    }
+"""
+# Only a port is compiled with -fopenmp. It is slower here, by enough to show in a timing of whole seconds.
+TIMED = """
+    #include <stdio.h>
+    #include <time.h>
+    #include <unistd.h>
+    #define IS_PORT (sizeof TEXT(_OPENMP) != sizeof "_OPENMP")
+    #define TEXT(macro) QUOTED(macro)
+    #define QUOTED(macro) #macro
+    double a[1000];
+    int main(void) { for (int i = 0; i < 1000; ++i) a[i] = 1.0 / (i + 1);
+        char name[32];
+        struct timespec start, end;
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        sleep(IS_PORT);
+        clock_gettime(CLOCK_MONOTONIC, &end);
+        printf("took %.0f s for %g\\n", end.tv_sec - start.tv_sec + 1e-9 * (end.tv_nsec - start.tv_nsec), a[9]);
+        sprintf(name, "run_%d.txt", getpid());
+        FILE *file = fopen(name, "w");
+        fprintf(file, "%g\\n", a[9]);
+        fclose(file);
+    }
+"""
+OVERLAPPING = """
+    #include <stdio.h>
+    void shift(double *to, const double *from) {
+        for (int i = 0; i < 999; ++i) to[i] = from[i] + i;
+    }
+    double a[1000], b[1000];
+    int main(int count, char **arguments) {
+        for (int call = 0; call < 10; ++call) shift(a + 1, call < *arguments[1] - '0' ? a : b);
+        printf("%g\\n", a[500]);
     }
 """
 VERIFY = ("--rewrite=openmp", "--select=sum.c:7,sum.c:8", "--verify")
@@ -52,11 +84,30 @@ def test_a_kernel_that_never_ran_is_not_verified(summing):
     assert "The kernel never ran" in summing.offlens(*VERIFY, "--", "./app", "0", status=1).stderr
 
 
-def test_the_users_command_filters_what_varies(summing):
-    noisy = ("--", "./app", "1000", "noisy")
-    assert "line 2 is" in summing.offlens(*VERIFY, *noisy, status=1).stderr
-    done = summing.offlens(*VERIFY, "--verify-command=grep -v process", "--format=json", *noisy)
+def test_the_users_command_takes_the_place_of_the_output(summing):
+    done = summing.offlens(*VERIFY, "--verify-command=grep -c sum", "--format=json")
     assert [loop["launches"] for loop in json.loads(done.stdout)["verification"]["loops"]] == [1, 1]
+    assert "exited with status 1" in summing.offlens(*VERIFY, "--verify-command=grep none", status=1).stderr
+
+
+def test_timings_dates_and_names_of_files_that_vary_are_set_aside(workspace):
+    workspace.analyse("timed.c", TIMED)
+    done = workspace.offlens("--rewrite=openmp", "--select=timed.c:9", "--verify", "--format=json")
+    set_aside = json.loads(done.stdout)["verification"]["set_aside"]
+    assert [line.split()[0] for line in set_aside] == ["took", "the"]
+
+
+def test_a_wrong_result_fails_among_what_varies(workspace):
+    workspace.analyse("timed.c", TIMED.replace("a[9]);\n        fclose", "a[9] + IS_PORT);\n        fclose"))
+    done = workspace.offlens("--rewrite=openmp", "--select=timed.c:9", "--verify", status=1)
+    assert re.search(r"In run_\d+.txt, line 1 is\s+1.1\s", done.stderr), done.stderr
+
+
+def test_a_kernel_that_mostly_falls_back_is_not_verified(workspace):
+    workspace.analyse("shift.c", OVERLAPPING, arguments=["0"])
+    verify = ("--rewrite=openmp", "--select=shift.c:3", "--verify", "--", "./app")
+    assert "10 of 10 calls" in workspace.offlens(*verify, "0").stderr
+    assert "Only 2 of 10 calls" in workspace.offlens(*verify, "8", status=1).stderr
 
 
 @needs_dpcpp
@@ -69,27 +120,4 @@ def test_ported_mandelbrot_writes_the_same_image(workspace):
     done = workspace.offlens(
         "--rewrite=sycl", "--select=mandelbrot.c:9", "--verify", check, "--", "mandelbrot.c", "new.pgm"
     )
-    assert "it wrote exactly" in done.stderr and len(image) > 2048 * 1024
-
-
-@pytest.mark.parametrize("back_end", ["openmp", pytest.param("sycl", marks=needs_dpcpp), "cuda"])
-def test_cmake_builds_the_port_with_the_lines_that_it_is_given(workspace, tool, back_end):
-    lists = "cmake_minimum_required(VERSION 3.20)\nproject(sum C)\nadd_executable(app sum.c)\n"
-    workspace.write("sum.c", PROGRAM)
-    workspace.write("CMakeLists.txt", lists)
-    configure = ["-S", workspace.folder, "-DCMAKE_BUILD_TYPE=RelWithDebInfo", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
-    tool("cmake", *configure, "-B", workspace.folder / "build")
-    tool("cmake", "--build", workspace.folder / "build")
-    workspace.offlens("--collect=offload", "--", "build/app", "1000")
-    done = workspace.offlens(f"--rewrite={back_end}", "--select=sum.c:7", "--in-place", "--format=json")
-    said, *lines = json.loads(done.stdout)["notes"][0].split("\n")
-    workspace.write("CMakeLists.txt", lists + "\n".join(lines))
-    options = [word.rstrip(".") for word in said.split() if word.startswith("-D")]
-    options += [f"-DCMAKE_BUILD_RPATH={Path(shutil.which('icpx')).parents[1] / 'lib'}"] if back_end == "sycl" else []
-    tool("cmake", *configure, "-B", workspace.folder / "ported", *options)
-    tool("cmake", "--build", workspace.folder / "ported")
-    if back_end != "cuda":
-        outputs = {
-            tool(str(workspace.folder / folder / "app"), "37", cwd=workspace.folder) for folder in ("build", "ported")
-        }
-        assert len(outputs) == 1
+    assert "1 of 1 calls ran the kernel" in done.stderr and len(image) > 2048 * 1024

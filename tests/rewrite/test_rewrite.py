@@ -145,7 +145,7 @@ def test_warnings_of_order_and_of_missing_fp64(workspace):
 
 def test_a_plain_port_warns_of_nothing_and_says_how_to_build(scale):
     done = scale.offlens("--rewrite=sycl", "--select=scale.cpp:8")
-    assert "warning" not in done.stderr and "icpx -fsycl" in done.stderr
+    assert "warning" not in done.stderr and "sh offlens_sycl.sh" in done.stderr
 
 
 def test_the_users_names_are_left_alone(workspace):

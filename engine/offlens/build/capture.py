@@ -58,7 +58,7 @@ def capturing(cache: Path) -> Iterator[dict[str, str]]:
                 "LD_PRELOAD": preload,
                 "OFFLENS_CAPTURE": folder,
                 "OFFLENS_DRIVERS": _DRIVERS,
-                "OFFLENS_VARIABLES": " ".join([*_SEARCH_PATHS, _NVCC_BEFORE, _NVCC_AFTER]),
+                "OFFLENS_VARIABLES": " ".join([*_SEARCH_PATHS, _NVCC_BEFORE, _NVCC_AFTER, "MAKEFLAGS"]),
                 "OFFLENS_INHERIT": "1",
             }
         finally:
@@ -93,6 +93,13 @@ class _Command:
             elif word.endswith(suffixes) or (has_language and os.path.isfile(self.path(word))):
                 found.append(word)
         return found
+
+    @property
+    def make_variables(self) -> tuple[str, ...]:
+        """The assignments that make passes on, as in `k -- CXX=g++ CXXFLAGS=-O2\\ -g`."""
+        assignments = f" {self.variables.get('MAKEFLAGS', '')}".partition(" -- ")[2]
+        words = re.findall(r"(?:\\.|\S)+", assignments)
+        return tuple(sorted(re.sub(r"\\(.)", r"\1", word).replace("$$", "$") for word in words))
 
     def search_options(self, names: Sequence[str]) -> list[str]:
         """Returns options for the folders in those variables. An empty part of one means the current folder."""
@@ -136,7 +143,8 @@ def _entries(newest_first: Sequence[_Command]) -> Iterator[Entry]:
                 yield _in_one_step(first_step, command, output)
         if "-c" not in command.words:
             arguments = (*command.words, *command.search_options(["LIBRARY_PATH"]))
-            yield Entry(command.directory, "", arguments, output=output or os.path.join(command.directory, "a.out"))
+            program = output or os.path.join(command.directory, "a.out")
+            yield Entry(command.directory, "", arguments, output=program, make_variables=command.make_variables)
 
 
 def _in_one_step(preprocessing: _Command, compiling: _Command, output: str) -> Entry:

@@ -125,10 +125,13 @@ class Compilations:
         """Returns a file's recorded command. Of several, the one that names this binary or ran in its folder."""
         target = _target(binary)
 
-        def fit(entry: Entry) -> tuple[bool, bool, bool]:
+        def fit(entry: Entry) -> tuple[bool, bool, bool, bool]:
             named = any(f"{target}.dir/" in word or f"{target}.p/" in word for word in entry.arguments)
             as_needed = ("-fPIC" in entry.arguments) == (not binary.interpreter)  # libtool compiles both ways
-            return os.path.realpath(entry.directory) == os.path.realpath(compiled.directory), named, as_needed
+            same_folder = os.path.realpath(entry.directory) == os.path.realpath(compiled.directory)
+            made = Path(entry.directory, flags.output_of(entry.arguments)).resolve()
+            is_beside = made.parent == Path(binary.path).parent  # a port has its objects and program in one folder
+            return same_folder, named, as_needed, is_beside
 
         return max((*self._entries[compiled.file], *self._entries[file]), key=fit, default=None)
 

@@ -22,6 +22,7 @@ class Entry:
     arguments: tuple[str, ...] = ()
     command: str = ""
     output: str = ""
+    make_variables: tuple[str, ...] = ()  # of a captured link: what the command line of its make assigned
 
 
 def read_database(path: Path) -> list[Entry]:

@@ -46,6 +46,11 @@ def run_tool(command: Sequence[str | Path], directory: str | None = None) -> str
     return done.stderr
 
 
+def output_of_tool(command: Sequence[str | Path]) -> str:
+    """Returns what the tool wrote to standard output, which is nothing if it failed."""
+    return os.fsdecode(subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout)
+
+
 @cache
 def zig_folder() -> Path:
     spec = importlib.util.find_spec("ziglang")

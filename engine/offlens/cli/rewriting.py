@@ -20,7 +20,7 @@ def rewrite(invocation: Invocation) -> None:
         return
     outcome = porting.port(workspace, request)
     if outcome.verification:
-        for line in ports.verification_lines(outcome.verification, outcome.projection):
+        for line in ports.verification_lines(outcome):
             say(line)
     if failure := _failure(outcome):
         write(invocation, ports.port_json(outcome) if as_json else "")
@@ -28,7 +28,8 @@ def rewrite(invocation: Invocation) -> None:
     diff = ""
     if arguments.in_place:
         apply_changes(outcome.changes)
-        workspace.progress.step(f"wrote {', '.join(os.path.relpath(change.path) for change in outcome.changes)}")
+        names = ", ".join(os.path.relpath(change.path) for change in outcome.changes)
+        workspace.progress.step(f"wrote {names or 'nothing'}")
     else:
         diff = "".join(change.diff(os.getcwd()) for change in outcome.changes)
     if outcome.promise and outcome.estimates:

@@ -13,11 +13,13 @@ from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Estimate, Projection
 from offlens.rewrite.back_ends.base import BackEnd
+from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
 from offlens.rewrite.promise import Promise
-from offlens.rewrite.verify.verification import Verification
+from offlens.rewrite.verify.verification import Traffic, Verification
 
 FORMAT = 1
+_MOST_SET_ASIDE = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Outcome:
     estimates: Mapping[int, Estimate] = field(default_factory=dict)  # by loop id
     left_out: Mapping[int, Refusal] = field(default_factory=dict)  # recommended loops, where none were selected
     promise: Promise | None = None
+    build: PortBuild | None = None
 
 
 def port_json(outcome: Outcome) -> str:
@@ -58,6 +61,7 @@ def port_document(outcome: Outcome) -> dict[str, object]:
         "warnings": outcome.warnings,
         "refusals": _records(outcome.refusals),
         "left_out": _records(outcome.left_out),
+        "build": {"command": outcome.build.command, "program": outcome.build.program} if outcome.build else None,
         "promise": msgspec.to_builtins(outcome.promise),
         "estimates": [{"loop": loop, "estimate": asdict(estimate)} for loop, estimate in outcome.estimates.items()],
         "verification": asdict(outcome.verification) if outcome.verification else None,
@@ -92,21 +96,41 @@ def judgement_text(outcome: Outcome) -> str:
     )
 
 
-def verification_lines(verification: Verification, projection: Projection) -> Iterator[str]:
-    results = {result.loop.id: result for result in projection.loops}
+def verification_lines(outcome: Outcome) -> Iterator[str]:
+    verification, projection = outcome.verification, outcome.projection
+    assert verification
     for verified in (verified for verified in verification.loops if not verified.problem):
-        result = results[verified.loop]
-        agreement = f"within {verified.largest_difference:.1e}" if verified.largest_difference else "exactly"
-        line = (
-            f"{result.loop.position}: {verified.launches:,} of {verified.calls:,} calls ran the kernel; in the "
-            f"{verified.compared_calls} compared, it wrote {agreement} what the serial loop does"
-        )
-        if verification.is_gpu and result.estimate and projection.device:
-            predicted = time_text((result.estimate.with_reuse or result.estimate).time_s)
+        position, estimate = outcome.program.loops[verified.loop - 1].position, outcome.estimates.get(verified.loop)
+        line = f"{position}: {verified.launches:,} of {verified.calls:,} calls ran the kernel"
+        if verified.compared_calls:
+            agreement = f"within {verified.largest_difference:.1e}" if verified.largest_difference else "exactly"
+            line += f"; in the {verified.compared_calls} compared, it wrote {agreement} what the serial loop does"
+        if verification.is_gpu and verified.time_s and estimate and projection.device:
+            predicted = time_text((estimate.with_reuse or estimate).time_s)
             line += f"; measured {time_text(verified.time_s)}, predicted {predicted} for {projection.device.label}"
         yield line
+    if verification.traffic:
+        yield _traffic_text(verification.traffic, outcome.promise if verification.is_promised_input else None)
+    if set_aside := [f"`{' '.join(line.split())[:60]}`" for line in verification.set_aside]:
+        more = " and more" if len(set_aside) > _MOST_SET_ASIDE else ""
+        yield f"set aside what varies between runs of the original, in {', '.join(set_aside[:_MOST_SET_ASIDE])}{more}"
     if not verification.problems and not verification.loops:
         yield f"verified by the output alone, which agrees within {verification.tolerance:g}"
     elif not verification.problems:
         kind = "" if verification.is_gpu else ", which is no GPU"
-        yield f"verified on {verification.device}{kind}: the output agrees within {verification.tolerance:g}"
+        place = f" on {verification.device}{kind}" if verification.device else ""
+        yield f"verified{place}: the output agrees within {verification.tolerance:g}"
+
+
+def _traffic_text(traffic: Traffic, promise: Promise | None) -> str:
+    if traffic.launches is None:
+        return f"launches and bytes were not counted: {traffic.why_not_counted}"
+    launches = f"{traffic.launches:,} {'launch' if traffic.launches == 1 else 'launches'}"
+    sent, back = f"{size_text(traffic.to_device_bytes)} to the device", f"{size_text(traffic.from_device_bytes)} back"
+    if promise:
+        launches += f" ({count_text(promise.launches)} promised)"
+        sent += f" ({size_text(promise.to_device_bytes)} promised)"
+        back += f" ({size_text(promise.from_device_bytes)} promised)"
+    if traffic.why_not_counted:
+        return f"counted {launches}, but no bytes: {traffic.why_not_counted}"
+    return f"counted {launches}, {sent} and {back}" + ("" if promise else "; there is no promise for this run")

@@ -42,7 +42,7 @@ def _compilations(sources: Sources, port: Port, back_end: BackEnd) -> list[Compi
 
 def check(sources: Sources, port: Port, back_end: BackEnd) -> None:
     """Refuses a port that is ill formed."""
-    texts = {change.path: change.after for change in port.changes}
+    texts = sources.texts | {change.path: change.after for change in port.changes}
     for compilation in _compilations(sources, port, back_end):
         more = [*back_end.parse_options(compilation.flags), "-Wno-vla", "-Wno-narrowing"]
         if error := Unit(compilation, more, texts).first_error():

@@ -1,21 +1,26 @@
-"""What to add to the build for a port, and what to know before relying on it."""
+"""How to build a port, and what to know before relying on it."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 
-from offlens.common.source_text import read_source
+from offlens.common.units import plural
 from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Projection
-from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget
-from offlens.rewrite.checking import is_old
+from offlens.rewrite.back_ends.base import BackEnd, Compiler
+from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.port import Port
 from offlens_devices import Device
 
+APART = (
+    "The program has kernels from an earlier port, which cannot be extended: it was edited since, or its analysis does "
+    "not cover these loops. The new kernels share no data with those, and copy their own at each launch. For one port "
+    "of all, restore the original sources, analyse them, and port again."
+)
 _MOST_PLACES = 6
 
 
@@ -25,25 +30,32 @@ def device_units(program: Program, port: Port) -> list[str]:
     return [*dict.fromkeys(holding), *port.companions]
 
 
-def _names(files: Iterable[str], folder: str) -> str:
-    return " ".join(os.path.relpath(file, folder) for file in files)
+def how_to_build(build: PortBuild, back_end: BackEnd, compiler: Compiler) -> str:
+    here = build.root == os.path.realpath(os.getcwd())
+    text = f"This builds the port as {build.program}{'' if here else f', in {build.root}'}:\n  {build.command}"
+    if compiler.path and not os.path.isabs(compiler.path):
+        text += f"\nIt needs {compiler.path}, which is not on PATH. {back_end.how_to_get_compiler}."
+    return text
 
 
-def build_notes(program: Program, projection: Projection, port: Port, back_end: BackEnd) -> Iterator[str]:
-    if not port.kernels:
-        return
-    file = port.kernels[0].site.unit.compilation.file
-    lists = next(
-        (folder / "CMakeLists.txt" for folder in Path(file).parents if (folder / "CMakeLists.txt").is_file()), None
+def how_to_build_by_hand(files: Sequence[str], back_end: BackEnd, compiler: Compiler) -> str:
+    """For Fortran, and for code that a script or an interpreter loads. Without `files`, it is for all."""
+    names = " ".join(map(os.path.relpath, files)) or "the program"
+    compiling, linking = shlex.join(back_end.kernel_options(compiler)), shlex.join(back_end.link_options(compiler))
+    return (
+        f"With {compiler.path or 'your compiler'}, compile {names} with {compiling} and link with {linking}. "
+        f"Add its option for the GPU, such as {back_end.gpu_option}."
     )
-    if lists:
-        yield _cmake(program, projection, port, back_end, lists)
-    else:
-        needs_standard = any(is_old(kernel.site.unit.compilation.flags) for kernel in port.kernels)
-        files = _names(device_units(program, port), os.getcwd())
-        yield back_end.build_advice(files, "-std=c++17" if needs_standard else "")
-    if port.companions:
-        yield f"{_names(port.companions, os.getcwd())} needs the -D and -I options of the C file beside it."
+
+
+def extension(earlier_loops: int, loops: int) -> str:
+    if loops == earlier_loops:
+        return "No loop is added: the files hold the port of all these already."
+    added = loops - earlier_loops
+    return f"This extends the earlier port of {earlier_loops} loop{plural(earlier_loops)} by {added}."
+
+
+def about_data(port: Port) -> Iterator[str]:
     if port.groups:
         updates = list(dict.fromkeys(f"{os.path.basename(update.file)}:{update.line}" for update in port.updates))
         if len(updates) > _MOST_PLACES:
@@ -51,20 +63,6 @@ def build_notes(program: Program, projection: Projection, port: Port, back_end: 
         back = f" The host's copy is updated at {', '.join(updates)}." if updates else ""
         duty = f"New host code that touches it must be marked as {os.path.basename(port.header)} says."
         yield f"Data stays on the device: {', '.join(port.groups)}.{back} {duty}"
-
-
-def _cmake(program: Program, projection: Projection, port: Port, back_end: BackEnd, lists: Path) -> str:
-    targets = re.findall(r"add_executable\s*\(\s*([^\s)]+)", read_source(lists), re.IGNORECASE)
-    named = os.path.basename(projection.program.command[0])
-    name, folder = named if named in targets or not targets else targets[0], str(lists.parent)
-    files = _names(device_units(program, port), folder)
-    target = CMakeTarget(name, files, port.kernels[0].site.cxx, bool(port.companions))
-    lines = [f"enable_language({language})" for language in back_end.cmake_languages(target)]
-    if port.companions:
-        lines.append(f"target_sources({name} PRIVATE {_names(port.companions, folder)})")
-    lines += back_end.cmake_lines(target)
-    heading = f"Add these lines to {os.path.relpath(lists)}. {back_end.cmake_advice}".rstrip()
-    return "\n".join([heading, *(f"  {line}" for line in lines)])
 
 
 def left_out(program: Program, refusals: Mapping[int, Refusal]) -> Iterator[str]:

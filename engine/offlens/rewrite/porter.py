@@ -13,7 +13,7 @@ from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
-from offlens.rewrite import checking, outline, support
+from offlens.rewrite import checking, generated, outline, support
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.memory.keeping import Keeping
 from offlens.rewrite.memory.placing import Placer
@@ -95,7 +95,7 @@ class Porter:
         allocating = reading.sharing.move(objects, edits) if objects else set()
         for file in sorted(writer.including | allocating | keeping.files):
             edits.include(file, header)
-        if kernels and not os.path.exists(header):
+        if kernels and not edits.original(header):
             text = support.header_text(back_end.header_template(), _short_macros(kernels))
             edits.append(header, (text + (reading.sharing.header_ending(objects) if objects else "")).splitlines())
         port = Port(
@@ -159,8 +159,8 @@ class Porter:
         """The one that the program has, or else a new one as near as can be."""
         name = self.options.back_end.header_name
         folders = dict.fromkeys(os.path.dirname(file) for file in (*files, *self.sources.program.sources))
-        existing = (os.path.join(folder, name) for folder in folders if os.path.exists(os.path.join(folder, name)))
-        return next(existing, os.path.join(os.path.dirname(files[0]), name))
+        paths = [generated.free_path(os.path.join(folder, name)) for folder in folders]
+        return next(filter(os.path.exists, paths), paths[0])
 
 
 def _short_macros(kernels: Sequence[BoundKernel]) -> set[str]:

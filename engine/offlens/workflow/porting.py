@@ -1,17 +1,13 @@
 """Judges, ports and verifies loops. The user's files stay as they are: `applying.py` changes them."""
 
+import contextlib
 import os
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from offlens.build.flags import is_fortran
-from offlens.build.program import Request
-from offlens.collect.grounds import with_inputs_compared
-from offlens.collect.subject import prepare
-from offlens.common.errors import InputError, OfflensError
+from offlens.common.errors import OfflensError
 from offlens.kernel.c.sources import Sources
-from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Judgement
 from offlens.model.projection import Projection
@@ -19,17 +15,21 @@ from offlens.plan.options import PlanOptions
 from offlens.report import ports
 from offlens.rewrite import notes
 from offlens.rewrite.back_ends import default_back_end
+from offlens.rewrite.builds import choosing
+from offlens.rewrite.builds.recipe import Planner
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
 from offlens.rewrite.promise import promise_of
 from offlens.rewrite.rewriter import Rewriter
-from offlens.rewrite.verify.verification import Check, Verification, verify, verify_fortran
+from offlens.rewrite.verify import probes
+from offlens.rewrite.verify.verification import NEEDS_AN_EXECUTABLE, Check, Delivery, verify, verify_fortran
+from offlens.store.ports import PortedFile, PortRecords, RecordedPort
 from offlens.store.project import Results
 from offlens.workflow import judging, projecting
-from offlens.workflow.checking import check_named_loops, unchecked_in_ranges
-from offlens.workflow.requests import Porting, RunOptions, Verifying
+from offlens.workflow.port_choices import Basis, program_to_run, settle
+from offlens.workflow.requests import Porting, RunOptions
 from offlens.workflow.workspace import Workspace
 
 
@@ -57,8 +57,8 @@ def port_previews(results: Results, loops: Iterable[int]) -> dict[int, str]:
 
 def judge(workspace: Workspace, request: Porting) -> ports.Outcome:
     """Returns which of the loops would be refused. It runs nothing."""
-    _, rewriter, outcome = _begin(workspace, request, may_run=False)
-    return replace(outcome, refusals=rewriter.refusals(outcome.loops))
+    basis = settle(workspace, request, may_run=False)
+    return replace(_empty_outcome(basis), refusals=_rewriter(basis).refusals(basis.loops))
 
 
 def port(workspace: Workspace, request: Porting) -> ports.Outcome:
@@ -66,23 +66,37 @@ def port(workspace: Workspace, request: Porting) -> ports.Outcome:
 
     Without a selection, a recommended loop that is refused is left out, and the others are ported.
     """
-    results, rewriter, outcome = _begin(workspace, request, may_run=True)
-    loops, left_out = outcome.loops, dict(outcome.left_out)
+    basis = settle(workspace, request, may_run=True)
+    request, rewriter, outcome = basis.request, _rewriter(basis), _empty_outcome(basis)
+    loops, left_out = basis.loops, dict(basis.by_hand)
     while True:
         made, refusals = _attempt(rewriter, loops, request.keeps_data)
         if made:
             break
         loops = tuple(loop for loop in loops if loop not in refusals)
         left_out |= refusals
-        if request.modeling.what_if.select or not loops:
-            return replace(outcome, refusals=left_out, left_out={})
-    outcome = _described(replace(outcome, loops=loops, left_out=left_out), request, results, made)
+        undoes_a_port = basis.earlier and not set(loops).issuperset(basis.earlier.port.loops)
+        if request.modeling.what_if.select or not loops or undoes_a_port:
+            return replace(outcome, refusals=left_out)
+    left_out = {loop: refusal for loop, refusal in left_out.items() if loop not in loops}
+    outcome = _described(replace(outcome, loops=loops, left_out=left_out), basis, made)
     for text in outcome.warnings:
         workspace.progress.warn(text)
-    if not request.verifying:
-        return outcome
-    verification = _verified(workspace, request, request.verifying, results, rewriter.porter, loops, made)
-    return replace(outcome, changes=() if verification.problems else outcome.changes, verification=verification)
+    if isinstance(made, FortranPort):
+        outcome = _finished_in_fortran(workspace, basis, made, outcome)
+    elif made.kernels and not request.with_gaps:
+        outcome = _finished(workspace, basis, rewriter.porter, made, outcome)
+    return replace(outcome, changes=()) if outcome.verification and outcome.verification.problems else outcome
+
+
+def _rewriter(basis: Basis) -> Rewriter:
+    request = basis.request
+    options = Options(request.back_end, request.extents, request.with_gaps, request.modeling.what_if.memory)
+    return rewriter_for(basis.results, basis.sources, options)
+
+
+def _empty_outcome(basis: Basis) -> ports.Outcome:
+    return ports.Outcome(basis.request.back_end, basis.loops, basis.sources.program, basis.results.projection)
 
 
 def _attempt(
@@ -100,68 +114,25 @@ def _attempt(
         return None, alone or {next(at_fault, loops[0]): refusal}
 
 
-def _begin(workspace: Workspace, request: Porting, may_run: bool) -> tuple[Results, Rewriter, ports.Outcome]:
-    """Returns the results with the loops' verdicts settled, a rewriter for them, and an outcome that is still empty."""
-    what_if = request.modeling.what_if
-    if what_if.memory is Memory.SHARED and not request.back_end.shares_memory:
-        raise InputError(
-            f"--memory=shared: {request.back_end.title} ports copy their data. Leave the option out, or choose "
-            "another back end."
-        )
-    results = _with_given_choices(workspace, request, workspace.results())
-    assert results.choices
-    left_out = {} if what_if.select else _by_hand(results.projection)
-    loops = _selected(workspace, request, results) if what_if.select else _recommended(results.projection)
-    sources = Sources(results.profile.program)
-    unchecked = unchecked_in_ranges(results.profile, results.choices.plan, loops)
-    if unchecked and may_run and not sources.changed_file:
-        results = _checked(workspace, request, results, unchecked)
-    options = Options(request.back_end, request.extents, request.with_gaps, what_if.memory)
-    outcome = ports.Outcome(request.back_end, loops, sources.program, results.projection, left_out=left_out)
-    return results, rewriter_for(results, sources, options), outcome
-
-
-def _selected(workspace: Workspace, request: Porting, results: Results) -> tuple[int, ...]:
-    selector = projecting.selector(results.profile, workspace.device(request.modeling.device))
-    loops = selector.select("--select", request.modeling.what_if.select)
-    if not loops:
-        raise InputError("--select matches no loop. `offlens --report=projection` lists those worth porting.")
-    return loops
-
-
-def _recommended(projection: Projection) -> tuple[int, ...]:
-    """Returns the best regions that offlens can port. If there are none, those that it cannot, for their refusals."""
-    loops = projection.program.regions or projection.program.in_full.regions
-    if not loops:
-        raise OfflensError(
-            "No loop is recommended, so nothing was ported. `offlens --report=projection` says why, and --select "
-            "ports a loop all the same."
-        )
-    return tuple(sorted(loops))
-
-
-def _by_hand(projection: Projection) -> dict[int, Refusal]:
-    """Returns the recommended loops that the analysis found to need a port by hand."""
-    return {
-        result.loop.id: Refusal(result.loop.file, result.loop.line, result.why_not_portable or "")
-        for result in projection.loops
-        if result.offloaded and result.portable is False
-    }
-
-
-def _described(outcome: ports.Outcome, request: Porting, results: Results, made: Port | FortranPort) -> ports.Outcome:
-    alone = _projection_of(request, results, made)
+def _described(outcome: ports.Outcome, basis: Basis, made: Port | FortranPort) -> ports.Outcome:
+    results, earlier = basis.results, basis.earlier
+    alone = _projection_of(basis.request, results, made)
+    said, warnings = list[str](), list(notes.left_out(outcome.program, outcome.left_out))
+    if earlier:
+        said.append(notes.extension(len(earlier.port.loops), len(outcome.loops)))
+    if basis.is_apart:
+        warnings.append(notes.APART)
     if isinstance(made, Port):
         device = results.choices.device if results.choices else None
-        said = tuple(notes.build_notes(outcome.program, results.projection, made, outcome.back_end))
-        warnings = tuple(notes.warnings(results.projection, made, outcome.back_end, device))
+        said += notes.about_data(made)
+        warnings += notes.warnings(results.projection, made, outcome.back_end, device)
     else:
-        said, warnings = (outcome.back_end.build_advice("", ""),), made.warnings
+        warnings += made.warnings
     return replace(
         outcome,
-        changes=made.changes,
-        notes=said,
-        warnings=(*notes.left_out(outcome.program, outcome.left_out), *warnings),
+        changes=earlier.against_present_files(made.changes) if earlier else made.changes,
+        notes=tuple(said),
+        warnings=tuple(warnings),
         estimates={result.loop.id: result.estimate for result in alone.loops if result.offloaded and result.estimate},
         promise=promise_of(alone),
     )
@@ -178,73 +149,67 @@ def _projection_of(request: Porting, results: Results, made: Port | FortranPort)
     return projecting.project(replace(results, judgements=judgements), replace(results.choices, model=options))
 
 
-def _verified(
-    workspace: Workspace,
-    request: Porting,
-    options: Verifying,
-    results: Results,
-    porter: Porter,
-    loops: Sequence[int],
-    made: Port | FortranPort,
-) -> Verification:
-    project, progress = workspace.project, workspace.progress
-    check = Check(_program(workspace, request.run, results), request.compiler, options.command, options.tolerance)
+def _finished(workspace: Workspace, basis: Basis, porter: Porter, made: Port, outcome: ports.Outcome) -> ports.Outcome:
+    """Adds the port's build, verifies both if that is asked for, and records the port for a later one."""
+    request, project, program = basis.request, workspace.project, basis.sources.program
+    compiler = choosing.find_compiler(request.back_end, request.compiler, is_needed=bool(request.verifying))
+    run = program_to_run(workspace, request.run, basis.results)
+    original = choosing.find_original(program, run, project.cache)
+
+    def planner_for(port: Port) -> Planner:
+        assert original
+        changes = basis.earlier.against_present_files(port.changes) if basis.earlier else port.changes
+        return Planner(original, port, changes, request.back_end, compiler)
+
+    def with_probes() -> Planner:
+        return planner_for(porter.port(outcome.loops, request.keeps_data, probes.probe(request.back_end), checks=False))
+
+    if original:
+        build = choosing.write_build(planner_for(made), os.path.realpath(workspace.root))
+        said = notes.how_to_build(build, request.back_end, compiler)
+        outcome = replace(outcome, changes=(*outcome.changes, *build.changes), build=build)
+    elif request.verifying:
+        raise OfflensError(NEEDS_AN_EXECUTABLE)
+    else:
+        said = notes.how_to_build_by_hand(notes.device_units(program, made), request.back_end, compiler)
+    outcome = replace(outcome, notes=(said, *outcome.notes))
+    if request.verifying and outcome.build:
+        delivery = Delivery(made, outcome.changes, outcome.build, tuple(program.sources), with_probes)
+        with project.locked(workspace.progress):
+            verification = verify(delivery, _check(workspace, basis, outcome), project.cache, workspace.progress)
+        outcome = replace(outcome, verification=verification)
+    _record(workspace, basis, made, outcome.loops)
+    return outcome
+
+
+def _finished_in_fortran(
+    workspace: Workspace, basis: Basis, made: FortranPort, outcome: ports.Outcome
+) -> ports.Outcome:
+    request, project, progress = basis.request, workspace.project, workspace.progress
+    said = notes.how_to_build_by_hand((), request.back_end, choosing.find_compiler(request.back_end, None, False))
+    outcome = replace(outcome, notes=(said, *outcome.notes))
+    if not request.verifying:
+        return outcome
     with project.locked(progress):
-        if isinstance(made, FortranPort):
-            return verify_fortran(made, check, project.cache, progress)
-        return verify(porter, loops, request.keeps_data, check, project.cache, progress)
+        check = _check(workspace, basis, outcome)
+        return replace(outcome, verification=verify_fortran(made, request.compiler, check, project.cache, progress))
 
 
-def _program(workspace: Workspace, run: RunOptions, results: Results) -> Request:
-    """Returns the program that is named, or else the one that was analysed."""
-    analysed = results.projection.program
-    if not run.program:
-        run = replace(run, program=analysed.command, working_dir=run.working_dir or analysed.directory)
-    return workspace.program(run)
+def _check(workspace: Workspace, basis: Basis, outcome: ports.Outcome) -> Check:
+    """The promise holds for the analysed input, and for a program that has no other kernels."""
+    options = basis.request.verifying
+    assert options
+    run = program_to_run(workspace, basis.request.run, basis.results)
+    analysed = program_to_run(workspace, RunOptions(), basis.results)
+    is_promised = (run.command[1:], run.directory) == (analysed.command[1:], analysed.directory) and not basis.is_apart
+    return Check(run, options.command, options.tolerance, outcome.promise if is_promised else None)
 
 
-def _with_given_choices(workspace: Workspace, request: Porting, results: Results) -> Results:
-    """Returns the results with the request's verdicts, mappings, memory and back end over the stored ones."""
-    if results.profile.counts is None:
-        raise InputError("A port needs trip counts. Run `offlens --collect=offload -- PROGRAM` first.")
-    what_if, device = replace(request.modeling.what_if, select=()), workspace.device(request.modeling.device)
-    given = projecting.choose(workspace, what_if, results, device)
-    stored = results.choices or given
-    plan = replace(
-        stored.plan,
-        set_parallel=(stored.plan.set_parallel - given.plan.set_dependency) | given.plan.set_parallel,
-        set_dependency=(stored.plan.set_dependency - given.plan.set_parallel) | given.plan.set_dependency,
-        mappings=given.plan.mappings or stored.plan.mappings,
-        collapse=stored.plan.collapse and given.plan.collapse,
-        use_atomics=stored.plan.use_atomics | given.plan.use_atomics,
-    )
-    model = replace(stored.model, memory=what_if.memory or stored.model.memory)
-    if not request.keeps_data:
-        model = replace(model, reuse=False)
-    if request.back_end is not default_back_end(for_fortran=False):
-        model = replace(model, back_end=request.back_end.name)
-    if not request.back_end.shares_memory:
-        model = replace(model, memory=Memory.COPIES)
-    device = device if request.modeling.device.names_a_device else stored.device
-    choices = replace(stored, device=device, plan=plan, model=model, target_size=None)
-    profile = with_inputs_compared(results.profile, missing_counts=True)
-    if choices != results.choices or profile != results.profile:
-        results = replace(results, profile=profile, choices=choices)
-        results = replace(results, projection=projecting.project(results, choices))
-    return results
-
-
-def _checked(workspace: Workspace, request: Porting, results: Results, loops: Sequence[int]) -> Results:
-    """Makes a dependencies run, whose verdicts are stored too."""
-    project = workspace.project
-    with project.locked(workspace.progress):
-        stored = workspace.results()
-        subject = prepare(_program(workspace, request.run, results), project.cache, workspace.progress)
-        subject.launcher.stdout = sys.stderr.buffer  # ours is for the diff
-        is_as_read = with_inputs_compared(stored.profile, missing_counts=True) == results.profile
-        if subject.program.sources != results.profile.program.sources or not is_as_read:
-            raise OfflensError("The program has changed since the analysis, so nothing was ported. Analyse again.")
-        stored = replace(stored, profile=check_named_loops(subject, stored.profile, loops, request.checks))
-        project.save(judging.projected(workspace, stored, stored.choices))
-    results = replace(results, profile=stored.profile)
-    return replace(results, projection=projecting.project(results, results.choices))
+def _record(workspace: Workspace, basis: Basis, made: Port, loops: tuple[int, ...]) -> None:
+    """A port that cannot be recorded cannot be extended, which the next one then says."""
+    changes = basis.earlier.against_original_files(made.changes) if basis.earlier else made.changes
+    files = {change.path: PortedFile(change.before, change.after) for change in changes}
+    recorded = RecordedPort(basis.request.back_end.name, loops, dict(basis.request.extents), files)
+    if not basis.is_apart:
+        with contextlib.suppress(OSError):
+            PortRecords(workspace.project).add(recorded, basis.results)

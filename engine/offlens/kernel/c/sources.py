@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from offlens.build.flags import CUDA
-from offlens.common.files import file_digest
+from offlens.common.files import data_digest, file_digest
 from offlens.common.source_text import decoded
 from offlens.kernel.c.syntax import FUNCTIONS, LOOPS, Node, Unit
 from offlens.kernel.refusal import Refusal
@@ -76,8 +76,12 @@ class Sources:
 
     @cached_property
     def changed_file(self) -> str | None:
-        digests = self.program.sources
-        return next((file for file in digests if not os.path.isfile(file) or file_digest(file) != digests[file]), None)
+        """One that is not as it was analysed, neither on disk nor in `texts`."""
+        for file, digest in self.program.sources.items():
+            is_given = file in self.texts and data_digest(self.texts[file]) == digest
+            if not is_given and (not os.path.isfile(file) or file_digest(file) != digest):
+                return file
+        return None
 
     def unit(self, compilation: Compilation) -> Unit:
         if compilation not in self._units:

@@ -13,18 +13,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class CMakeTarget:
-    name: str
-    device_files: str  # parted by spaces
-    is_cxx: bool
-    has_companions: bool
-
-
-@dataclass(frozen=True)
 class Compiler:
-    """The one that builds a port for verification."""
+    """The one that builds a port's kernels, and links it."""
 
-    path: str
+    path: str  # empty for the user's own; only a name if it was not found
     openmp_folder: Path  # LLVM's runtime, for a compiler that comes without one
 
 
@@ -49,7 +41,11 @@ class BackEnd(ABC):
 
     compiler_name = ""  # if it is not the user's own
     how_to_get_compiler: str  # a sentence without its full stop
-    cmake_advice = ""
+    gpu_option: str  # an example of the compiler's option that names the GPU
+    compile_flags: tuple[str, ...] = ()  # for a file with kernels
+    link_flags: tuple[str, ...] = ()
+    cmake_language = ""  # of a file with kernels, if not its own
+    cmake_properties = ""  # of a target with kernels
     launch_probe: str  # a statement that tells `verify/probe.c` where a kernel ran
     probe_options: tuple[str, ...] = ()  # that the statement needs
 
@@ -77,26 +73,32 @@ class BackEnd(ABC):
         """Returns what libclang needs, besides a unit's own flags, to read a port."""
         return []
 
-    @abstractmethod
-    def build_advice(self, device_files: str, standard: str) -> str:
-        """Returns how to build without CMake. `standard` is empty, or the option that the files need."""
+    def kernel_options(self, compiler: Compiler) -> list[str]:
+        """Returns what a file with kernels is compiled with, besides its own options."""
+        return list(self.compile_flags)
 
-    def cmake_languages(self, target: CMakeTarget) -> list[str]:
-        """Returns those that the project must enable."""
+    def link_options(self, compiler: Compiler) -> list[str]:
+        return list(self.link_flags)
+
+    def spelling(self, option: tuple[str, ...]) -> tuple[str, ...]:
+        """Returns the words of one of GCC's options as the compiler takes them, or none if it has no such option."""
+        return option
+
+    def header_search(self, compiler: Compiler, uses_openmp: bool) -> list[str]:
+        """Returns options with folders of this machine, in which the compiler must look for headers."""
         return []
 
-    @abstractmethod
-    def cmake_lines(self, target: CMakeTarget) -> list[str]:
-        """Returns the lines to add to CMakeLists.txt."""
+    def library_search(self, compiler: Compiler, uses_openmp: bool) -> list[str]:
+        """Returns the same for libraries, so that the program also starts without LD_LIBRARY_PATH."""
+        return []
 
-    @abstractmethod
-    def compile_command(self, compiler: Compiler, flags: list[str]) -> list[str]:
-        """Returns how `--verify` compiles a unit with kernels, up to the file's name. `flags` are the unit's own."""
+    def host_options(self, compiler: Compiler) -> list[str]:
+        """Returns what a file without kernels needs where the compiler gets it too, as in CMake."""
+        return []
 
-    @abstractmethod
-    def link_command(self, compiler: Compiler) -> list[str]:
-        """Returns how `--verify` links, up to the objects."""
+    def cmake_kernel_options(self, compiler: Compiler) -> list[str]:
+        """Returns `kernel_options` without those that CMake adds itself."""
+        return self.kernel_options(compiler)
 
-    @abstractmethod
-    def openmp_libraries(self, compiler: Compiler) -> list[str]:
-        """Returns what to link with where the program uses OpenMP itself."""
+    def cmake_link_options(self, compiler: Compiler) -> list[str]:
+        return self.link_options(compiler)

@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget, Compiler
+from offlens.rewrite.back_ends.base import BackEnd, Compiler
 
 if TYPE_CHECKING:
     from offlens.rewrite.printing.printer import Printer, Task
 
 _FLAGS = ("--extended-lambda", "--expt-relaxed-constexpr")
-_NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib", "-isys", "-iq")
+_HEADER_FOLDERS = ("-isystem", "-iquote")
+_FOR_THE_HOST = ("-fopenmp", "-mcmodel=", "-no-pie", "-rdynamic", "-static-lib")
+_NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib")
 
 
 class Cuda(BackEnd):
@@ -20,6 +22,9 @@ class Cuda(BackEnd):
     compiler_name = "nvcc"
     compile_flags: tuple[str, ...] = (*_FLAGS, "-x", "cu", "-rdc=true")
     link_flags: tuple[str, ...] = ("-rdc=true",)
+    gpu_option = "-arch=sm_80"
+    cmake_language = "CUDA"
+    cmake_properties = "CUDA_SEPARABLE_COMPILATION ON"
     how_to_get_compiler = "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`"
     launch_probe = "{ cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); offlens_probe_launched(1, card.name); }"
 
@@ -28,28 +33,20 @@ class Cuda(BackEnd):
 
         return CudaPrinter(task, self.title, self.compiler_name)
 
-    def build_advice(self, device_files: str, standard: str) -> str:
-        command = " ".join(filter(None, [self.compiler_name, *self.compile_flags, standard]))
-        return f"Compile {device_files} with `{command}`, and link with that compiler too."
+    def spelling(self, option: tuple[str, ...]) -> tuple[str, ...]:
+        name = option[0]
+        if name.startswith("-std="):
+            return (name.replace("gnu++", "c++"),)
+        if name.startswith("-Wl,"):
+            return ("-Xlinker", name.removeprefix("-Wl,"))
+        if name.startswith(_HEADER_FOLDERS):
+            return ("-I" + "".join(option).removeprefix("-isystem").removeprefix("-iquote"),)
+        if name.startswith(_FOR_THE_HOST):
+            return (f"-Xcompiler={name}",)
+        return () if name.startswith(_NOT_FOR_NVCC) else option
 
-    def cmake_languages(self, target: CMakeTarget) -> list[str]:
-        return ["CUDA"]
+    def cmake_kernel_options(self, compiler: Compiler) -> list[str]:
+        return list(_FLAGS)
 
-    def cmake_lines(self, target: CMakeTarget) -> list[str]:
-        options = ";".join(_FLAGS)
-        return [
-            f'set_source_files_properties({target.device_files} PROPERTIES LANGUAGE CUDA COMPILE_OPTIONS "{options}")',
-            f"set_target_properties({target.name} PROPERTIES CUDA_STANDARD 17 CUDA_SEPARABLE_COMPILATION ON)",
-            f"set_target_properties({target.name} PROPERTIES CUDA_ARCHITECTURES OFF)  # or your GPU's, such as 80",
-        ]
-
-    def compile_command(self, compiler: Compiler, flags: list[str]) -> list[str]:
-        plain = [flag.replace("gnu++", "c++") for flag in flags if not flag.startswith(_NOT_FOR_NVCC)]
-        threads = self.openmp_libraries(compiler) if "-fopenmp" in flags else []
-        return [compiler.path, *self.compile_flags, *threads, *plain]
-
-    def link_command(self, compiler: Compiler) -> list[str]:
-        return [compiler.path, *self.link_flags]
-
-    def openmp_libraries(self, compiler: Compiler) -> list[str]:
-        return ["-Xcompiler=-fopenmp"]
+    def cmake_link_options(self, compiler: Compiler) -> list[str]:
+        return []

@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from offlens.rewrite.back_ends.base import BackEnd, CMakeTarget, Compiler
+from offlens.rewrite.back_ends.base import BackEnd, Compiler
 
 if TYPE_CHECKING:
     from offlens.rewrite.printing.printer import Printer, Task
 
-_FLAGS = ("-fsycl", "-fp-model=precise")
 _DEVICE = "offlens::queue().get_device()"
 
 
@@ -24,7 +23,8 @@ class Sycl(BackEnd):
     how_to_get_compiler = (
         "Install DPC++, as with `micromamba create -n sycl -c conda-forge dpcpp_linux-64 intel-opencl-rt`"
     )
-    cmake_advice = "Configure a new build folder with -DCMAKE_CXX_COMPILER=icpx."
+    gpu_option = "-fsycl-targets=nvptx64-nvidia-cuda"
+    cmake_language = "CXX"
     launch_probe = (
         f"offlens_probe_launched({_DEVICE}.is_gpu(), {_DEVICE}.get_info<sycl::info::device::name>().c_str());"
     )
@@ -34,34 +34,43 @@ class Sycl(BackEnd):
 
         return LambdaPrinter(task)
 
-    def build_advice(self, device_files: str, standard: str) -> str:
-        command = " ".join(filter(None, [self.compiler_name, *_FLAGS, standard]))
-        return f"Compile {device_files} with `{command}`, and link with that compiler too."
+    def kernel_options(self, compiler: Compiler) -> list[str]:
+        """Only position-independent code finds `offlens_observe` in a library that is loaded with the program."""
+        return [*_language_options(compiler), *self.host_options(compiler), "-fPIC"]
 
-    def cmake_languages(self, target: CMakeTarget) -> list[str]:
-        return ["CXX"] if target.has_companions else []
+    def link_options(self, compiler: Compiler) -> list[str]:
+        """Intel's own math library would change the last digits of what the host computes."""
+        own_math = ["-no-intel-lib=libimf"] if _is_intels(compiler) else []
+        return [*_language_options(compiler), *own_math]
 
-    def cmake_lines(self, target: CMakeTarget) -> list[str]:
-        return [
-            f"target_compile_features({target.name} PRIVATE cxx_std_17)",
-            f'set_source_files_properties({target.device_files} PROPERTIES COMPILE_OPTIONS "{";".join(_FLAGS)}")',
-            f"target_link_options({target.name} PRIVATE -fsycl)",
-        ]
+    def host_options(self, compiler: Compiler) -> list[str]:
+        return ["-fp-model=precise", "-Wno-register"] if _is_intels(compiler) else ["-Wno-register"]
 
-    def compile_command(self, compiler: Compiler, flags: list[str]) -> list[str]:
-        return [*_driver(compiler), "-Wno-register", *flags, f"-idirafter{compiler.openmp_folder}/include"]
+    def header_search(self, compiler: Compiler, uses_openmp: bool) -> list[str]:
+        return [f"-idirafter{compiler.openmp_folder}/include"] if uses_openmp and _lacks_openmp(compiler) else []
 
-    def link_command(self, compiler: Compiler) -> list[str]:
-        return [*_driver(compiler), "-O2", f"-Wl,-rpath,{Path(compiler.path).parents[1] / 'lib'}"]
-
-    def openmp_libraries(self, compiler: Compiler) -> list[str]:
-        """Not every DPC++ comes with a runtime. LLVM's also serves the units that GCC compiled."""
-        folder = compiler.openmp_folder / "lib"
-        return [f"{folder}/libomp.so", f"-Wl,-rpath,{folder}"]
+    def library_search(self, compiler: Compiler, uses_openmp: bool) -> list[str]:
+        """Not every DPC++ comes with a runtime for OpenMP. LLVM's also serves the units that GCC compiled."""
+        options = [f"-Wl,-rpath,{folder}"] if (folder := _library_folder(compiler)) else []
+        if uses_openmp and _lacks_openmp(compiler):
+            options += [f"-L{compiler.openmp_folder}/lib", f"-Wl,-rpath,{compiler.openmp_folder}/lib"]
+        return options
 
 
-def _driver(compiler: Compiler) -> list[str]:
-    name = Path(compiler.path).name
-    if name.startswith("icp"):
-        return [compiler.path, *_FLAGS]
-    return [compiler.path] if name.startswith("acpp") else [compiler.path, "-fsycl"]
+def _is_intels(compiler: Compiler) -> bool:
+    return Path(compiler.path).name.startswith(("icp", "dpcpp"))
+
+
+def _language_options(compiler: Compiler) -> list[str]:
+    return [] if Path(compiler.path).name.startswith("acpp") else ["-fsycl"]
+
+
+def _library_folder(compiler: Compiler) -> Path | None:
+    """Returns None for a compiler that was not found."""
+    path = Path(compiler.path)
+    return path.resolve().parents[1] / "lib" if path.is_absolute() else None
+
+
+def _lacks_openmp(compiler: Compiler) -> bool:
+    folder = _library_folder(compiler)
+    return folder is not None and not any((folder / name).exists() for name in ("libiomp5.so", "libomp.so"))

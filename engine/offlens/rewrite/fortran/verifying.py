@@ -9,8 +9,8 @@ from pathlib import Path
 from offlens.build import fortran, toolchain
 from offlens.build.program import Build
 from offlens.common.errors import OfflensError
+from offlens.rewrite.builds.recipe import library_options
 from offlens.rewrite.fortran.port import FortranPort
-from offlens.rewrite.verify.building import library_options
 
 
 def build_port(build: Build, port: FortranPort, named: str | None, folder: Path) -> Path:

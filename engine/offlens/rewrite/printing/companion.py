@@ -13,6 +13,7 @@ from offlens.kernel.c.sources import Names
 from offlens.kernel.c.syntax import IDENTIFIER
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.walk import cells
+from offlens.rewrite import generated
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.block import Block
@@ -33,7 +34,8 @@ def companion_path(file: str, back_end: BackEnd) -> str:
     stem, suffix = os.path.splitext(file)
     if suffix == ".h":
         stem += "_h"
-    return f"{stem}_{back_end.name}{back_end.companion_suffix}"
+    wanted = f"{stem}_{back_end.name}{back_end.companion_suffix}"
+    return generated.free_path(wanted, f"Kernels for {os.path.basename(file)}")
 
 
 def _leads_to_numbers(type: Type) -> bool:

@@ -1,11 +1,8 @@
-"""Compares numbers within a tolerance, in memory and in text."""
+"""Compares what a kernel wrote with what the serial loop did, within a tolerance."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,7 +11,6 @@ from numpy.typing import NDArray
 from offlens.kernel.c.types import Type
 
 TOLERANCES = {8: 1e-9, 4: 1e-4}  # by the size of a floating-point number
-_NUMBER = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE][-+]?\d))(?:[eE][-+]?\d{1,4})?|[-+]?\d+)")
 
 
 def _numbers(type: Type, offset: int = 0) -> Iterator[tuple[int, str]]:
@@ -63,29 +59,3 @@ def data_difference(
         if errors.max() > (TOLERANCES.get(int(format[1:]), 0) if tolerance is None else tolerance):
             return worst, f"{other[at]} where the serial loop gave {one[at]}"
     return worst, None
-
-
-def _is_near(one: str, other: str, tolerance: float) -> bool:
-    """A printed number may also be rounded the other way."""
-    if one.lstrip("+-").isdecimal() and other.lstrip("+-").isdecimal():
-        return int(one) == int(other)
-    numbers = Decimal(one), Decimal(other)
-    last_digit = min(Decimal(1).scaleb(int(number.as_tuple().exponent)) for number in numbers)
-    return abs(numbers[0] - numbers[1]) <= max(last_digit, Decimal(tolerance) * max(map(abs, numbers)))
-
-
-def text_difference(expected: bytes, found: bytes, tolerance: float) -> str | None:
-    if expected == found:
-        return None
-    if b"\0" in expected:
-        shared = min(len(expected), len(found))
-        differs = np.frombuffer(expected, np.uint8, shared) != np.frombuffer(found, np.uint8, shared)
-        return f"byte {differs.argmax() if differs.any() else shared} differs"
-    lines = (text.decode(errors="replace").split("\n") for text in (expected, found))
-    for number, (one, other) in enumerate(zip_longest(*lines, fillvalue=""), 1):
-        first, second = _NUMBER.split(one), _NUMBER.split(other)
-        is_alike = [words.split() for words in first[::2]] == [words.split() for words in second[::2]]
-        pairs = zip(first[1::2], second[1::2], strict=False)
-        if not is_alike or not all(a == b or _is_near(a, b, tolerance) for a, b in pairs):
-            return f"line {number} is\n    {other[:200]}\n  where the original has\n    {one[:200]}"
-    return None

@@ -1,110 +1,142 @@
-"""Runs the original and the port, and compares what they print and the files that they write."""
+"""Compares the run of a port with the original's: exit status, both streams, and the files that they write."""
 
-import filecmp
+import contextlib
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from offlens.build.program import Build
-from offlens.collect.launch import Launcher
-from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import OfflensError
 from offlens.common.progress import Progress
-from offlens.isolation.runs import Files, ViewedFiles
 from offlens.isolation.view import View
-from offlens.rewrite.verify.comparing import text_difference
+from offlens.rewrite.verify.binaries import binary_difference
+from offlens.rewrite.verify.runs import Run, Runner
+from offlens.rewrite.verify.texts import Findings, text_difference
 
-_FILTER_HINT = "If that is a timing, leave it out with --verify-command, as in 'grep -v seconds'."
-_MOST_SAID = 600  # characters
+_FILTER_HINT = "If that is no result, leave it out with --verify-command, as in 'grep -v seconds'."
 
 
 @dataclass(frozen=True)
-class _Run:
-    status: int
-    printed: dict[str, bytes]  # by what a message calls it
-    view: View | None  # of the files afterwards; None where they are not compared
+class Tolerance:
+    of_text: float
+    given: float | None  # by the user, in the place of those for doubles and floats in a binary file
 
 
 def differences(
-    build: Build, port: Path, folder: Path, command: str | None, tolerance: float, progress: Progress
-) -> list[str]:
-    """Returns a sentence for each. With the user's `command`, only what that prints after each run is compared."""
-    launcher, runs = Launcher(build.request), []
-    if not build.request.isolates:
-        progress.warn("Without isolation, both programs work on your real files, and those are not compared.")
-    with ExitStack() as stack:
-        programs = (("original", RunKind.ORIGINAL, Path(build.executable)), ("port", RunKind.PORT, port))
-        for name, run_kind, executable in programs:
-            progress.step(f"verify: running the {name}")
-            files = stack.enter_context(launcher.untouched_files(run_kind, folder))
-            runs.append(_run(launcher, files, executable, folder, command, run_kind))
-        expected, found = runs
-        problems = []
-        if expected.status != found.status:
-            problems.append(f"The port exited with status {found.status}, and the original with {expected.status}.")
-        for name, text in expected.printed.items():
-            if difference := text_difference(text, found.printed[name], tolerance):
-                problems.append(f"In {name}, {difference}" + ("" if command else f"\n  {_FILTER_HINT}"))
-        if expected.view and found.view:
-            problems += _file_differences(expected.view, found.view, build.request.directory, tolerance)
-        return problems
+    runner: Runner, expected: Run, found: Run, tolerance: Tolerance, progress: Progress
+) -> tuple[list[str], Findings]:
+    """Returns a sentence for each. Where there is one, the original runs again, to show what varies by itself.
 
-
-def read_if_there(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
-
-
-def _run(
-    launcher: Launcher, files: Files, executable: Path, folder: Path, command: str | None, run_kind: RunKind
-) -> _Run:
-    stdout, stderr = folder / "stdout", folder / "stderr"
-    with stdout.open("wb") as launcher.stdout, stderr.open("wb") as launcher.stderr:
-        try:
-            status = launcher.run_on(files, executable, {"OFFLENS_PROBE_FOLDER": str(folder)}, run_kind).exit_status
-        except OfflensError as error:
-            said = _last_words(stderr.read_bytes())
-            raise OfflensError(f"{error} It said: {said}" if said else str(error)) from error
-    if command is None:
-        printed = {"the output": stdout.read_bytes(), "the error output": stderr.read_bytes()}
-        return _Run(status, printed, files.view if isinstance(files, ViewedFiles) else None)
-    (both := folder / "printed").write_bytes(stdout.read_bytes() + stderr.read_bytes())
-    with both.open("rb") as given, stdout.open("wb") as launcher.stdout, stderr.open("wb") as launcher.stderr:
-        own_status, _ = launcher.execute(files, ("sh", "-c", command), "/bin/sh", {}, {0: given.fileno()}, run_kind)
-    if own_status:
-        said = _last_words(stdout.read_bytes() + stderr.read_bytes())
-        raise OfflensError(f"--verify-command exited with status {own_status} after the {run_kind}. {said}".strip())
-    return _Run(status, {"what --verify-command printed": stdout.read_bytes()}, None)
-
-
-def _last_words(printed: bytes) -> str:
-    return printed.decode(errors="replace").strip()[-_MOST_SAID:]
-
-
-def _file_differences(expected: View, found: View, directory: str, tolerance: float) -> Iterator[str]:
-    """Compilers and drivers of a GPU keep caches, which are no results.
-
-    So outside the working folder only what the original wrote counts, and no hidden file. Inside it, only the hidden
-    files that the port alone wrote are left out.
+    Two runs may print the same timing or date by chance, so in a third the clocks are shifted.
     """
-    by_original, by_port = set(expected.changed_paths()), set(found.changed_paths())
-    for path in sorted(by_original | by_port):
-        name = os.path.relpath(path, os.path.realpath(directory))
-        is_inside = not name.startswith("../")
-        is_hidden = any(part.startswith(".") and part != ".." for part in name.split("/"))
-        counts = (is_inside or not is_hidden) if path in by_original else (is_inside and not is_hidden)
-        one, other = (_content_path(view, path) if counts else None for view in (expected, found))
-        name = name if is_inside else path
-        if one and other:
-            if not filecmp.cmp(one, other, shallow=False):
-                difference = text_difference(Path(one).read_bytes(), Path(other).read_bytes(), tolerance)
-                yield from [f"In {name}, {difference}\n  {_FILTER_HINT}"] if difference else []
-        elif one or other:
-            yield f"There is a file {name} after the {'original' if one else 'port'} only."
+    others: list[Run] = []
+
+    def compared() -> tuple[list[str], Findings]:
+        comparison = _Comparison(runner, expected, found, others, tolerance)
+        return list(comparison.problems()), comparison.findings
+
+    problems, findings = compared()
+    if problems and expected.status == found.status:
+        progress.step("verify: running the original again, to see what varies")
+        others.append(runner.original({}))
+        problems, findings = compared()
+    if problems and others:
+        with contextlib.suppress(OfflensError):  # a program need not survive such clocks
+            others.append(runner.original(runner.preloading("clocks")))
+        problems, findings = compared()
+    return problems, findings
 
 
-def _content_path(view: View, path: str) -> str | None:
-    """Returns the real file that holds what the view has at the path. None if that is no file."""
+class _Comparison:
+    def __init__(self, runner: Runner, expected: Run, found: Run, others: Sequence[Run], tolerance: Tolerance) -> None:
+        self._expected, self._found, self._others, self._tolerance = expected, found, others, tolerance
+        self._directory = os.path.realpath(runner.build.request.directory)
+        self._hint = "" if runner.command else f"\n  {_FILTER_HINT}"
+        self.findings = Findings()
+
+    def problems(self) -> Iterator[str]:
+        expected, found = self._expected, self._found
+        if expected.status != found.status:
+            yield f"The port exited with status {found.status}, and the original with {expected.status}."
+        for name, text in expected.printed.items():
+            yield from self._difference(name, text, found.printed[name], [run.printed[name] for run in self._others])
+        if expected.view and found.view:
+            yield from self._file_problems(expected.view, found.view, [run.view for run in self._others if run.view])
+
+    def _difference(self, name: str, expected: bytes, found: bytes, others: Sequence[bytes]) -> Iterator[str]:
+        if b"\0" in expected:
+            self.findings.has_compared = True
+            difference = (
+                None if expected == found else binary_difference(expected, found, others, self._tolerance.given)
+            )
+        else:
+            difference = text_difference(expected, found, others, self._tolerance.of_text, self.findings)
+        if difference:
+            yield f"In {name}, {difference}{self._hint}"
+
+    def _name(self, path: str) -> str:
+        name = os.path.relpath(path, self._directory)
+        return path if name.startswith("../") else name
+
+    def _results(self, view: View, by_original: bool) -> set[str]:
+        """Compilers and drivers of a GPU keep caches, which are no results.
+
+        So outside the working folder only what the original wrote counts, and no hidden file. Inside it, only the
+        hidden files that the port alone wrote are left out.
+        """
+        found = set()
+        for path in view.changed_paths():
+            is_inside = not os.path.isabs(self._name(path))
+            parts = os.path.relpath(path, self._directory).split("/")
+            is_hidden = any(part.startswith(".") and part != ".." for part in parts)
+            if (is_inside or not is_hidden) if by_original else (is_inside and not is_hidden):
+                found.add(path)
+        return found
+
+    def _file_problems(self, expected: View, found: View, others: Sequence[View]) -> Iterator[str]:
+        by_original = self._results(expected, by_original=True)
+        renamed = [_counterparts(expected, view, by_original) for view in (found, *others)]
+        varying = {path for names in renamed[1:] for path in names}
+        in_port = {path: name for path, name in renamed[0].items() if path in varying}
+        self.findings.set_aside += (f"the name {self._name(path)}" for path in in_port)
+        for path in sorted(by_original | self._results(found, by_original=False) - set(in_port.values())):
+            one, other = _content(expected, path), _content(found, in_port.get(path, path))
+            if one is not None and other is not None:
+                again = (_content(view, names.get(path, path)) for view, names in zip(others, renamed[1:], strict=True))
+                yield from self._difference(self._name(path), one, other, [one if d is None else d for d in again])
+            elif one is not None or other is not None:
+                yield f"There is a file {self._name(path)} after the {'port' if one is None else 'original'} only."
+
+
+def _counterparts(expected: View, other: View, paths: set[str]) -> dict[str, str]:
+    """For the original's files that another run lacks, returns those that it wrote instead, as under another date."""
+    missing = sorted(path for path in paths if _is_file(expected, path) and not _is_file(other, path))
+    extra = sorted(path for path in other.changed_paths() if _is_file(other, path) and not _is_file(expected, path))
+    found: dict[str, str] = {}
+    for pattern_of in (_without_digits, _folder_and_suffix):
+        for pattern in {pattern_of(path) for path in missing if path not in found}:
+            ours = [path for path in missing if path not in found and pattern_of(path) == pattern]
+            theirs = [path for path in extra if path not in found.values() and pattern_of(path) == pattern]
+            if len(ours) == len(theirs):
+                found |= dict(zip(ours, theirs, strict=True))
+    return found
+
+
+def _without_digits(path: str) -> str:
+    return re.sub(r"\d+", "0", path)
+
+
+def _folder_and_suffix(path: str) -> str:
+    return os.path.join(os.path.dirname(path), Path(path).suffix)
+
+
+def _is_file(view: View, path: str) -> bool:
     node = view.node_at(path)
-    return view.description(node) if node and node.is_file else None
+    return bool(node and node.is_file)
+
+
+def _content(view: View, path: str) -> bytes | None:
+    """Returns what the view has at the path. None if that is no file."""
+    node = view.node_at(path)
+    return Path(view.description(node)).read_bytes() if node and node.is_file else None

@@ -1,44 +1,66 @@
-"""Runs the original and the port, each on its own view of the user's files, and says whether they agree."""
+"""Builds the port as it is delivered, runs it and the original, and says whether it is right and keeps its promise."""
 
 from __future__ import annotations
 
-import struct
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from offlens.build.discovery import discover
-from offlens.build.program import Build, Request
+from offlens.build.program import Request
 from offlens.common.errors import OfflensError
 from offlens.common.progress import Progress
-from offlens.kernel.c.bound import BoundKernel
+from offlens.common.units import size_text
+from offlens.measured.profile import Loop
+from offlens.rewrite.builds.recipe import Planner
+from offlens.rewrite.builds.written import PortBuild
+from offlens.rewrite.edits import Change
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.fortran.verifying import build_port
-from offlens.rewrite.porter import Porter
-from offlens.rewrite.verify import building, comparing, probes
-from offlens.rewrite.verify.outputs import differences, read_if_there
+from offlens.rewrite.port import Port
+from offlens.rewrite.promise import Promise
+from offlens.rewrite.verify import comparing, counting, probes, scratch
+from offlens.rewrite.verify.counting import Counts
+from offlens.rewrite.verify.outputs import Tolerance, differences
+from offlens.rewrite.verify.probing import LoopOutcome, Probed, run_probes
+from offlens.rewrite.verify.runs import Run, Runner
 
-_HEAD = struct.Struct("=4q")
+NEEDS_AN_EXECUTABLE = (
+    "--verify needs an executable that it can start itself and link anew. Name one that runs the loop after "
+    "`--`, without a launcher, or port without --verify."
+)
+_MOST_TIMES_THE_PROMISE = 3
+_SLACK_BYTES = 1_000_000  # whole pages move, so a small promise is easily exceeded
+_MOST_SET_ASIDE = 20  # lines that are reported
 
 
 @dataclass(frozen=True)
 class Check:
     request: Request
-    compiler: str | None
     command: str | None  # the user's: it gets a run's output, and what it prints is compared instead
     tolerance: float | None
+    promise: Promise | None  # None for another input than the analysed one
 
 
 @dataclass(frozen=True)
-class LoopOutcome:
-    loop: int
-    calls: int
-    launches: int
-    compared_calls: int
-    largest_difference: float  # relative to the largest number in its array; at most 1
-    time_s: float
-    problem: str | None
+class Delivery:
+    """A port as the user gets it."""
+
+    port: Port
+    changes: Sequence[Change]  # of the sources and of the build
+    build: PortBuild
+    sources: Sequence[str]  # the user's files
+    with_probes: Callable[[], Planner]  # for the same port, with a probe around each loop
+
+
+@dataclass(frozen=True)
+class Traffic:
+    launches: int | None = None
+    to_device_bytes: int | None = None
+    from_device_bytes: int | None = None
+    why_not_counted: str | None = None  # the bytes
 
 
 @dataclass(frozen=True)
@@ -48,80 +70,150 @@ class Verification:
     tolerance: float  # of the output
     loops: tuple[LoopOutcome, ...]
     problems: tuple[str, ...]
+    set_aside: tuple[str, ...] = ()  # lines of the original's output, in which something varies from run to run
+    traffic: Traffic | None = None
+    is_promised_input: bool = False
 
 
-def verify(
-    porter: Porter, loops: Sequence[int], keeps: bool, check: Check, cache: Path, progress: Progress
+def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) -> Verification:
+    port, build = delivery.port, delivery.build
+    is_single = any(place.type.scalar.kind == "FLOAT" for loop in port.kernels for place in probes.written(loop))
+    tolerance = _tolerance(check, 4 if is_single else 8)
+    with _running(check, cache, progress) as (runner, folder):
+        progress.step(f"verify: building the port in a scratch copy, with `{build.command}`")
+        executable = scratch.build_in(folder / "port", build, delivery.changes, [*delivery.sources, port.header])
+        progress.step("verify: running the original")
+        expected = runner.original({})
+        progress.step("verify: running the port")
+        found, counts = counting.counted_run(runner, executable, folder, follows_pages=False)
+        problems, findings = differences(runner, expected, found, tolerance, progress)
+        traffic = _traffic(runner, executable, folder, found, counts, progress)
+        is_settled = findings.has_compared and not findings.is_doubtful and not problems
+        probed = None
+        if not (is_settled and counts.calls and counts.device) or counts.is_gpu:
+            probed = _probed(delivery, runner, folder, check, is_needed=not counts.calls, progress=progress)
+    loops = [kernel.site.loop for kernel in port.kernels]
+    outcomes = tuple(_outcomes(loops, counts, probed, delivery.changes))
+    if not findings.has_compared and not any(outcome.compared_calls for outcome in outcomes) and not check.command:
+        if findings.is_doubtful:
+            problems.append(
+                "No number that the program prints is the same in two runs, so there is nothing to compare. Give it "
+                "a fixed seed, or judge its output with --verify-command."
+            )
+        else:
+            progress.warn("The program prints and writes no result in numbers, so little could be compared.")
+    return Verification(
+        device=counts.device or (probed.device if probed else None),
+        is_gpu=counts.is_gpu or bool(probed and probed.is_gpu),
+        tolerance=tolerance.of_text,
+        loops=outcomes,
+        problems=(*(outcome.problem for outcome in outcomes if outcome.problem), *problems, *_excess(traffic, check)),
+        set_aside=tuple(findings.set_aside[:_MOST_SET_ASIDE]),
+        traffic=traffic,
+        is_promised_input=check.promise is not None,
+    )
+
+
+def verify_fortran(
+    port: FortranPort, compiler: str | None, check: Check, cache: Path, progress: Progress
 ) -> Verification:
-    back_end, program = porter.options.back_end, porter.sources.program
-    port = porter.port(loops, keeps, probes.probe(back_end), checks=False)
-    compiler = building.find_compiler(back_end, check.compiler, port.kernels[0].site.unit.compilation)
-    build = _discover(check, cache)
-    with tempfile.TemporaryDirectory(prefix="offlens-verify-") as name:
-        folder = Path(name)
-        progress.step(f"verify: building the port with {compiler}")
-        executable = building.ScratchBuild(program, port, back_end, compiler, folder).make(build)
-        is_single = any(place.type.scalar.kind == "FLOAT" for loop in port.kernels for place in probes.written(loop))
-        tolerance = comparing.TOLERANCES[4 if is_single else 8] if check.tolerance is None else check.tolerance
-        differing = differences(build, executable, folder, check.command, tolerance, progress)
-        tallies = read_if_there(folder / "tallies").decode(errors="replace")
-        rows = [line.split(" ", 5) for line in tallies.splitlines()]
-        outcomes = tuple(_outcome(kernel, rows, folder / "results", check.tolerance) for kernel in port.kernels)
-    problems = [outcome.problem for outcome in outcomes if outcome.problem] + differing
-    device = rows[0][5] if rows and rows[0][5] else None
-    return Verification(device, bool(rows) and rows[0][4] == "1", tolerance, outcomes, tuple(problems))
-
-
-def verify_fortran(port: FortranPort, check: Check, cache: Path, progress: Progress) -> Verification:
-    build = _discover(check, cache)
-    with tempfile.TemporaryDirectory(prefix="offlens-verify-") as name:
+    tolerance = _tolerance(check, 8)
+    with _running(check, cache, progress) as (runner, folder):
         progress.step("verify: building the port")
-        executable = build_port(build, port, check.compiler, Path(name))
-        tolerance = comparing.TOLERANCES[8] if check.tolerance is None else check.tolerance
-        differing = differences(build, executable, Path(name), check.command, tolerance, progress)
-    return Verification(None, False, tolerance, (), tuple(differing))
+        executable = build_port(runner.build, port, compiler, folder)
+        progress.step("verify: running the original")
+        expected = runner.original({})
+        progress.step("verify: running the port")
+        problems, findings = differences(runner, expected, runner.port(executable, {}), tolerance, progress)
+    set_aside = tuple(findings.set_aside[:_MOST_SET_ASIDE])
+    return Verification(None, False, tolerance.of_text, (), tuple(problems), set_aside)
 
 
-def _discover(check: Check, cache: Path) -> Build:
+def _tolerance(check: Check, number_bytes: int) -> Tolerance:
+    usual = comparing.TOLERANCES[number_bytes]
+    return Tolerance(usual if check.tolerance is None else check.tolerance, check.tolerance)
+
+
+@contextmanager
+def _running(check: Check, cache: Path, progress: Progress) -> Iterator[tuple[Runner, Path]]:
+    """Yields a runner of the program, and a scratch folder."""
     build = discover(check.request, cache)
     if not build.is_direct or build.request.launcher or any(image.is_found for image in build.images):
-        raise OfflensError(
-            "--verify needs an executable that it can start itself and link anew. Name one that runs the loop after "
-            "`--`, without a launcher, or port without --verify."
+        raise OfflensError(NEEDS_AN_EXECUTABLE)
+    if not build.request.isolates:
+        progress.warn("Without isolation, both programs work on your real files, and those are not compared.")
+    with tempfile.TemporaryDirectory(prefix="offlens-verify-") as name:
+        folder = Path(name).resolve()
+        with Runner(build, folder, check.command) as runner:
+            yield runner, folder
+
+
+def _traffic(runner: Runner, executable: Path, folder: Path, run: Run, counts: Counts, progress: Progress) -> Traffic:
+    """`counts` are of `run`, in which no page was followed. A port with shared memory runs once more."""
+    if counts.device is None:
+        return Traffic(why_not_counted="offlens counts them only on an OpenCL device")
+    if counts.has_shared_memory and counts.is_gpu:
+        return Traffic(counts.launches, why_not_counted="the pages that a GPU's driver moves cannot be seen")
+    launches = counts.launches
+    if counts.has_shared_memory:
+        progress.step("verify: running the port again, to count the pages that move")
+        try:
+            again, counts = counting.counted_run(runner, executable, folder, follows_pages=True)
+            is_complete = again.status == run.status and counts.device is not None
+        except OfflensError:
+            is_complete = False
+        if not is_complete or counts.has_lost_count:
+            return Traffic(launches, why_not_counted="the program did not finish with its shared pages protected")
+    return Traffic(launches, counts.to_device_bytes, counts.from_device_bytes)
+
+
+def _excess(traffic: Traffic, check: Check) -> Iterator[str]:
+    promised = check.promise.moved_bytes if check.promise else None
+    if promised is None or traffic.to_device_bytes is None or traffic.from_device_bytes is None:
+        return
+    moved = traffic.to_device_bytes + traffic.from_device_bytes
+    if moved > _MOST_TIMES_THE_PROMISE * promised + _SLACK_BYTES:
+        yield (
+            f"The port moves {size_text(moved)} where {size_text(promised)} were promised, so it will not gain as "
+            "estimated. Try the other kind of --memory, or port without --verify."
         )
-    return build
 
 
-def _records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
-    if path.exists():
-        with path.open("rb") as file:
-            while len(head := file.read(_HEAD.size)) == _HEAD.size:
-                own, position, is_port, size_bytes = _HEAD.unpack(head)
-                if own == loop:
-                    yield position, bool(is_port), file.read(size_bytes)
-                else:
-                    file.seek(size_bytes, 1)
+def _probed(
+    delivery: Delivery, runner: Runner, folder: Path, check: Check, is_needed: bool, progress: Progress
+) -> Probed | None:
+    """Unless the probes are needed for the counts, a failure of theirs is only a warning."""
+    progress.step("verify: building and running a copy that compares each loop with the serial one")
+    try:
+        return run_probes(delivery.with_probes(), delivery.build.root, runner, folder, check.tolerance)
+    except OfflensError as error:
+        if is_needed:
+            raise
+        progress.warn(f"The loops could not be compared one by one. {error}")
+        return None
 
 
-def _outcome(kernel: BoundKernel, rows: list[list[str]], results: Path, tolerance: float | None) -> LoopOutcome:
-    loop, places = kernel.site.loop, probes.written(kernel)
-    row = next((row for row in rows if int(row[0]) == loop.id), ["", "0", "0", "0"])
-    calls, launches, expected = int(row[1]), int(row[2]), dict[int, bytes]()
-    compared, worst, problem, scales = 0, 0.0, None, [dict[int, float]() for _ in places]
-    for position, is_port, data in _records(results, loop.id):
-        if not is_port:
-            comparing.raise_scales(scales[position], places[position].type, data)
-    for position, is_port, data in _records(results, loop.id):
-        compared += is_port and not position
-        if not is_port:
-            expected[position] = data
-        elif places[position].matters:
-            difference, text = comparing.data_difference(
-                places[position].type, expected[position], data, scales[position], tolerance
-            )
-            worst = max(worst, difference)
-            problem = problem or (text and f"{loop.position}: `{places[position].cell.label}` holds {text}.")
-    if not launches:
-        why = "each call was empty or took the serial loop" if calls else "the program did not reach it"
-        problem = f"{loop.position}: The kernel never ran: {why}. Verify with another input."
-    return LoopOutcome(loop.id, calls, launches, compared, min(worst, 1.0), float(row[3]), problem)
+def _outcomes(
+    loops: Sequence[Loop], counts: Counts, probed: Probed | None, changes: Sequence[Change]
+) -> Iterator[LoopOutcome]:
+    """The calls are those of the delivered program, if it reports any."""
+    calls = counting.calls_by_loop(counts, loops, changes)
+    for loop in loops:
+        outcome = probed.loops[loop.id] if probed else LoopOutcome(loop.id, 0, 0)
+        if counts.calls:
+            on_device = calls[loop.id, True]
+            outcome = replace(outcome, calls=on_device + calls[loop.id, False], launches=on_device)
+        yield replace(outcome, problem=_absence(loop, outcome) or outcome.problem)
+
+
+def _absence(loop: Loop, outcome: LoopOutcome) -> str | None:
+    """Returns the problem of a kernel that never ran, or ran in less than half of the calls."""
+    if not outcome.launches:
+        why = "each call took the serial loop" if outcome.calls else "the program did not reach it with any work"
+        return f"{loop.position}: The kernel never ran: {why}. Verify with another input."
+    if 2 * outcome.launches < outcome.calls:
+        return (
+            f"{loop.position}: Only {outcome.launches:,} of {outcome.calls:,} calls ran the kernel. The others took "
+            "the serial loop, as they do where arrays overlap. Leave the loop out with --select."
+        )
+    return None

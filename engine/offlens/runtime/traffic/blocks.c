@@ -1,0 +1,113 @@
+/* The program's blocks of device and shared memory. A page of shared memory is open only during the turn of the side
+   that has it. A touch by the other side faults, and moves it. The first touch of a page moves nothing. */
+#include "traffic.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_BLOCKS = 1 << 18 };
+
+static struct Block {
+  char *begin; /* null in a free slot */
+  size_t bytes;
+  char *first_page;
+  size_t pages, touched_pages; /* none has been touched from `touched_pages` on */
+  unsigned char *holders;      /* the Side that has each page */
+} blocks[MOST_BLOCKS];
+static size_t slots;
+static enum Side turn = HOST;
+static struct sigaction programs_action;
+static atomic_flag blocks_lock = ATOMIC_FLAG_INIT;
+
+size_t page_bytes(void) { return (size_t)getpagesize(); }
+
+static void protect(const struct Block *block, size_t first, size_t end, int is_open) {
+  char *begin = block->first_page + first * page_bytes();
+  if (mprotect(begin, (end - first) * page_bytes(), is_open ? PROT_READ | PROT_WRITE : PROT_NONE))
+    traffic.has_lost_count = 1;
+}
+
+/* Returns whether the address is in a page that is followed. */
+static int take_page(const char *address) {
+  for (struct Block *block = blocks; block < blocks + slots; block++) {
+    const size_t page = (size_t)(address - block->first_page) / page_bytes();
+    if (page >= block->pages) continue;
+    const enum Side holder = block->holders[page];
+    if (holder != NEITHER && holder != turn) traffic.bytes_to[turn] += (Word)page_bytes();
+    block->holders[page] = turn;
+    block->touched_pages = MAX(block->touched_pages, page + 1);
+    protect(block, page, page + 1, 1);
+    return 1;
+  }
+  return 0;
+}
+
+static void on_fault(int number, siginfo_t *fault, void *context) {
+  (void)context;
+  lock(&blocks_lock);
+  const int is_mended = take_page(fault->si_addr) && !traffic.has_lost_count;
+  unlock(&blocks_lock);
+  if (!is_mended) sigaction(number, &programs_action, 0);
+}
+
+static void follow(struct Block *block) {
+  static int has_handler;
+  const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+  if (!has_handler) has_handler = !sigaction(SIGSEGV, &action, &programs_action);
+  block->first_page = block->begin + (page_bytes() - (uintptr_t)block->begin % page_bytes()) % page_bytes();
+  block->pages = block->bytes / page_bytes() + 1;
+  block->holders = resize(0, 0, block->pages);
+  protect(block, 0, block->pages, 0);
+}
+
+void add_block(char *begin, size_t bytes, int is_followed) {
+  lock(&blocks_lock);
+  struct Block *block = blocks;
+  while (block < blocks + slots && block->begin) block++;
+  if (block == blocks + MOST_BLOCKS) {
+    traffic.has_lost_count = 1;
+  } else {
+    *block = (struct Block){.begin = begin, .bytes = bytes};
+    slots += block == blocks + slots;
+    if (is_followed) follow(block);
+  }
+  unlock(&blocks_lock);
+}
+
+void remove_block(const char *begin) {
+  lock(&blocks_lock);
+  for (struct Block *block = blocks; block < blocks + slots; block++) {
+    if (block->begin != begin) continue;
+    if (block->pages) protect(block, 0, block->pages, 1), munmap(block->holders, block->pages);
+    *block = (struct Block){0};
+  }
+  unlock(&blocks_lock);
+}
+
+int is_in_a_block(const void *address) {
+  for (const struct Block *block = blocks; block < blocks + slots; block++)
+    if ((size_t)((const char *)address - block->begin) < block->bytes) return 1;
+  return 0;
+}
+
+void give_turn(enum Side side) {
+  lock(&blocks_lock);
+  turn = side;
+  for (const struct Block *block = blocks; block < blocks + slots; block++) {
+    for (size_t first = 0, end = 0; first < block->touched_pages; first = end) {
+      const enum Side holder = block->holders[first];
+      while (end < block->touched_pages && block->holders[end] == holder) end++;
+      if (holder != NEITHER) protect(block, first, end, holder == side);
+    }
+  }
+  unlock(&blocks_lock);
+}
+
+void take_pages(const void *begin, size_t bytes) {
+  if (!traffic.follows_pages || !bytes || !is_in_a_block(begin)) return;
+  const volatile char *data = begin;
+  for (size_t at = 0; at < bytes; at += page_bytes()) (void)data[at];
+  (void)data[bytes - 1];
+}
