@@ -46,7 +46,7 @@ class BackEnd(ABC):
     link_flags: tuple[str, ...] = ()
     cmake_language = ""  # of a file with kernels, if not its own
     cmake_properties = ""  # of a target with kernels
-    launch_probe: str  # a statement that tells `verify/probe.c` where a kernel ran
+    launch_probe: str  # a statement that waits for a kernel, and tells `verify/probe.c` where it ran
     probe_options: tuple[str, ...] = ()  # that the statement needs
 
     @property

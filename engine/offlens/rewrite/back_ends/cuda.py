@@ -26,7 +26,10 @@ class Cuda(BackEnd):
     cmake_language = "CUDA"
     cmake_properties = "CUDA_SEPARABLE_COMPILATION ON"
     how_to_get_compiler = "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`"
-    launch_probe = "{ cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); offlens_probe_launched(1, card.name); }"
+    launch_probe = (
+        "{ offlens::wait(); cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); "
+        "offlens_probe_launched(1, card.name); }"
+    )
 
     def printer(self, task: "Task") -> "Printer":
         from offlens.rewrite.printing.cuda import CudaPrinter

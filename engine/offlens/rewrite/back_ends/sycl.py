@@ -26,6 +26,7 @@ class Sycl(BackEnd):
     gpu_option = "-fsycl-targets=nvptx64-nvidia-cuda"
     cmake_language = "CXX"
     launch_probe = (
+        "offlens::wait(), "
         f"offlens_probe_launched({_DEVICE}.is_gpu(), {_DEVICE}.get_info<sycl::info::device::name>().c_str());"
     )
 

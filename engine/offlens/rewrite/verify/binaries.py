@@ -29,9 +29,9 @@ def binary_difference(expected: bytes, found: bytes, others: Sequence[bytes], to
     if layout := _layout(expected):
         size, start = layout
         end = len(expected) - (len(expected) - start) % size
-        one, other = (data[start:end].view(f"f{size}") for data in (ours, theirs))
+        numbers, ported = (data[start:end].view(f"f{size}") for data in (ours, theirs))
         allowed = TOLERANCES[size] if tolerance is None else tolerance
-        if start <= differing[0] and differing[-1] < end and _are_near(one, other, allowed):
+        if start <= differing[0] and differing[-1] < end and _are_near(numbers, ported, allowed):
             return None
     return f"byte {differing[0]} differs, and not as a double or float would within the tolerance"
 

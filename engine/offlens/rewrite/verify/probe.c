@@ -3,9 +3,19 @@
  * The file `results` holds, for each span: loop, position, whether it is the port's, size (four int64), and the bytes.
  * The file `tallies` holds a line for each loop: number, calls, launches, seconds, whether on a GPU, device. */
 #define _POSIX_C_SOURCE 200809L
-#include "host.h"
 #include "probe.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
+
+/* As in the port's header. */
+struct offlens_span {
+  uintptr_t begin, end;
+  int writes;
+};
 
 enum { MOST_LOOPS = 4096, BYTES_PER_LOOP = 64 << 20 };
 
@@ -18,11 +28,16 @@ static char device_name[256], **saved;
 static int has_launched, ran_on_gpu;
 static double started_s;
 
+static void fail(const char *what) {
+  fprintf(stderr, "A probe of offlens failed: %s\n", what);
+  abort();
+}
+
 static FILE *open_in_folder(const char *name, const char *mode) {
   char path[4096];
   FILE *file;
   snprintf(path, sizeof path, "%s/%s", getenv("OFFLENS_PROBE_FOLDER"), name);
-  if ((file = fopen(path, mode)) == NULL) offlens_fail("the results of the verification cannot be written");
+  if ((file = fopen(path, mode)) == NULL) fail("the results of the verification cannot be written");
   return file;
 }
 
@@ -40,17 +55,18 @@ static double now_s(void) {
 }
 
 /* Calls 1, 2, 4, 8 and so on, while there is room. */
-int offlens_probe_wants(int loop) {
+int offlens_probe_wants(int loop, int has_iterations) {
   struct tally *tally = tally_of(loop);
+  if (!has_iterations) return 0;
   ++tally->calls;
   return !(tally->calls & (tally->calls - 1)) && tally->bytes < BYTES_PER_LOOP;
 }
 
 void offlens_probe_save(const struct offlens_span *spans, int count) {
-  if ((saved = calloc((size_t)count + 1, sizeof *saved)) == NULL) offlens_fail("out of memory");
+  if ((saved = calloc((size_t)count + 1, sizeof *saved)) == NULL) fail("out of memory");
   for (int at = 0; at < count; ++at) {
     const size_t bytes = spans[at].end - spans[at].begin;
-    if ((saved[at] = malloc(bytes + 1)) == NULL) offlens_fail("out of memory");
+    if ((saved[at] = malloc(bytes + 1)) == NULL) fail("out of memory");
     if (bytes) memcpy(saved[at], (const void *)spans[at].begin, bytes);
   }
 }
@@ -71,7 +87,7 @@ void offlens_probe_record(int loop, int is_port, const struct offlens_span *span
     if (head[3]) fwrite((const void *)spans[at].begin, 1, (size_t)head[3], file);
     tally_of(loop)->bytes += head[3];
   }
-  if (ferror(file) | fclose(file)) offlens_fail("the results of the verification cannot be written");
+  if (ferror(file) | fclose(file)) fail("the results of the verification cannot be written");
 }
 
 void offlens_probe_start(void) {
@@ -92,8 +108,8 @@ void offlens_probe_launched(int is_gpu, const char *device) {
 
 __attribute__((destructor)) static void write_tallies(void) {
   FILE *file = open_in_folder("tallies", "w");
-  for (const struct tally *each = tallies; each < tallies + MOST_LOOPS && each->loop; ++each)
-    fprintf(file, "%d %ld %ld %.0fe-9 %d %s\n", each->loop, each->calls, each->launches, each->seconds * 1e9, ran_on_gpu,
+  for (const struct tally *row = tallies; row < tallies + MOST_LOOPS && row->loop; ++row)
+    fprintf(file, "%d %ld %ld %.0fe-9 %d %s\n", row->loop, row->calls, row->launches, row->seconds * 1e9, ran_on_gpu,
             device_name); /* with no decimal point, which the program's locale would spell */
   fclose(file);
 }

@@ -3,7 +3,7 @@
 extern "C" {
 #endif
 struct offlens_span;
-int offlens_probe_wants(int loop);
+int offlens_probe_wants(int loop, int has_iterations);
 void offlens_probe_save(const struct offlens_span *spans, int count);
 void offlens_probe_record(int loop, int is_port, const struct offlens_span *spans, int count);
 void offlens_probe_restore(const struct offlens_span *spans, int count);

@@ -46,6 +46,10 @@ def probe(back_end: BackEnd) -> Probe:
 
 def _wrap(kernel: BoundKernel, names: Names, port: list[str], loop: list[str]) -> list[str]:
     number, inspector, places = kernel.site.loop.id, Inspector(kernel, names, remembers=False), written(kernel)
+    wants = f"offlens_probe_wants({number}, {entered(kernel).text})"
+    timed = ["offlens_probe_start();", *port, f"offlens_probe_stop({number});"]
+    if any(array.stated.needs_shared for array in kernel.arrays if array.is_written):  # it has no extent to save
+        return braced("", [f"{wants};", *timed])
     spans, given = "offlens_spans", f"offlens_spans, {len(places)}"
     texts = (
         inspector.span(place.cell, True) if place.is_array else f"OFFLENS_VARIABLE({place.cell.text}, 1)"
@@ -64,11 +68,9 @@ def _wrap(kernel: BoundKernel, names: Names, port: list[str], loop: list[str]) -
         "",
         [
             f"struct offlens_span {spans}[{len(places) + 1}];",
-            f"const int offlens_compares = offlens_probe_wants({number}) && (offlens_update_host(), {test});",
+            f"const int offlens_compares = {wants} && (offlens_update_host(), {test});",
             *braced("if (offlens_compares)", serial),
-            "offlens_probe_start();",
-            *port,
-            f"offlens_probe_stop({number});",
+            *timed,
             f"if (offlens_compares) offlens_update_host(), offlens_probe_record({number}, 1, {given});",
         ],
     )
