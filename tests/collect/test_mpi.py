@@ -25,7 +25,7 @@ RING = """
         for (int i = 0; i < n; ++i) u[i] = sqrt(u[i] + 2); // @sent
         for (int i = 0; i < n; ++i) v[i] = sqrt(v[i] + 2); // @kept
         MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Sendrecv_replace(u, 8, MPI_DOUBLE, (rank + 1) % size, 0, (rank + size - 1) % size, 0, MPI_COMM_WORLD,
+        MPI_Sendrecv_replace(u, 4096, MPI_FLOAT, (rank + 1) % size, 0, (rank + size - 1) % size, 0, MPI_COMM_WORLD,
                              MPI_STATUS_IGNORE);
       }
       printf("rank %d: %.3f\\n", rank, u[0] + v[0]);
@@ -59,7 +59,7 @@ def test_the_launcher_after_offlens(ring):
     assert loops["steps"]["estimate"] is None and not loops["steps"]["offloaded"]
     ring.offlens("--collect=projection", "--enforce-offloads", f"--select={loops['sent']['id']},{loops['kept']['id']}")
     moved = {name: ring.loops()[name]["estimate"]["with_reuse"]["from_device_bytes"] for name in ("sent", "kept")}
-    assert moved["sent"] == pytest.approx(50 * moved["kept"], rel=0.05)
+    assert moved == {"sent": 2 * 50 * 4 * 4096, "kept": 2 * 4096}  # each rank's messages, and a page for `v[0]`
 
     ring.offlens("--collect=projection", "--ranks-per-gpu=1")
     alone = ring.loops()["sent"]["estimate"]

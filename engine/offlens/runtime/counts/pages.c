@@ -18,8 +18,7 @@ struct Pages {
 GroupRecord host_code = {.writes = 1};
 static Pages *stretches[STRETCH_BUCKETS];
 
-static void make_room(Pages *pages, size_t count) {
-  if (count <= pages->capacity) return;
+static void grow(Pages *pages, size_t count) {
   size_t capacity = MAX(count, 2 * pages->capacity);
   GroupRecord **touchers = reserve(capacity * sizeof *touchers);
   if (pages->capacity) memcpy(touchers, pages->touchers, pages->capacity * sizeof *touchers);
@@ -63,26 +62,27 @@ static double random_share(void) {
   return random / 4294967296.0;
 }
 
-/* Only the ends of a span are known. With fewer accesses than pages, they are taken to be evenly spread, and to be
-   elsewhere each time if their addresses are loaded. What is read before anyone touched it came from a library. */
-static void take(Pages *pages, GroupRecord *taker, Site *site, const Span *span) {
-  size_t first = (span->low - pages->origin) / PAGE, last = (span->high - 1 - pages->origin) / PAGE;
-  size_t spanned = last - first + 1, accesses = span->bytes / MAX(taker->access_bytes, 1);
-  size_t touched = MIN(spanned, MAX(accesses, 2));
-  double step = touched < spanned ? (spanned - 1.0) / (touched - 1) : 1, at = 0.5;
-  if (touched < spanned && taker->group && taker->group->clock) step = (double)spanned / touched, at = step * random_share();
-  make_room(pages, last + 1);
-  GroupRecord *giver = 0, *of_untouched = taker->writes ? 0 : &host_code;
-  Word bytes = 0;
-  for (; touched--; at += step) {
-    size_t page = MIN(first + (size_t)at, last);
-    GroupRecord *before = pages->touchers[page] ? pages->touchers[page] : of_untouched;
-    if (before != giver) count_handover(giver, taker, site, HANDED_PAGES, bytes), giver = before, bytes = 0;
-    uintptr_t start = pages->origin + page * PAGE;
-    bytes += paused ? 0 : MIN(start + PAGE, span->to) - MAX(start, span->from);
-    pages->touchers[page] = paused ? &host_code : taker;
+/* Takes `count` pages that follow each other. What is read before anyone touched it came from a library. */
+static inline void take_run(Pages *pages, size_t page, size_t count, GroupRecord *taker, Site *site, const Span *span) {
+  for (size_t end = page + count, next; page < end; page = next) {
+    GroupRecord *giver = pages->touchers[page];
+    for (next = page; next < end && pages->touchers[next] == giver; next++) pages->touchers[next] = paused ? &host_code : taker;
+    if (giver == taker || paused || (!giver && taker->writes)) continue;
+    Word bytes = MIN(pages->origin + next * PAGE, span->to) - MAX(pages->origin + page * PAGE, span->from);
+    count_handover(giver ? giver : &host_code, taker, site, HANDED_PAGES, bytes);
   }
-  count_handover(giver, taker, site, HANDED_PAGES, bytes);
+}
+
+/* Only the ends of a span are known. With fewer accesses than pages, they are taken to be evenly spread, and to be
+   elsewhere each time if their addresses are loaded. */
+static inline void take(Pages *pages, GroupRecord *taker, Site *site, const Span *span) {
+  size_t first = (span->low - pages->origin) / PAGE, last = (span->high - 1 - pages->origin) / PAGE, spanned = last - first + 1;
+  if (last >= pages->capacity) grow(pages, last + 1);
+  if (spanned <= 2 || (Word)spanned * taker->access_bytes <= span->bytes) return take_run(pages, first, spanned, taker, site, span);
+  size_t touched = MAX(span->bytes / taker->access_bytes, 2);
+  double step = (spanned - 1.0) / (touched - 1), at = 0.5;
+  if (taker->group->clock) step = (double)spanned / touched, at = step * random_share();
+  for (; touched--; at += step) take_run(pages, MIN(first + (size_t)at, last), 1, taker, site, span);
 }
 
 void take_pages(GroupRecord *taker, Object *object, const Span *span) {
