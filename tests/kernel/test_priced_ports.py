@@ -82,7 +82,11 @@ def test_a_scan_on_the_host_is_priced(workspace):
     loops = workspace.analyse("scatter.c", SCATTER, "--accuracy=high")
     estimate = loops["scatter"]["estimate"]
     assert 6 * 2e6 * 3e-9 < estimate["plan"]["host_scan_s"] < estimate["transfer_tax_s"]
-    assert estimate["speedup"] < 5 and estimate["with_reuse"]["transfer_tax_s"] > estimate["plan"]["host_scan_s"] / 6
+    # The indices never change, so with reuse one of the six scans is left.
+    assert (
+        estimate["speedup"] < 5
+        and 1 / 8 < estimate["with_reuse"]["transfer_tax_s"] / estimate["plan"]["host_scan_s"] < 1 / 4
+    )
     # The steps write the same elements, so a range of both loops would fail its test, and run serially.
     assert loops["steps"]["estimate"]["plan"]["range"] == [loops["steps"]["id"]]
 

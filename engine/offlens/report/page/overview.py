@@ -56,13 +56,6 @@ def _notices(projection: Projection) -> list[str]:
     if assumed := assumed_count(projection):
         subject = f"{assumed} offloaded loops are" if assumed > 1 else "One offloaded loop is"
         notices.append(f"{subject} only assumed to be parallel. Collect without --accuracy to check.")
-    estimates = [result.estimate for result in projection.loops if result.estimate]
-    lacking = sum(not estimate.with_reuse for estimate in estimates)
-    if 0 < lacking < len(estimates):
-        notices.append(
-            f"To answer sooner, this page left out reuse and advice for the {count_text(lacking)} shortest loops on "
-            "the host. The command that Save shows has them."
-        )
     if size := projection.program.break_even_size:
         notices.append(f"Offloading breaks even at about size {size:g}.")
     return notices
