@@ -19,7 +19,7 @@ SOURCE = """
     #pragma omp threadprivate(seed)
     static void orphan(int n) {
     #pragma omp for
-      for (int i = 0; i < n; ++i) b[i] += 1; // @orphaned
+      for (int i = 0; i < n; ++i) b[i] += 1; // port
     }
     static void piece(double *p, int n) {
       for (int i = 0; i < n; ++i) p[i] += 2; // @would launch
@@ -36,7 +36,7 @@ SOURCE = """
     #pragma omp parallel
       {
     #pragma omp for schedule(static) nowait
-        for (int k = 0; k < n; ++k) b[k] = a[k]; // @nowait
+        for (int k = 0; k < n; ++k) b[k] = a[k]; // port
     #pragma omp for schedule(static) reduction(+ : sum)
         for (int k = 0; k < n; ++k) { b[k] *= 2; sum += b[k]; } // port
         orphan(n);
@@ -78,7 +78,7 @@ def test_what_every_thread_would_launch_is_refused_by_name(tmp_path):
     loops = workspace.loops()
     select = ",".join(str(loop["id"]) for loop in loops.values())
     answers = workspace.offlens("--rewrite=sycl", f"--select={select}", "--dry-run").stdout
-    assert len(loops) == 7
+    assert len(loops) == 5
     for words, loop in loops.items():
         assert re.search(f"team.cpp:{loop['line']}  refused at .*{words}", answers), answers
 
@@ -91,7 +91,7 @@ def test_one_thread_launches_each_kernel(tmp_path, monkeypatch):
     Program.call(workspace, "g++", "-std=c++17", "-fopenmp", *SEPARATE_MEMORY, "team.cpp", "-o", "ported")
     for size in ("0", "37", "400"):
         assert Program.call(workspace, "./ported", size).stdout == Program.call(workspace, "./app", size).stdout
-    assert (tmp_path / "device.log").read_text().split()[0] == "3"
+    assert (tmp_path / "device.log").read_text().split()[0] == "5"
 
 
 @needs_dpcpp

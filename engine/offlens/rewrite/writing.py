@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from offlens.common.source_text import decoded
-from offlens.kernel.c import threads
 from offlens.kernel.c.bound import BoundKernel
-from offlens.kernel.c.pragmas import pragma_start
+from offlens.kernel.c.pragmas import for_one_thread, is_under_other_directive, pragma_start
 from offlens.kernel.c.sources import Names, Site, Sources
 from offlens.kernel.c.syntax import Node, indentation_step
 from offlens.kernel.c.trace import Callee
@@ -59,7 +58,7 @@ class Writer:
         pragmas = (
             decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
         )
-        in_team = threads.is_shared_by_team(site)
+        in_team = for_one_thread(node)
         loop = [*(line.strip() for line in pragmas if not in_team), *Excerpts().statement(node)]
         if site.cxx or not self._back_end.needs_cxx:
             blocks = [
@@ -92,8 +91,9 @@ class Writer:
         if self._probe:
             lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
             self.including.add(node.file)
-        lines = _by_one_thread(lines) if in_team else lines
+        lines = [*in_team, *braced("", lines)] if in_team else lines
         is_in_block = node.parent is not None and node.parent.kind == "COMPOUND_STMT"
+        is_in_block &= not is_under_other_directive(node)
         is_block = lines[0] == "{" and "}" not in lines[:-1] and lines[-1] == "}"
         self._edits.replace(node, lines if is_in_block or is_block else braced("", lines), start)
 
@@ -136,13 +136,10 @@ class Writer:
     def _includes(self, made: companion.Companion, path: str) -> Iterator[str]:
         for macro in made.definitions.settings:
             yield f"#ifndef {macro.name}\n#define {macro.text}\n#endif"
+        for name in made.definitions.system_headers:
+            yield f"#include <{name}>"
         for file in made.definitions.includes:
             yield f'extern "C" {{\n#include "{os.path.relpath(file, os.path.dirname(path))}"\n}}'
-
-
-def _by_one_thread(lines: list[str]) -> list[str]:
-    """The barrier is for earlier `nowait` loops, whose results each thread could count on for its own share."""
-    return braced("", ["#pragma omp barrier", "#pragma omp single", *braced("", lines)])
 
 
 def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:

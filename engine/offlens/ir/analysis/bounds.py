@@ -20,19 +20,30 @@ class Bound:
     slack: Polynomial
 
 
-def find_bound(facts: FunctionFacts, loop: NaturalLoop, evolution: Evolution) -> Bound | None:
-    """The loop's first exit that compares its counter with something, as `evolution` expands them."""
+def find_bound(
+    facts: FunctionFacts, loop: NaturalLoop, evolution: Evolution, with_floats: bool = False
+) -> Bound | None:
+    """The loop's first exit that compares its counter with something, as `evolution` expands them.
+
+    `with_floats` admits `i < 0.5 * n`. Its slack names what the bound depends on, but is no exact number.
+    """
+    comparisons = ("icmp", "fcmp") if with_floats else ("icmp",)
     for block, outside in facts.flow.exits(loop):
         branch = block.terminator
         if branch.opcode != "br" or facts.flow.loop_of[block] is not loop or not facts.flow.always_runs(block, loop):
             continue
         test = facts.definitions.get(branch.values[0])
         inside = next(successor for successor in facts.flow.successors[block] if successor is not outside)
-        if not test or test.opcode != "icmp" or len(facts.flow.predecessors[inside]) != 1:
+        if not test or test.opcode not in comparisons or len(facts.flow.predecessors[inside]) != 1:
             continue
         relation = test.parts.flags[-1][-2:]
+        if test.opcode == "fcmp" and relation not in ("lt", "le", "gt", "ge"):
+            continue
         relation = relation if branch.targets[0] == inside.name else _NEGATED[relation]
-        left, right = (evolution.expand(operand.value, operand.type) for operand in test.parts.operands)
+        if test.opcode == "fcmp":
+            left, right = (_as_integer(facts, evolution, operand.value) for operand in test.parts.operands)
+        else:
+            left, right = (evolution.expand(operand.value, operand.type) for operand in test.parts.operands)
         gap = right - left
         step = gap.factor_of(counter(loop))
         if not step.terms or relation == "eq":
@@ -44,6 +55,14 @@ def find_bound(facts: FunctionFacts, loop: NaturalLoop, evolution: Evolution) ->
         slack = gap if relation[0] == "l" else gap.times(-1)
         return Bound(block, inside, slack - Polynomial.number(relation[1] == "t"))
     return None
+
+
+def _as_integer(facts: FunctionFacts, evolution: Evolution, value: str) -> Polynomial:
+    """Returns the integer that a floating-point value was converted from, or else the value as a symbol."""
+    definition = facts.definitions.get(value)
+    if definition and definition.opcode in ("sitofp", "uitofp"):
+        return evolution.expand(definition.parts.operands[0].value, definition.parts.operands[0].type)
+    return Polynomial.symbol(value) if value.startswith("%") else Polynomial()
 
 
 def counted_bound(facts: FunctionFacts, loop: NaturalLoop) -> Bound | None:
@@ -60,7 +79,7 @@ def counted_bound(facts: FunctionFacts, loop: NaturalLoop) -> Bound | None:
             return evolution.is_invariant(value)
         return definition.opcode != "phi" and all(map(is_settled, definition.values))
 
-    bound = find_bound(facts, loop, evolution)
+    bound = find_bound(facts, loop, evolution, with_floats=True)
     known = bound and all(map(is_settled, bound.slack.symbols - {counter(loop)}))
     return bound if known else None
 

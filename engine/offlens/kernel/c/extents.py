@@ -129,6 +129,9 @@ class Extents:
                 corners[side] = corners[side].intersect(affine.eq_set(extreme))
         if len(parts) > 1 and not all(when.is_subset(sets.steady(corner)) for corner in corners):
             return None
+        is_remainder = any(part.operator == "%" for part in subscript.walk())
+        if is_remainder and not is_exact and not sets.is_never_negative(ends[0], when):
+            return None  # `key[i] % 64` could be negative, but that does not show that such elements exist
         requires = tuple(sign for stride in parts for sign in self._signs(stride, when))
         return _Piece(ends[0], ends[1], when, is_exact, requires)
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from offlens.kernel.c import inspectors, overlaps, scalars, threads
+from offlens.kernel.c import errno_reads, inspectors, overlaps, scalars, threads
 from offlens.kernel.c.arrays import ArrayPlanner
 from offlens.kernel.c.bound import BoundArray, BoundKernel, BoundVariable, ElementReduction
 from offlens.kernel.c.nests import check_nest, inner_loop, trip_counts
 from offlens.kernel.c.places import Cell, Element
+from offlens.kernel.c.pragmas import is_offloaded_elsewhere
 from offlens.kernel.c.sharing import Sharing
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.trace import Trace
@@ -29,6 +30,7 @@ def make_kernels(
     threads.check_site(sites[0], request)
     kernels = [make_kernel(sources, site, request, options, whole) for site in sites]
     threads.check_kernel(kernels[0])
+    errno_reads.check_kernel(sources, kernels[0])
     return [replace(kernels[0], stated=_for_all([kernel.stated for kernel in kernels])), *kernels[1:]]
 
 
@@ -60,6 +62,11 @@ def make_kernel(
             if len(nest) == 1:
                 raise together([refusal, *_other_obstacles(sources, site, copies_all, refusal)]) from None
             nest, why = nest[:-1], refusal.reason
+    if is_offloaded_elsewhere(site.statement):
+        warning = (
+            "Another configuration offloads this loop by a pragma, which the port replaces. Check its data clauses."
+        )
+        kernel = replace(kernel, stated=replace(kernel.stated, warnings=(*kernel.stated.warnings, warning)))
     if serial := [sources.program.loops[loop - 1] for loop in request.range if loop not in loops]:
         warning = f"The loop at {serial[0].position} is parallel too, but stays serial: {why.rstrip('.')}."
         return replace(kernel, stated=replace(kernel.stated, warnings=(*kernel.stated.warnings, warning)))

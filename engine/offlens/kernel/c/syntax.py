@@ -108,7 +108,8 @@ class Node:
 
     @property
     def is_system(self) -> bool:
-        return not self.file or self.file not in self.unit.compilation.reads
+        is_built_in = self.kind == "FUNCTION_DECL" and self.name.startswith("__builtin_")  # declared where first used
+        return is_built_in or not self.file or self.file not in self.unit.compilation.reads
 
     @cached_property
     def start(self) -> int:
@@ -264,8 +265,10 @@ class Unit:
         self.compilation, self._data = compilation, dict(texts or {})
         self._declarations: dict[int, Node] = {}
         self._paths: dict[str, str] = {}
+        self._skipped: dict[str, list[tuple[int, int]]] = {}
         front = toolchain.front_end(compilation.compiler, compilation.cxx, flags.header_flags(compilation.flags))
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-w", "-Wno-register"]
+        language += [] if compilation.cxx else ["-Wno-everything"]  # what old C allows, clang calls an error
         own = ["-D_OPENMP=201511" if flag == "-fopenmp" and hides_directives else flag for flag in compilation.flags]
         if sycl.FLAG in own:
             own += sycl.MACROS
@@ -300,6 +303,14 @@ class Unit:
         data = self.data(file)
         start = data.rfind(b"\n", 0, offset) + 1
         return data.rfind(SOFT_BREAK.encode(), start, offset) + 1 or start
+
+    def is_skipped(self, file: str, offset: int) -> bool:
+        """Whether `#if` leaves it out. A header that is left out whole the second time does not count."""
+        if file not in self._skipped:
+            starts = [node.start for node in self.declarations if node.file == file]
+            ranges = libclang.skipped_ranges(self.tree, file)
+            self._skipped[file] = [(start, end) for start, end in ranges if not any(start < at < end for at in starts)]
+        return any(start <= offset < end for start, end in self._skipped[file])
 
     def skip_blanks(self, file: str, offset: int) -> int:
         """Past white space and comments."""

@@ -70,6 +70,8 @@ class Polyhedra:
         if operator in ("/", "%", "<<", ">>", "&") and is_integer and (value.varies or operator != "&"):
             right = operands[1].unconverted
             if right.operator == "number" and right.constant and right.constant > 0:
+                if operator == "%" and value.kind == "unsigned" and _is_opaque(operands[0]):
+                    return isl.modulo(self._symbol(operands[0], shared), right.constant)
                 result = _by_constant(operator, self.affine(operands[0], shared), right.constant)
                 if result is not None:
                     return result
@@ -179,6 +181,11 @@ def _by_constant(operator: str, left: Affine, right: int) -> Affine | None:
     if operator == ">>":
         return left.div(constant(2**right)).floor()
     return None if right & (right + 1) else isl.modulo(left, right + 1)
+
+
+def _is_opaque(value: Value) -> bool:
+    """Returns whether it varies with data, so that nothing is known of its sign but what its type says."""
+    return any(part.operator in ("load", "unknown") and part.varies for part in value.walk())
 
 
 def _may_fail(value: Value) -> bool:

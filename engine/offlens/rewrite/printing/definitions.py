@@ -11,6 +11,8 @@ from offlens.kernel.c.trace import Callee
 
 _TYPES = (*RECORDS, "ENUM_DECL", "TYPEDEF_DECL")
 _NUMBERS = {"int": r"\d{1,9}", "double": r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", "float": r"[\d.]+(e[-+]?\d+)?f"}
+# A companion has these anyway, or C++ has what they define built in.
+_NEVER_ADDED = "assert float limits math stdint stdio stdlib string stdbool stdalign iso646 tgmath complex"
 _COMMENT = re.compile(r'//.*|/\*.*?\*/|"[^"]*"')
 
 
@@ -37,6 +39,7 @@ class Definitions:
         needed = self._closure(_words(lines))
         types = [node for word in needed for node in self._types.get(word, ())]
         self.includes = self._includes(units, needed, types)
+        self.system_headers = _system_headers(units, needed - {*self._macros, *self._types})
         self._copied_types = sorted(
             {id(n): n for n in types if n.file not in self._headers}.values(), key=lambda n: n.start
         )
@@ -91,11 +94,7 @@ class Definitions:
         if defining.isdisjoint(self._headers):
             return []
         directives = (node for unit in units for node in unit.directives("INCLUSION_DIRECTIVE") if not node.is_system)
-        included = (
-            node.unit.real_path(node.cursor.get_included_file().name)
-            for node in directives
-            if node.file not in self._headers
-        )
+        included = (_included(node) for node in directives if node.file not in self._headers)
         return [file for file in dict.fromkeys(included) if file in self._headers]
 
     def around(self, function: list[str], name: str, has_helpers: bool) -> list[str]:
@@ -108,6 +107,25 @@ class Definitions:
             types = [line for node in self._copied_types for line in f"{node.text};".split("\n")]
             function = [f"namespace {name}_scope {{", *types, *function, "}"]
         return [*lines, *function, *(f'#pragma pop_macro("{name}")' for name in hidden)]
+
+
+def _system_headers(units: Iterable[Unit], words: set[str]) -> list[str]:
+    """Returns the headers by which the user's files get these macros and types, such as `sys/param.h` for `MIN`."""
+    found = []
+    for unit in units:
+        defined = (node for kind in ("MACRO_DEFINITION", "TYPEDEF_DECL") for node in unit.directives(kind))
+        files = {node.file for node in defined if node.name in words and node.is_system}
+        directives = [node for node in unit.directives("INCLUSION_DIRECTIVE") if files]
+        first_by_file = {_included(node): node for node in reversed(directives)}
+        for file in sorted(files):
+            while file in first_by_file and first_by_file[file].is_system:
+                file = first_by_file.pop(file).file
+            found += [first_by_file[file].name] if file in first_by_file else []
+    return [name for name in dict.fromkeys(found) if name.removesuffix(".h") not in _NEVER_ADDED.split()]
+
+
+def _included(directive: Node) -> str:
+    return directive.unit.real_path(directive.cursor.get_included_file().name)
 
 
 def _includable(unit: Unit) -> set[str]:

@@ -101,7 +101,7 @@ class OpenMpPrinter(Printer):
             own = self._alias(self.bindings.type_of(cell), cell.name if is_viewed else name, cell, cell.address, "data")
         first, end = self.inspector.ends(cell)
         count = self.algebra.tidy(values.binary("-", end, first))
-        if not array.extent.is_never_empty:
+        if not array.extent.is_never_empty and (count.operator != "number" or count.text.startswith("-")):
             count = values.call("offlens_max", (count, values.ZERO))
         self._add(f"map({_MAPS[array.stated.direction]}", f"{own}[{first.within('||')}:{count.within('||')}]")
         if own == name:

@@ -16,6 +16,28 @@ static __inline__ long offlens_min(long one, long other) { return one < other ? 
 static __inline__ long offlens_max(long one, long other) { return one > other ? one : other; }
 static __inline__ long offlens_floor_div(long top, long by) { return top / by - (top % by < 0); }
 
+/* The first whole number that fails `i < bound`, or `i <= bound`. With a NaN all fail. */
+#define OFFLENS_FAR (1L << 52)
+static __inline__ long offlens_end_below(double bound) {
+  if (!(bound > -OFFLENS_FAR && bound < OFFLENS_FAR)) return bound > 0 ? OFFLENS_FAR : -OFFLENS_FAR;
+  return (long)bound + ((double)(long)bound < bound);
+}
+static __inline__ long offlens_end_after(double bound) {
+  const long end = offlens_end_below(bound);
+  return end + ((double)end <= bound);
+}
+/* A large `i` is rounded when it is compared with a `float`. */
+static __inline__ long offlens_end_below_float(float bound) {
+  long end = offlens_end_below(bound);
+  while (end > -OFFLENS_FAR && (float)(end - 1) >= bound) --end;
+  return end;
+}
+static __inline__ long offlens_end_after_float(float bound) {
+  long end = offlens_end_below(bound);
+  while (end < OFFLENS_FAR && (float)end <= bound) ++end;
+  return end;
+}
+
 static __inline__ void offlens_fail(const char *what) {
   fprintf(stderr, "A ported loop failed: %s\n", what);
   abort();

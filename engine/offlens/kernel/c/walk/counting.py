@@ -43,11 +43,30 @@ def trip_count(counter: Counter, outer: frozenset[str], algebra: Algebra) -> Cou
     return replace(counter, count=count, condition=values.binary("<" if counter.step > 0 else ">", counter.index, end))
 
 
+def _in_integers(test: Value) -> Value | None:
+    """Returns `i < offlens_end_below(0.5 * n)` for `i < 0.5 * n`, and None for a test that is not of this kind."""
+    if test.operator not in ("<", "<=", ">", ">="):
+        return None
+    less, more = test.operands if test.operator[0] == "<" else reversed(test.operands)
+    counted, bound = (less, more) if less.varies else (more, less)
+    is_converted = counted.kind == "float" and counted.operator == "truncate" and counted.operands[0].kind != "float"
+    if not is_converted or bound.varies or not bound.known:
+        return None
+    function = "offlens_end_below" if len(test.operator) == 1 else "offlens_end_after"
+    function += "_float" if counted.text.startswith("(float)") else ""
+    number = counted.operands[0]
+    if counted is more:
+        number, bound = values.prefix("-", number), values.prefix("-", bound, "float")
+    return values.binary("<", number, values.call(function, (bound,)))
+
+
 def _count(test: Value, counter: Counter, outer: frozenset[str], algebra: Algebra) -> tuple[Value | None, bool]:
     """Returns the count, and whether the test itself describes the iterations with constant coefficients."""
     if test.operator == "&&":
         (one, first), (other, second) = (_count(part, counter, outer, algebra) for part in test.operands)
         return one and other and values.choice(values.binary("<", one, other), one, other), first and second
+    if in_integers := _in_integers(test):
+        return _count(in_integers, counter, outer, algebra)[0], False
     if test.operator not in ("<", "<=", ">", ">=", "!=") or any(side.kind == "float" for side in test.operands):
         return None, False
     left, right = map(algebra.polynomial, test.operands)

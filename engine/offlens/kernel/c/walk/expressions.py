@@ -28,18 +28,18 @@ def evaluate(walker: Walker, node: Node) -> Result:
 
 
 def _macro_constant(walker: Walker, node: Node) -> Value | None:
-    """Returns the name of the macro that gives this integer, since the next build may give it another value."""
+    """Returns the name of the macro that gives this number, since the next build may give it another value."""
     macro = node.unit.macro_spelling(node)
-    if macro is None or node.unit is not walker.site.unit or not node.type.is_integer:
+    if macro is None or node.unit is not walker.site.unit:
         return None
     is_whole = node.kind == "PAREN_EXPR" and _is_enclosed(macro.tokens)
-    if not is_whole and (node.kind != "INTEGER_LITERAL" or len(macro.tokens) != 1):
+    if not is_whole and (node.kind not in ("INTEGER_LITERAL", "FLOATING_LITERAL") or len(macro.tokens) != 1):
         return None
     constant = libclang.constant(node.cursor)
-    if not isinstance(constant, int) or len(node.unit.macros[macro.name]) > 1:
+    if constant is None or len(node.unit.macros[macro.name]) > 1:
         return None
     walker.trace.portable.add(macro.name)
-    return values.name(macro.name, kind_of(node.type), constant)
+    return values.name(macro.name, kind_of(node.type), constant if isinstance(constant, int) else None)
 
 
 def _is_enclosed(tokens: tuple[str, ...]) -> bool:

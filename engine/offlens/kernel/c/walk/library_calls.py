@@ -142,6 +142,12 @@ def _expect(walker: Walker, call: Call) -> Value:
     return _numbers(walker, call)[0]
 
 
+def _not_a_number(walker: Walker, call: Call) -> Value:
+    """NAN, which is __builtin_nanf("")
+    -> an unknown value"""
+    return walker.unknown(call.node)
+
+
 def _failed_assertion(walker: Walker, call: Call) -> Value:
     """assert(i < n), where it fails
     -> no effect. The kernel keeps the assertion"""
@@ -172,6 +178,8 @@ RULES: dict[tuple[str, int], Callable[[Walker, Call], Result]] = {
     ("forward", 1): _move,
     ("swap", 2): _swap,
     ("__builtin_expect", 2): _expect,
+    ("__builtin_nan", 1): _not_a_number,
+    ("__builtin_nanf", 1): _not_a_number,
     ("__assert_fail", 4): _failed_assertion,
     ("exit", 1): _exit,
     ("_exit", 1): _exit,
