@@ -162,3 +162,28 @@ def test_the_runtime_serves_several_threads(tmp_path):
     command = ["gcc", "-O1", "-pthread", f"-I{tmp_path}", HERE / "kept" / "workers.c", "-o", tmp_path / "app"]
     subprocess.run(command, check=True)
     assert subprocess.run([tmp_path / "app"], capture_output=True, text=True, timeout=120).stdout == "0 wrong\n"
+
+
+def test_the_last_free_is_marked_if_a_mark_may_still_run(tmp_path):
+    code = """void show(int t, double *x) { if (t) fwrite(x, 8, 99, stdout); }
+    int main(int n, char **) {
+      double *a = (double *)calloc(99, 8), other[99] = {};
+      step(a);
+      show(n, a);
+      step(a);
+      free(a);
+      show(n, other);
+    }"""
+    assert marked_lines(port_of(tmp_path, code)) == ['OFFLENS_HOST_FREES(a, "a");']
+
+
+def test_a_small_struct_that_a_kernel_takes_by_value_is_updated(tmp_path):
+    code = """struct { double at[9]; } small;
+    double large[99];
+    int main() {
+      for (int t = 0; t < 9; t++) {
+        step(t ? large : small.at);
+        for (int i = 0; i < 99; i++) large[i] += small.at[i % 9]; // port
+      }
+    }"""
+    assert marked_lines(port_of(tmp_path, code))[0] == "OFFLENS_HOST_READS(small);"

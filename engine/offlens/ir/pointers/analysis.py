@@ -338,7 +338,8 @@ class Analysis:
             graph.store(arguments[1], inside)
         for argument in arguments:
             graph.for_each(argument, lambda target: self._call_back(caller, index, target, inside))
-        written = {Behaviour.READS: [], Behaviour.PARSES: arguments[1:], Behaviour.WRITES: arguments}
+        written = {Behaviour.READS: [], Behaviour.PARSES: arguments[1:]}
+        written |= dict.fromkeys((Behaviour.WRITES, Behaviour.SYNCHRONISES), arguments)
         touches = [Touch(argument, Effect.READS) for argument in arguments]
         touches += [Touch(argument, Effect.WRITES) for argument in written.get(known, arguments[:1])]
         return [*touches, Touch(graph.outside, Effect.READS)] if known is Behaviour.FORMATS_LIST else touches

@@ -62,6 +62,12 @@ class Host:
         names = instance.outside_calls.get(index, ())
         return any(not name or outside.behaviour(name) is Behaviour.UNKNOWN for name in names)
 
+    def may_wait(self, instance: Instance, index: int) -> bool:
+        """Whether another thread, or a callback, may get on during the event."""
+        behaviours = map(outside.behaviour, instance.outside_calls.get(index, ()))
+        is_locking = instance.summary.events[index].synchronises or Behaviour.SYNCHRONISES in behaviours
+        return self.is_concurrent and (is_locking or self.calls_unknown(instance, index))
+
     def exits(self, instance: Instance, index: int) -> bool:
         """Whether the event may run the handlers of the program's end."""
         return "@exit" in instance.outside_calls.get(index, ()) or self.calls_unknown(instance, index)
@@ -140,9 +146,9 @@ class Happenings:
     def _unordered(self, instance: Instance) -> Iterator[int]:
         """Yields the events during which another thread, a callback or a jump may have done anything."""
         host, ported = self._host, self._host.ported(instance.summary)
-        for index, event in enumerate(instance.summary.events) if host.is_concurrent or host.has_jumps else ():
-            waits = host.is_concurrent and (event.synchronises or host.calls_unknown(instance, index))
-            if index not in ported and (waits or any(map(outside.jumps, instance.outside_calls.get(index, ())))):
+        for index in range(len(instance.summary.events)) if host.is_concurrent or host.has_jumps else ():
+            jumps = any(map(outside.jumps, instance.outside_calls.get(index, ())))
+            if index not in ported and (jumps or host.may_wait(instance, index)):
                 yield index
 
     @cached_property

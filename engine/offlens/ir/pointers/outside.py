@@ -30,6 +30,7 @@ class Behaviour(Enum):
     STARTS_LIST = auto()  # `va_start`
     REGISTERS = auto()  # a function to be called at the program's end
     EXITS = auto()
+    SYNCHRONISES = auto()  # as WRITES, and it may wait for another thread
     THROWS = auto()  # its arguments escape, and it may return what has escaped, but it touches nothing
 
 
@@ -72,6 +73,7 @@ _BY_NAME = {name: behaviour for behaviour, names in _NAMES.items() for name in n
 _STREAM = r"S[osid]|St\d+basic_(?:[io]?f?stream|ios|filebuf)|St8ios_base|St12__basic_file"
 _PATTERNS = (
     (r".*(?:PSt15basic_streambuf|setbuf|register_callback)|_ZNSt15basic_streambuf", Behaviour.UNKNOWN),
+    (r"pthread_(?:mutex|cond|barrier|rwlock|spin)_|sem_|omp_\w+_lock$", Behaviour.SYNCHRONISES),
     (r"_Zn[wa]m", Behaviour.ALLOCATES),
     (r"_Zd[la]Pv", Behaviour.RELEASES),
     (r"llvm\.mem(?:cpy|move)", Behaviour.COPIES),

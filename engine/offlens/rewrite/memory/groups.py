@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from offlens.ir.pointers.objects import OUTSIDE, Effect, Kind, Object, Target
+from offlens.ir.pointers.objects import ANYTHING, OUTSIDE, Effect, Kind, Object, Target
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
@@ -86,6 +86,8 @@ class Bits:
                 self._by_object.setdefault(object, []).append(group)
         self._escaped = [group for group in self._shifts if any(object.escapes for object in group.parts)]
         self.scans = self.of(scanned)
+        self.launch = 1 << 3 * len(self._shifts)  # stands for any kernel, whatever its groups
+        self.lost = 0  # the groups that have turned out not to be markable
         self.reads, self.writes, self.releases = (self.of(kept, effect) for effect in Effect)
 
     def of(self, groups: Iterable[Group], effect: Effect = ANY_EFFECT) -> int:
@@ -98,9 +100,15 @@ class Bits:
         """Returns the kept groups as a mark lists them."""
         return '"' + ", ".join(group.name for group in self.groups(mask & ~self.scans)) + '"'
 
+    def kept_group(self, objects: frozenset[Object]) -> Group | None:
+        """Returns the group in which an array with these objects stays on the device, if it does."""
+        found = next((group for group in self.kept if objects <= group.parts.keys()), None)
+        return None if found is None or self.of([found]) & self.lost else found
+
     def touched(self, targets: Iterable[Target], effect: Effect, size_bytes: int = 0) -> int:
         found: list[Group] = []
         for target in targets:
+            found += self._shifts if target.object is ANYTHING else ()
             found += self._escaped if target.object is OUTSIDE else ()
             found += (group for group in self._by_object.get(target.object, ()) if group.holds(target, size_bytes))
         return self.of(found, effect)

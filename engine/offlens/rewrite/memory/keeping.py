@@ -8,24 +8,24 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from offlens.common.places import Place
 from offlens.ir.pointers.analysis import Instance
 from offlens.ir.pointers.host import Happenings, Host, Stretch, union
-from offlens.ir.pointers.objects import ANYTHING, Effect, Kind, Object, Target
+from offlens.ir.pointers.objects import Effect, Kind, Object
 from offlens.ir.pointers.waiting import Waiting
-from offlens.kernel.c import inspectors
 from offlens.kernel.c.bound import BoundKernel
-from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.pragmas import directive_above
 from offlens.kernel.c.syntax import Node
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.memory import statements
 from offlens.rewrite.memory.groups import ANY_EFFECT, Bits, Group, grouped, is_unknown
-from offlens.rewrite.memory.mark_text import SUBSCRIPTS_MAY_CHANGE, MarkWriter, whole_marks
+from offlens.rewrite.memory.launch_marks import LaunchMarks, scanned_arrays
+from offlens.rewrite.memory.mark_text import MarkWriter
 from offlens.rewrite.memory.marks import Mark, Marker
 from offlens.rewrite.memory.pointers import Pointers, may_meet
 from offlens.rewrite.printing.block import Setting
@@ -52,7 +52,6 @@ class Keeping:
         self.files: set[str] = set()  # that need the header
         self.updates: list[Node] = []  # the statements that have marks
         self._waits: dict[frozenset[Object], Waiting] = {}
-        self._lost = 0  # the bits of the groups that cannot be marked
         self._scans = {loop: group for loop, own in self._loops.items() if (group := self._scanned(own))}
         kept = grouped(pointers, kernels, gaining, shared) if gaining else []
         self._bits = Bits(kept, list(self._scans.values()))
@@ -62,7 +61,7 @@ class Keeping:
     @property
     def names(self) -> list[str]:
         """Of the groups that stay on the device."""
-        return [group.name for group in self._bits.kept if not self._bits.of([group]) & self._lost]
+        return [group.name for group in self._bits.kept if not self._bits.of([group]) & self._bits.lost]
 
     @cached_property
     def _host(self) -> Host:
@@ -71,7 +70,7 @@ class Keeping:
     def _scanned(self, instances: Sequence[BoundKernel]) -> Group | None:
         """Returns the memory that the host reads when it goes through a loop's subscripts, if that is known."""
         group = Group("")
-        for cell in (cell for kernel in instances for cell in _scanned_arrays(kernel)):
+        for cell in (cell for kernel in instances for cell in scanned_arrays(kernel)):
             group.add_array(self._pointers, cell)
         scans = any(kernel.scanned for kernel in instances)
         return group if scans and not is_unknown(group.parts) else None
@@ -92,33 +91,28 @@ class Keeping:
         self._check_order()
         guards = [guard for group in bits.kept for guard in self._ends(group)]
         for group, variable in guards:
-            if variable.parent and not bits.of([group]) & self._lost:
+            if variable.parent and not bits.of([group]) & self._bits.lost:
                 ending = "FORGET" if variable.type.scalar.is_plain else "HAND_BACK"
                 edits.after(variable.parent, [f"OFFLENS_{ending}_AT_END_OF({variable.name});"])
                 self.files.add(variable.file)
         positions = defaultdict(set)
         for place in self._marker.launch_places():
             positions[place.file].add((place.line, place.column))
-        marks = (Mark(mark.spot, mark.mask & ~self._lost, mark.element) for mark in plan.marks)
+        marks = [Mark(mark.spot, mark.mask & ~self._bits.lost, mark.element) for mark in plan.marks]
         self.updates = [spot.statement for spot in MarkWriter(bits, positions, edits).write(marks)]
         self.files.update(statement.file for statement in self.updates)
 
     def _launched(self, loop: Stretch) -> int:
         """Returns the kinds of access that need a mark once this loop has run. It is never none."""
-        bits, mask = self._bits, 1 << 3 * (len(self._bits.kept) + len(self._bits.scanned))
+        bits, mask = self._bits, self._bits.launch
         for array in (array for kernel in self._loops[loop] for array in kernel.arrays):
-            if group := self._group(array.cell):
+            if bits.kept and (group := bits.kept_group(self._pointers.storage(array.cell))):
                 mask |= bits.of([group], ANY_EFFECT if array.is_written else Effect.WRITES | Effect.RELEASES)
         return mask | (bits.of([self._scans[loop]], Effect.WRITES) if loop in self._scans else 0)
 
-    def _group(self, cell: Cell) -> Group | None:
-        objects = self._pointers.storage(cell) if self._bits.kept else frozenset()
-        found = next((group for group in self._bits.kept if objects <= group.parts.keys()), None)
-        return None if found is None or self._bits.of([found]) & self._lost else found
-
     def _lose(self, mask: int, place: Place, reason: str) -> None:
-        for group in self._bits.groups(mask & ~self._lost):
-            self._lost |= self._bits.of([group])
+        for group in self._bits.groups(mask & ~self._bits.lost):
+            self._bits.lost |= self._bits.of([group])
             position = f"{os.path.basename(place.file)}:{place.line}"
             if group in self._bits.kept:
                 self.warnings.append(f"{position}: `{group.name}` is copied around each kernel, because {reason}.")
@@ -179,73 +173,19 @@ class Keeping:
     def setting(self, kernel: BoundKernel) -> Setting:
         """Returns what the code around a kernel must do. It is the same for all instantiations of a template."""
         loop, bits = _stretch(kernel), self._bits
-        if not self.names and not bits.scans & ~self._lost:
+        if not self.names and not bits.scans & ~bits.lost:
             return Setting()
-        instances = self._loops[loop]
-        arrays = [array for own in instances for array in own.arrays]
-        groups = {array.cell: group for array in arrays if (group := self._group(array.cell))}
-        # An array without a group may be the same memory as one with it. Neither then stays after this kernel.
-        unknown = (self._pointers.elements(array.cell) for array in arrays if array.cell not in groups)
-        doubtful = union(self._reached(targets, True) for targets in unknown)
-        groups = {cell: group for cell, group in groups.items() if not bits.of([group]) & doubtful}
-        used, changed = 0, 0
-        for array in arrays:
-            used |= self._reached(self._pointers.elements(array.cell), array.is_written)
-        written = [scalar.cell for own in instances for scalar in own.scalars]
-        for cell in (*written, *(cell for own in instances for cell in own.local_arrays)):
-            changed |= self._reached(self._pointers.addresses(cell), True, cell.type.size_bytes)
-        scanned = union(self._reached(self._pointers.elements(cell), False) for cell in _scanned_arrays(kernel))
-        opening = self._opening(kernel, loop, groups)
-        return Setting(
-            groups={cell: f'"{group.name}"' for cell, group in groups.items()},
-            remembers=loop in self._scans and not bits.of([self._scans[loop]]) & self._lost,
-            reads_stale=" ".join(whole_marks(bits, scanned & bits.reads & self._dirty)),
-            opening=tuple(opening),
-            closing=(SUBSCRIPTS_MAY_CHANGE,)
-            if (used | changed) & bits.scans & ~bits.of(bits.scanned, Effect.READS)
-            else (),
-            ahead_of_serial=tuple(whole_marks(bits, (used | changed) & ~bits.of(bits.scanned, Effect.READS))),
-        )
-
-    @cached_property
-    def _dirty(self) -> int:
-        """The groups that some kernel writes."""
-        arrays = (array for kernel in self._kernels for array in kernel.arrays if array.is_written)
-        return self._bits.of(filter(None, (self._group(array.cell) for array in arrays)))
-
-    def _reached(self, targets: Collection[Target], writes: bool, size_bytes: int = 0) -> int:
-        bits, effect = self._bits, Effect.WRITES if writes else Effect.READS
-        if any(target.object is ANYTHING for target in targets):
-            return bits.of([*bits.kept, *bits.scanned], effect) & ~self._lost
-        return bits.touched(targets, effect, max(size_bytes, 0)) & ~self._lost
-
-    def _opening(self, kernel: BoundKernel, loop: Stretch, groups: Mapping[Cell, Group]) -> list[str]:
-        """Returns the marks for what the host reads and writes for a kernel."""
-        bits, lines, named = self._bits, [], self._bits.of(groups.values())
-        for place in _read_by_host(kernel):
-            writes = place in (*(scalar.cell for scalar in kernel.scalars), *kernel.local_arrays)
-            if isinstance(place, Element):
-                mask = self._reached(self._pointers.elements(place.array), False) & ~bits.scans
-            else:
-                mask = self._reached(self._pointers.addresses(place), writes, place.type.size_bytes) & ~bits.scans
-            if mask and place.text and writes:
-                lines.append(f"offlens_hand_back(OFFLENS_VARIABLE({place.text}, 1));")
-            elif mask & self._dirty and place.text:
-                lines.append(f"OFFLENS_HOST_READS({place.text});")
-            named |= bits.of(bits.groups(mask)) if place.text else 0
-        # What the IR shows the loop to touch besides, and what its arrays without a group may be.
         number = list(self._loops).index(loop)
         events = [*self._host.loop_events.get(number, ())]
-        events += [
-            (callee, index)
-            for callee in self._host.called_by_loop(number)
-            for index in range(len(callee.summary.events))
-        ]
-        besides = union(self._marker.touched(instance, index) for instance, index in events) & ~named
-        for array in (array for array in kernel.arrays if array.cell not in groups):
-            besides |= self._reached(self._pointers.elements(array.cell), array.is_written)
-        needed = besides & ~bits.scans & ~self._lost & (self._dirty | ~bits.reads)
-        return [*whole_marks(bits, needed), *dict.fromkeys(lines)]
+        for callee in self._host.called_by_loop(number):
+            events += ((callee, index) for index in range(len(callee.summary.events)))
+        touched = union(self._marker.touched(instance, index) for instance, index in events)
+        remembers = loop in self._scans and not bits.of([self._scans[loop]]) & bits.lost
+        return replace(self._launch_marks.setting(self._loops[loop], touched), remembers=remembers)
+
+    @cached_property
+    def _launch_marks(self) -> LaunchMarks:
+        return LaunchMarks(self._pointers, self._bits, self._kernels)
 
     def needs_wait(self, kernel: BoundKernel, shared_objects: Collection[Object]) -> bool:
         """Whether the host may touch or free one of the objects, or the program end, before the next ported loop.
@@ -270,35 +210,3 @@ def _stretch(kernel: BoundKernel) -> Stretch:
     node = kernel.site.statement
     start, end = (statements.position_of(node.unit, node.file, offset) for offset in (node.start, node.end))
     return Stretch(node.file, start, end)
-
-
-def _scanned_arrays(kernel: BoundKernel) -> list[Cell]:
-    """Returns the arrays that the host reads in a scan, with the tables that lead to them."""
-    limits = (
-        value
-        for array in kernel.arrays
-        for interval in (array.extent.intervals if kernel.scanned else ())
-        for limit in (interval.first, interval.end, interval.condition)
-        for value in limit.walk()
-    )
-    places = (value.place for value in (*inspectors.inputs(kernel.scanned), *limits))
-    cells = [place.array for place in places if isinstance(place, Element)]
-    cells += (rows.table for rows in kernel.scanned_rows if isinstance(rows, Cell) and rows.table)
-    for cell in cells:
-        cells += [cell.table] if cell.table else []
-    return list(dict.fromkeys(cells))
-
-
-def _read_by_host(kernel: BoundKernel) -> list[Cell | Element]:
-    """Returns the variables, and the single elements, that the host reads for a launch. Subscripts come first."""
-    extents = (extent for array in kernel.arrays for extent in (array.extent, array.returned) if extent)
-    limits = [
-        limit for extent in extents for part in extent.intervals for limit in (part.first, part.end, part.condition)
-    ]
-    firsts = [dimension.counter.first for dimension in kernel.trace.dimensions]
-    values = (*kernel.counts, *limits, *firsts, *kernel.trace.at_start.values(), *kernel.requires)
-    places = [part.place for value in values for part in value.walk() if not part.varies]
-    variables = [use.cell for use in kernel.trace.uses if not use.cell.is_pointer]
-    on_device = {array.cell for array in kernel.arrays}
-    variables += (cell.value_holder or cell for cell in kernel.trace.arrays if cell not in on_device)  # passed by value
-    return list(dict.fromkeys([*variables, *(place for place in reversed(places) if isinstance(place, Element))]))

@@ -1,7 +1,8 @@
 """Writes marks into the host's code, without those that an earlier one makes needless."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 
 from offlens.ir.pointers.host import union
 from offlens.kernel.c.syntax import Node
@@ -12,6 +13,7 @@ from offlens.rewrite.memory.marks import Mark
 from offlens.rewrite.memory.statements import Side, Spot
 
 SUBSCRIPTS_MAY_CHANGE = "offlens_subscripts_may_change();"
+_MOST_ELEMENTS = 8  # of a group that are marked one by one in a block
 _UNBRACED = ("IF_STMT", "SWITCH_STMT", "FOR_STMT", "CXX_FOR_RANGE_STMT", "WHILE_STMT", "DO_STMT")
 _LABELS = ("CASE_STMT", "DEFAULT_STMT", "LABEL_STMT")
 
@@ -22,11 +24,15 @@ def _split(bits: Bits, mask: int) -> tuple[int, int]:
     return mask & bits.reads & ~changed, changed
 
 
+def _in_lines(names: str) -> list[str]:
+    return [line.rstrip(",") for line in textwrap.wrap(names.strip('"'), 70, break_long_words=False)]
+
+
 def whole_marks(bits: Bits, mask: int) -> list[str]:
     """Returns the statements that allow what the bits stand for, anywhere in their groups."""
     read, changed = _split(bits, mask)
-    lines = [f"offlens_host_reads({bits.names(read)});"] if read else []
-    lines += [f"offlens_host_writes({bits.names(changed)});"] if changed else []
+    lines = [f'offlens_host_reads("{names}");' for names in _in_lines(bits.names(read))]
+    lines += (f'offlens_host_writes("{names}");' for names in _in_lines(bits.names(changed)))
     return [*lines, SUBSCRIPTS_MAY_CHANGE] if mask & bits.scans else lines
 
 
@@ -43,13 +49,14 @@ class MarkWriter:
         self._bits, self._launches, self._edits = bits, launches, edits
         self._whole: dict[tuple[str, int, int, str], int] = defaultdict(int)
 
-    def write(self, marks: Iterable[Mark]) -> list[Spot]:
+    def write(self, marks: Collection[Mark]) -> list[Spot]:
         """Returns the spots at which it wrote something."""
         spots: dict[tuple[str, int, int, str], Spot] = {}
         narrow: dict[tuple[str, int, int, str], dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        counts = Counter(near for near, _ in {(_neighbourhood(mark), mark.element) for mark in marks})
         for mark in marks:
             spots.setdefault(mark.spot.key, mark.spot)
-            if mark.element:
+            if mark.element and counts[_neighbourhood(mark)] <= _MOST_ELEMENTS:
                 narrow[mark.spot.key][mark.element] |= mark.mask
             else:
                 self._whole[mark.spot.key] |= mark.mask
@@ -117,6 +124,12 @@ class MarkWriter:
                 masks.append(self._whole.get(Spot(statement).key, 0))
             node = parent
         return union(masks)
+
+
+def _neighbourhood(mark: Mark) -> tuple[str, int, int]:
+    """Returns the same for marks that do the same to the same groups in one block."""
+    block = mark.spot.statement.parent or mark.spot.statement
+    return block.file, block.start, mark.mask
 
 
 def _needs_braces(node: Node) -> bool:

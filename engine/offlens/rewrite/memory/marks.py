@@ -56,11 +56,12 @@ class Marker:
         self._plans: dict[Instance, Plan] = {}
         self._functions: dict[Summary, Node | None] = {}
         self._direct = {instance: self._own_needs(instance) for instance in host.instances}
-        self._totals = host.totals({instance: union(masks.values()) for instance, masks in self._direct.items()})
-        # The program's end is marked where it begins, while the device's runtime is still there.
-        touched = 0 if launches.at_exit else union(self._totals[handler] for handler in host.analysis.exit_handlers)
-        self._at_exit = bits.of(bits.groups(touched & (bits.reads | bits.writes)), Effect.READS) & launches.everything
+        self._at_exit = self._needs_at_exit()
         self._leave_out_last_releases()
+        self._totals = self._summed()
+
+    def _summed(self) -> dict[Instance, int]:
+        return self._host.totals({instance: union(masks.values()) for instance, masks in self._direct.items()})
 
     def touched(self, instance: Instance, index: int) -> int:
         graph = self._host.analysis.graph
@@ -79,21 +80,53 @@ class Marker:
         later = self._launches.after[instance] if scans else before
         return {index: own for index, mask in needs if (own := mask & (~scans | later[index] | running.get(index, 0)))}
 
-    def _leave_out_last_releases(self) -> None:
-        """A block may outlive its array if nothing follows that would use it."""
-        host, releases = self._host, self._bits.releases
+    def _needs_at_exit(self) -> int:
+        """Returns what the handlers of the program's end need, and notes it wherever that end may begin.
 
-        def uses_blocks(instance: Instance, index: int) -> int:
-            return int(index in host.ported(instance.summary) or bool(self._direct[instance].get(index, 0) & ~releases))
-
-        later = Happenings(host, uses_blocks).after if releases else {}
+        It is marked there, while the device's runtime still exists. Handlers that launch kernels are marked inside.
+        """
+        host, bits, totals = self._host, self._bits, self._summed()
+        touched = union(totals[handler] for handler in host.analysis.exit_handlers)
+        if self._launches.at_exit or not touched:
+            return 0
+        if not self._passing_marks(self._marked_places(~bits.releases)).at_exit:  # they only free
+            return 0
+        needed = bits.of(bits.groups(touched & ~bits.scans), Effect.READS) & self._launches.everything
         for instance, masks in self._direct.items():
-            for index in instance.outside_calls if self._at_exit else ():
-                if host.exits(instance, index):
-                    masks[index] = masks.get(index, 0) | self._at_exit & self._launches.before[instance][index]
-            for index, mask in masks.items():
-                masks[index] = mask & ~releases if mask & releases and not later[instance][index] else mask
-        self._totals = host.totals({instance: union(masks.values()) for instance, masks in self._direct.items()})
+            for index in (index for index in instance.outside_calls if host.exits(instance, index)):
+                masks[index] = masks.get(index, 0) | needed & self._launches.before[instance][index]
+        return needed
+
+    def _marked_places(self, mask: int) -> set[Place]:
+        needs = ((instance, index, own) for instance, masks in self._direct.items() for index, own in masks.items())
+        return {instance.place(index) for instance, index, own in needs if own & mask}
+
+    def _passing_marks(self, places: set[Place]) -> Happenings:
+        """Returns which events may launch a kernel or run a mark. A mark runs in each call of its function."""
+
+        def passes(instance: Instance, index: int) -> int:
+            event = instance.summary.events[index]
+            is_indirect = isinstance(event, Call) and not event.callee and index in instance.callees
+            return int(is_indirect or index in self._host.ported(instance.summary) or instance.place(index) in places)
+
+        return Happenings(self._host, passes)
+
+    def _leave_out_last_releases(self) -> None:
+        """A block may outlive its array if no kernel and no mark follows, which would copy it back."""
+        releases = self._bits.releases
+        last = [
+            (instance, index) for instance, masks in self._direct.items() for index in masks if masks[index] & releases
+        ]
+        places = self._marked_places(~releases)
+        while last:
+            later = self._passing_marks(places).after
+            needed = {instance.place(index) for instance, index in last if later[instance][index]}
+            last = [(instance, index) for instance, index in last if not later[instance][index]]
+            if needed <= places:
+                break
+            places |= needed
+        for instance, index in last:
+            self._direct[instance][index] &= ~releases
 
     def plan(self) -> Plan:
         """Returns the marks of the whole program."""
@@ -190,7 +223,9 @@ class Marker:
 
     def _for_call(self, caller: Instance, finder: Finder | None, index: int, callee: Instance, mask: int) -> Plan:
         outer = self._at(caller, finder, index, mask)
-        if not outer.failures and _declaration(callee.summary) in self._in_host_loops:
+        # Inside a wrapper around `free`, a mark would give up the groups of all its callers.
+        is_better_outside = not mask & ~self._bits.releases or _declaration(callee.summary) in self._in_host_loops
+        if is_better_outside and not outer.failures:
             return outer
         inner = self._inside(callee)
         if inner.failures:
