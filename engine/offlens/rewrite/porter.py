@@ -86,8 +86,10 @@ class Porter:
         keeping = Keeping(reading.pointers, [] if self.options.with_gaps else kernels, gaining, moved, edits)
         for kernel in () if self.options.with_gaps else firsts:
             placed = settings[kernel.stated.loop]
-            waits = placed.waits and keeping.needs_wait(kernel, moved)
-            settings[kernel.stated.loop] = replace(keeping.setting(kernel), waits_first=placed.waits_first, waits=waits)
+            waits = placed.shares and keeping.needs_wait(kernel, moved)
+            settings[kernel.stated.loop] = replace(
+                keeping.setting(kernel), shares=placed.shares, waits_first=placed.waits_first, waits=waits
+            )
         statements = [kernel.site.statement for kernel in kernels]
         writer = Writer(sources, edits, self.options, header, probe, statements)
         for instances in planned:
@@ -128,11 +130,11 @@ class Porter:
         moved, placed, settings = reading.sharing.moved_with(objects), [], {}
         for instances in planned:
             loop, whole = instances[0].stated.loop, frozenset[Cell]()
-            if self.options.back_end.abilities.runs_library and instances[0].site.cxx and len(instances) == 1:
+            if self.options.back_end.abilities.runs_library and len(instances) == 1:
                 whole = placer.whole_objects(instances[0], moved)
             own = [placer.placed(kernel, moved) for kernel in reading.kernels(loop, whole)]
             waits_first = any(placer.host_reads(kernel, moved) for kernel in own)
-            settings[loop] = Setting(waits_first=waits_first, waits=any(array.is_shared for array in own[0].arrays))
+            settings[loop] = Setting(shares=bool(moved), waits_first=waits_first)
             placed.append(own)
         return placed, objects, settings
 

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.pragmas import for_one_thread, is_under_other_directive, pragma_start
 from offlens.kernel.c.sources import Names, Site, Sources
-from offlens.kernel.c.syntax import Node, indentation_step
+from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
 from offlens.rewrite import callees
+from offlens.rewrite.companions import Companions
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.lines import braced
 from offlens.rewrite.options import Options
-from offlens.rewrite.printing import companion
 from offlens.rewrite.printing.block import Block, Setting
-from offlens.rewrite.printing.excerpts import Excerpts, laid_out
+from offlens.rewrite.printing.excerpts import Excerpts
 
 _BEFORE_LAMBDAS = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi")
 Wrapper = Callable[[BoundKernel, Names, list[str], list[str]], list[str]]
@@ -48,8 +47,9 @@ class Writer:
         self._options, self._header, self._probe = options, header, probe
         self.including: set[str] = set()
         self.device_files: set[str] = set()
-        self.companions: dict[str, Site] = {}
-        self._functions: set[str] = set()
+        self._companions = Companions(sources, edits, options, header, self.including)
+        self.companions = self._companions.files
+        self._marked_unused: set[int] = set()
 
     def write(self, instances: Sequence[BoundKernel], setting: Setting) -> None:
         kernel, site = instances[0], instances[0].site
@@ -77,15 +77,17 @@ class Writer:
                 if self._back_end.needs_cxx:  # the header defines the marker
                     self.including |= marked
         else:
-            names = self._sources.names(site.unit)
-            # The C file reads the arguments of the call, so the marks for what the host reads stand there.
-            block = Block(
-                kernel, self._back_end, names, setting if setting.waits_first else replace(setting, opening=())
-            )
-            lines = [*setting.opening, *self._companion(kernel, block, names, setting, loop)]
-            may_decline, copies = True, block.copies
-        if not may_decline and (unused := _unused(kernel, copies, self._ported)):
-            lines.append(f"{', '.join(f'(void){name}' for name in unused)}; /* now used by kernels only */")
+            pragma_lines = loop[: len(loop) - len(Excerpts().statement(node))]
+            lines, may_decline = self._companions.call(kernel, setting, pragma_lines)
+            copies = []
+        unused = (
+            []
+            if may_decline
+            else _unused(kernel, copies, self._ported, keeps_heads=not site.cxx and self._back_end.needs_cxx)
+        )
+        if unused := [declaration for declaration in unused if declaration.key not in self._marked_unused]:
+            self._marked_unused.update(declaration.key for declaration in unused)
+            lines.append(f"{', '.join(f'(void){node.name}' for node in unused)}; /* now used by kernels only */")
         if site.cxx and self._back_end.needs_cxx and _lacks_lambdas(site):
             lines = ["#if __cplusplus >= 201103L", *lines, "#else", *loop, "#endif"]
         if self._probe:
@@ -97,55 +99,12 @@ class Writer:
         is_block = lines[0] == "{" and "}" not in lines[:-1] and lines[-1] == "}"
         self._edits.replace(node, lines if is_in_block or is_block else braced("", lines), start)
 
-    def _companion(
-        self, kernel: BoundKernel, block: Block, names: Names, setting: Setting, loop: list[str]
-    ) -> list[str]:
-        site, edits = kernel.site, self._edits
-        path = companion.companion_path(site.loop.file, self._back_end)
-        existing = decoded(edits.original(path))
-        everywhere = {place.function for place in self._sources.program.functions} | self._functions
-        stem = f"{site.function.name}_{self._back_end.name}"
-        name = Names({*names.taken, *everywhere, *re.findall(r"\w+", existing)}).fresh(stem)
-        self._functions.add(name)
-        made = companion.Companion(kernel, block, name, names, self._options.extents.values())
-        if not existing:
-            edits.append(path, self._opening(site, path))
-        for line in self._includes(made, path):
-            if line not in existing:
-                edits.append(path, [line])
-        edits.append(path, laid_out(made.section(), "", indentation_step(site.statement)))
-        self.companions[path] = site
-        self._declare(site, path, laid_out(made.prototype(), "", indentation_step(site.statement)))
-        if setting.opening or setting.ahead_of_serial or any("OFFLENS_" in line for line in made.call([])):
-            self.including.add(site.loop.file)
-        return made.call([*setting.ahead_of_serial, *loop])
 
-    def _declare(self, site: Site, path: str, prototype: list[str]) -> None:
-        """Adds it to the companion's header, which the C file includes."""
-        header = f"{os.path.splitext(path)[0]}.h"
-        if not self._edits.original(header):
-            about = f"The kernels of {os.path.basename(path)}. Each returns whether it has done its loop's work."
-            self._edits.append(header, [f"/* {about}", " * A build without that file runs the loops themselves. */"])
-        self._edits.append(header, prototype)
-        self._edits.include(site.loop.file, header)
-
-    def _opening(self, site: Site, path: str) -> list[str]:
-        header = os.path.relpath(self._header, os.path.dirname(path))
-        return [f"// Kernels for {os.path.basename(site.loop.file)}.", f'#include "{header}"', "", *companion.PREAMBLE]
-
-    def _includes(self, made: companion.Companion, path: str) -> Iterator[str]:
-        for macro in made.definitions.settings:
-            yield f"#ifndef {macro.name}\n#define {macro.text}\n#endif"
-        for name in made.definitions.system_headers:
-            yield f"#include <{name}>"
-        for file in made.definitions.includes:
-            yield f'extern "C" {{\n#include "{os.path.relpath(file, os.path.dirname(path))}"\n}}'
-
-
-def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node]) -> list[str]:
+def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node], keeps_heads: bool) -> list[Node]:
     """What a compiler would warn of once the serial loops are gone."""
     site = kernel.site
     cells = (*(scalar.cell for scalar in kernel.scalars if not scalar.stated.is_live), *kernel.local_arrays)
+    cells = tuple(cell for cell in cells if not (keeps_heads and cell in kernel.trace.at_start))
     functions = (
         callee
         for callee in copies
@@ -169,7 +128,7 @@ def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node
             == 0
         )
         if all(users) and is_alone and declaration.cursor.specialized_template is None:
-            found.append(declaration.name)
+            found.append(declaration)
     return found
 
 

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from clang import cindex
+
 from offlens.build.flags import CUDA
 from offlens.common.files import data_digest, file_digest
 from offlens.common.source_text import decoded
@@ -179,6 +181,13 @@ class Sources:
         return None
 
 
+def _virtual_methods(node: Node) -> list[cindex.Cursor]:
+    """Returns those of the user's class whose object is made here. No call needs to name them."""
+    type = node.type.element if node.kind == "CXX_NEW_EXPR" or node.type.is_smart_pointer else node.type
+    is_made = node.kind in ("CALL_EXPR", "CXX_NEW_EXPR") and type.sort == "record" and not type.library_name
+    return [method for method in type.methods if method.is_virtual_method()] if is_made else []
+
+
 def _functions(unit: Unit, file: str, offset: int) -> Iterator[Node]:
     def holds(node: Node) -> bool:
         return node.file == file and node.start <= offset < node.end
@@ -190,7 +199,8 @@ def _functions(unit: Unit, file: str, offset: int) -> Iterator[Node]:
     # The tree of a unit holds a template only as written. Its instantiations are reached from their uses.
     reached = {node.key: node for node in unit.declarations if node.kind in (*FUNCTIONS, "VAR_DECL")}
     for function in (waiting := list(reached.values())):
-        uses = (node.target for node in function.walk() if node.kind in ("CALL_EXPR", "DECL_REF_EXPR"))
+        uses = [node.target for node in function.walk() if node.kind in ("CALL_EXPR", "DECL_REF_EXPR")]
+        uses += (unit.declaration(method) for node in function.walk() for method in _virtual_methods(node))
         for target in (use for use in uses if use and use.kind in FUNCTIONS and use.key not in reached):
             reached[target.key], defined = target, target.cursor.get_definition()
             if defined is not None and not (found := unit.declaration(defined)).is_system:

@@ -12,6 +12,7 @@ from offlens.rewrite.memory.pointers import Object, Pointers
 from offlens.rewrite.memory.sharing import Sharing
 
 Place = Cell | Element
+_ARGUMENT_BYTES = 256  # up to which a snapshot is a kernel's argument, and costs no copy
 
 
 class Placer:
@@ -44,7 +45,13 @@ class Placer:
         unnamed = (array.cell for array in kernel.arrays if not array.cell.text)
         owners = (next(link for link in reversed(cell.lineage) if link.text) for cell in unnamed)
         wanted = {*trace.methods, *trace.passed, *owners}
+        holders = (link for cell in (*trace.arrays, *(use.cell for use in trace.uses)) for link in cell.lineage[:-1])
+        small = (link for link in holders if link.type.sort == "record" and link.type.size_bytes <= _ARGUMENT_BYTES)
+        wanted |= {
+            link for link in small if not link.type.is_small_value and link.key != ("this", "*") and not link.table
+        }
         objects = (cell for cell in wanted if cell.text and cell.type.sort in ("record", "container"))
+        objects = (cell for cell in objects if cell.key != ("this",) and not cell.table)
         return frozenset(cell for cell in objects if self._can_be_whole(kernel, cell, moved))
 
     def _can_be_whole(self, kernel: BoundKernel, cell: Cell, moved: frozenset[Object]) -> bool:

@@ -160,7 +160,10 @@ class Bindings:
         children = [child for child in self.touched if child.parent == cell]
         if cell.is_pointer:
             target = self._names.fresh(f"{stem(cell)}_object")
-            if children:
+            is_only_followed = children and children[0] in self._kernel.whole - self._trace.passed
+            if is_only_followed and name == cell.name and cell not in self._trace.viewed:
+                self._passing.pass_object(children[0], name)
+            elif children:
                 self._mirror(children[0], target)
                 self._define("auto *" if self._is_cxx else self.type_of(cell), name, f"&{target}")
             return

@@ -30,6 +30,7 @@ class Setting:
     ahead_of_serial: tuple[str, ...] = ()  # lets the host run the loop itself
     opening: tuple[str, ...] = ()  # brings up to date what the host reads for the kernel
     closing: tuple[str, ...] = ()  # runs after the kernel
+    shares: bool = False  # the port has shared memory, so an earlier kernel may still run
     waits_first: bool = False  # the host reads shared memory for the launch, and an earlier kernel may still run
     waits: bool = False  # the host may touch the kernel's shared memory next
 
@@ -42,7 +43,10 @@ def entered(kernel: BoundKernel) -> Value:
 
 
 class Block:
-    def __init__(self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting) -> None:
+    def __init__(
+        self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting, iteration: Sequence[str] = ()
+    ) -> None:
+        """`iteration` is a call that takes the place of the loop's body."""
         self._kernel, self._names, self._setting = kernel, names, setting
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
@@ -57,7 +61,7 @@ class Block:
         if has_checks and is_body_enough:
             condition = names.fresh("is_parallel") if kernel.requires or kernel.overlaps else inspector.verdict
         is_cxx = kernel.site.cxx or back_end.needs_cxx
-        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.groups, condition))
+        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.groups, condition, iteration))
         launch = printer.launch()
         self._launch = [*printer.after_checks, *launch, *setting.closing, *printer.after]
         gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
@@ -69,10 +73,9 @@ class Block:
         if condition:
             self._checks = []
         self._is_bare = back_end.needs_cxx and self._launch == launch and not self._setup and _has_safe_range(kernel)
-        is_shared = any(array.is_shared for array in kernel.arrays)
-        waits_first = setting.waits_first or (is_shared and self.may_decline)
+        waits_first = setting.waits_first or (setting.shares and self.may_decline)
         self._opening = [_WAIT, *setting.opening] if waits_first else list(setting.opening)
-        self._closing = [_WAIT] if setting.waits else []
+        self._closing = [_WAIT] if setting.waits and not (self._is_bare and printer.waits) else []
         self.copies, self.functions = printer.copies.callees, printer.functions()
 
     @property

@@ -18,10 +18,8 @@ from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.block import Block
 from offlens.rewrite.printing.buffers import in_rows, inner_dimensions, row_lengths
-from offlens.rewrite.printing.definitions import Definitions
+from offlens.rewrite.printing.definitions import CXX_KEYWORDS, Definitions
 
-_KEYWORDS = """new delete class template this operator try catch throw private public protected friend virtual
-namespace using typename export explicit mutable concept requires and or not xor compl"""
 PREAMBLE = [
     *(f"#include <{name}.h>" for name in ("assert", "float", "limits", "math", "stdint")),
     "",
@@ -36,6 +34,22 @@ def companion_path(file: str, back_end: BackEnd) -> str:
         stem += "_h"
     wanted = f"{stem}_{back_end.name}{back_end.companion_suffix}"
     return generated.free_path(wanted, f"Kernels for {os.path.basename(file)}")
+
+
+def header_opening(file: str, back_end: BackEnd) -> list[str]:
+    """Returns the first lines of the header that the C file and its companion share."""
+    return [
+        f"/* Kernels for {file}. A function that ends in _{back_end.name} returns whether it has done its loop's work.",
+        " * It is weak: a build without the kernels runs the loop itself. */",
+        "#pragma once",
+        "#ifdef __cplusplus",
+        "#define OFFLENS_ITERATION static OFFLENS_INLINE",
+        '#define OFFLENS_LOOP extern "C"',
+        "#else",
+        "#define OFFLENS_ITERATION static __inline__",
+        "#define OFFLENS_LOOP __attribute__((weak))",
+        "#endif",
+    ]
 
 
 def _leads_to_numbers(type: Type) -> bool:
@@ -107,7 +121,7 @@ class Companion:
         is_const = element.is_const or element.scalar.is_const or (root.type.sort == "array" and root.type.is_const)
         scalar, is_plain = element.scalar, element.scalar.is_number and element.scalar.kind != "ENUM"
         const = "const " if is_const else ""
-        pointer = f"{scalar.name} {const}*" if scalar.sort == "pointer" else f"{const}{scalar.name} *"
+        pointer = f"{scalar.name}{const}*" if scalar.sort == "pointer" else f"{const}{scalar.name} *"
         is_plain |= _leads_to_numbers(scalar)
         own = name if is_plain and not depth else self._names.fresh(f"{name}_data")
         argument = f"&{name}{'[0]' * (depth + 1)}" if depth else name
@@ -124,9 +138,9 @@ class Companion:
             self._body = [line.replace(root.length.text, count) for line in self._body]
 
     def prototype(self) -> list[str]:
-        """It is weak, so that a build without the companion still links."""
-        parameters = [declarator(parameter.type, parameter.name) for parameter in self._parameters]
-        return wrapped(f"__attribute__((weak)) int {self._name}(", parameters or ["void"], ");")
+        """Without names that are keywords in C++."""
+        parameters = [declarator(own.type, "" if own.name in CXX_KEYWORDS else own.name) for own in self._parameters]
+        return wrapped(f"OFFLENS_LOOP int {self._name}(", parameters or ["void"], ");")
 
     def call(self, serial: list[str]) -> list[str]:
         arguments = [parameter.argument for parameter in self._parameters]
@@ -140,10 +154,8 @@ class Companion:
             ")",
         )
         function = [*self._block.functions, *head[:-1], *braced(head[-1], [*self._opening, *self._body])]
-        clashing = set(_KEYWORDS.split()) & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
-        clashing |= set(_KEYWORDS.split()) & {
-            name for callee in self._block.copies for name in callee.definition.variables
-        }
+        clashing = CXX_KEYWORDS & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
+        clashing |= CXX_KEYWORDS & {name for callee in self._block.copies for name in callee.definition.variables}
         for word in clashing:
             own = self._names.fresh(f"{word}_")
             function = [re.sub(rf"(?<![\w.>]){word}\b(?=.*?(//|$))", own, line) for line in function]

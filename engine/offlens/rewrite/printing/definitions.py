@@ -9,6 +9,9 @@ from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.syntax import FUNCTIONS, IDENTIFIER, RECORDS, Macro, Node, Unit
 from offlens.kernel.c.trace import Callee
 
+_CXX_KEYWORDS = """new delete class template this operator try catch throw private public protected friend virtual
+namespace using typename export explicit mutable concept requires and or not xor compl"""
+CXX_KEYWORDS = frozenset(_CXX_KEYWORDS.split())
 _TYPES = (*RECORDS, "ENUM_DECL", "TYPEDEF_DECL")
 _NUMBERS = {"int": r"\d{1,9}", "double": r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", "float": r"[\d.]+(e[-+]?\d+)?f"}
 # A companion has these anyway, or C++ has what they define built in.
@@ -16,7 +19,7 @@ _NEVER_ADDED = "assert float limits math stdint stdio stdlib string stdbool stda
 _COMMENT = re.compile(r'//.*|/\*.*?\*/|"[^"]*"')
 
 
-def _words(texts: Iterable[str]) -> set[str]:
+def words_in(texts: Iterable[str]) -> set[str]:
     return {word for text in texts for word in IDENTIFIER.findall(_COMMENT.sub("", text))}
 
 
@@ -36,7 +39,7 @@ class Definitions:
         self._headers = {file: unit for unit in units for file in _includable(unit) if file != site.loop.file}
         for unit in units:
             self._collect(unit, site.statement, site.function)
-        needed = self._closure(_words(lines))
+        needed = self._closure(words_in(lines))
         types = [node for word in needed for node in self._types.get(word, ())]
         self.includes = self._includes(units, needed, types)
         self.system_headers = _system_headers(units, needed - {*self._macros, *self._types})
@@ -48,6 +51,9 @@ class Definitions:
         numbers = ((macro.name, _number_type(macro)) for macro in own if macro.file and macro.name in site.unit.macros)
         self.fixed = {name: type for name, type in numbers if type}
         self._copied_macros = own
+        self.needs_more_than_numbers = bool(self._copied_types) or any(
+            macro.file and macro.name not in self.fixed for macro in own
+        )
         last = max(
             (
                 node.start
@@ -86,7 +92,7 @@ class Definitions:
         for word in found:
             texts = [node.text for node in self._types.get(word, ())]
             texts += [" ".join(self._macros[word].tokens)] if word in self._macros else []
-            found += _words(texts) - set(found)
+            found += words_in(texts) - set(found)
         return set(found)
 
     def _includes(self, units: Iterable[Unit], needed: set[str], types: list[Node]) -> list[str]:

@@ -27,7 +27,7 @@ class LambdaPrinter(Printer):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._condition = task.condition
+        self._condition, self._iteration = task.condition, task.iteration
         self._buffers = Buffers(self.kernel, self.names, self.inspector, task.condition, task.groups)
         self._captures: list[str] = []
         self._reductions: dict[str, str] = {}  # by the lambda's parameter for each
@@ -39,10 +39,13 @@ class LambdaPrinter(Printer):
             if scalar.noted_with:
                 self._locate(scalar.noted_with, scalar)
         body = self.body()
+        body = list(self._iteration) or body
         self.checks += self._buffers.overlap_tests()
         parameters = [self._counter_parameter(dimension, body) for dimension in range(len(self.counters))]
-        head = wrapped("[", ["=", *self._captures], f"]{self.qualifier}(")
-        head[-1:] = wrapped(head[-1], [*parameters, *self._reductions], ") {")
+        self.waits = len(self._reductions) > len(self.kernel.element_reductions)
+        captures = wrapped("[", ["=", *self._captures], f"]{self.qualifier.rstrip()}")
+        listed = f"({', '.join([*parameters, *self._reductions])}) {{"
+        head = [*captures[:-1], captures[-1] + listed] if len(captures[-1] + listed) <= _WIDTH else [*captures, listed]
         arguments = [f"{argument}," for argument in (self._range(), *self._reductions.values())]
         opening, mark = f"offlens::parallel_for({' '.join(arguments)}", mark_of(self.site.loop)
         if len(head) == 1 and len(opening + head[0]) <= _WIDTH:

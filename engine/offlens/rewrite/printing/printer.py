@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -44,6 +44,7 @@ class Task:
     inspector: Inspector
     groups: Mapping[Cell, str]  # of the arrays that stay on the device
     condition: str = ""  # the variable that says whether the device may run it, if the host runs it otherwise
+    iteration: Sequence[str] = ()  # a call that stands for the user's text
 
 
 class Printer(ABC):
@@ -61,6 +62,7 @@ class Printer(ABC):
         self.counters = [dimension.counter for dimension in self.trace.dimensions]
         self.before: list[str] = []  # on the host, ahead of the checks
         self.checks: list[str] = []  # conditions for the launch
+        self.waits = False  # the launch returns only once the kernel has ended
         self.after_checks: list[str] = []
         self.trailers: dict[Node, str] = {}  # what follows a statement of the user's
         self.prologue: list[str] = []  # in the kernel, ahead of the user's text

@@ -132,7 +132,7 @@ void launch_with(const Range &nest, const Body &body, Result<Values, Operations>
 // The host cannot call a kernel's lambda, so a port keeps its loop for the calls that must run in order.
 template <class Range, class Body, class... Values, class... Operations>
 void dispatch(const Range &nest, const Body &body, Reduction<Values, Operations>... reductions) {
-  if (nest.is_empty()) return;
+  if (nest.is_empty()) return sizeof...(reductions) ? wait() : void();
   if (offlens_observe) offlens_observe(nest.file, nest.line, 1);
   launch_with(nest, body, Result<Values, Operations>(reductions)...);
 }

@@ -7,6 +7,7 @@ template <class Object, bool IsSmall = sizeof(Object) <= 256> struct Snapshot {
   Snapshot(Object &object, bool) { memcpy(bytes, static_cast<const void *>(&object), sizeof bytes); }
   OFFLENS_INLINE Object &operator*() const { return *(Object *)(const void *)bytes; }
   OFFLENS_INLINE Object *operator->() const { return &**this; }
+  OFFLENS_INLINE operator Object *() const { return &**this; }
   alignas(Object) unsigned char bytes[sizeof(Object)];
 };
 
@@ -15,6 +16,7 @@ template <class Object> struct Snapshot<Object, false> {
   Snapshot(Object &object, bool is_parallel) : address(has_device && is_parallel ? sent(object) : &object) {}
   OFFLENS_INLINE Object &operator*() const { return *address; }
   OFFLENS_INLINE Object *operator->() const { return address; }
+  OFFLENS_INLINE operator Object *() const { return address; }
   Object *address;
 
 private:
