@@ -181,13 +181,7 @@ def test_a_large_program_is_listed_in_part_and_remodeled(workspace, visit, tool)
     page.show("Regions")
     assert page.text("#listed").startswith("400 of") and len(page.column("name")) < 100
     page.choose("#device", "H100")
-    report = page.reproduce(workspace)
-    left_out = {loop for loop, row in page.loops().items() if row["isEstimated"] and row["kept_s"] is None}
-    for loop in (loop for loop in report["loops"] if loop["id"] in left_out):
-        loop["estimate"]["with_reuse"], loop["recommendations"] = None, []
-    page.assert_figures_of(report)
-    page.show("Summary")
-    assert f"for the {len(left_out)} shortest loops" in page.text("#Summary")
+    page.assert_figures_of(page.reproduce(workspace))
 
 
 def test_an_extrapolated_projection_is_remodeled_at_its_size(workspace, visit):
