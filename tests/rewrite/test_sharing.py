@@ -130,6 +130,7 @@ template <class T> T first(const offlens::vector<T> &values) { return values[0];
 template <class T> struct Grid { offlens::vector<T> cells; explicit Grid(int n) : cells(n) {} };
 template <class T> using List = offlens::vector<T>;
 struct Pair { std::vector<char> left; offlens::vector<char> right; };
+struct Copied { offlens::vector<bool *> cells; };
 #ifdef DEBUG
 static void show(const offlens::vector<double> &shown) { (void)shown; }
 #endif
@@ -152,13 +153,15 @@ int main() {
     static_cast<Shape &>(square).fill(cells);
     std::map<int, offlens::vector<unsigned>> table;
     table[1].push_back(2);
-    Pair pair{std::vector<char>(2), offlens::vector<char>(3)}, again = pair;
+    Pair pair{std::vector<char>(2), offlens::vector<char>(3)};
+    Copied original{{nullptr}}, again = original;
     use(swapped.data()), use(grid.cells.data()), use(shorts.data()), use(cells.data()), use(table[1].data());
-    use(pair.right.data());
+    use(pair.right.data()), use(again.cells.data());
+    [cells]() { use(cells.data()); }();
 #ifdef DEBUG
     show(field.heights());
 #endif
-    return first(field.heights()) != *top || again.left[0];
+    return first(field.heights()) != *top || pair.left[0];
 }
 """,
 }
@@ -265,6 +268,7 @@ def test_other_callers_of_a_wrapper_move_along(tmp_path):
         ("", "double local[9]; use(local);", "`local` is on the stack"),
         ("#include <sys/mman.h>", "use(mmap(0, 9, 3, 34, -1, 0));", "from `mmap`"),
         ("#include <valarray>", "std::valarray<int> v(9); use(&v[0]);", "inside a library"),
+        ("#include <valarray>", "std::vector<std::valarray<int>> v(2); v.emplace_back(9); use(&v[2][0]);", "library"),
         ("void take(void *);", "void *p = malloc(9); use(p); take(p);", "may free it"),
         ("#define GET(how) how##alloc(9)", "use(GET(m));", "a macro that offlens cannot edit"),
         ("void operator delete(void *p) noexcept { free(p); }", "use(new int[9]);", "replaces `operator delete`"),

@@ -21,13 +21,18 @@ def _has_openmp(site: Site) -> bool:
     return "-fopenmp" in site.unit.compilation.flags
 
 
+def _bare(directive: str) -> str:
+    """Returns it without the arguments of its clauses."""
+    return re.sub(r"\(.*?\)", "", directive)
+
+
 def check_site(site: Site, request: Request) -> None:
     """An `omp for` becomes a launch by one thread of its team. So does a loop under `omp single` or `omp master`."""
     loop = site.statement
     pragma_start(loop)  # refuses pragmas that cannot make way
     own = directive_above(loop) if _has_openmp(site) else ""
     around = [text for outer in loop.ancestors() if _has_openmp(site) and (text := directive_above(outer))]
-    is_by_one = bool(re.match(r"for\b", own)) or any(map(_BY_ONE_THREAD.search, (own, *around)))
+    is_by_one = bool(re.match(r"for\b", own)) or any(_BY_ONE_THREAD.search(_bare(text)) for text in (own, *around[:1]))
     if re.search(r"\bnowait\b", own) and any(map(_WAITS.search, map(site.unit.data, site.unit.compilation.reads))):
         reason = (
             "The loop is `nowait`, and threads wait for each other by flags or locks, so the barrier that its kernel "

@@ -22,7 +22,13 @@ from offlens.rewrite.memory.spellings import Splice, Texts, spliced
 from offlens.rewrite.memory.vector_flow import Slot
 from offlens.rewrite.memory.vectors import Vectors
 
-_VECTOR_FILES = ("stl_vector.h", "vector.tcc", "vector", "vector.h")
+# Of libstdc++, and then of libc++.
+_VECTOR_FILES = ("stl_vector.h", "vector.tcc", "vector", "vector.h", "__split_buffer")
+_FACTORY_FILES = ("unique_ptr.h", "shared_ptr_base.h", "shared_ptr.h")
+_ALLOCATOR_FILES = (
+    *("new_allocator.h", "allocator.h", "alloc_traits.h", "allocated_ptr.h"),
+    *("new", "allocate.h", "allocator_traits.h", "allocate_at_least.h", "allocation_guard.h"),
+)
 _BUFFER_SYMBOL = re.compile(r"_Vector_baseI(.*)11_M_allocateEm")
 _TAKES_OVER = re.compile("getline$|getdelim|^(argz|envz)_|dlv?sym|MPI_Free_mem")  # may free what they are given
 _HEADER = "/offlens_shared.h"  # as it is called while edits are tried
@@ -145,7 +151,9 @@ class Sharing:
                 found = self._allocations.of_c_call(place, object.allocator)
             elif place and innermost.is_user and object.allocator.startswith("new"):
                 found = self._allocations.of_new(place)
-            elif not place or not (found := self._allocations.of_factory(place)):
+            elif (
+                not place or _owner(object) not in _FACTORY_FILES or not (found := self._allocations.of_factory(place))
+            ):
                 raise _in_library(object)
             self._own_splices[object] = frozenset(found)
         return self._own_splices[object]
@@ -210,13 +218,18 @@ def _users_place(object: Object) -> Place | None:
     return next((call.place for call in reversed(object.calls) if call.is_user), None)
 
 
-def _is_vector_buffer(object: Object) -> bool:
+def _owner(object: Object) -> str:
+    """Returns the name of the library's file that asks for the memory, or an empty string if the user's code does."""
     for call in reversed(object.calls):
         if call.is_user:
             break
-        if os.path.basename(call.place.file) in _VECTOR_FILES:
-            return object.allocator.startswith("new")
-    return False
+        if (name := os.path.basename(call.place.file)) not in _ALLOCATOR_FILES:
+            return name
+    return ""
+
+
+def _is_vector_buffer(object: Object) -> bool:
+    return _owner(object) in _VECTOR_FILES
 
 
 def _check_kind(object: Object) -> None:

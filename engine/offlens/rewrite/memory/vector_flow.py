@@ -186,7 +186,8 @@ class VectorFlow:
             result = Holder((node.file, node.start, "operator()"), 9)
         if node.kind in _CLASSES:
             inner = [self._visit(child, _NO_VECTOR) for child in node.children]
-            self._note_extent(node, [held for child, held in zip(node.children, inner, strict=True) if _is_part(child)])
+            parts = [held for child, held in zip(node.children, inner, strict=True) if _is_part(child)]
+            self._note_extent(node, parts, head_only=True)
             return _NO_VECTOR
         inner = [self._visit(child, result) for child in node.children]
         if node.kind == "RETURN_STMT" and inner:
@@ -242,7 +243,8 @@ class VectorFlow:
             self._follow(target)
         if node.kind == "LAMBDA_EXPR":
             used = (use.target for use in node.walk() if use.kind == "DECL_REF_EXPR" and use.target)
-            self._note_extent(node, [self._declared(variable) for variable in used if not variable.is_system])
+            captured = [self._declared(variable) for variable in used if not variable.is_system]
+            self._note_extent(node, captured, head_only=True)
             return _NO_VECTOR
         if node.kind == "CALL_EXPR" and target and target.kind in _CALLABLE:
             inner = self._user_call(node, target, inner)
@@ -369,9 +371,11 @@ class VectorFlow:
             self._agree(Holder(holder.key, typedef.levels), typedef)
         return deepest
 
-    def _note_extent(self, node: Node, holders: list[Holder]) -> None:
+    def _note_extent(self, node: Node, holders: list[Holder], head_only: bool = False) -> None:
+        """The compiler places the copies that it writes for a class or a lambda at their head."""
         if kept := tuple(holder for holder in holders if holder.levels):
-            self.extents[node.file].append(Extent(node.start, node.end, kept))
+            brace = self._texts.code(node.file).find(b"{", node.start, node.end) if head_only else -1
+            self.extents[node.file].append(Extent(node.start, node.end if brace < 0 else brace, kept))
 
 
 def _is_outermost(declaration: Node) -> bool:
