@@ -30,7 +30,7 @@ BITS = """
       for (unsigned i = 0; i < n; ++i) { // port
         a[i] = std::popcount(i) + std::countl_zero(i) + std::countr_one(i) + std::bit_width(i) + std::rotl(i, 3);
         a[i] += std::has_single_bit(i) + __builtin_popcountll(i) + __builtin_clz(i | 1) + __builtin_bswap32(i);
-        a[i] += __builtin_parity(i) + std::isnan(i % 2 ? NAN : M_PI) + std::lround(i / 3.0) + std::nearbyint(i / 4.0);
+        a[i] += __builtin_parity(i) + std::isnan(i % 2 ? NAN : M_PI) + std::nearbyint(i / 4.0);
       }
       std::printf("%.1f %.1f\\n", a[3], a[n / 2]);
     }

@@ -35,7 +35,7 @@ static void special(int n, double *a, const unsigned *key) {
   for (int i = 0; i < n; i++) { // port
     const double wave = i % 3 ? M_PI * i : i % 2 ? NAN : INFINITY;
     const bool is_odd = isnan(wave) || isinf(wave) || !isfinite(wave) || signbit(wave) || wave > DBL_MAX;
-    a[i] += is_odd ? MIN(i, INT_MAX) + UINT8_MAX : MAX(wave, HUGE_VAL > 0) + lround(wave) + FLT_EPSILON;
+    a[i] += is_odd ? MIN(i, INT_MAX) + UINT8_MAX : MAX(wave, HUGE_VAL > 0) + rint(wave) + FLT_EPSILON;
     a[i] += __builtin_popcount(key[i]) + __builtin_clz(key[i] | 1) + __builtin_ctzll(key[i] | 64);
   }
 }

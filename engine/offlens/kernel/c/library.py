@@ -5,7 +5,7 @@ import re
 _MATH = """abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 fabs fdim
 floor fma fmax fmin fmod hypot ilogb ldexp lgamma log log10 log1p log2 logb nextafter pow remainder rint round
 scalbn sin sinh sqrt tan tanh tgamma trunc isnan isinf isfinite signbit isnormal isinf_sign huge_val inf
-nearbyint lround llround lrint llrint isgreater isgreaterequal isless islessequal islessgreater isunordered"""
+nearbyint isgreater isgreaterequal isless islessequal islessgreater isunordered"""
 _INTEGER = """labs llabs popcount popcountl popcountll clz clzl clzll ctz ctzl ctzll parity parityl parityll expect
 bswap16 bswap32 bswap64 countl_zero countl_one countr_zero countr_one bit_width bit_floor bit_ceil has_single_bit rotl
 rotr gcd lcm"""
