@@ -24,7 +24,8 @@ class CudaPrinter(LambdaPrinter):
     def launch(self) -> list[str]:
         loop = self.site.statement
         if self.trace.library:
-            raise loop.refusal(f"{self._title} has no `std::{min(self.trace.library)}` in kernels.")
+            name = min(self.trace.library)
+            raise loop.refusal(f"{self._title} has no `{name if name[0] == '_' else f'std::{name}'}` in kernels.")
         if not _takes_device_lambdas(self.site):
             where = "only in a named, public function with a written return type"
             raise loop.refusal(f"{self._compiler_name} takes a kernel {where}. Move the loop to one.")

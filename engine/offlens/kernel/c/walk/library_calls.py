@@ -58,6 +58,8 @@ def _math(walker: Walker, call: Call) -> Value:
     -> that very call if `x` is fixed, or else an unknown value. `abs(k)` is `k < 0 ? -k : k`"""
     node, name = call.node, call.name
     given = tuple(operands.value(walker, argument) for argument in call.arguments)
+    if library.is_missing_in_cuda(name):
+        walker.trace.library.add(name)
     if not walker.site.cxx:
         _note_conversions(walker, call)
     if name in ("abs", "labs", "llabs") and node.type.is_integer:
