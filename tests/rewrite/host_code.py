@@ -64,6 +64,8 @@ note({x}[{y}[{i}] % N]);
 note(t && {x}[{i}] > {y}[{j}]);
 printf("%ld %ld\\n", {x}[{i}], {y}[{j}]);
 element({x}, {i}) = 5;
+{x}[{i}] += total({y}, 2) % 5;
+{{ int k = {i}; if (t && --k > 0 && {x}[k] % 2) note(k); }}
 note(value({x}, {i}));
 note(total({x}, N));
 sometimes(t, {x});
@@ -110,6 +112,7 @@ _AROUND = [
     "try {{\nWatch watch{{{x}}};\n{0}\nfail_if(t == 2);\n{1}\n}} catch (...) {{\n}}",
     "{{\nint left = 2;\nwhile ({x}[{i}] % 7 + 7 * left-- > 6) {{\n{0}\nif (t) continue;\n{1}\n}}\n}}",
     "{{\nint left = 2;\ndo {{\nleft--;\n{0}\n}} while ({x}[{i}] % 2 + 2 * left > 2);\n{1}\n}}",
+    "for (int left = 2; left && {x}[{i}] % 5; left--) {{\n{0}\n}}\n{1}",
     "{{\nauto step = [&] {{\n{0}\n}};\nstep();\n{1}\nstep();\n}}",
 ]
 _KERNELS = [

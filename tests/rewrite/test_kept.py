@@ -1,5 +1,6 @@
 """Data that stays on the device: the marks that it gets, and what then crosses."""
 
+import re
 import subprocess
 
 import pytest
@@ -187,3 +188,39 @@ def test_a_small_struct_that_a_kernel_takes_by_value_is_updated(tmp_path):
       }
     }"""
     assert marked_lines(port_of(tmp_path, code))[0] == "OFFLENS_HOST_READS(small);"
+
+
+@pytest.mark.parametrize(
+    ("statement", "marks"),
+    [
+        ("a[n / 2] += heat(t);", ["OFFLENS_HOST_WRITES(a[n / 2]);"]),
+        ("a[n] += moved(n);", ['offlens_host_writes("a");']),
+        ("if (t % 5 == 0 && a[n - 1] > 1) break;", ["OFFLENS_HOST_READS(a[n - 1]);"]),
+        ("if (at && a[*at] > 1) break;", ['offlens_host_reads("a");']),
+        ("if (++n < 9 && a[n] > 1) break;", ['offlens_host_reads("a");']),
+        ("for (int k = 0; k < 3 && a[0] < 5; k++) { step(a); }", ["OFFLENS_HOST_READS(a[0]);"] * 2),
+        ("for (int k = 0; a[k] < 5; k++) { step(a); }", ['offlens_host_reads("a");'] * 2),
+    ],
+)
+def test_an_element_is_marked_alone_if_its_address_can_be_known_ahead(tmp_path, statement, marks):
+    code = f"""double a[99];
+    int *at;
+    double heat(int t) {{ double parts[2] = {{1, 2}}; return parts[t % 2] + rand(); }}
+    int moved(int &n) {{ return n++; }}
+    int main(int n, char **) {{
+      for (int t = 0; t < 9; t++) {{
+        step(a);
+        {statement}
+      }}
+    }}"""
+    assert re.findall(r"(?i)offlens_host\w+\([^;]*;", port_of(tmp_path, code).text) == marks
+
+
+def test_a_mark_does_not_trip_a_vectors_check_of_its_subscript(tmp_path):
+    code = """#include <vector>
+    int main(int n, char **) {
+      std::vector<double> v(99);
+      step(v.data());
+      if (n < 99 && v[n] > 1) puts("large");
+    }"""
+    assert "OFFLENS_HOST_READS(v.data()[n]);" in port_of(tmp_path, code).text

@@ -4,17 +4,23 @@ from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.updates import has_effect
 
-_BRANCHING = ("CONDITIONAL_OPERATOR", "LAMBDA_EXPR", "StmtExpr", "CXX_NEW_EXPR", "ASM_STMT")
+_PLAIN = ("DECL_REF_EXPR", "INTEGER_LITERAL", "UNEXPOSED_EXPR", "PAREN_EXPR", "CXX_THIS_EXPR")
+_OPAQUE = ("LAMBDA_EXPR", "StmtExpr", "CXX_NEW_EXPR", "ASM_STMT")
 _ACCESSORS = ("operator[]", "operator*", "operator->", "front", "back", "data", "size", "get", "begin", "end")
 
 
-def elements(code: Node, offset: int, size_bytes: int) -> list[str]:
+def elements(code: Node, offset: int, size_bytes: int, calls_are_pure: bool) -> list[str]:
     """Returns expressions, one of which is what the access at this offset touches.
 
     They mean the same just ahead of the statement or condition. There are none where that is not certain.
+    `calls_are_pure` says that no function which the code calls changes anything that its caller can see.
     """
     nodes = list(code.walk())
-    if (code.file, offset) in code.unit.macro_uses or not _is_straight(code, nodes):
+    if (code.file, offset) in code.unit.macro_uses or any(node.kind in _OPAQUE for node in nodes):
+        return []
+    calls = (node for node in nodes if node.kind == "CALL_EXPR" and node is not code.bare)
+    gives_address = any(node.kind == "UNARY_OPERATOR" and node.operator == "&" for node in nodes)
+    if not calls_are_pure and (gives_address or not all(_is_accessor(c) or _only_uses_values(c) for c in calls)):
         return []
     found = [node for node in nodes if _is_element(node, size_bytes) and node.start <= offset < node.end]
     for change in filter(has_effect, nodes):
@@ -24,7 +30,17 @@ def elements(code: Node, offset: int, size_bytes: int) -> list[str]:
     declared = [node for node in nodes if node.kind == "VAR_DECL"]
     if not all(_is_steady(node) and not any(map(node.names, declared)) for node in found):
         return []
-    return [" ".join(node.text.split()) for node in found]
+    if _is_straight(code, nodes):
+        return [" ".join(node.text.split()) for node in found]
+    is_valid = all(_is_always_valid(node, nodes) for node in found)
+    return [" ".join(_unchecked(node).split()) for node in found] if is_valid else []
+
+
+def _unchecked(element: Node) -> str:
+    """Returns an element's text such that no library checks its subscript, which the code itself may yet test."""
+    if element.kind != "CALL_EXPR":
+        return element.text
+    return f"{element.operands[0].text}.data()[{element.operands[-1].text}]"
 
 
 def freed_pointer(code: Node) -> str:
@@ -39,15 +55,35 @@ def freed_pointer(code: Node) -> str:
 
 
 def _is_straight(code: Node, nodes: list[Node]) -> bool:
-    """Whether all of the code runs, and changes nothing that an address may depend on before its last step."""
+    """Whether all of the code runs, and assigns nothing before its last step."""
     for node in nodes:
         is_sequence = node.kind == "BINARY_OPERATOR" and node.operator in ("&&", "||", ",")
-        gives_address = node.kind == "UNARY_OPERATOR" and node.operator == "&"
-        if node.kind in _BRANCHING or is_sequence or gives_address or (has_effect(node) and node is not code.bare):
+        if node.kind == "CONDITIONAL_OPERATOR" or is_sequence or (has_effect(node) and node is not code.bare):
             return False
-        if node.kind == "CALL_EXPR" and node is not code.bare and not (_is_accessor(node) or _only_uses_values(node)):
+    return code.parent is None or code.parent.kind != "FOR_STMT" or code is code.parent.loop_body
+
+
+def _is_always_valid(element: Node, nodes: list[Node]) -> bool:
+    """Whether it is like `a[n - 1]`, whose address needs only variables that the code does not assign."""
+    is_in_container = element.name == "operator[]" and element.operands[0].type.sort == "container"
+    is_subscript = element.kind == "ARRAY_SUBSCRIPT_EXPR" or is_in_container
+    for part in (inner for operand in element.operands for inner in operand.walk() if not inner.kind.endswith("_REF")):
+        is_sum = part.kind == "BINARY_OPERATOR" and part.operator in ("+", "-", "*")
+        is_half = part.kind == "BINARY_OPERATOR" and part.operator == "/" and part.parts[1].kind == "INTEGER_LITERAL"
+        is_member = part.kind == "MEMBER_REF_EXPR" and all(own.type.sort == "record" for own in part.operands)
+        is_alias = (
+            part.kind == "DECL_REF_EXPR" and part.target and part.target.type.is_reference and part.type.is_number
+        )
+        if is_alias or not (part.kind in _PLAIN or is_sum or is_half or is_member):
             return False
-    return True
+    loop = nodes[0].parent if nodes[0].parent and nodes[0].parent.kind == "FOR_STMT" else None
+    head = [node for part in loop.parts[:-1] for node in part.walk()] if loop else []
+    if any(node.kind == "CALL_EXPR" and not _is_accessor(node) for node in head):
+        return False
+    changed = [node.parts[0].bare for node in (*nodes, *head) if has_effect(node) and node is not nodes[0].bare]
+    variables = [node.target if node.kind == "DECL_REF_EXPR" else None for node in changed]
+    variables += (node for node in head if node.kind == "VAR_DECL")
+    return is_subscript and all(own and not own.type.is_reference and not element.names(own) for own in variables)
 
 
 def _only_uses_values(call: Node) -> bool:

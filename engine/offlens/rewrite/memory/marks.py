@@ -14,7 +14,7 @@ from functools import cached_property
 from offlens.common.places import Place
 from offlens.ir.pointers.analysis import Instance
 from offlens.ir.pointers.host import Happenings, Host, union
-from offlens.ir.pointers.objects import Effect, Object
+from offlens.ir.pointers.objects import LIBRARY, Effect, Object
 from offlens.ir.pointers.summaries import Access, Call, Event, Summary
 from offlens.kernel.c.syntax import LOOPS, Node, Unit
 from offlens.kernel.refusal import Refusal
@@ -261,14 +261,14 @@ class Marker:
                 )
         if placement is None:
             return failed
-        narrow = self._narrow(placement, event, offset, mask) if not instance.callees.get(index) else []
+        narrow = self._narrow(instance, placement, event, offset, mask) if not instance.callees.get(index) else []
         parts = [(mask & ~self._bits.scans, element) for element in narrow] + [(mask & self._bits.scans, "")]
         marks = [
             Mark(spot, *part) for spot in placement.spots for part in (parts if narrow else [(mask, "")]) if part[0]
         ]
         return Plan(marks, saves_copies=bool(narrow) or placement.is_conditional)
 
-    def _narrow(self, placement: Placement, event: Event, offset: int, mask: int) -> list[str]:
+    def _narrow(self, instance: Instance, placement: Placement, event: Event, offset: int, mask: int) -> list[str]:
         """Returns the elements that an event touches, or the pointer that it frees, if they can be named."""
         if placement.code is None or not mask & ~self._bits.scans:
             return []
@@ -276,9 +276,23 @@ class Marker:
             is_possible = (
                 event.is_of_number and not event.synchronises and (self._patches or event.effect is Effect.READS)
             )
-            return elements.elements(placement.code, offset, event.size_bytes) if is_possible else []
+            is_pure = self._calls_are_pure(instance, placement.code)
+            return elements.elements(placement.code, offset, event.size_bytes, is_pure) if is_possible else []
         is_release = not mask & ~self._bits.releases
         return [pointer] if is_release and (pointer := elements.freed_pointer(placement.code)) else []
+
+    def _calls_are_pure(self, instance: Instance, code: Node) -> bool:
+        """Whether the functions that the code calls write only their own variables, and the library's."""
+        graph = self._host.analysis.graph
+        start, end = (statements.position_of(code.unit, code.file, at) for at in (code.start, code.end))
+        places = ((index, instance.place(index)) for index, _ in instance.summary.calls)
+        events = [(instance, index) for index, place in places if start <= (place.line, place.column) < end]
+        callees = self._host.reached(callee for _, index in events for callee in instance.callees.get(index, ()))
+        events += ((callee, index) for callee in callees for index in range(len(callee.summary.events)))
+        slots = (callee.base + slot.address for callee in callees if callee.caller for slot in callee.summary.slots)
+        own = {LIBRARY, *(target.object for node in slots for target in graph.targets(node))}
+        changes = (touch for owner, index in events for touch in owner.touches(index) if touch.effect != Effect.READS)
+        return all(target.object in own for touch in changes for target in graph.targets(touch.node))
 
 
 def _declaration(summary: Summary) -> Place:

@@ -135,7 +135,11 @@ class Finder:
                 break
             inner = [arm for arm in _arms(node) if _spans(arm, offset)]
             if not inner:
-                return self._in_head(node, is_conditional) if _arms(node) else self._whole(node, node, is_conditional)
+                return (
+                    self._in_head(node, offset, is_conditional)
+                    if _arms(node)
+                    else self._whole(node, node, is_conditional)
+                )
             if len(inner) > 1:  # a macro gives several statements
                 return self._whole(inner[0], None, is_conditional) if inner[0].starts_in_macro else None
             earlier = (part for arm in _arms(node) if arm.start < inner[0].start for part in arm.walk())
@@ -155,7 +159,7 @@ class Finder:
             return None
         return Placement((Spot(node),), code, is_conditional)
 
-    def _in_head(self, node: Node, is_conditional: bool) -> Placement | None:
+    def _in_head(self, node: Node, offset: int, is_conditional: bool) -> Placement | None:
         if node.kind not in ("IF_STMT", "SWITCH_STMT", *LOOPS):
             return self._whole(node, None, is_conditional)
         arms = _arms(node)
@@ -166,6 +170,8 @@ class Finder:
             part.kind in ("DECL_STMT", "VAR_DECL") and _has_class(part) for part in head if node.kind not in LOOPS
         ):
             return None
+        if node.kind == "FOR_STMT" and not node.starts_in_macro:
+            code = next((part for part in node.clauses[1:2] if part and _spans(part, offset)), None)
         if node.kind not in LOOPS:
             return Placement((Spot(node),), code, is_conditional)
         body = node.loop_body
