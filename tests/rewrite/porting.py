@@ -22,7 +22,10 @@ PROGRAMS = {  # sources, and the inputs: the first is analysed
     "flags": (["flags.cpp"], ["24", "0", "1", "3", "37"]),
     "steps": (["steps.cpp", "smooth.cpp"], ["30000", "0", "37"]),
     "algorithms": (["algorithms.cpp"], ["24 -1", "0 -1", "1 0", "37 0", "37 20", "37 36"]),
+}
+SPECIAL_PROGRAMS = {  # each has a test of its own
     "rows": (["rows.cpp"], ["24 0", "0 0", "1 0", "37 0", "9 1"]),
+    "in_place": (["in_place.cpp"], ["24 0", "0 0", "9 1"]),
 }
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough", "-Wno-maybe-uninitialized"]
@@ -59,7 +62,7 @@ def counting_maps(folder):
 class Program(Workspace):
     def __init__(self, folder, name):
         super().__init__(folder)
-        self.sources, self.inputs = PROGRAMS[name]
+        self.sources, self.inputs = (PROGRAMS | SPECIAL_PROGRAMS)[name]
         shutil.copytree(HERE / "ports", self.folder, dirs_exist_ok=True)
         self.standard = "-std=c11" if name == "plain" else "-std=c++20"
         self.build(*self.sources, flags=("-O2", "-g", self.standard))

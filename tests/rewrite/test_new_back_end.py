@@ -46,7 +46,7 @@ def test_the_command_line_ports_and_verifies_with_it(workspace):
     done = workspace.offlens("--rewrite=toy", "--select=app.cpp:10", "--verify", "--in-place")
     assert "a toy" in done.stdout + done.stderr
     assert "-D__TOYCC__" in (workspace.folder / "offlens_toy.sh").read_text()
-    assert "offlens::launch(" in (workspace.folder / "app.cpp").read_text()
+    assert "offlens::parallel_for(" in (workspace.folder / "app.cpp").read_text()
     assert "toyMalloc" in (workspace.folder / "offlens_toy.h").read_text()
 
 

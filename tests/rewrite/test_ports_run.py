@@ -21,14 +21,47 @@ def test_sycl_where_the_hosts_memory_is_unreadable(tmp_path, name):
     on_separate_memory(program, program.port("sycl", "--no-data-reuse-analysis"))
     program.check_outputs()
     assert Tallies.counted(tmp_path) == program.stated
+    check_old_build(program)
+
+
+def check_old_build(program):
+    program.compile(program.sources, "g++", WARNINGS, ["gcc", *WARNINGS])
+    program.check_outputs()
+
+
+def test_pointers_inside_data_reach_kernels_only_in_shared_memory(tmp_path):
+    program = Program(tmp_path, "rows")
+    files = program.port("sycl")
+    on_separate_memory(program, files)
+    program.check_outputs()
+    counted = Tallies.counted(tmp_path)
+    assert counted.launches == program.stated.launches and counted.to_device_bytes == 16  # two sums
+    program.output("ported", "9 1")
+    assert Tallies.counted(tmp_path).launches == counted.launches + 1 - 2  # one more step; rows that meet stay serial
+    check_old_build(program)
+    ported = program.read("rows.cpp")
+    assert "self->at(y, x) += self->get(x) * y;" in ported and ported.count("2 * rows[i][j] + i") == 1
+    program.write("rows.cpp", ported.replace("new (offlens::shared) float[n]", "new float[n]"))
+    on_separate_memory(program, files)
+    assert "AddressSanitizer" in program.call("./ported", "24", "0", status=None).stderr
+
+
+@pytest.mark.parametrize("memory", ["copies", "shared"])
+def test_an_input_may_be_the_output(tmp_path, memory):
+    program = Program(tmp_path, "in_place")
+    on_separate_memory(program, program.port("sycl", f"--memory={memory}"))
+    program.check_outputs()
+    assert Tallies.counted(tmp_path).launches == 3
+    program.output("ported", "9 1")
+    assert Tallies.counted(tmp_path).launches == 2
 
 
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        (r"(value_device\(.*)offlens::in\)", r"\1offlens::out)"),  # not copied in
-        (r"(y_device\(.*)offlens::out\)", r"\1offlens::in)"),  # not copied back
-        (r"x = x_device.get\(\)", "x = x"),  # the host's pointer
+        (r"(value_device = .*)offlens::in\)", r"\1offlens::out)"),  # not copied in
+        (r"(y_device = .*)offlens::out\)", r"\1offlens::in)"),  # not copied back
+        (r"x = x_device.get\(\w*\)", "x = x"),  # the host's pointer
         (r"start, 0, rows \+ 1", "start, 0, rows"),  # one element short
     ],
 )
@@ -42,16 +75,17 @@ def test_separate_memory_notices_a_missing_copy(tmp_path, right, wrong):
     assert program.call("./ported", "24", "0", status=None).stdout != program.output("app", "24 0")
 
 
-def test_a_reuse_group_copies_a_fraction(tmp_path):
+@pytest.mark.parametrize("memory", ["copies", "shared"])
+def test_a_reuse_group_copies_a_fraction(tmp_path, memory):
     program = Program(tmp_path, "steps")
-    on_separate_memory(program, program.port("sycl"))
+    on_separate_memory(program, program.port("sycl", f"--memory={memory}"))
     program.check_outputs()
     kept, alone = Tallies.counted(tmp_path), program.stated
     assert kept.to_device_bytes + kept.from_device_bytes < (alone.to_device_bytes + alone.from_device_bytes) / 5
 
 
 @needs_dpcpp
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", [*PROGRAMS, "rows"])
 def test_sycl_with_dpcpp(tmp_path, name):
     assert shutil.which("icpx"), "icpx is not on PATH; see the README"
     program, flags = Program(tmp_path, name), ["-fsycl", "-O2", "-fp-model=precise"]

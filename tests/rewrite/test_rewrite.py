@@ -80,7 +80,7 @@ def test_a_dry_run_answers_for_each_loop(refusing):
 
 def test_the_user_can_supply_what_is_missing(refusing):
     done = refusing.offlens("--rewrite=sycl", "--select=refusals.cpp:52", "--extent", "a=2 * n")
-    assert "a_device(a, 0, (2 * n), offlens::in)" in done.stdout
+    assert "buffer(a, 0, (2 * n), offlens::in)" in done.stdout
     done = refusing.offlens("--rewrite=sycl", "--select=refusals.cpp:55", "--set-parallel=refusals.cpp:55")
     assert "parallel_for" in done.stdout
 
@@ -151,7 +151,7 @@ def test_a_plain_port_warns_of_nothing_and_says_how_to_build(scale):
 def test_the_users_names_are_left_alone(workspace):
     source = SCALE.replace("3 *", "id * x_device *").replace("// Größe", "double id = count, x_device = 3; //")
     diff = analysed(workspace, source.encode()).offlens("--rewrite=sycl", "--select=scale.cpp:8").stdout
-    assert not re.search(r"sycl::id<1> id\b|Buffer x_device\(", diff) and "id * x_device * x[i]" in diff
+    assert not re.search(r"auto &&x_device\b", diff) and "id * x_device * x[i]" in diff
 
 
 @pytest.mark.parametrize(

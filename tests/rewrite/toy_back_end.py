@@ -17,6 +17,7 @@ inline toyError_t toyGetLastError() { return toySuccess; }
 inline toyError_t toyDeviceSynchronize() { return toySuccess; }
 inline toyError_t toyMemcpy(void *to, const void *from, size_t n, int) { return memcpy(to, from, n), toySuccess; }
 inline toyError_t toyMalloc(void **memory, size_t bytes) { return *memory = calloc(bytes, 1), toySuccess; }
+inline toyError_t toyMallocManaged(void **memory, size_t bytes) { return toyMalloc(memory, bytes); }
 inline toyError_t toyFree(void *memory) { return free(memory), toySuccess; }
 template <class T> void atomicAdd(T *to, T value) { *to += value; }
 template <class T> T atomicCAS(T *to, T old, T value) { return *to == old ? (*to = value, old) : *to; }
@@ -40,4 +41,8 @@ class Toy(Cuda):
     def header_template(self):
         text = support.template("cuda").replace("cuda", "toy").replace("CUDA", "TOY")
         text = re.sub(r"(#include <cooperative_groups.*\n)+", _RUNTIME, text)
-        return re.sub(r"kernel<<<.*>>>", "for (threadIdx.x = 0; threadIdx.x < items; ++threadIdx.x) kernel", text)
+        return re.sub(
+            r"kernel<<<.*>>>",
+            "for (threadIdx.x = 0; threadIdx.x < items; ++threadIdx.x) kernel",
+            text.replace("<<<1, 1>>>", ""),
+        )

@@ -87,10 +87,25 @@ def parse(cached: CachedUnit) -> None:
 def _clang(cached: CachedUnit, *options: str, file: str = "") -> None:
     unit = cached.unit
     command = [*cached.front_end.command, *flags.for_clang(unit.flags), *_RAW_IR, *_LENIENT, _SERIAL_ALGORITHMS]
+    if unit.cxx:
+        command += _plain_numeric(cached)
     language = "-x", "c++" if unit.cxx else "c"
     toolchain.run_tool(
         [*command, _position_independent(cached), *options, *language, file or unit.file], unit.directory
     )
+
+
+def _plain_numeric(cached: CachedUnit) -> list[str]:
+    """Returns options by which `std::reduce` and `transform_reduce` are one loop, as their ports are one kernel.
+
+    libstdc++ has one for four elements at a time, and another for the rest.
+    """
+    header = next(filter(Path.is_file, (Path(folder, "numeric") for folder in cached.system_folders)), None)
+    if header is None:
+        return []
+    plain = cached.folder / "numeric"
+    plain.write_bytes(re.sub(rb"while \(\(__last\d? - __first\d?\) >= 4\)", b"if (false)", header.read_bytes()))
+    return ["-Xclang", "-remap-file", "-Xclang", f"{header};{plain}"]
 
 
 def _files_read(cached: CachedUnit, rule: Path) -> set[str]:

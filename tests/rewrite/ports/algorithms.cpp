@@ -10,10 +10,6 @@
 
 static double halved(double x) { return x / 2; }
 
-static void scale(int n, double by, const double *from, double *to) {
-  for (int i = 0; i < n; ++i) to[i] = by * from[i]; // port
-}
-
 static void extremes(const std::vector<double> &a) {
   const int n = a.size();
   double top = n ? a[0] : 0, larger = 0, low = top, least = 50;
@@ -62,10 +58,6 @@ int main(int count, char **arguments) {
   for (double *from = a.data(), *to = c.data() + 1; from < a.data() + n; ++from, ++to) { // port
     *to += *from;
   }
-  SHOW(c, n + 2);
-  scale(n, 2, a.data(), b.data()), scale(n, 2, b.data(), b.data());
-  if (n > 1) scale(n - 1, 1, c.data(), c.data() + (nan_at >= 0));
-  SHOW(b, n);
   SHOW(c, n + 2);
   if (nan_at >= 0) a[nan_at] = NAN;
   extremes(a);

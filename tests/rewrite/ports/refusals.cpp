@@ -12,7 +12,7 @@ struct Shape {
 };
 
 class Sealed {
-  std::vector<double> values = std::vector<double>(64, 1);
+  double values[64] = {1};
 
 public:
   double get(int i) const { return values[i]; } // refuse 60: is private
@@ -48,7 +48,7 @@ void all(double *a, double *b, int n, Shape *shape, double (*function)(double), 
   }
   CLEAR(b); // refuse 49: inside a macro
   for (int i = 0; i < n; ++i) b[i] = function(a[i]); // refuse 50: through a pointer
-  for (int i = 0; i < n; ++i) rows[0][i] = 1; // refuse 51: not plain data
+  for (int i = 0; i < n; ++i) rows[0][i] = 1; // refuse 51: `c` is on the stack
   for (int i = 0; i < n; ++i) b[i] = a[int(b[i] * 0.5)]; // refuse 52: --extent a=COUNT
   for (int i = 0; i < n; ++i) b[i] = (long double)a[i] / 3; // refuse 53: long double
   std::vector<double> slots(2 * n);
@@ -65,19 +65,28 @@ int partly(const double *a, int n, int mark) {
   int at = 0, found = 0, code = 0;
   double least = 9;
   for (int i = 0; i < n; ++i)
-    if (a[i] < least) least = a[i], at = i; // refuse 67: A minimum together with its place, `at`
+    if (a[i] <= least) least = a[i], at = i; // refuse 67: A minimum together with its place, `at`
   for (int i = 0; i < n; ++i)
     if (!found && a[i] < 0) found = 1; // refuse 69: `found` is a reduction, but not in a form
   for (int i = 0; i < n; ++i)
     if (a[i] < 0) code = mark; // refuse 71: `code` is a reduction, but not in a form
-  return at + found + code;
+  double *b = const_cast<double *>(a);
+  for (int i = 0; i < n; ++i) {
+    b[i] /= 2;
+    least = least > b[i] ? least : b[i]; // refuse 74: A NaN would make `least` forget
+  }
+  for (int i = 0; i < n; ++i) {
+    if (a[i] < 0) std::puts("negative"); // refuse 78: Also, at line 80: The loop may throw
+    if (a[i] > 9) throw 1;
+  }
+  return at + found + code + least;
 }
 
 int main(int count, char **) {
   const int n = 63 + count;
-  std::vector<double> a(n, 1), b(n), c(n);
-  double *rows[] = {c.data()};
+  std::vector<double> b(n);
+  double a[99] = {1}, c[99], *rows[] = {c};
   Shape shape;
-  all(a.data(), b.data(), n, &shape, half, rows);
-  std::printf("%d %d %g\n", find(a.data(), n), partly(a.data(), n, count), b[3]);
+  all(a, b.data(), n, &shape, half, rows);
+  std::printf("%d %d %g\n", find(a, n), partly(a, n, count), b[3]);
 }

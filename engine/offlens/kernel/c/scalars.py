@@ -1,5 +1,7 @@
 """What becomes of each variable that is declared outside the loop and written in it."""
 
+from dataclasses import replace
+
 from offlens.kernel.abilities import Abilities
 from offlens.kernel.c.bound import BoundVariable
 from offlens.kernel.c.liveness import is_live
@@ -14,7 +16,6 @@ from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.values import FALSE
 
 FLAG_BYTES = 4  # a flag goes to the device as an `int`
-LOCATED_BYTES = 12  # half of an extreme with its place and its iteration
 _WITHOUT_NANS = frozenset({"-ffast-math", "-ffinite-math-only", "-Ofast"})
 
 
@@ -44,9 +45,11 @@ def _located_extremes(trace: Trace) -> dict[Cell, BoundVariable]:
         cells = {other.cell for other in inside}
         if len(cells) == 2 and len(inside) == sum(other.cell in cells for other in trace.uses):
             (extreme,) = cells - {place}
-            for cell, noted_with in ((extreme, None), (place, extreme)):
-                stated = Variable(cell.label, Role.REDUCTION, LOCATED_BYTES, use.update.operator, is_live=True)
-                found[cell] = BoundVariable(stated, cell, noted_with=noted_with)
+            are_narrow = extreme.type.size_bytes <= 4 and place.type.size_bytes <= 4
+            size_bytes = 16 if are_narrow else 24  # of both, and of the iteration's number
+            stated = Variable(extreme.label, Role.REDUCTION, size_bytes, use.update.operator, is_live=True)
+            found[extreme] = BoundVariable(stated, extreme)
+            found[place] = BoundVariable(replace(stated, name=place.label, size_bytes=0), place, noted_with=extreme)
     return found
 
 

@@ -146,16 +146,30 @@ class Type:
             return self.element.is_plain
         if self.declaration.kind.name == "UNION_DECL" or self.size_bytes < 0:
             return False
-        special = (m for m in self.methods if m.kind.name == "DESTRUCTOR" or m.is_copy_constructor())
-        if any(m.is_virtual_method() for m in self.methods) or not all(m.is_default_method() for m in special):
+        if any(method.is_virtual_method() for method in self.methods) or not all(map(_is_memberwise, self._special)):
             return False
         members = [*(member for _, member in self.fields), *self.bases]
         return all(member.is_plain and not member.is_reference for member in members)
 
     @property
+    def _special(self) -> list[cindex.Cursor]:
+        """The destructor and the copy constructor."""
+        return [method for method in self.methods if method.kind.name == "DESTRUCTOR" or method.is_copy_constructor()]
+
+    @cached_property
+    def _is_trivial(self) -> bool:
+        if self.sort == "array" or self.is_fixed_array:
+            return self.element._is_trivial
+        if self.sort != "record" or self.library_name:
+            return True
+        members = [*(member for _, member in self.fields), *self.bases]
+        return all(method.is_default_method() for method in self._special) and all(own._is_trivial for own in members)
+
+    @property
     def is_small_value(self) -> bool:
         """Whether a kernel can take it as an argument."""
-        return self.is_number or (self.sort == "record" and self.is_plain and self.size_bytes <= _SMALL_BYTES)
+        is_small = self.sort == "record" and self.is_plain and self.size_bytes <= _SMALL_BYTES
+        return self.is_number or (is_small and self._is_trivial)
 
     @cached_property
     def parts(self) -> frozenset[str]:
@@ -166,3 +180,27 @@ class Type:
 
     def may_alias(self, other: Type) -> bool:
         return not self.parts.isdisjoint(other.parts) or 1 in (self.scalar.size_bytes, other.scalar.size_bytes)
+
+
+def _is_memberwise(special: cindex.Cursor) -> bool:
+    """Whether a destructor or a copy constructor does what the compiler's own would: `V(const V &v) : x(v.x) {}`."""
+    definition = special.get_definition()
+    if special.is_default_method() or definition is None:
+        return bool(special.is_default_method())
+    *head, body = list(definition.get_children()) or [None]
+    if body is None or body.kind.name != "COMPOUND_STMT" or list(body.get_children()):
+        return False
+    members = [child.spelling for child in head if child.kind.name == "MEMBER_REF"]
+    sources = [child for child in head if child.kind.is_expression()]
+    fields = [field.spelling for field in special.semantic_parent.type.get_fields()]
+    is_whole = special.kind.name == "DESTRUCTOR" or sorted(members) == sorted(fields)
+    return is_whole and members == [_member_copied(source) for source in sources]
+
+
+def _member_copied(value: cindex.Cursor) -> str:
+    """Returns the `x` of `other.x`, or nothing for any other expression."""
+    children = list(value.get_children())
+    if value.kind.name in ("UNEXPOSED_EXPR", "CALL_EXPR") and len(children) == 1:
+        return _member_copied(children[0])
+    is_of_parameter = value.kind.name == "MEMBER_REF_EXPR" and children and children[0].kind.name == "DECL_REF_EXPR"
+    return str(value.spelling) if is_of_parameter else ""

@@ -38,6 +38,7 @@ def shared_iteration(kernel: BoundKernel, name: str, names: Names) -> Iteration 
     scalars = {scalar.cell: scalar.stated for scalar in kernel.scalars}
     used = (*trace.arrays, *(use.cell for use in trace.uses if not use.in_head))
     outer = [cell for cell in dict.fromkeys(cell.lineage[0] for cell in used) if cell not in counters]
+    outer.sort(key=lambda cell: (cell.declaration.is_global, cell.declaration.start, cell.name))
     parameters, arguments = [declarator(_spelling(cell), cell.name) for cell in counters], [c.name for c in counters]
     opening, closing = [], []
     for cell in outer:

@@ -17,6 +17,7 @@ class Writing:
     arguments: list[Node]  # without an execution policy
     names: Names
     index: str
+    first: int = 0  # the index of its first iteration
     before: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
     reserved: set[str] = field(default_factory=set)  # names that a lambda's variables must not hide
@@ -145,7 +146,7 @@ def _extreme_element(loop: Writing) -> str:
     )
     operands = (element, best) if is_least else (best, element)
     test = loop.apply(2, *operands) if len(loop.arguments) == 3 else " < ".join(operands)
-    at = loop.variable("long", f"{best}_at", "0")
+    at, loop.first = loop.variable("long", f"{best}_at", "0"), 1
     loop.body.append(f"if ({test}) {best} = {element}, {at} = {loop.index};")
     return f"({as_operand(loop.arguments[0])} + {at})"
 

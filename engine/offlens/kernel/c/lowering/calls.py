@@ -24,7 +24,7 @@ def lower(call: Node, names: Names) -> Lowered:
     body = soft_lines(loop.body, margin + step).replace("\n", f"\n{margin}{step}")
     # The call's line breaks go where the port will drop them.
     spare_breaks = "\n" * (call.text.count("\n") - body.count("\n"))
-    head = f"for (long {loop.index} = 0; {loop.index} < {loop.count}; ++{loop.index}{spare_breaks}) {{"
+    head = f"for (long {loop.index} = {loop.first}; {loop.index} < {loop.count}; ++{loop.index}{spare_breaks}) {{"
     lines = [*loop.before, head, step + body, "}"]
     needs_block = statement.parent is not None and statement.parent.kind != "COMPOUND_STMT"
     needs_block &= bool(loop.before) or not is_alone
