@@ -20,6 +20,15 @@ struct Point {
   Point operator+(const Point &other) const { return {x + other.x, y + other.y}; }
 };
 
+struct Pair { // spells out what the compiler would do
+  double u, v;
+  Pair(double u = 0, double v = 0) : u(u), v(v) {}
+  Pair(const Pair &other) : u(other.u), v(other.v) {}
+  ~Pair() {}
+  Pair &operator=(const Pair &other) { return u = other.u, v = other.v, *this; }
+  Pair operator+(const Pair &other) const { return Pair(u + other.u, v + other.v); }
+};
+
 struct Limits {
   double low, steps[2];
   double clip(double value) { return value < low ? low : value; }
@@ -107,6 +116,14 @@ int main(int, char **arguments) {
     floats[i] = moved.sum() + limits.clip(i) + limits.steps[i & 1];
   }
   SHOW(floats, n);
+  std::vector<Pair> pairs(n, Pair(1, 2));
+  const Pair drift(n, 1);
+  Pair moved;
+  for (int i = 0; i < n; ++i) { // port: but not to openmp
+    moved = pairs[i] + drift;
+    b[i] = moved.u * moved.v;
+  }
+  SHOW(b, n);
   std::array<long, 9> small{};
   for (size_t i = 0; i < small.size(); ++i) small[i] = i * n; // port
   SHOW(small, 9);

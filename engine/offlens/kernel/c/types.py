@@ -157,19 +157,20 @@ class Type:
         return [method for method in self.methods if method.kind.name == "DESTRUCTOR" or method.is_copy_constructor()]
 
     @cached_property
-    def _is_trivial(self) -> bool:
+    def is_trivial(self) -> bool:
+        """Of plain data: whether the compiler too knows that its bytes may be copied."""
         if self.sort == "array" or self.is_fixed_array:
-            return self.element._is_trivial
+            return self.element.is_trivial
         if self.sort != "record" or self.library_name:
             return True
         members = [*(member for _, member in self.fields), *self.bases]
-        return all(method.is_default_method() for method in self._special) and all(own._is_trivial for own in members)
+        special = [*self._special, *(method for method in self.methods if method.is_copy_assignment_operator_method())]
+        return all(method.is_default_method() for method in special) and all(own.is_trivial for own in members)
 
     @property
     def is_small_value(self) -> bool:
         """Whether a kernel can take it as an argument."""
-        is_small = self.sort == "record" and self.is_plain and self.size_bytes <= _SMALL_BYTES
-        return self.is_number or (is_small and self._is_trivial)
+        return self.is_number or (self.sort == "record" and self.is_plain and self.size_bytes <= _SMALL_BYTES)
 
     @cached_property
     def parts(self) -> frozenset[str]:

@@ -77,6 +77,9 @@ class LambdaPrinter(Printer):
         return f"({text}){options}" if options and len(ranges) > 1 and order == sorted(order) else text + options
 
     def pass_value(self, cell: Cell, name: str) -> list[str]:
+        if not cell.type.is_trivial:
+            self.pass_object(cell, copy := self.names.fresh(f"{stem(cell)}_copy"))
+            return [f"const auto &{name} = *{copy};"]
         is_local = cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
         if not is_local or name != cell.name:
             self._captures.append(f"{name} = {cell.text}")

@@ -63,7 +63,8 @@ def _callee(walker: Walker, call: Call, definition: Node) -> Callee:
     else:
         if not call.function.cursor.is_const_method():
             walker.trace.mutable.add(place)
-        memory.load(walker, owner, call.node)
+        if call.name != "operator=":  # whose writes are seen as it is followed
+            memory.load(walker, owner, call.node)
     return callee
 
 
