@@ -103,7 +103,8 @@ class Program(Workspace):
         return done
 
     def output(self, executable, arguments):
-        return self.call(f"./{executable}", *arguments.split()).stdout
+        done = self.call(f"./{executable}", *arguments.split())
+        return done.stdout + done.stderr
 
     def check_outputs(self):
         for arguments in reversed(self.inputs):

@@ -141,6 +141,7 @@ int main(int, char **arguments) {
   for (int i = 0; i < n; ++i) b[i] = neighbour(i); // port
   for (int i = 0; i < n; ++i) { // port
     if (b[i] < -100) exit(3);
+    if (i == 30) fprintf(stderr, "%s has more than %d elements\n", __FILE__, 30);
     c[i] = b[i];
   }
   SHOW(c, n);

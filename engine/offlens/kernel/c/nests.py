@@ -35,7 +35,7 @@ def check_nest(trace: Trace) -> None:
     last, inner = trace.dimensions[-1].counter, trace.dimensions[-1].statement
     effects = [access.node for access in trace.accesses if access.writes and last not in access.context]
     effects += [use.node for use in trace.uses if use.update and not use.in_head and last not in use.context]
-    effects += [jump for jump in (*trace.continues, *trace.exits) if not inner.holds(jump)]
+    effects += [jump for jump in (*trace.continues, *trace.exits, *trace.messages) if not inner.holds(jump)]
     if effects:
         raise effects[0].refusal("The loop around it does more than set variables.")
     between = [statement for dimension in trace.dimensions[:-1] for statement in dimension.before_inner]

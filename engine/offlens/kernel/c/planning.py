@@ -18,6 +18,8 @@ from offlens.kernel.refusal import Refusal, together
 from offlens.kernel.request import Options, Request
 from offlens.kernel.symbolic.domains import Polyhedra
 
+_MESSAGES = "Each of its messages to stderr is printed once after the kernel, however many iterations reach it."
+
 
 def make_kernels(
     sources: Sources, request: Request, options: Options, whole: frozenset[Cell] = frozenset()
@@ -119,7 +121,7 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
         accumulations=sharing.accumulations(atomics),
         scans=_scans(arrays, sharing),
         tests=(*(condition.text for condition in requires), *_tests_of_overlap(overlapping)),
-        warnings=_warnings(arrays, written, sharing),
+        warnings=(*_warnings(arrays, written, sharing), *([_MESSAGES] if trace.messages else [])),
     )
     return BoundKernel(
         stated=stated,
@@ -143,6 +145,8 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
 def _own_variables(trace: Trace, local_arrays: Sequence[Cell], sums: Sequence[ElementReduction]) -> list[Variable]:
     """Returns those that the port declares. `sums` are the elements that are reduced in a variable."""
     variables = [Variable(cell.label, Role.PRIVATE) for cell in local_arrays]
+    if trace.messages:
+        variables.append(Variable("messages", Role.FLAG, scalars.FLAG_BYTES, is_live=True))
     if trace.exits:
         variables.append(Variable("failure", Role.FLAG, scalars.FLAG_BYTES, is_live=True))
     for reduction in sums:

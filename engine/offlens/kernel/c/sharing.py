@@ -12,7 +12,7 @@ from offlens.kernel.c.liveness import is_live
 from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Site
 from offlens.kernel.c.trace import Access, Trace
-from offlens.kernel.c.updates import OnNan, Update, as_store, assigned_constant, has_atomic
+from offlens.kernel.c.updates import OnNan, Update, as_store, assigned_number, has_atomic
 from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Request, Trust
 from offlens.kernel.symbolic import coverage
@@ -138,7 +138,7 @@ def _flag_stores(clashing: Sequence[Access], accesses: Sequence[Access]) -> list
     """The accesses like the clashing ones as atomic stores, if they all write one constant. Otherwise none."""
     kinds = {(access.element, access.context) for access in clashing}
     alike = [access for access in accesses if (access.element, access.context) in kinds]
-    constants = {assigned_constant(access.node) if access.writes else None for access in alike}
+    constants = {assigned_number(access.node) if access.writes else None for access in alike}
     stores = [replace(access, update=as_store(access.node)) for access in alike]
     return stores if len(constants) == 1 and None not in constants and all(store.update for store in stores) else []
 

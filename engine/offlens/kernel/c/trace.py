@@ -107,6 +107,7 @@ class Trace:
     methods: dict[Cell, dict[int, Callee]] = field(default_factory=dict)  # of objects that get a stand-in
     passed: set[Cell] = field(default_factory=set)  # objects whose stand-in is given to a callee
     exits: list[Node] = field(default_factory=list)  # calls that end the program
+    messages: list[Node] = field(default_factory=list)  # calls that print a fixed text to `stderr`
     continues: list[Node] = field(default_factory=list)  # of the innermost loop of the range
     assigned: frozenset[Cell] = frozenset()  # by every iteration
     at_start: dict[Cell, Value] = field(default_factory=dict)  # of inductions, in an iteration

@@ -66,6 +66,13 @@ def assigned_constant(target: Node) -> int | None:
     return number if isinstance(number, int) else None
 
 
+def assigned_number(target: Node) -> str | None:
+    """The same for any number, as text. So `0.0` and `-0.0` differ."""
+    assignment = _assignment_to(target)
+    number = libclang.constant(assignment.parts[1].cursor) if assignment else None
+    return None if number is None else repr(number)
+
+
 def as_store(target: Node) -> Update | None:
     """The statement `a[k] = value;` as an update, if it is no more than that and no macro hides it."""
     assignment = _assignment_to(target)

@@ -77,7 +77,7 @@ def _is_plain(kernel: BoundKernel) -> bool:
     """Whether the kernel has the user's text as it is, and the same types as the C file for all that it names."""
     trace = kernel.trace
     changes = (kernel.atomics, kernel.nan_updates, kernel.element_reductions, trace.exits, trace.continues)
-    if any(changes) or trace.callees or trace.widened or kernel.local_arrays or kernel.gaps:
+    if any(changes) or trace.messages or trace.callees or trace.widened or kernel.local_arrays or kernel.gaps:
         return False
     counters = {dimension.variable for dimension in trace.dimensions}
     if not counters.issuperset(trace.at_start) or any(dimension.before_inner for dimension in trace.dimensions[:-1]):

@@ -133,6 +133,9 @@ class LambdaPrinter(Printer):
     def stop(self, flag: str, number: int, node: Node) -> str:
         return f"offlens::atomic_max({flag}, {number}); return;"
 
+    def raise_flag(self, flags: str, bit: int) -> str:
+        return f"offlens::atomic_or({flags}, {bit});"
+
     def reduction(self, cell: Cell, operator: str) -> None:
         host, name = self.bindings.on_host(cell), cell.name
         if not self.keeps_own(cell):

@@ -150,6 +150,9 @@ class OpenMpPrinter(Printer):
             raise node.refusal(f"`{node.name}` is called in an inner loop. Set a flag, and end the program afterwards.")
         return f'_Pragma("omp atomic write") {flag} = {number}; continue;'
 
+    def raise_flag(self, flags: str, bit: int) -> str:
+        return f'{{ _Pragma("omp atomic update") {flags} |= {bit}; }}'
+
     def reduction(self, cell: Cell, operator: str) -> None:
         if operator in ("min", "max") and cell.type.sort == "float":
             self.checks.append(f"{cell.text} == {cell.text}")  # OpenMP leaves open what becomes of a NaN there

@@ -130,6 +130,10 @@ class Printer(ABC):
     def stop(self, flag: str, number: int, node: Node) -> str:
         """Returns statements that set the flag to the number and end the work-item, in place of a call of `exit`."""
 
+    @abstractmethod
+    def raise_flag(self, flags: str, bit: int) -> str:
+        """Returns a statement that sets a bit, in place of an error message."""
+
     def portable(self, value: Value, name: str) -> Value:
         """Returns the value itself if a kernel can work it out, or else a constant that the host sets to it."""
         leaves = (part for part in value.walk() if not part.operands or part.operator in ("load", "call"))
@@ -205,6 +209,15 @@ class Printer(ABC):
             self.element_reduction(reduction, name)
             for update in reduction.updates:
                 self.excerpts.change(update.statement, f"{name} {operator}= {update.operand};", whole_statement=True)
+        if self.trace.messages:
+            messages = self.names.fresh("messages")
+            self.before.append(f"int {messages} = 0;")
+            flags = self.result(messages, "int", messages)
+            for number, node in enumerate(self.trace.messages):
+                self.after.append(
+                    f"if ({messages} & {1 << number}) {' '.join(map(str.strip, node.text.splitlines()))};"
+                )
+                self.excerpts.change(node, self.raise_flag(flags, 1 << number), whole_statement=True)
         if self.trace.exits:
             failure = self.names.fresh("failure")
             self.before.append(f"int {failure} = 0;")

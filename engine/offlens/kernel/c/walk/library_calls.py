@@ -11,6 +11,9 @@ from offlens.kernel.c.walk.walker import Walker, kind_of
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.values import ZERO, Value
 
+_NAMING = ("DECL_REF_EXPR", "MEMBER_REF_EXPR", "CALL_EXPR")
+_MOST_MESSAGES = 30  # a bit each
+
 
 def apply(walker: Walker, call: Call) -> Result:
     """Returns what the rule for this function gives. A function without a rule is refused."""
@@ -21,6 +24,9 @@ def apply(walker: Walker, call: Call) -> Result:
         return containers.smart_pointer_member(walker, call)
     if not call.owner and (rule := RULES.get((call.name, len(call.arguments)))):
         return rule(walker, call)
+    if _is_error_message(walker, call):
+        walker.trace.messages.append(call.node)
+        return walker.unknown(call.node)
     if subject and subject.is_iterator:
         return containers.iterator_operator(walker, call)
     types = [call.node.type, subject, *(argument.type for argument in call.arguments)]
@@ -37,6 +43,17 @@ def _subject(call: Call) -> Type | None:
     if call.owner:
         return Type(call.function.scopes[0].type)
     return call.arguments[0].type if call.arguments else None
+
+
+def _is_error_message(walker: Walker, call: Call) -> bool:
+    """fprintf(stderr, "bad boundary\\n");
+    -> the work-item raises a flag, and the host makes the call"""
+    node = call.node
+    is_statement = node.parent is not None and node.parent.kind.endswith("_STMT") and not node.starts_in_macro
+    if call.name not in ("fprintf", "fputs") or walker.in_callee or not is_statement:
+        return False
+    named = [part.name for argument in call.arguments for part in argument.walk() if part.kind in _NAMING]
+    return named == ["stderr"] and len(walker.trace.messages) < _MOST_MESSAGES
 
 
 def _complex(walker: Walker, call: Call) -> Value:
