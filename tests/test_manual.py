@@ -123,6 +123,9 @@ def test_the_commands_of_a_page_work(page, tmp_path):
     for at, lines in enumerate(commands(page)):
         on_kernels = ON_KERNELS.search(" ".join(lines))
         workspace = opencl(tmp_path / f"opencl{at}") if on_kernels else plain
+        if lines[0].startswith("cd examples/"):
+            example = REPOSITORY / lines.pop(0).removeprefix("cd ")
+            workspace = Workspace(shutil.copytree(example, tmp_path / example.name))
         write_exports(workspace)
         for line in lines:
             shell(workspace, line, "kernels.cl 4096 2 triad:4096" if on_kernels else "800")

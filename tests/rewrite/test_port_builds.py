@@ -179,3 +179,16 @@ def test_a_source_that_is_a_link_finds_the_header(project):
     make(project)
     ported(project, "./app", "openmp", "--verify")
     assert (project.folder / "lib/fill.c").is_symlink() and shell(project, "make -sB && ./app 1") == "1 two words\n"
+
+
+def test_what_an_undone_port_left_behind_is_written_anew(project):
+    make(project)
+    project.offlens("--collect=offload", "--", "./app", "1000")
+    originals = {path: path.read_bytes() for path in project.folder.rglob("*.[ch]")}
+    texts = []
+    for _ in range(2):
+        project.offlens("--rewrite=sycl", "--select=fill.c:3", "--in-place")
+        texts.append({path: path.read_bytes() for path in (project.folder / "lib").glob("*.[ch]*")})
+        for path, text in originals.items():
+            path.write_bytes(text)
+    assert texts[0] == texts[1]

@@ -92,14 +92,14 @@ def test_the_users_command_takes_the_place_of_the_output(summing):
 
 def test_timings_dates_and_names_of_files_that_vary_are_set_aside(workspace):
     workspace.analyse("timed.c", TIMED)
-    done = workspace.offlens("--rewrite=openmp", "--select=timed.c:9", "--verify", "--format=json")
+    done = workspace.offlens("--rewrite=openmp", "--select=timed.c:8", "--verify", "--format=json")
     set_aside = json.loads(done.stdout)["verification"]["set_aside"]
     assert [line.split()[0] for line in set_aside] == ["took", "the"]
 
 
 def test_a_wrong_result_fails_among_what_varies(workspace):
     workspace.analyse("timed.c", TIMED.replace("a[9]);\n        fclose", "a[9] + IS_PORT);\n        fclose"))
-    done = workspace.offlens("--rewrite=openmp", "--select=timed.c:9", "--verify", status=1)
+    done = workspace.offlens("--rewrite=openmp", "--select=timed.c:8", "--verify", status=1)
     assert re.search(r"In run_\d+.txt, line 1 is\s+1.1\s", done.stderr), done.stderr
 
 

@@ -143,7 +143,8 @@ def for_flang(flags: Sequence[str]) -> list[str]:
 def as_recorded(arguments: Sequence[str], recorded: Sequence[str]) -> tuple[str, ...]:
     """Returns a command with OpenMP and Fortran's kinds as GCC recorded them in the binary, which is never stale."""
     settled = ("-fopenmp", *_FORTRAN_KINDS)
-    return (*(word for word in arguments if word not in settled), *(word for word in recorded if word in settled))
+    kept = [word for word in arguments if word not in settled or word in recorded]
+    return (*kept, *(word for word in recorded if word in settled and word not in kept))
 
 
 def compiler_of(arguments: Sequence[str]) -> str:

@@ -3,8 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -96,11 +95,6 @@ class Earlier:
         found = (Change(path, _content(path), after) for path, after in sorted(wanted.items()))
         return tuple(change for change in found if change.before != change.after)
 
-    def against_original_files(self, changes: Sequence[Change]) -> Iterator[Change]:
-        """Yields the changes with no text before them where the earlier port added the file."""
-        for change in changes:
-            yield replace(change, before=self.port.files[change.path].before) if change.path in self.texts else change
-
 
 def _content(path: str) -> bytes | None:
     return Path(path).read_bytes() if os.path.exists(path) else None
@@ -111,3 +105,22 @@ def has_kernels(program: Program) -> bool:
     files = [file for file in program.sources if os.path.isfile(file)]
     headers = [file for file in files if os.path.basename(file).startswith("offlens_") and is_generated(file)]
     return bool(headers) or any(keys_in(read_source(file)) for file in files)
+
+
+def leftovers(program: Program, back_end: BackEnd) -> dict[str, bytes]:
+    """Returns empty texts for what a port added that has since been undone, so that the next one writes it anew.
+
+    A header that a file of another program includes is not among them.
+    """
+    names = {os.path.basename(file) for file in program.sources}
+    found = []
+    for folder in {Path(file).parent for file in program.sources}:
+        named = [str(path) for path in folder.glob(f"*_{back_end.name}*")]
+        own = [path for path in named if any(is_generated(path, f"Kernels for {name}") for name in names)]
+        others = [path for path in folder.glob("*.[cChH]*") if path.is_file() and str(path) not in own]
+        for header in folder.glob(f"{Path(back_end.header_name).stem}*.h"):
+            include = f'"{header.name}"'.encode()
+            if is_generated(str(header)) and not any(include in path.read_bytes() for path in others):
+                own.append(str(header))
+        found += own
+    return dict.fromkeys(found, b"")

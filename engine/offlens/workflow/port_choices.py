@@ -16,7 +16,7 @@ from offlens.rewrite.back_ends import default_back_end
 from offlens.store.project import Results
 from offlens.workflow import judging, projecting
 from offlens.workflow.checking import check_named_loops, unchecked_in_ranges
-from offlens.workflow.extending import Earlier, has_kernels
+from offlens.workflow.extending import Earlier, has_kernels, leftovers
 from offlens.workflow.requests import Porting, RunOptions
 from offlens.workflow.workspace import Workspace
 
@@ -45,8 +45,9 @@ def settle(workspace: Workspace, request: Porting, may_run: bool) -> Basis:
         extension = _extension(workspace, request, stored, earlier)
         if extension:
             return extension
-    sources = Sources(stored.profile.program)
-    is_apart = has_kernels(sources.program)
+    program = stored.profile.program
+    is_apart = has_kernels(program)
+    sources = Sources(program, {} if is_apart else leftovers(program, request.back_end))
     if is_apart:  # the earlier kernels' data is safe only from kernels that copy their own
         what_if = replace(request.modeling.what_if, memory=Memory.COPIES)
         request = replace(request, modeling=replace(request.modeling, what_if=what_if), keeps_data=False)

@@ -207,8 +207,11 @@ def _check(workspace: Workspace, basis: Basis, outcome: ports.Outcome) -> Check:
 
 def _record(workspace: Workspace, basis: Basis, made: Port, loops: tuple[int, ...]) -> None:
     """A port that cannot be recorded cannot be extended, which the next one then says."""
-    changes = basis.earlier.against_original_files(made.changes) if basis.earlier else made.changes
-    files = {change.path: PortedFile(change.before, change.after) for change in changes}
+    originals = basis.sources.texts  # an empty one is of a file that an earlier port added
+    files = {
+        change.path: PortedFile(originals.get(change.path, change.before) or None, change.after)
+        for change in made.changes
+    }
     recorded = RecordedPort(basis.request.back_end.name, loops, dict(basis.request.extents), files)
     if not basis.is_apart:
         with contextlib.suppress(OSError):

@@ -216,7 +216,7 @@ class Planner:
         dropped = []
         for option in command.options:
             if not option.is_for_the_linker and not option.name.startswith(_ALSO_FOR_LINKING):
-                if option.name not in (*_OPTIMISED, "-g"):
+                if option.name not in (*_OPTIMISED, "-g") and not option.name.startswith(("-D", "-I")):
                     dropped.append(option)
             elif (spelling := self._back_end.spelling(option.words)) != option.words:
                 dropped.append(option)

@@ -21,11 +21,13 @@ _MARKS_OF_OUTPUT = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta")
 
 def build_in(scratch: Path, build: PortBuild, changes: Sequence[Change], sources: Iterable[str]) -> Path:
     """Returns the program. `sources` are the user's files that the compiler reads."""
-    recipe = build.recipe
     output = Path(os.path.normpath(os.path.join(build.root, build.output_folder)))
-    files = {*sources, *(step.source for step in recipe.steps), *(change.path for change in changes)}
-    files.update(file for tree in build.trees for file in _files_of(tree, output))
-    folders = {Path(os.path.realpath(os.path.dirname(file))) for file in files} | {Path(build.root), output.parent}
+    files = {*sources, *(step.source for step in build.recipe.steps), *(change.path for change in changes)}
+    folders = {Path(build.root), output.parent}
+    for folder in (folder for tree in build.trees for folder in _folders_of(tree, output)):
+        folders.add(folder)
+        files.update(str(path) for path in _entries(folder) if _is_small_file(path))
+    folders.update(Path(os.path.realpath(os.path.dirname(file))) for file in files)
     copied = {Path(os.path.realpath(file)) for file in files}
     mirrored = {above for folder in folders for above in (folder, *folder.parents)}
     for folder in sorted(mirrored):
@@ -53,13 +55,15 @@ def _entries(folder: Path) -> list[Path]:
         return []
 
 
-def _files_of(tree: str, output: Path) -> Iterator[str]:
-    for parent, folders, names in os.walk(tree):
-        kept = [name for name in folders if not name.startswith(".") and Path(parent, name) != output]
-        folders[:] = [name for name in kept if not any(Path(parent, name, mark).exists() for mark in _MARKS_OF_OUTPUT)]
-        for path in (Path(parent, name) for name in names):
-            if path.is_symlink() or (path.is_file() and path.stat().st_size <= _LARGEST_COPY_BYTES):
-                yield str(path)
+def _folders_of(tree: str, output: Path) -> Iterator[Path]:
+    for parent, names, _ in os.walk(tree):
+        kept = [name for name in names if not name.startswith(".") and Path(parent, name) != output]
+        names[:] = [name for name in kept if not any(os.path.exists(Path(parent, name, m)) for m in _MARKS_OF_OUTPUT)]
+        yield Path(parent)
+
+
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= _LARGEST_COPY_BYTES
 
 
 def _mirror(path: Path, scratch: Path, is_copied: bool) -> None:
