@@ -104,7 +104,7 @@ def test_bit_functions_are_ported_and_the_other_configuration_builds(tmp_path):
 @pytest.mark.parametrize(("name", "standard"), [("everyday.c", "-std=gnu11"), ("bits.cpp", "-std=c++20")])
 def test_dpcpp_has_these_functions_on_the_device(tmp_path, name, standard):
     workspace = analysed(tmp_path, name, standard)
-    assert "Verified" in workspace.offlens("--rewrite=sycl", workspace.select, "--verify").stderr
+    assert "the output agrees" in workspace.offlens("--rewrite=sycl", workspace.select, "--verify").stderr
 
 
 def test_a_loop_is_refused_if_its_errno_may_be_read(workspace):

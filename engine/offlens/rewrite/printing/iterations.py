@@ -69,7 +69,8 @@ def shared_iteration(kernel: BoundKernel, name: str, names: Names) -> Iteration 
     head = wrapped(f"OFFLENS_ITERATION void {name}(", parameters, ")")
     definition = [*head[:-1], *braced(head[-1], [*opening, *body, *closing])]
     folder = os.path.dirname(kernel.site.loop.file)
-    includes = [*_system_includes(unit), *(f'#include "{os.path.relpath(file, folder)}"' for file in needed.includes)]
+    includes = [*_system_includes(unit), *(f"#include <{header}>" for header in needed.system_headers)]
+    includes += (f'#include "{os.path.relpath(file, folder)}"' for file in needed.includes)
     return Iteration(includes, definition, wrapped(f"{name}(", [*arguments, *needed.fixed], ");"))
 
 
