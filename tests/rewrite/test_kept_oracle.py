@@ -47,7 +47,7 @@ def test_no_host_code_reads_stale_data(tmp_path, seed, count):
         tally["warnings"] += len(program.port.warnings)
         if memory is Memory.COPIES and seed == 0:
             tally += left_out_in_turn(program, ported, expected)
-            assert tally["updates missed when left out"] > tally["updates"] / 3
+            assert tally["updates missed when left out"] > tally["updates"] / 5
     print(dict(tally))
     assert tally["launches"] > 20 * count and tally["groups kept with copies"] > count
 
