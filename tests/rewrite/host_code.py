@@ -128,8 +128,9 @@ class _Program:
         self._host = [*_HOST, *_WITH_UNKNOWN_CODE * 3] if has_unknown_code else _HOST
         self._has_unknown_code = has_unknown_code
         self._kinds = {f"{letter}{number}": rng.choice(list(_STORAGE)) for letter in "abc"}
-        self._has_own_loop = False
-        self._arguments = ", ".join(self._part(name, 2) for name in rng.sample(list(self._kinds), 2))
+        self._wants_own_loop = rng.random() < 0.4  # besides the one in a function
+        pairs = [rng.sample(list(self._kinds), 2) for _ in range(rng.randint(1, 2))]
+        self._arguments = [", ".join(self._part(name, 2) for name in pair) for pair in pairs]
         # A watch must not outlive the allocation that it watches.
         may_move = self._named("malloc") or self._named("vector")
         self._around = [around for around in _AROUND if not (may_move and "Watch" in around)]
@@ -144,12 +145,13 @@ class _Program:
 
     def _loop(self, **names):
         body = self._rng.choice(_KERNELS).format(k=self._number, **names)
-        return f"for (int i = 0; i < N; i++) {body} {PORT}"
+        first, end = self._rng.choice([(0, "N"), (0, "N"), (1, "N - 1"), (3, 12), (12, "N")])
+        return f"for (int i = {first}; i < {end}; i++) {body} {PORT}"
 
     def _launch(self):
-        if self._has_own_loop:
-            return f"kernel{self._number}({self._arguments});"
-        self._has_own_loop = True
+        if not self._wants_own_loop:
+            return f"kernel{self._number}({self._rng.choice(self._arguments)});"
+        self._wants_own_loop = False
         x, y = (self._part(name, 2).removesuffix(".data()") for name in self._rng.sample(list(self._kinds), 2))
         return self._loop(x=x, y=y)
 
@@ -180,7 +182,7 @@ class _Program:
         lasting = [self._part(name, 2) for name in names if self._kinds[name].startswith("global")]
         outside = [f"static int order{number}[N];", *(self._part(name, 0) for name in names)]
         outside += [f"static void kernel{number}(const long *x, long *y) {{", self._loop(x="x", y="y"), "}"]
-        body = [self._part(name, 1) for name in names]
+        body = [f"note({number});", *(self._part(name, 1) for name in names)]
         if lasting:
             outside += [f"static void report{number}() {{", f"note({lasting[0]}[6]++);", "}"]
             body.append(f"atexit(report{number});" if self._rng.random() < 0.5 else "")
@@ -190,7 +192,7 @@ class _Program:
             f"for (int i = 0; i < N; i++) {self._part(name, 2)}[i] = i * i + {at};" for at, name in enumerate(names)
         ]
         body += ["for (int t = 0; t < 4; t++) {", self._launch(), self._statements(0), self._launch(), "}"]
-        body += [f"note(total({self._part(name, 2)}, N));" for name in names if self._rng.random() < 0.8]
+        body += [f"note(total({self._part(name, 2)}, N));" for name in self._rng.sample(names, 2)]
         body += [self._part(name, 3) for name in names]
         return _indented("\n".join(filter(None, [*outside, f"static void program{number}() {{", *body, "}"])))
 

@@ -32,7 +32,7 @@ def test_a_copy_of_a_struct_gets_the_kernels_results(tmp_path, name, right):
 @pytest.mark.parametrize(("name", "flags"), [("timer.cpp", ()), ("threads.cpp", ("-fopenmp",))])
 def test_timers_and_directives_do_not_cost_the_residency(tmp_path, name, flags):
     tallies, array_bytes = run_both(tmp_path, name, flags=flags).tallies, 4 * 1024
-    assert tallies.launches == 600 and tallies.to_device_bytes + tallies.from_device_bytes < 6 * array_bytes
+    assert tallies.launches == 600 and tallies.to_device_bytes + tallies.from_device_bytes < 1.1 * array_bytes
 
 
 @pytest.mark.slow

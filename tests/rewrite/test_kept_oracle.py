@@ -26,18 +26,18 @@ def with_updates_numbered(text):
 
 
 def test_no_host_code_reads_stale_data(tmp_path, seed, count):
-    text, expected, tally = generate(seed, count), [], Counter()
+    program, tally = Unprofiled(tmp_path, generate(seed, count), memory=Memory.SHARED), Counter()
     (tmp_path / "unknown.cpp").write_text(UNKNOWN_CODE)
-    for memory in Memory:
-        program = Unprofiled(tmp_path / memory.value, text, memory=memory)
-        if not expected:
-            program.compile("g++", "-c", "../unknown.cpp", "-o", "../unknown.o")
-            program.build_original("../unknown.o")
-            expected = [program.output("original", number) for number in range(count)]
-            assert all(status == 0 and output for status, output in expected)
+    program.compile("g++", "-c", "unknown.cpp")
+    program.build_original("unknown.o")
+    expected = [program.output("original", number) for number in range(count)]
+    assert all(status == 0 and output for status, output in expected)
+    for memory in (Memory.SHARED, Memory.COPIES):
+        if memory is Memory.COPIES:
+            program.port_again(memory)
         ported = program.text
         program.path.write_text(with_updates_numbered(ported))
-        program.build_port("../unknown.o")
+        program.build_port("unknown.o")
         for number in range(count):
             assert program.output("ported", number, LEFT_OUT="0") == expected[number], (
                 f"program{number} in {program.path}"

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from offlens.kernel.c.sources import Sources
@@ -39,8 +40,20 @@ class Unprofiled:
         )
         unit = Compilation(file, name.endswith(".cpp"), "", flags, (file,))
         sources = Sources(Program("", {}, loops, (), (), (unit,)))
-        porter = _Porter(sources, None, _Requests(), Options(BACK_ENDS[back_end], memory=memory))
-        self.port = porter.port([loop.id for loop in loops], checks=False)
+        self._porter = _Porter(sources, None, _Requests(), Options(BACK_ENDS[back_end], memory=memory))
+        self._write()
+
+    def port_again(self, memory):
+        """Takes the port back, and makes one for another kind of memory from the same analysis."""
+        for change in self.port.changes:
+            Path(change.path).unlink()
+            if change.before is not None:
+                Path(change.path).write_bytes(change.before)
+        self._porter.options = replace(self._porter.options, memory=memory)
+        self._write()
+
+    def _write(self):
+        self.port = self._porter.port([loop.id for loop in self._porter.sources.program.loops], checks=False)
         for change in self.port.changes:
             Path(change.path).write_bytes(change.after)
 

@@ -51,14 +51,19 @@ private:
 inline const offlens_driver *driver() {
   static const offlens_driver functions = {
       [](offlens_block *block) {
-        const size_t skew = block->span.begin % 64; // so that both copies are aligned alike
-        block->device = Pool::take(block->span.end - block->span.begin + skew) + skew;
+        // What stays on the device gets a margin, since the next kernel may need a row or a plane more.
+        const size_t margin = block->group ? (block->span.end - block->span.begin) / 16 + 256 : 0;
+        block->room = {block->span.begin - margin, block->span.end + margin, 0};
+        const size_t skew = block->room.begin % 64; // so that both copies are aligned alike
+        block->device = Pool::take(block->room.end - block->room.begin + skew) + skew + margin;
       },
       [](const offlens_block *block, offlens_span span, int to_device) {
         char *host = reinterpret_cast<char *>(span.begin), *device = block->device + (span.begin - block->span.begin);
         copy(to_device ? device : host, to_device ? host : device, span.end - span.begin);
       },
-      [](const offlens_block *block) { Pool::give_back(block->device - block->span.begin % 64); }};
+      [](const offlens_block *block) {
+        Pool::give_back(block->device - (block->span.begin - block->room.begin) - block->room.begin % 64);
+      }};
   return &functions;
 }
 

@@ -24,7 +24,8 @@ enum { OFFLENS_MOST_PATCHES = 16 };
 /* A piece of the host's memory that has a copy on the device. */
 struct offlens_block {
   struct offlens_span span, newer; /* `newer` is what kernels have written since the last copy back */
-  char *device;
+  struct offlens_span room;        /* that the span may grow to, if the driver has allocated more */
+  char *device;                    /* where the span begins there */
   const struct offlens_driver *driver;
   const char *group;
   struct offlens_span patches[OFFLENS_MOST_PATCHES]; /* elements that the host has written since the last kernel */
@@ -219,6 +220,18 @@ static __inline__ struct offlens_block *offlens_find(struct offlens_span span, c
   return block;
 }
 
+/* Widens a block within its room, as for a stencil's edges. Only what is new to it is copied. */
+static __inline__ void offlens_grow(struct offlens_block *block, struct offlens_span hull) {
+  const struct offlens_span below = offlens_within(hull, hull.begin, block->span.begin);
+  const struct offlens_span above = offlens_within(hull, block->span.end, hull.end);
+  offlens_act_in(below, OFFLENS_FETCH_AND_DROP);
+  offlens_act_in(above, OFFLENS_FETCH_AND_DROP);
+  block->device -= below.end - below.begin;
+  block->span = hull;
+  if (below.begin != below.end) block->driver->copy(block, below, 1);
+  if (above.begin != above.end) block->driver->copy(block, above, 1);
+}
+
 /* Makes sure that one block holds a span. Without a group, the host is brought up to date there instead. */
 static __inline__ void offlens_hold(struct offlens_span span, int is_read, const char *group,
                                     const struct offlens_driver *driver) {
@@ -229,6 +242,13 @@ static __inline__ void offlens_hold(struct offlens_span span, int is_read, const
   offlens_lock();
   for (block = offlens_kept.blocks; block; block = block->next)
     if (offlens_meet(block->span, span)) hull = offlens_hull(hull, block->span), is_read = 1;
+  for (block = offlens_kept.blocks; block; block = block->next)
+    if (offlens_meet(block->span, span) && block->driver == driver && block->room.begin <= hull.begin &&
+        hull.end <= block->room.end) {
+      offlens_grow(block, hull);
+      offlens_unlock();
+      return;
+    }
   offlens_act_in(hull, OFFLENS_FETCH_AND_DROP);
   if ((block = (struct offlens_block *)calloc(1, sizeof *block)) == NULL) offlens_fail("out of memory");
   block->span = hull;
