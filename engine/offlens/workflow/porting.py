@@ -8,6 +8,7 @@ from dataclasses import replace
 from offlens.build.flags import is_fortran
 from offlens.common.errors import OfflensError
 from offlens.kernel.c.sources import Sources
+from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Judgement
 from offlens.model.projection import Projection
@@ -116,7 +117,7 @@ def _attempt(
 
 def _described(outcome: ports.Outcome, basis: Basis, made: Port | FortranPort) -> ports.Outcome:
     results, earlier = basis.results, basis.earlier
-    alone = _projection_of(basis.request, results, made)
+    alone = _projection_of(results, made)
     said, warnings = list[str](), list(notes.left_out(outcome.program, outcome.left_out))
     if earlier:
         said.append(notes.extension(len(earlier.port.loops), len(outcome.loops)))
@@ -138,13 +139,20 @@ def _described(outcome: ports.Outcome, basis: Basis, made: Port | FortranPort) -
     )
 
 
-def _projection_of(request: Porting, results: Results, made: Port | FortranPort) -> Projection:
-    """Returns the projection of the very kernels that were written, with no other loop ported."""
+def _projection_of(results: Results, made: Port | FortranPort) -> Projection:
+    """Returns the projection of the very kernels and memory that were written, with no other loop ported."""
     assert results.choices
     requests = judging.requests_for(results.profile, results.choices.plan)
     judgements = {kernel.loop: Judgement(requests.of(kernel.loop), kernel) for kernel in made.stated}
+    kernels, keeps_data = (made.kernels, bool(made.kept)) if isinstance(made, Port) else ((), False)
+    shares = any(array.is_shared for kernel in kernels for array in kernel.arrays)
     options = replace(
-        results.choices.model, transfers=True, reuse=request.keeps_data, selection=frozenset(judgements), enforce=True
+        results.choices.model,
+        transfers=True,
+        reuse=keeps_data,
+        memory=Memory.SHARED if shares else Memory.COPIES,
+        selection=frozenset(judgements),
+        enforce=True,
     )
     return projecting.project(replace(results, judgements=judgements), replace(results.choices, model=options))
 

@@ -32,7 +32,8 @@ def write(planner: Planner, root: str) -> PortBuild | None:
     text = project.edited(decoded(Path(lists).read_bytes()))
     if text is None or not project.has_all_targets or not project.compiler_takes_the_options():
         return None
-    folder = os.path.join(cache.source_folder, written.output_folder(f"offlens_{recipe.back_end.name}"))
+    beside = cache.folder if str(cache.folder) == cache.source_folder else cache.folder.parent
+    folder = os.path.join(beside, written.output_folder(f"offlens_{recipe.back_end.name}"))
     named = os.path.relpath(folder, root)
     configure = ["cmake", "-S", os.path.relpath(cache.source_folder, root), "-B", named, *cache.generator_options]
     configure += (f"-D{name}={value}" for name, value in project.settings().items())

@@ -203,6 +203,7 @@ class Planner:
         leader = max(steps, key=lambda step: step.unit.cxx)
         if build and captured and len(build.images) == 1:
             given = options_of(after_compiler(captured.arguments))
+            given = [option for option in given if not option.name.startswith("-x")]  # it was for the sources
             others = (option for option in given if not _is_own(option, captured.directory, build))
             options = [option.moved(captured.directory, folder) for option in others]
             compiler = flags.compiler_of(captured.arguments)
@@ -253,10 +254,9 @@ def _suggested_link(units: Sequence[Compilation], build: Build | None) -> Iterat
     if build:
         if build.images[0].is_fixed:
             yield "-no-pie"
-        own_folders = {unit.directory for unit in build.units}
-        for word in build.images[0].archives:
-            is_built_here = any(Path(os.path.realpath(word)).is_relative_to(folder) for folder in own_folders)
-            if word.endswith(".a") and not is_built_here:
+        for word in build.images[0].archives:  # with the options -l and -L, which may also name the user's own
+            is_wanted = not _is_own(Option((word,)), "", build) if word.endswith(".a") else len(build.images) == 1
+            if is_wanted:
                 yield word
         yield from library_options(build)
     yield "-lm"
