@@ -95,7 +95,7 @@ template <class Value, class Operation> struct ThreadPart {
 
 // Neighbouring threads step through the loop that is last in `Order`.
 template <class Body, int... Order, class... Parts>
-__global__ void kernel(Nest<Order...> nest, long items, Body body, Parts... parts) {
+__device__ void run_item(const Nest<Order...> &nest, long items, const Body &body, Parts... parts) {
   long item = blockIdx.x * static_cast<long>(blockDim.x) + threadIdx.x, at[3] = {};
   if (item >= items) return;
   const int order[] = {Order...};
@@ -106,6 +106,12 @@ __global__ void kernel(Nest<Order...> nest, long items, Body body, Parts... part
   at[order[0]] = item;
   iterate(nest, at, body, parts.value...);
   (parts.add_to_result(), ...);
+}
+
+// nvcc allows a kernel only one pack of parameters.
+template <class Range, class Body, class... Parts>
+__global__ void kernel(Range nest, long items, Body body, Parts... parts) {
+  run_item(nest, items, body, parts...);
 }
 
 template <class Range, class Body, class... Values>

@@ -44,8 +44,6 @@ int offlens_libc_yield(void) __asm__("sched_yield");
 /* AddressSanitizer sees an overrun only if each block is an allocation of its own. */
 #if defined(__SANITIZE_ADDRESS__)
 #define OFFLENS_POOLS 0
-#elif defined(__has_feature)
-#define OFFLENS_POOLS (!__has_feature(address_sanitizer))
 #else
 #define OFFLENS_POOLS 1
 #endif
