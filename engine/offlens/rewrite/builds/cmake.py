@@ -108,6 +108,8 @@ class _Project:
             settings[f"CMAKE_{language}_COMPILER"] = recipe.compiler.path
             headers = back_end.header_search(recipe.compiler, recipe.uses_openmp)
             extend(f"CMAKE_{language}_FLAGS", [*back_end.host_options(recipe.compiler), *headers])
+            if headers:  # so that find_package(OpenMP) tries that runtime, with the linker's options too
+                settings |= {f"OpenMP_{language}_FLAG": "-fopenmp", "CMAKE_POLICY_DEFAULT_CMP0056": "NEW"}
         for kind in ("EXE", "SHARED") if self._has_shared_libraries else ("EXE",):
             extend(f"CMAKE_{kind}_LINKER_FLAGS", back_end.library_search(recipe.compiler, recipe.uses_openmp))
         return settings | {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", self._option: "ON"}
