@@ -13,7 +13,7 @@ from offlens.model.groups import groups_that_save, with_transfers
 from offlens.model.kernel_estimates import KernelEstimator, with_ranked_limiters
 from offlens.model.loop_kernels import kernels_by_loop
 from offlens.model.measured import measured
-from offlens.model.options import ModelOptions
+from offlens.model.options import ModelOptions, back_end_of
 from offlens.model.outcomes import Outcomes
 from offlens.model.projection import DeviceSummary, PortSummary, ProgramResult, Projection
 from offlens.model.totals import Totals, in_order
@@ -140,7 +140,7 @@ class Model:
         )
 
     def _port(self, evaluation: Evaluation) -> PortSummary:
-        back_end = evaluation.options.back_end or ("openmp" if self.plan.is_fortran else "sycl")
+        back_end = back_end_of(self.plan, evaluation.options)
         return PortSummary(back_end, (evaluation.portable or evaluation.recommended).placement.memory)
 
     def _left_out(self, evaluation: Evaluation) -> set[int]:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 from offlens.kernel.kernel import Memory
+from offlens.plan.program import ProgramPlan
+
+SYCL, OPENMP = "sycl", "openmp"
 
 
 @dataclass(frozen=True)
@@ -19,3 +22,7 @@ class ModelOptions:
     threshold_s: float = 0.0
     memory: Memory | None = None  # None lets the model choose. Give COPIES with a back end that cannot share memory
     back_end: str | None = None  # that the projection names, if not the language's default
+
+
+def back_end_of(plan: ProgramPlan, options: ModelOptions) -> str:
+    return options.back_end or (OPENMP if plan.is_fortran else SYCL)

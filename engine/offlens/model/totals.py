@@ -8,7 +8,7 @@ from offlens.model import uncertainty
 from offlens.model.costing import Costs
 from offlens.model.kernel_results import RunResult
 from offlens.model.limiters import Limiter, largest
-from offlens.model.options import ModelOptions
+from offlens.model.options import SYCL, ModelOptions, back_end_of
 from offlens.model.projection import Interval, LimiterTime, ProgramResult
 from offlens.plan.program import ProgramPlan
 from offlens_devices import Device
@@ -50,7 +50,7 @@ class Totals:
             regions=tuple(sorted(set(map(self._plan.loop_of, regions)))),
             to_device_bytes=round(costs.moved.to_bytes[regions].sum()) if options.transfers else None,
             from_device_bytes=round(costs.moved.from_bytes[regions].sum()) if options.transfers else None,
-            launches=sum(self._plan.tree.instances[self._plan.kernels[region].instance].calls for region in regions),
+            launches=sum(self._enqueued(region, options) for region in regions),
             search_gap_s=costs.placement.gap_s,
             estimated_time_s=rest_s + part.device_s,
             accelerated_fraction=min(part.host_s / total_s, 1.0),
@@ -71,6 +71,12 @@ class Totals:
             accelerated_speedup_range=(low.item(), high.item()),
             amdahl_speedup_range=(total_s / (rest_s + high_s), total_s / (rest_s + low_s)),
         )
+
+    def _enqueued(self, region: int, options: ModelOptions) -> int:
+        """Returns a region's kernels. In SYCL, one with several reductions is followed by a second."""
+        kernel = self._plan.kernels[region]
+        is_split = kernel.reductions > 1 and back_end_of(self._plan, options) == SYCL
+        return self._plan.tree.instances[kernel.instance].calls * (2 if is_split else 1)
 
     def _accelerated(self, costs: Costs, run: RunResult | None, device: Device, total_s: float) -> _Accelerated:
         """Returns the regions together with the kernels that the program launches already."""

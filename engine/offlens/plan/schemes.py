@@ -53,7 +53,8 @@ def scheme_of_kernel(tree: LoopTree, root: int, kernel: Kernel, located: Mapping
         parallel=True,
         atomic=names_in_profile([shared.array for shared in kernel.accumulations if shared.by_atomics]),
         reduces_in_memory=False,
-        reductions=sum(not variable.by_atomics for variable in combined),
+        # The index that goes with a minimum has no bytes of its own, and is reduced with it.
+        reductions=sum(variable.size_bytes > 0 and not variable.by_atomics for variable in combined),
         has_atomic_variable=any(variable.by_atomics for variable in combined),
         scratch=names_in_profile([array.name for array in kernel.arrays if array.is_scratch]),
     )
