@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from offlens.rewrite.promise import Promise
 from offlens.rewrite.verify.binaries import binary_difference
 from offlens.rewrite.verify.texts import Findings, text_difference
+from offlens.rewrite.verify.verification import Traffic, excess_over
 
 ENERGY = "Final energy = 2.025075e+05\n"
 SAME = {  # the original, the port, and the original's other runs
@@ -69,3 +71,10 @@ def test_a_file_of_integers_is_compared_exactly():
     counts = np.arange(1000, 1200, dtype=np.int32)
     changed = counts + (counts == 1100).astype(np.int32)
     assert "differs" in binary_difference(counts.tobytes(), changed.tobytes(), [], None)
+
+
+@pytest.mark.parametrize(("moved_bytes", "fails"), [(25_000_000, False), (50_000_000, True), (None, False)])
+def test_several_times_the_promised_bytes_fail(moved_bytes, fails):
+    promise = Promise("A100", None, 9, None, 1, 0.1, 1, to_device_bytes=10_000_000, from_device_bytes=0, launches=5)
+    assert any(excess_over(promise, Traffic(5, moved_bytes, 0))) == fails
+    assert not any(excess_over(None, Traffic(5, moved_bytes, 0)))

@@ -102,12 +102,13 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
             )
         else:
             progress.warn("The program prints and writes no result in numbers, so little could be compared.")
+    excess = excess_over(check.promise, traffic)
     return Verification(
         device=counts.device or (probed.device if probed else None),
         is_gpu=counts.is_gpu or bool(probed and probed.is_gpu),
         tolerance=tolerance.of_text,
         loops=outcomes,
-        problems=(*(outcome.problem for outcome in outcomes if outcome.problem), *problems, *_excess(traffic, check)),
+        problems=(*(outcome.problem for outcome in outcomes if outcome.problem), *problems, *excess),
         set_aside=tuple(findings.set_aside[:_MOST_SET_ASIDE]),
         traffic=traffic,
         is_promised_input=check.promise is not None,
@@ -167,8 +168,9 @@ def _traffic(runner: Runner, executable: Path, folder: Path, run: Run, counts: C
     return Traffic(launches, counts.to_device_bytes, counts.from_device_bytes)
 
 
-def _excess(traffic: Traffic, check: Check) -> Iterator[str]:
-    promised = check.promise.moved_bytes if check.promise else None
+def excess_over(promise: Promise | None, traffic: Traffic) -> Iterator[str]:
+    """Yields the problem of a port that moves several times the promised bytes."""
+    promised = promise.moved_bytes if promise else None
     if promised is None or traffic.to_device_bytes is None or traffic.from_device_bytes is None:
         return
     moved = traffic.to_device_bytes + traffic.from_device_bytes
