@@ -173,3 +173,19 @@ def test_each_container_has_its_own_buffer(tmp_path):
     assert {object.calls[0].place.line for object in program.storage("grown")} == {20, 25}
     assert program.pointers.owns_rows(program.cell("sea.depth.[]"))
     assert [object.name for object in program.pointers.holder(program.cell("base.inherited"))] == ["sea"]
+
+
+def test_a_copy_of_a_function_object_gives_what_its_closure_holds_and_no_more(tmp_path):
+    text = """
+    #include <functional>
+    int main(int n, char **) {
+        double *first = new double[n], *second = new double[n], *third = new double[n];
+        std::function<double *()> small = [first] { return first; };
+        std::function<double *(int)> large = [first, second, third](int) { return second; };
+        auto small_copy = small;
+        auto large_copy = large;
+        double *from_small = small_copy(), *from_large = large_copy(1);
+    }"""
+    program = Analysed(tmp_path, {"main.cpp": text})
+    assert program.storage("from_small") == program.storage("first")
+    assert program.storage("from_large") == program.storage("second")

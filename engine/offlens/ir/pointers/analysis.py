@@ -6,6 +6,7 @@ wrapper around `malloc`, has an object of its own. Other functions have one inst
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,10 @@ _SMALL, _LARGE = 250, 8000
 _MOST_NODES = 1_500_000  # beyond which no function does
 _ALLOCATING = (Behaviour.ALLOCATES, Behaviour.ALLOCATES_THROUGH, Behaviour.REALLOCATES)
 _LINKS = {Behaviour.LINKS_TREE: (8, 16, 24), Behaviour.LINKS_LIST: (0, 8)}
+# The manager of a `std::function` itself stores only the answers to `target` and `target_type`. Those would make each
+# closure seem to point to itself.
+_FUNCTION_MANAGER = re.compile(r'@"?_ZNSt(17_Function_handler|14_Function_base).*10_M_managerERSt9_Any_data')
+_FUNCTION_QUERY = re.compile(r'@"?_ZNK?St8functionI.*(6targetI|11target_typeE)')
 _LIBRARY = anywhere_in(LIBRARY)
 
 
@@ -91,6 +96,7 @@ class Analysis:
         self._symbols: dict[Object, Symbol] = {}
         self._unapplied: list[Instance] = []
         self._is_open = False
+        self._asks_functions = any(_FUNCTION_QUERY.match(name) for unit in units for name in unit.functions)
         self.main = self._start(units)
         if not is_complete or not self.main:
             self._open()
@@ -194,7 +200,8 @@ class Analysis:
             graph.move(base + to, base + source, *step)
         for to, address in summary.loads:
             graph.load(base + to, base + address)
-        for address, source, _ in summary.stores:
+        is_unasked = not self._asks_functions and _FUNCTION_MANAGER.match(summary.function.name)
+        for address, source, _ in () if is_unasked else summary.stores:
             graph.store(base + address, base + source)
         for to, name, offset in summary.addresses:
             graph.add(base + to, [graph.moved(Target(self.named(summary.unit, name)), offset, 0)])
@@ -211,7 +218,8 @@ class Analysis:
     def _call_through(self, caller: Instance, index: int, pointer: int, arguments: list[int]) -> None:
         def call(target: Target) -> None:
             if target.object.kind is Kind.FUNCTION:
-                self._call(caller, index, self._symbols[target.object], arguments)
+                if self._fits(self._symbols[target.object], len(arguments)):
+                    self._call(caller, index, self._symbols[target.object], arguments)
             elif target.object is LIBRARY:  # a virtual function of a stream or a locale
                 self._call_outside(caller, index, "", Behaviour.OBJECT, arguments)
             elif target.object is OUTSIDE:
@@ -219,6 +227,16 @@ class Analysis:
                 self._call_outside(caller, index, "", Behaviour.UNKNOWN, arguments)
 
         self.graph.for_each(pointer, call)
+
+    def _fits(self, symbol: Symbol, argument_count: int) -> bool:
+        """Whether a call through a pointer can mean this function. Only the user's are called with the wrong type.
+
+        The helpers of one `std::function` lie side by side, and taking each for the others mixes all that they touch.
+        """
+        summary = self._summary(symbol)
+        if summary is None or summary.is_user or "...)" in summary.function.header:
+            return True
+        return len(summary.parameters) == argument_count
 
     def _call(self, caller: Instance, index: int, symbol: Symbol, arguments: list[int]) -> None:
         summary, call = self._summary(symbol), _call_at(caller, index)
@@ -347,7 +365,7 @@ class Analysis:
     def _call_back(self, caller: Instance, index: int, target: Target, argument: int) -> None:
         """A function that is given to one of the library, as to `qsort`, is called from there."""
         summary = self._summary(self._symbols[target.object]) if target.object.kind is Kind.FUNCTION else None
-        if summary:
+        if summary and self._fits(self._symbols[target.object], 1):  # of the library's own, only such as `std::hex`
             caller.callees.setdefault(index, []).append(callee := self._instance_for(summary, caller, index))
             for parameter in summary.parameters:
                 self.graph.copy(callee.base + parameter, argument)
