@@ -134,8 +134,9 @@ class KernelData:
         shared = {array.name for array in self._kernel.arrays if array.needs_shared}
         rest = [item for item in copied if not item.is_on_heap and item.name not in shared]
         taken = {item.object for item in rest}
-        behind = {found.access.object for name in shared for found in self.located[name]} - taken
-        return rest + [item for item in touched if item.is_on_heap or item.object in behind]
+        # A table and its rows are mentioned in one place, so either's accesses may be found under the other.
+        reached = {found.access.object for accesses in self.located.values() for found in accesses} - taken
+        return rest + [item for item in touched if item.is_on_heap or item.object in reached]
 
     def _scanned(self) -> tuple[int, ...]:
         """Returns the objects of the index arrays. Where none is known by name, all that the loop only reads."""
