@@ -229,5 +229,4 @@ def test_no_access_is_lost_among_scattered_small_blocks(workspace):
         }
     """, "--no-data-reuse-analysis")  # fmt: skip
     moved = {use["name"]: use["to_device_bytes"] for use in loops["sum"]["estimate"]["objects"]}
-    assert moved.pop("cells") == 3 * 800000
-    assert sum(moved.values()) == 3 * 800000
+    assert moved == {"cells": 3 * 800000, "small heap blocks": 3 * 800000, "total": 3 * 8}
