@@ -39,7 +39,7 @@ int main(int count, char **arguments) {
     value += gain;
   });
   std::transform(b.data(), b.data() + n, b.data(), halved); // port
-  std::transform(a.cbegin(), a.cend(), a.begin(), [](double a) { // port
+  std::transform(a.cbegin(), a.cend(), a.begin(), [](double a) { // port: but not to openmp
     if (a > 9) return 9.0;
     return a;
   });

@@ -43,12 +43,31 @@ static double structs(struct mesh *mesh) {
   return total;
 }
 
+static int neighbours(int cell, int n, int *found) {
+  int x, count = 0;
+  if (cell < n / 2) x = cell % 5 + (cell / 5) % 3 + (cell > 7 ? cell % 2 : cell % 3) + (cell % 4 == 1 ? 3 : cell % 7);
+  else x = (cell - n / 2) % 5 + (cell / 5) % 3 + (cell > 9 ? cell % 2 : cell % 3) + (cell % 4 == 2 ? 3 : cell % 6);
+  for (int i = x - 1; i <= x + 1; i++)
+    for (int j = x - 1; j <= x + 1; j++) found[count++] = i * j;
+  return count;
+}
+
+static void listed(int n, double *sums) {
+  int found[9];
+  for (int cell = 0; cell < n; cell++) { // port
+    const int count = neighbours(cell, n, found);
+    for (int k = 0; k < count; k++) sums[cell] += found[k];
+  }
+}
+
 int main(int count, char **arguments) {
   const int n = atoi(arguments[count - 1]);
   double *a = calloc(n * n + 1, sizeof *a), *b = calloc(n + 1, sizeof *b);
   struct mesh mesh = {n, calloc(n + 1, sizeof(point)), b};
   int i, counts[3] = {0};
   variable_lengths(n + !n, (void *)a, b);
+  SHOW(b, n);
+  listed(n, b);
   SHOW(b, n);
   for (i = 0; i < n; i++) // port
     for (int j = 0; j < n; j++) AT(a, i, j) += j;

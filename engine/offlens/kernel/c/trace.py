@@ -88,6 +88,7 @@ class Lessons:
     stops: dict[tuple[int, ...], Value] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # of variables outside the loop
     indexed: set[Cell] = field(default_factory=set)  # pointers that lead to several objects, and not to one
+    is_coarse: bool = False  # variables with long formulas count as unknown, since the walks went round in circles
 
 
 @dataclass

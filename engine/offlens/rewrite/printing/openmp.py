@@ -26,6 +26,9 @@ class OpenMpPrinter(Printer):
         self._anchor = ""  # a variable for lambdas to capture
 
     def launch(self) -> list[str]:
+        for node in self.site.statement.walk():
+            if node.kind == "LAMBDA_EXPR" and not node.type.fields:
+                raise node.refusal("GCC 12 crashes on a lambda that captures nothing in a kernel. Make it a function.")
         body = self.body()
         if self.kernel.may_overlap:
             name = self.names.fresh("spans")

@@ -37,7 +37,7 @@ def trip_count(counter: Counter, outer: frozenset[str], algebra: Algebra) -> Cou
     count, is_affine = _count(counter.condition, counter, outer, algebra)
     if count is None or not count.known or not count.varies <= outer:
         return counter
-    if is_affine:
+    if is_affine and counter.condition.known:
         return replace(counter, count=count)
     end = algebra.tidy(values.binary("+" if counter.step > 0 else "-", counter.first, count))
     return replace(counter, count=count, condition=values.binary("<" if counter.step > 0 else ">", counter.index, end))

@@ -32,12 +32,12 @@ class Inductions:
     def counter(self, test: Node | None) -> tuple[Counter, Cell | None]:
         """Returns the loop's counter, and the induction that its test names.
 
-        That variable is the counter if it moves by one. Otherwise the counter numbers the trips from 0."""
+        That variable is the counter if it moves by one from a known start. Otherwise the counter numbers the trips."""
         walker, loop = self._walker, self._loop
         candidates = sorted(self.steps, key=lambda cell: cell.label)
         variable = next((cell for cell in candidates if test and test.names(cell.declaration)), None)
         unknown, stop = walker.unknown(loop, "test"), walker.known.stops.get(self.key, FALSE)
-        if variable and isinstance(first := self._firsts[variable], Value) and self._counts(variable):
+        if variable and isinstance(first := self._firsts[variable], Value) and first.known and self._counts(variable):
             index = values.index(self._unused(variable.name), kind_of(variable.type))
             type, step = "int" if variable.type.kind == "ENUM" else variable.type.name, self.steps[variable].constant
         else:

@@ -10,6 +10,8 @@ from offlens.kernel.c.walk.walker import Walker, kind_of
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.values import FALSE, ONE, OPPOSITE, ZERO, Value
 
+_LONGEST_COARSE_TEXT = 40
+
 
 def subscript(walker: Walker, node: Node) -> Location:
     """a[i]
@@ -143,6 +145,9 @@ def _assignment(walker: Walker, node: Node) -> Result:
     -> a read of `y`, and then a write of `x`"""
     left, right = node.parts
     value = operands.rvalue(walker, right)
+    longest = _LONGEST_COARSE_TEXT if walker.known.is_coarse else LONGEST_TEXT // 3  # it leaves room for its uses
+    if isinstance(value, Value) and len(value.text) > longest:
+        value = walker.unknown(node, "coarse")
     memory.store(walker, operands.location(walker, left), value, left)
     return value
 

@@ -44,7 +44,7 @@ class Walker:
         """`known` is what the walk before has learnt. All the walks share `labels`."""
         self.task, self.site, self.known, self._labels = task, task.site, known, labels
         self.learnt = Lessons(set(known.written), {loop: set(cells) for loop, cells in known.changed.items()})
-        self.learnt.indexed = set(known.indexed)
+        self.learnt.indexed, self.learnt.is_coarse = set(known.indexed), known.is_coarse
         self.trace, self.state, self.algebra = Trace(), State(), Algebra()
         self.bound: dict[int, Location] = {}  # what each variable and parameter of the loop stands for
         self.frames = [Frame(None, None)]

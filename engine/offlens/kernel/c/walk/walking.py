@@ -19,16 +19,18 @@ def walk(
     """Returns the trace of the last walk. `Task` says what the arguments mean."""
     keys = tuple(loop.key for loop in nest)
     task = Task(sources, site, keys, copies_all, lenient, whole, expressions.evaluate, statements.execute)
-    known, labels = Lessons(), dict[object, int]()
+    known, earlier, labels = Lessons(), list[Lessons](), dict[object, int]()
     for _ in range(_MOST_WALKS):
         walker = Walker(task, known, labels)
         try:
             walker.execute(site.statement)
         except PointerIsIndexed as found:
-            known = Lessons(indexed={*known.indexed, found.pointer})
+            known = Lessons(indexed={*known.indexed, found.pointer}, is_coarse=known.is_coarse)
             continue
         if walker.learnt == known:
             walker.trace.names = known.names
             return walker.trace
-        known = walker.learnt
+        earlier.append(known)
+        is_circling = walker.learnt in earlier and not known.is_coarse
+        known = Lessons(indexed=known.indexed, is_coarse=True) if is_circling else walker.learnt
     raise site.statement.refusal("The variables of this nest depend on each other too deeply to follow.")
