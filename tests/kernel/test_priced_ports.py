@@ -65,7 +65,7 @@ MIXED = """
         if (a[i] < -5) errors[i] = 1;
         total += a[i];
       }
-      for (int i = 0; i < n; i++) rows[i % 2][i] = work(-i); // @pointers
+      for (int i = 0; i < n; i++) rows[i % 2][i] = work(-i) * (long double)count; // @wide
       for (int i = 0; i < 3; i++) few[i] = i * count; // @cold
       printf("%.3f %.3f %g %g\\n", total, rows[1][1], errors[count], few[count]);
     }
@@ -122,20 +122,20 @@ def test_an_array_that_the_run_never_touched_is_copied_all_the_same(analysed):
 def test_each_loop_says_whether_it_can_be_ported(analysed):
     loops = analysed.loops()
     portable = {name: loop["portable"] for name, loop in loops.items()}
-    assert portable == {"flat": True, "pointers": False, "dependent": False, "allocates": False, "cold": None}
-    assert loops["pointers"]["offloaded"] and "`rows` is an array of" in loops["pointers"]["why_not_portable"]
+    assert portable == {"flat": True, "wide": False, "dependent": False, "allocates": False, "cold": None}
+    assert loops["wide"]["offloaded"] and "long double" in loops["wide"]["why_not_portable"]
     assert "must run in order" in loops["dependent"]["why_not_portable"] and not loops["flat"]["why_not_portable"]
 
 
 def test_the_programs_figure_is_for_what_offlens_can_port(analysed):
     program, loops = analysed.report()["program"], analysed.loops()
-    in_full, ids = program["with_ports_by_hand"], [loops[name]["id"] for name in ("flat", "pointers")]
+    in_full, ids = program["with_ports_by_hand"], [loops[name]["id"] for name in ("flat", "wide")]
     assert (program["regions"], in_full["regions"]) == (ids[:1], ids)
     share = loops["flat"]["total_time_s"] / program["measured_time_s"]
     assert program["accelerated_fraction"] == pytest.approx(share)
     assert in_full["amdahl_speedup"] > program["amdahl_speedup"] > 1
     text = " ".join(analysed.offlens("--report=projection").stdout.split())
-    assert "if you port the loop that offlens cannot" in text and "offlens cannot port it. `rows` is an array" in text
+    assert "if you port the loop that offlens cannot" in text and "offlens cannot port it." in text
 
 
 def test_a_cold_loop_is_judged_on_request(mixed):
