@@ -9,6 +9,7 @@ from offlens.ir.pointers.objects import LIBRARY, OUTSIDE, Kind, Object, Target
 POINTER_BYTES = 8
 _MOST_OFFSETS = 400  # that are told apart in one object
 _MOST_COPIED_APART = 64  # pointers of one `memcpy`
+_MANY_TARGETS = 8  # of one node, above which it pays to leave out those that others cover
 _NOTHING: frozenset[Target] = frozenset()
 
 
@@ -53,7 +54,10 @@ class Graph:
         return self._targets.get(node, _NOTHING)
 
     def add(self, node: int, targets: Iterable[Target]) -> None:
-        new = set(targets).difference(self._targets.get(node, _NOTHING))
+        known = self._targets.get(node, _NOTHING)
+        new = set(targets).difference(known)
+        if len(known) > _MANY_TARGETS:  # "anywhere in an object" stands for each place in it
+            new = {target for target in new if (target.object, 0, 1) not in known}
         if new and node in self._fresh:
             self._fresh[node] |= new
         elif new:
@@ -70,6 +74,8 @@ class Graph:
         while self._waiting:
             node = self._waiting.popleft()
             new = self._fresh.pop(node)
+            if len(new) > _MANY_TARGETS:
+                new = {target for target in new if target.stride == 1 or (target.object, 0, 1) not in new}
             self._targets.setdefault(node, set()).update(new)
             for successor in self._successors.get(node, ()):
                 self.add(successor, new)
