@@ -268,8 +268,6 @@ class Unit:
         self._skipped: dict[str, list[tuple[int, int]]] = {}
         front = toolchain.front_end(compilation.compiler, compilation.cxx, flags.header_flags(compilation.flags))
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-Wno-everything"]
-        # clang calls some things errors that GCC and old C allow.
-        language.append("-Wno-missing-template-arg-list-after-template-kw" if compilation.cxx else "-Wno-everything")
         own = ["-D_OPENMP=201511" if flag == "-fopenmp" and hides_directives else flag for flag in compilation.flags]
         if sycl.FLAG in own:
             own += sycl.MACROS
