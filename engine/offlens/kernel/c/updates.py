@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from offlens.kernel.c import libclang
-from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.types import Type
 
 _COMPOUND = {"+=": "+", "-=": "+", "*=": "*", "&=": "&", "|=": "|", "^=": "^"}
@@ -79,7 +79,8 @@ def as_store(target: Node) -> Update | None:
     if assignment is None or assignment.parent is None or assignment.starts_in_macro:
         return None
     written, value = assignment.parts
-    is_statement = assignment.parent.kind in ("COMPOUND_STMT", "IF_STMT")
+    is_body = assignment.parent.kind in LOOPS and assignment.parent.loop_body is assignment
+    is_statement = is_body or assignment.parent.kind in ("COMPOUND_STMT", "IF_STMT")
     if not is_statement or not _is_written_out(written, "=", value) or written.type.kind == "ENUM":
         return None
     if assignment.parent.kind == "IF_STMT" and assignment.parent.parts[0] is assignment:
