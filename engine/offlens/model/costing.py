@@ -158,6 +158,8 @@ class Coster:
         reuse, count = self.reuse(memory), len(self._loops)
         own_region = region_of[:count]
         is_region, is_parallel = own_region == np.arange(count), self.table.parallel[:count]
+        # The port of a single launch copies around it, and needs no marks in the host's code.
+        keeps_nothing = memory is Memory.COPIES and self.transfers.launches[is_region].sum() <= 1
         parts = []
         for alone, of_regions, beside in zip(
             self.transfers.alone.parts,
@@ -165,6 +167,7 @@ class Coster:
             reuse.beside_regions(region_of).parts,
             strict=True,
         ):
+            of_regions = alone if keeps_nothing else of_regions
             instead = np.where(own_region != HOST, of_regions[own_region], np.where(is_parallel, beside, alone))
             parts.append(np.where(is_region, of_regions, np.minimum(instead, alone)))
         return Moved(*parts)

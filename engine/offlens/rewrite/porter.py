@@ -82,9 +82,10 @@ class Porter:
         kernels, firsts = [kernel for instances in planned for kernel in instances], [own[0] for own in planned]
         header = self._header([sources.program.loops[loop - 1].file for loop in loops])
         moved = reading.sharing.moved_with(objects) if objects else frozenset()
-        gaining = self._gaining_from_reuse() if keeps else set()
-        keeping = Keeping(reading.pointers, [] if self.options.with_gaps else kernels, gaining, moved, edits)
-        for kernel in () if self.options.with_gaps else firsts:
+        looks_between = keeps and not self.options.with_gaps  # at the host's code between kernels, which takes long
+        gaining = self._gaining_from_reuse() if looks_between else set()
+        keeping = Keeping(reading.pointers, kernels if looks_between else [], gaining, moved, edits)
+        for kernel in firsts if looks_between else ():
             placed = settings[kernel.stated.loop]
             waits = placed.shares and keeping.needs_wait(kernel, moved)
             settings[kernel.stated.loop] = replace(
@@ -134,7 +135,7 @@ class Porter:
                 whole = placer.whole_objects(instances[0], moved)
             own = [placer.placed(kernel, moved) for kernel in reading.kernels(loop, whole)]
             waits_first = any(placer.host_reads(kernel, moved) for kernel in own)
-            settings[loop] = Setting(shares=bool(moved), waits_first=waits_first)
+            settings[loop] = Setting(shares=bool(moved), waits_first=waits_first, waits=bool(moved))
             placed.append(own)
         return placed, objects, settings
 

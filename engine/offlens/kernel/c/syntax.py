@@ -337,6 +337,10 @@ class Unit:
     def directives(self, kind: str) -> Iterator[Node]:
         return (Node(cursor, self) for cursor in self._top if cursor.kind.name == kind)
 
+    def _own_directives(self, kind: str) -> Iterator[Node]:
+        """Leaves out those of system headers, by a quicker test than `is_system`."""
+        return (node for node in self.directives(kind) if not node.cursor.location.is_in_system_header)
+
     @cached_property
     def declarations(self) -> list[Node]:
         """The user's, with those in namespaces and classes."""
@@ -350,7 +354,7 @@ class Unit:
     @cached_property
     def macro_uses(self) -> dict[tuple[str, int], int]:
         """Where each use of a macro in the user's files ends, by where it starts."""
-        uses = (node for node in self.directives("MACRO_INSTANTIATION") if not node.is_system)
+        uses = (node for node in self._own_directives("MACRO_INSTANTIATION") if not node.is_system)
         return {(node.file, node.start): node.cursor.extent.end.offset for node in uses}
 
     @cached_property
@@ -358,7 +362,7 @@ class Unit:
         """Those of the user's files and of the command line."""
         given = {flag[2:].partition("=")[0] for flag in self.compilation.flags if flag.startswith("-D")}
         found: dict[str, list[Macro]] = {}
-        for node in self.directives("MACRO_DEFINITION"):
+        for node in self._own_directives("MACRO_DEFINITION"):
             if not node.is_system or (not node.file and node.name in given):
                 words = [token for token in node.cursor.get_tokens() if token.kind.name != "COMMENT"]
                 joined = len(words) > 1 and words[1].extent.start.offset == words[0].extent.end.offset
