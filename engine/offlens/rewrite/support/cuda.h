@@ -8,6 +8,10 @@
 
 #ifdef __CUDACC__
 #define OFFLENS_BUILD with_cuda
+#define OFFLENS_HAS_KERNELS
+#ifdef __CUDA_ARCH__
+#define OFFLENS_DEVICE_PASS
+#endif
 #define OFFLENS_DEVICE __host__ __device__
 #define OFFLENS_KERNEL __device__
 #include <cooperative_groups.h>

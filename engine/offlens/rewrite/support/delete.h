@@ -2,8 +2,8 @@
 /* ---- `delete` for what `new (offlens::shared)` gave ----
  *
  * Only files with kernels replace the operators, so a build without kernels keeps the usual ones. */
-#if defined(SYCL_LANGUAGE_VERSION) || defined(__ACPP__) || defined(__HIPSYCL__) || defined(__CUDACC__)
-#if !defined(OFFLENS_DELETE_PART) && !defined(__SYCL_DEVICE_ONLY__) && !defined(__CUDA_ARCH__)
+#if defined(SYCL_LANGUAGE_VERSION) || defined(__ACPP__) || defined(__HIPSYCL__) || defined(OFFLENS_HAS_KERNELS)
+#if !defined(OFFLENS_DELETE_PART) && !defined(__SYCL_DEVICE_ONLY__) && !defined(OFFLENS_DEVICE_PASS)
 #define OFFLENS_DELETE_PART
 extern "C" void *offlens_libc_dlsym(void *, const char *) __asm__("dlsym") __attribute__((weak));
 
