@@ -18,6 +18,6 @@ class Options:
     @property
     def for_front_end(self) -> request.Options:
         abilities = self.back_end.abilities
-        if self.memory is Memory.COPIES:
+        if self.memory is Memory.COPIES or self.with_gaps:  # gaps are for what could not be shared either
             abilities = replace(abilities, shares_memory=False)
         return request.Options(abilities, self.extents, self.with_gaps)
