@@ -69,9 +69,18 @@ def shell(workspace, line, arguments=""):
         line = line.replace(shown, used)
     private = {name: str(workspace.folder.parent / name) for name in ("XDG_CACHE_HOME", "PIP_PREFIX")}
     environment = os.environ | ENVIRONMENT | private
+    if line.startswith("offlens --open"):
+        return serve_until_stopped(line, workspace.folder, environment)
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     done = subprocess.run(line, shell=True, cwd=workspace.folder, env=environment, **options)
     assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+
+def serve_until_stopped(line, folder, environment):
+    with subprocess.Popen(f"exec {line}", shell=True, cwd=folder, env=environment, stdout=subprocess.PIPE) as server:
+        address = server.stdout.readline()
+        server.terminate()
+    assert address.startswith(b"http://"), line
 
 
 def built(folder, source, **options):
