@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,6 +44,10 @@ def _compilations(sources: Sources, port: Port, back_end: BackEnd) -> list[Compi
 def check(sources: Sources, port: Port, back_end: BackEnd) -> None:
     """Refuses a port that is ill formed."""
     texts = sources.texts | {change.path: change.after for change in port.changes}
+    for change in port.changes:  # libclang finds a file that is not on disk only by the very path that includes it
+        folder = os.path.dirname(change.path)
+        if port.header in texts:
+            texts[os.path.join(folder, os.path.relpath(port.header, folder))] = texts[port.header]
     for compilation in _compilations(sources, port, back_end):
         more = [*back_end.parse_options(compilation.flags), "-Wno-vla", "-Wno-narrowing"]
         if error := Unit(compilation, more, texts).first_error():

@@ -136,7 +136,8 @@ class Sources:
             offset = self.offset(unit, loop)
             for function in _functions(unit, loop.file, offset):
                 calls = (node for node in function.walk() if node.kind == "CALL_EXPR" and node.start == offset)
-                if call := next((node for node in calls if node.target and node.target.kind == "FUNCTION_DECL"), None):
+                named = (node for node in calls if node.name.isidentifier())  # not an operator on its result
+                if call := next((node for node in named if node.target and node.target.kind == "FUNCTION_DECL"), None):
                     return call
         raise Refusal(loop.file, loop.line, "This loop is inside a library's function. Write it out as a loop.", False)
 

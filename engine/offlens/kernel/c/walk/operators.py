@@ -5,7 +5,7 @@ from collections.abc import Callable
 from offlens.kernel.c.places import Element, Location, Pointer
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.walk import memory, operands
-from offlens.kernel.c.walk.state import LONGEST_TEXT, Result, chosen
+from offlens.kernel.c.walk.state import LONGEST_HELD_TEXT, LONGEST_TEXT, Result, chosen
 from offlens.kernel.c.walk.walker import Walker, kind_of
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.values import FALSE, ONE, OPPOSITE, ZERO, Value
@@ -145,7 +145,7 @@ def _assignment(walker: Walker, node: Node) -> Result:
     -> a read of `y`, and then a write of `x`"""
     left, right = node.parts
     value = operands.rvalue(walker, right)
-    longest = _LONGEST_COARSE_TEXT if walker.known.is_coarse else LONGEST_TEXT // 3  # it leaves room for its uses
+    longest = _LONGEST_COARSE_TEXT if walker.known.is_coarse else LONGEST_HELD_TEXT
     if isinstance(value, Value) and len(value.text) > longest:
         value = walker.unknown(node, "coarse")
     memory.store(walker, operands.location(walker, left), value, left)

@@ -16,6 +16,7 @@ from offlens.kernel.symbolic.values import TRUE, Value
 
 Result = Value | Pointer | Location
 LONGEST_TEXT = 400  # beyond which a value counts as unknown
+LONGEST_HELD_TEXT = 130  # the same for that of a variable, which leaves room for its uses
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ def merged(states: Sequence[State], context: Context, label: str, whole: bool) -
                 held[cell] = unknown if cell.outer and not cell.is_pointer else then or otherwise or unknown
             else:
                 value = chosen(condition, then, otherwise, unknown)
+                if isinstance(value, Value) and len(value.text) > LONGEST_HELD_TEXT:
+                    value = replace(unknown, kind=value.kind)
                 held[cell] = unknown if isinstance(value, Location) else value
     if whole:
         return State(held, assigned, context)
