@@ -70,7 +70,8 @@ def shell(workspace, line, arguments=""):
     private = {name: str(workspace.folder.parent / name) for name in ("XDG_CACHE_HOME", "PIP_PREFIX")}
     environment = os.environ | ENVIRONMENT | private
     if line.startswith("offlens --open"):
-        return serve_until_stopped(line, workspace.folder, environment)
+        serve_until_stopped(line, workspace.folder, environment)
+        return
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     done = subprocess.run(line, shell=True, cwd=workspace.folder, env=environment, **options)
     assert done.returncode == 0, f"{line}\n{done.stderr}"
