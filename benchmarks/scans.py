@@ -7,7 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from offlens.build.toolchain import PACKAGE, driver
+from offlens.build.toolchain import driver
+from offlens.rewrite.support import header_text, template
 
 PROGRAM = r"""
 #include "host.h"
@@ -48,7 +49,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         source, program = Path(name, "scans.c"), Path(name, "scans")
         source.write_text(PROGRAM)
-        subprocess.run([*driver(False), "-O2", f"-I{PACKAGE}/rewrite/support", source, "-o", program], check=True)
+        Path(name, "host.h").write_text(header_text(template("host")))
+        subprocess.run([*driver(False), "-O2", source, "-o", program], check=True)
         print("| Elements | Order | Extent, ns | Clashes, ns | The loop itself, ns |\n|---|---|---|---|---|")
         for elements in (100_000, 8_000_000):
             for order, step in (("In order", 1), ("Scattered", 7919)):

@@ -70,15 +70,27 @@ def test_more_bandwidth_units_or_clock_never_slows_a_region(model, device, key, 
 
 @settings(deadline=None, max_examples=50, derandomize=True)
 @given(devices, st.floats(0.01, 100), st.booleans())
-def test_the_parts_add_up_and_reuse_never_adds_bytes(model, device, cpu_scale, hide):
+def test_the_parts_add_up(model, device, cpu_scale, hide):
     for estimate in estimates(model, device, cpu_scale=cpu_scale, hide_launch_tax=hide):
         kept = estimate.with_reuse
         assert estimate.time_s == pytest.approx(
             estimate.kernel_time_s + estimate.launch_tax_s + estimate.transfer_tax_s
         )
         assert kept.time_s == pytest.approx(estimate.kernel_time_s + estimate.launch_tax_s + kept.transfer_tax_s)
-        assert kept.to_device_bytes <= estimate.to_device_bytes and kept.from_device_bytes <= estimate.from_device_bytes
         assert estimate.time_range_s[0] < estimate.time_s < estimate.time_range_s[1]
+
+
+@settings(deadline=None, max_examples=50, derandomize=True)
+@given(devices, st.floats(0.01, 100))
+def test_reuse_adds_no_bytes_but_the_rest_of_an_array(analysed, model, device, cpu_scale):
+    """An array that stays on the device is one buffer, so it moves whole where a loop alone needs only a part."""
+    array_bytes = 8 << 20
+    touch_a_part = {analysed[1][name]["id"] for name in ("spread", "divergent", "uniform", "uneven")}
+    for result in model.project(device, ModelOptions(cpu_scale=cpu_scale)).loops:
+        if alone := result.estimate:
+            rest_bytes = array_bytes if result.loop.id in touch_a_part else 0
+            assert alone.with_reuse.to_device_bytes <= alone.to_device_bytes + rest_bytes
+            assert alone.with_reuse.from_device_bytes <= alone.from_device_bytes + rest_bytes
 
 
 def test_a_time_step_loop_wins_only_with_its_data_kept_on_the_device(analysed):

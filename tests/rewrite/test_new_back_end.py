@@ -39,6 +39,7 @@ def engine_with_toy(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(folder))
 
 
+@pytest.mark.slow
 def test_the_command_line_ports_and_verifies_with_it(workspace):
     workspace.analyse("app.cpp", SOURCE)
     refused = workspace.offlens("--rewrite=toy", "--select=app.cpp:14", status=1)
@@ -54,6 +55,7 @@ def test_the_doctor_looks_for_its_compiler(workspace):
     assert f"Toy ports are verified with {shutil.which('c++')}." in workspace.offlens("--doctor").stdout
 
 
+@pytest.mark.slow
 async def test_the_editor_offers_it(app, editor):
     await editor.until_log("loops judged")
     action = (await app.actions("hot", ["refactor.rewrite.toy"]))["Port to Toy"]

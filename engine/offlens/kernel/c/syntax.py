@@ -334,8 +334,15 @@ class Unit:
     def _top(self) -> list[cindex.Cursor]:
         return list(self.tree.cursor.get_children())
 
+    @cached_property
+    def _top_by_kind(self) -> dict[str, list[cindex.Cursor]]:
+        found: dict[str, list[cindex.Cursor]] = {}
+        for cursor in self._top:
+            found.setdefault(cursor.kind.name, []).append(cursor)
+        return found
+
     def directives(self, kind: str) -> Iterator[Node]:
-        return (Node(cursor, self) for cursor in self._top if cursor.kind.name == kind)
+        return (Node(cursor, self) for cursor in self._top_by_kind.get(kind, ()))
 
     def _own_directives(self, kind: str) -> Iterator[Node]:
         """Leaves out those of system headers, by a quicker test than `is_system`."""
