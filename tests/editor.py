@@ -85,10 +85,10 @@ def count_runs(folder):
 
 
 def assert_is_ported(project):
-    """That PROGRAM's hot loop is now a call, and a new file holds its kernel."""
+    """That PROGRAM now calls its hot loop's kernel, which a new file holds."""
     (companion,) = project.folder.glob("*.cpp")
     assert "parallel_for" in companion.read_text() and "0.25" in companion.read_text()
-    assert "0.25" not in (project.folder / "app.c").read_text()
+    assert "iterate_sycl(out)" in (project.folder / "app.c").read_text()
 
 
 def _converter():

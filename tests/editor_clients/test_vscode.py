@@ -87,7 +87,7 @@ def test_from_a_project_without_settings_to_a_port(open_window, project):
     window.button("Discard").click()
     expect(page.locator(".multiDiffEditor")).to_have_count(0)
     window.action(7, "Port to SYCL")
-    expect(window.line(r"x \* x \* 0.25")).to_have_count(0)
+    expect(window.line(r"iterate_sycl\(out\)")).to_be_visible()
     window.photograph("ported")
     window.save_all(lambda: assert_is_ported(project))
 

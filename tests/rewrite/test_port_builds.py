@@ -192,3 +192,19 @@ def test_what_an_undone_port_left_behind_is_written_anew(project):
         for path, text in originals.items():
             path.write_bytes(text)
     assert texts[0] == texts[1]
+
+
+@needs_dpcpp
+def test_code_that_only_gcc_takes_still_builds(project):
+    project.write(
+        "lib/fill.c",
+        FILL
+        + """
+        #include <vector>
+        struct Count { unsigned n; };
+        template <typename T> void note(std::vector<T> &counts, int n) { counts.template emplace_back(Count{n}); }
+        void note_one(std::vector<Count> &counts) { note(counts, 1); }
+        """,
+    )
+    project.offlens("--capture-build", "--", "sh", "-c", BY_HAND.replace("gcc", "g++ -x c++"))
+    ported(project, "./app", "sycl")

@@ -45,7 +45,11 @@ class Sycl(BackEnd):
         return [*_language_options(compiler), *own_math]
 
     def host_options(self, compiler: Compiler) -> list[str]:
-        return ["-fp-model=precise", "-Wno-register"] if _is_intels(compiler) else ["-Wno-register"]
+        """What GCC takes with a warning at most must not stop the port's build."""
+        lenient = ["-Wno-register", "-Wno-narrowing"]
+        if not _is_intels(compiler):
+            return lenient
+        return ["-fp-model=precise", *lenient, "-Wno-missing-template-arg-list-after-template-kw"]
 
     def header_search(self, compiler: Compiler, uses_openmp: bool) -> list[str]:
         return [f"-idirafter{compiler.openmp_folder}/include"] if uses_openmp and _lacks_openmp(compiler) else []
