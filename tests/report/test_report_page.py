@@ -278,7 +278,7 @@ def test_the_roofline_switches_zooms_and_leads_to_the_source(heat, visit):
     assert "DRAM 685 GB/s" in page.labels("#chart")
 
 
-def test_a_row_opens_its_source_in_the_host(heat, heat_page, visit):
+def test_a_row_opens_its_source_in_the_host(heat_page, visit):
     report, expected = heat_page, {"type": "openSource", "file": "/tmp/heat/heat.c", "line": 21}
     editor = "window.sent = []; window.acquireVsCodeApi = () => ({ postMessage: (message) => sent.push(message) });"
     page = visit(report, prelude=editor)
@@ -286,7 +286,8 @@ def test_a_row_opens_its_source_in_the_host(heat, heat_page, visit):
     page.click(DIFFUSE)
     assert page.page.evaluate("sent") == [expected]
 
-    outer = heat.write("outer.html", '<iframe src="report.html" sandbox="allow-scripts" width="1300" height="700">')
+    outer = report.with_name("outer.html")
+    outer.write_text(f'<iframe src="{report.name}" sandbox="allow-scripts" width="1300" height="700">')
     listener = "window.sent = new Promise((take) => (onmessage = ({ data }) => take(data)));"
     page = visit(outer, prelude=listener, framed=True)
     page.click("#Summary button:text('heat.c:21 in diffuse')")

@@ -15,6 +15,7 @@ void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), size_t count, vo
   for (size_t at = 0; at < count; ++at) {
     const int kind = kinds[at] & WITHOUT_IMPLICIT_FLAG;
     if (kind > (TO | FROM) || !sizes[at]) continue; /* a pointer, a descriptor, or an argument of the kernel */
+    if (kind == TO && kind != (kinds[at] & 0xff)) continue; /* GCC's own constant: the function's name in `assert` */
     ++allocations;
     if (kind & TO) to_bytes += sizes[at];
     if (kind & FROM) from_bytes += sizes[at];

@@ -12,6 +12,7 @@ from offlens.plan.program import ProgramPlan
 
 Indices = NDArray[np.int_]
 Flags = NDArray[np.bool_]
+_REMEMBERED_SCANS = 8  # of one loop: OFFLENS_MEMO_SETS in `rewrite/support/kept.h`
 
 
 class Reuse:
@@ -111,8 +112,18 @@ def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved
                 from_bytes[row] += item.from_device_bytes
         if data.scan_s:
             scan_s = data.scan_s - data.heap_extents_s if crossings.migrates else data.scan_s
-            scans_s[row] = scan_s * min(crossings.versions_seen(row, data.scanned) / transfers.launches[row], 1)
+            parts = _parts_scanned(plan, transfers, row)
+            scans = crossings.versions_seen(row, data.scanned) * parts if parts <= _REMEMBERED_SCANS else np.inf
+            scans_s[row] = scan_s * min(scans / transfers.launches[row], 1)
     return Moved(to_bytes, from_bytes, np.zeros_like(scans_s), np.zeros_like(scans_s), scans_s)
+
+
+def _parts_scanned(plan: ProgramPlan, transfers: Transfers, row: int) -> int:
+    """Launches that each read a part of their index arrays are taken to read different parts, and to scan each."""
+    assert plan.profile.counts
+    objects, read_bytes = plan.profile.counts.objects, transfers.resident_bytes[row]
+    scanned = (index for index in plan.data[row].scanned if objects[index].count == 1 and read_bytes[index])
+    return max(int(min((objects[index].largest_bytes / read_bytes[index] for index in scanned), default=1)), 1)
 
 
 def _spread(amounts: Array, limits: Array) -> Array:

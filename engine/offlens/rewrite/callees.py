@@ -8,6 +8,7 @@ from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Edits
 
+_WITH_OBJECTS = ("VAR_DECL", "PARM_DECL", "DECL_REF_EXPR", "MEMBER_REF_EXPR", "CALL_EXPR")
 _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
 
 
@@ -34,7 +35,20 @@ def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits)
             for declared in (*_declarations(declaration), *_declarations(definition)):
                 _put_marker(declared, edits)
                 files.add(declared.file)
+    for declared in _special_functions(kernel) if back_end.marks_every_callee else ():
+        _put_marker(declared, edits)
+        files.add(declared.file)
     return files
+
+
+def _special_functions(kernel: BoundKernel) -> list[Node]:
+    """Returns the declarations of what copies and destroys plain objects, which a kernel calls without naming it."""
+    found: dict[tuple[str, int], Node] = {}
+    for code in (kernel.site.statement, *(callee.definition for callee in kernel.trace.callees.values())):
+        for type in (node.type for node in code.walk() if node.kind in _WITH_OBJECTS):
+            for method in type.written_special_functions if type.is_plain else ():
+                found |= {(node.file, node.start): node for node in _declarations(code.unit.declaration(method))}
+    return [node for node in found.values() if not node.is_system]
 
 
 def _declarations(function: Node) -> list[Node]:

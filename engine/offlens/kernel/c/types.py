@@ -157,6 +157,16 @@ class Type:
         return [method for method in self.methods if method.kind.name == "DESTRUCTOR" or method.is_copy_constructor()]
 
     @cached_property
+    def written_special_functions(self) -> list[cindex.Cursor]:
+        """The destructors and copy constructors that the user wrote for it and for its members."""
+        if self.sort == "array" or self.is_fixed_array:
+            return self.element.written_special_functions
+        if self.sort != "record" or self.library_name:
+            return []
+        own = [method for method in self._special if not method.is_default_method()]
+        return own + [method for _, member in self.fields for method in member.written_special_functions]
+
+    @cached_property
     def is_trivial(self) -> bool:
         """Of plain data: whether the compiler too knows that its bytes may be copied."""
         if self.sort == "array" or self.is_fixed_array:

@@ -22,6 +22,7 @@ class OpenMpPrinter(Printer):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.clauses: dict[str, list[str]] = {}  # their items, by what stands ahead of the colon
+        self._arguments: list[str] = []  # small objects, which go with the launch as numbers do
         self.aliases: list[str] = []  # declarations of variables that a clause can name
         self._anchor = ""  # a variable for lambdas to capture
 
@@ -42,6 +43,7 @@ class OpenMpPrinter(Printer):
         clauses = [f"collapse({len(heads)})"] if len(heads) > 1 else []
         for kind, items in self.clauses.items():
             clauses += (f"{kind}: {group})" for group in _grouped(items))
+        clauses += (f"firstprivate({group})" for group in _grouped(list(dict.fromkeys(self._arguments))))
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
         kept = []
         for array in (array for array in self.kernel.arrays if array.cell in self.groups):
@@ -89,8 +91,8 @@ class OpenMpPrinter(Printer):
         own = name
         if name != cell.name or not self._is_plain(cell):
             own = self._alias(self.bindings.type_of(cell), name, cell, cell.text, "value")
-        if not cell.type.is_number and not cell.type.is_const:
-            self._add("map(to", own)
+        if not cell.type.is_number:
+            self._arguments.append(own)
         return [] if own == name else [f"const auto {name} = {own};"]
 
     def pass_array(self, array: BoundArray, name: str) -> list[str]:
@@ -188,7 +190,7 @@ class OpenMpPrinter(Printer):
 
 def _grouped(items: list[str]) -> list[str]:
     """Returns the items joined into lists that each fit on a line."""
-    groups = [items[0]]
+    groups = items[:1]
     for item in items[1:]:
         groups[-1:] = [f"{groups[-1]}, {item}"] if len(groups[-1] + item) < 70 else [groups[-1], item]
     return groups
