@@ -142,7 +142,16 @@ class Coster:
             return best_regions(self._nesting, gains_s - alone_s, None, np.zeros(0))
         reuse = self.reuse(memory)
         own_s, crossings_s = reuse.own.tax_s(device, options), reuse.amounts.tax_s(device, options)
-        return best_regions(self._nesting, gains_s - own_s, reuse, crossings_s)
+        found = best_regions(self._nesting, gains_s - own_s, reuse, crossings_s)
+        if memory is Memory.SHARED:
+            return found
+        # The cut prices whole arrays that stay, but a port of a single launch copies only what that needs.
+        is_single = (self._nesting.per_loop(self.transfers.launches) <= 1) & self._nesting.is_whole
+        single_gains_s = np.where(is_single, gains_s - alone_s, -np.inf)
+        kept_s = self._kept(self._region_of(found.regions)[self._heads], memory).tax_s(device, options)
+        if single_gains_s.max() > max((gains_s - kept_s)[found.regions].sum(), 0):
+            return Found([int(single_gains_s.argmax())], found.gap_s)
+        return found
 
     def _forced(self, eligible: Flags, gains_s: Array, host_s: Array, options: ModelOptions) -> list[int]:
         """Returns regions whether they gain or not: the selected loops, or else the outermost that were timed."""
