@@ -17,7 +17,7 @@ def test_a_term_is_one_file_and_one_line_and_reaches_the_reports_and_the_page(he
     limiters = (model / "limiters.py").read_text()
     (model / "limiters.py").write_text(limiters.replace("    COMPUTE =", f"    {line}\n    COMPUTE ="))
     imports = "from offlens.model.constants import Kind\nfrom offlens.model.limiters import Limiter\n"
-    imports += "from offlens.model.term import Term\n"
+    imports += "from offlens.model.term import Launch, Term\nfrom collections.abc import Iterator\n"
     (model / "terms/scheduling.py").write_text(imports + source)
     monkeypatch.setenv("PYTHONPATH", str(heat.folder / "engine"))
 
