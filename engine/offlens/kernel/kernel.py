@@ -34,6 +34,7 @@ class Role(Enum):
 class Purpose(Enum):
     EXTENT = "extent"  # to find the least and the greatest subscript
     CLASH = "clash"  # to make sure that no two work-items meet in an element
+    TEMPORARY = "temporary"  # to make sure that a work-item writes an element before it reads it. One stands for all
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from offlens.polyhedra.polynomial import Polynomial
 # What the host's scans take. `docs/model.md` says how they were measured.
 _EXTENT_VISIT_S = 1e-9
 _CLASH_VISIT_S = (2e-9, 20e-9)  # at least and at most
+_REHEARSAL_VISIT_S = 10e-9
 _FRESH_BYTE_S = 0.5e-9  # of the table of owners, whose pages are new in each call
 _OWNER_BYTES = 8
 _OWNERS_PER_PAGE = 512
@@ -108,7 +109,7 @@ class KernelData:
         copied = [item for item in arrays.values() if item.size_bytes]
         extents_s = {name: self._extent_scans_s(name) for name in arrays}
         heap_extents_s = sum(time_s for name, time_s in extents_s.items() if arrays[name].is_on_heap)
-        scan_s = sum(extents_s.values()) + self._clash_scans_s(arrays)
+        scan_s = sum(extents_s.values()) + self._clash_scans_s(arrays) + self._rehearsals_s()
         if needs_shared(kernel):
             copied, scan_s, heap_extents_s = self._with_shared_heap(copied), scan_s - heap_extents_s, 0.0
         for variable in kernel.variables:
@@ -223,6 +224,11 @@ class KernelData:
     def _extent_scans_s(self, array: str) -> float:
         scans = (scan for scan in self._kernel.scans if scan.purpose is Purpose.EXTENT and scan.array == array)
         return _EXTENT_VISIT_S * sum(self._iterations(scan.loop) for scan in scans)
+
+    def _rehearsals_s(self) -> float:
+        """In each launch the host follows one work-item through its temporaries."""
+        visits = sum(self._iterations(scan.loop) for scan in self._kernel.scans if scan.purpose is Purpose.TEMPORARY)
+        return _REHEARSAL_VISIT_S * visits * self._head.calls / max(self._iterations(self._kernel.nest[-1]), 1)
 
     def _clash_scans_s(self, arrays: dict[str, Copied]) -> float:
         """A scan for clashes follows the loop's own addresses, so a visit takes about as long as its iteration did."""

@@ -8,6 +8,7 @@ from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Edits
 
+ON_HOST = "OFFLENS_ON_HOST"  # the macro that keeps a statement from the device's compiler
 _WITH_OBJECTS = ("VAR_DECL", "PARM_DECL", "DECL_REF_EXPR", "MEMBER_REF_EXPR", "CALL_EXPR")
 _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
 
@@ -18,6 +19,11 @@ def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits)
     for callee in (callee for callee in kernel.trace.callees.values() if not callee.copied):
         definition, declaration = callee.definition, callee.declaration
         is_apart = definition.unit is not declaration.unit
+        for statement in filter(definition.holds, kernel.trace.host_only):
+            if not kernel.site.statement.holds(statement):
+                edits.splice(statement.file, statement.start, statement.start, f"{ON_HOST}(")
+                edits.splice(statement.file, statement.end, statement.end, ")")
+                files.add(statement.file)
         if definition.is_lambda:
             is_of_host = kernel.site.function.holds(definition) and not kernel.site.statement.holds(definition)
             if is_of_host and back_end.why_no_host_lambdas:

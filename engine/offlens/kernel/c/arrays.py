@@ -46,14 +46,16 @@ class ArrayPlanner:
         accesses = [access for access in self._trace.accesses if access.element.array == cell]
         writes = [access for access in accesses if access.writes]
         why_shared = self._why_shared(cell)
-        is_scratch = bool(writes) and self._sharing.settle(cell, accesses, may_copy=not why_shared)
+        may_rehearse = self._options.abilities.needs_cxx
+        is_scratch = bool(writes) and self._sharing.settle(cell, accesses, not why_shared, may_rehearse)
+        is_rehearsed = cell in self._sharing.rehearsed
         is_small = cell.type.is_fixed_array and cell.type.size_bytes <= _MOST_LOCAL_BYTES
-        if is_scratch and is_small and cell.named == cell and not is_live(cell, self._site):
+        if is_scratch and not is_rehearsed and is_small and cell.named == cell and not is_live(cell, self._site):
             self.local_arrays.append(cell)
             return None
         mentions = tuple(dict.fromkeys(access.mention for access in accesses))
         direction = Direction.INOUT if writes else Direction.IN
-        extent = why_shared or self._extent(cell, accesses)
+        extent = Extent(inspected=tuple(accesses)) if is_rehearsed else why_shared or self._extent(cell, accesses)
         if isinstance(extent, Refusal):
             if self._options.abilities.shares_memory and not is_scratch:
                 stated = Array(cell.label, direction, Size(), mentions, needs_shared=True)

@@ -60,13 +60,14 @@ class BoundKernel:
     scalars: tuple[BoundVariable, ...]
     element_reductions: tuple[ElementReduction, ...]
     atomics: tuple[Update, ...]
-    parallel_if: tuple[Value, ...]  # conditions under which work-items do not meet
+    parallel_if: tuple[Value, ...]  # conditions under which work-items do not meet, and need nothing of the host
     claimed: tuple[Access, ...]  # the host checks that no two work-items meet in these
     overlaps: tuple[tuple[Cell | Element, Cell | Element], ...]  # pairs that may be one memory, and must not
     in_step: frozenset[Cell]  # arrays with the same subscripts, any of which may be the very same
     gaps: tuple[Refusal, ...]
     nan_updates: tuple[Update, ...] = ()  # after a NaN in one of these, the iterations run again in their order
     whole: frozenset[Cell] = frozenset()  # objects that it gets with their own type
+    rehearsed: tuple[Cell, ...] = ()  # the host checks that an iteration reads only what it has written of these
     scanned_rows: tuple[Cell | Element, ...] = ()  # the host checks that these, and their rows, lie apart
 
     @property

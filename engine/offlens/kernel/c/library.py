@@ -36,6 +36,11 @@ def may_set_errno(name: str) -> bool:
     return name in _SETS_ERRNO.split() or name.removesuffix("f") in _SETS_ERRNO.split()
 
 
+def only_reports(name: str) -> bool:
+    """Whether it prints or ends the program, and writes to none of the program's data."""
+    return bool(re.fullmatch(r"f?printf|f?puts|f?putc|putchar|fflush|operator<<|_?exit|_Exit|abort|terminate", name))
+
+
 def objection(name: str) -> str:
     """Returns why a kernel cannot call the function, and what to do instead."""
     what = next((kind for kind, names in _KINDS.items() if re.fullmatch(names, name.lstrip("_"))), None)

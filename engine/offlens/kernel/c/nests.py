@@ -4,6 +4,7 @@ from offlens.kernel.c.places import Cell
 from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.trace import Trace
 from offlens.kernel.c.updates import has_effect
+from offlens.kernel.refusal import together
 from offlens.kernel.symbolic.values import Value
 
 
@@ -31,7 +32,7 @@ def trip_counts(trace: Trace) -> tuple[Value, ...]:
 def check_nest(trace: Trace) -> None:
     """Each work-item repeats what stands between the loops of the range, so that may only set variables."""
     if trace.objections:
-        raise trace.objections[0]
+        raise together(trace.objections)
     last, inner = trace.dimensions[-1].counter, trace.dimensions[-1].statement
     effects = [access.node for access in trace.accesses if access.writes and last not in access.context]
     effects += [use.node for use in trace.uses if use.update and not use.in_head and last not in use.context]

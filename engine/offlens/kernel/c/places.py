@@ -102,6 +102,7 @@ class Element:
 
     array: Cell
     steps: tuple[Value | str, ...]
+    parts: int = 1  # behind a cast such as `(double *)complexes`, the last subscript counts so many to an element
 
     @property
     def subscripts(self) -> list[Value]:

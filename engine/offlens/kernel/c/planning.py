@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from offlens.kernel.abilities import Abilities
 from offlens.kernel.c import errno_reads, inspectors, overlaps, scalars, threads
 from offlens.kernel.c.arrays import ArrayPlanner
 from offlens.kernel.c.bound import BoundArray, BoundKernel, BoundVariable, ElementReduction
@@ -53,16 +54,15 @@ def make_kernel(
     nest, why = [site.statement], "it is not the last statement of the loop around it, in the same function"
     while (inner := inner_loop(nest[-1])) and sources.loop_id(inner) in request.range:
         nest.append(inner)
-    copies_all = not site.cxx and options.abilities.needs_cxx
     while True:
         loops = (request.loop, *map(sources.loop_id, nest[1:]))
         try:
-            trace = walk(sources, site, nest, copies_all, options.with_gaps, whole)
+            trace = walk(sources, site, nest, options.abilities, options.with_gaps, whole)
             kernel = replace(_from_trace(site, trace, loops, request, options), whole=whole)
             break
         except Refusal as refusal:
             if len(nest) == 1:
-                raise together([refusal, *_other_obstacles(sources, site, copies_all, refusal)]) from None
+                raise together([refusal, *_other_obstacles(sources, site, options.abilities, refusal)]) from None
             nest, why = nest[:-1], refusal.reason
     if is_offloaded_elsewhere(site.statement):
         warning = (
@@ -75,10 +75,10 @@ def make_kernel(
     return kernel
 
 
-def _other_obstacles(sources: Sources, site: Site, copies_all: bool, known: Refusal) -> list[Refusal]:
+def _other_obstacles(sources: Sources, site: Site, abilities: Abilities, known: Refusal) -> list[Refusal]:
     """Returns all that a walk cannot follow, if it goes on past each."""
     try:
-        found = walk(sources, site, [site.statement], copies_all, True, frozenset()).gaps
+        found = walk(sources, site, [site.statement], abilities, True, frozenset()).gaps
     except Refusal as refusal:
         found = [refusal]
     return [refusal for refusal in found if refusal.reason not in known.reason]
@@ -102,7 +102,7 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
     element_reductions, atomics = sharing.reductions_and_atomics()
     pairs = overlaps.may_overlap(trace, arrays, written, not options.abilities.allows_overlapping_copies)
     overlapping = list(dict.fromkeys(place for pair in pairs for place in pair))
-    needed = [*sharing.requires, *(condition for array in arrays for condition in array.extent.requires)]
+    needed = [*trace.requires, *sharing.requires, *(condition for array in arrays for condition in array.extent.requires)]
     requires = tuple(dict.fromkeys(needed))
     may_be_same = [array.cell for array in arrays if array.cell in overlapping and not array.stated.is_scratch]
     has_steps = options.abilities.allows_overlapping_copies and not nan_updates
@@ -133,7 +133,8 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
         scalars=tuple(written),
         element_reductions=element_reductions,
         atomics=atomics,
-        parallel_if=tuple(dict.fromkeys(sharing.requires)),
+        parallel_if=tuple(dict.fromkeys((*trace.requires, *sharing.requires))),
+        rehearsed=tuple(sharing.rehearsed),
         claimed=tuple(sharing.claimed),
         overlaps=tuple(pairs),
         in_step=sharing.in_step(may_be_same) if has_steps else frozenset(),
@@ -159,6 +160,10 @@ def _own_variables(trace: Trace, local_arrays: Sequence[Cell], sums: Sequence[El
 def _scans(arrays: Sequence[BoundArray], sharing: Sharing) -> tuple[Scan, ...]:
     scans = []
     for array in arrays:
+        if array.cell in sharing.rehearsed:
+            loops = (inspectors.innermost_loop(access.context) for access in array.extent.inspected)
+            scans += (Scan(array.stated.name, Purpose.TEMPORARY, loop) for loop in dict.fromkeys(loops) if loop)
+            continue
         for visit in dict.fromkeys(map(inspectors.extent_visit, array.extent.inspected)):
             if loop := inspectors.innermost_loop(visit.context):
                 scans.append(Scan(array.stated.name, Purpose.EXTENT, loop))

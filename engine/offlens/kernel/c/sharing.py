@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from offlens.kernel.c import inspectors
+from offlens.kernel.c import inspectors, temporaries
 from offlens.kernel.c.bound import ElementReduction
 from offlens.kernel.c.extents import Extents
 from offlens.kernel.c.liveness import is_live
@@ -17,7 +17,6 @@ from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Request, Trust
 from offlens.kernel.symbolic import coverage
 from offlens.kernel.symbolic.conflicts import Clashes, Conflicts
-from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
 
@@ -30,17 +29,22 @@ class Sharing:
         self.extents, self.conflicts = Extents(sets, entered, trace.accesses), Conflicts(sets, entered, self.counters)
         self.requires: list[Value] = []  # conditions under which work-items do not meet
         self.claimed: list[Access] = []  # that the host goes through to make sure of that
+        self.rehearsed: list[Cell] = []  # temporaries of which the host checks that they are written first
         self.shared: list[Access] = []  # that accumulate into elements which work-items have in common
 
     def is_written_first(self, accesses: Sequence[Access]) -> bool:
         """Whether a work-item reads only what it has written itself."""
-        return coverage.is_written_first(self.sets, accesses, len(self.counters))
+        is_partial = any(access.is_partial for access in accesses)
+        return not is_partial and coverage.is_written_first(self.sets, accesses, len(self.counters))
 
-    def settle(self, cell: Cell, accesses: Sequence[Access], may_copy: bool) -> bool:
+    def settle(self, cell: Cell, accesses: Sequence[Access], may_copy: bool, may_rehearse: bool) -> bool:
         """Makes sure that work-items do not meet in a written array. Returns whether that takes a copy for each."""
         is_reduction = any(reduction.variable == cell.top_table.name for reduction in self._request.reductions)
         found = self.conflicts.of(accesses, is_reduction)
         if (found.unproved or found.requires) and may_copy and self._is_temporary(cell, accesses):
+            return True
+        if found.unproved and may_copy and may_rehearse and temporaries.can_be_rehearsed(accesses, self.counters):
+            self.rehearsed.append(cell)
             return True
         self.requires += found.requires
         self.shared += found.accumulations
@@ -58,7 +62,7 @@ class Sharing:
         subscripts = (subscript for access in accesses for subscript in access.element.subscripts)
         if any(indices & subscript.varies for subscript in subscripts) or not self.is_written_first(accesses):
             return False
-        is_alike = all(_is_alike(access, len(self.counters), indices) for access in accesses if access.writes)
+        is_alike = all(temporaries.is_alike(access, self.counters) for access in accesses if access.writes)
         return is_alike or (not is_live(cell, self._site) and not cell.is_pointer)
 
     def _claim(self, cell: Cell, found: Clashes[Access], has_address: bool) -> None:
@@ -116,7 +120,7 @@ class Sharing:
         is_fixed = all(subscript.known and not subscript.varies for subscript in element.subscripts)
         is_own = self._site.statement.holds(update.statement) and access.context == self.counters
         is_alone = all(other.element == element for other in self.shared if other.element.array == element.array)
-        is_named = element.array.named == element.array
+        is_named = element.array.named == element.array and not access.is_partial
         return (
             is_fixed and is_own and is_alone and is_named and update.operator in "+*" and not self._request.by_atomics
         )
@@ -141,11 +145,3 @@ def _flag_stores(clashing: Sequence[Access], accesses: Sequence[Access]) -> list
     constants = {assigned_number(access.node) if access.writes else None for access in alike}
     stores = [replace(access, update=as_store(access.node)) for access in alike]
     return stores if len(constants) == 1 and None not in constants and all(store.update for store in stores) else []
-
-
-def _is_alike(write: Access, depth: int, indices: set[str]) -> bool:
-    """Whether all work-items write the same elements with it."""
-    deciding = list(write.element.subscripts)
-    for step in write.context[depth:]:
-        deciding += (step.first, step.condition, step.stop) if isinstance(step, Counter) else (step,)
-    return all(value.known and not indices & value.varies for value in deciding)

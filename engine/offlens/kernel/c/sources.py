@@ -14,12 +14,13 @@ from clang import cindex
 from offlens.build.flags import CUDA
 from offlens.common.files import data_digest, file_digest
 from offlens.common.source_text import decoded
-from offlens.kernel.c.syntax import FUNCTIONS, LOOPS, Node, Unit
+from offlens.kernel.c.syntax import FUNCTIONS, IDENTIFIER, LOOPS, Node, Unit
 from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import NO_LOOP, Compilation, Loop, Program
 
 _COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)  # or a string
 _TEMPLATES = ("FUNCTION_TEMPLATE", "CLASS_TEMPLATE", "CLASS_TEMPLATE_PARTIAL_SPECIALIZATION")
+_TEMPLATE_PARAMETERS = ("TEMPLATE_TYPE_PARAMETER", "TEMPLATE_NON_TYPE_PARAMETER", "TEMPLATE_TEMPLATE_PARAMETER")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,25 @@ class Site:
     @property
     def is_template(self) -> bool:
         return self.function.cursor.specialized_template is not None
+
+    @cached_property
+    def template_numbers(self) -> dict[str, int]:
+        """The whole numbers that the function and its classes are instantiated with, by their parameters' names."""
+        found: dict[str, int] = {}
+        for scope in (self.function.cursor, *self.function.scopes):
+            template = scope.specialized_template
+            if template is None or template.kind.name not in ("FUNCTION_TEMPLATE", "CLASS_TEMPLATE"):
+                continue
+            parameters = [child for child in template.get_children() if child.kind.name in _TEMPLATE_PARAMETERS]
+            for number, parameter in enumerate(parameters[: max(scope.get_num_template_arguments(), 0)]):
+                if scope.get_template_argument_kind(number).name == "INTEGRAL" and parameter.spelling in self._words:
+                    found.setdefault(parameter.spelling, scope.get_template_argument_value(number))
+        return found
+
+    @property
+    def _words(self) -> list[str]:
+        """A function that is defined outside its class may give the class's parameters other names."""
+        return IDENTIFIER.findall(self.function.text)
 
 
 class Names:

@@ -20,6 +20,7 @@ class Access:
     update: Update | None
     context: Context
     node: Node = field(compare=False)
+    is_partial: bool = False  # it touches some part of the element, through a pointer that was cast
 
     @property
     def steps(self) -> tuple[Value | str, ...]:
@@ -109,6 +110,8 @@ class Trace:
     passed: set[Cell] = field(default_factory=set)  # objects whose stand-in is given to a callee
     exits: list[Node] = field(default_factory=list)  # calls that end the program
     messages: list[Node] = field(default_factory=list)  # calls that print a fixed text to `stderr`
+    host_only: list[Node] = field(default_factory=list)  # statements that a launch is sure not to reach
+    requires: list[Value] = field(default_factory=list)  # the conditions that make sure of that
     continues: list[Node] = field(default_factory=list)  # of the innermost loop of the range
     assigned: frozenset[Cell] = frozenset()  # by every iteration
     at_start: dict[Cell, Value] = field(default_factory=dict)  # of inductions, in an iteration

@@ -12,6 +12,7 @@ Kind = Literal["int", "unsigned", "float", "other"]
 _LEVELS = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "prefix", "atom")
 BINDING = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 _FOLDS: dict[str, Callable[[Any, Any], int]] = {"+": add, "-": sub, "*": mul, "<": lt, ">": gt, "==": eq, "!=": ne}
+_WARNED_OF = {"||": ("&&",), "<<": ("+", "-"), ">>": ("+", "-")}  # by compilers, as operands without parentheses
 OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 
 
@@ -35,7 +36,7 @@ class Value:
 
     def within(self, operator: str, right: bool = False) -> str:
         """Returns the text as an operand of the operator, in parentheses if it needs them."""
-        mixed = operator == "||" and self.operator == "&&"  # compilers warn of it
+        mixed = self.operator in _WARNED_OF.get(operator, ())
         is_looser = self.binding <= BINDING[operator] if right else self.binding < BINDING[operator]
         return f"({self.text})" if is_looser or mixed else self.text
 

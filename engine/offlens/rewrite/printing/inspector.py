@@ -12,10 +12,11 @@ from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Names
 from offlens.kernel.c.trace import Access
 from offlens.kernel.symbolic import values
-from offlens.kernel.symbolic.contexts import Context, Counter
-from offlens.kernel.symbolic.values import FALSE, TRUE, ZERO, Value
+from offlens.kernel.symbolic.contexts import Context
+from offlens.kernel.symbolic.values import TRUE, ZERO, Value
 from offlens.rewrite.lines import braced, wrapped
 from offlens.rewrite.printing.bindings import stem
+from offlens.rewrite.printing.rehearsal import rehearsal, under
 
 _MOST_INPUTS = 32  # that a memo holds, and as many results
 
@@ -32,14 +33,7 @@ def _loops(visits: Sequence[Visit], depth: int = 0) -> list[str]:
     lines = list(dict.fromkeys(visit.statement for visit in visits if len(visit.context) == depth))
     for step in dict.fromkeys(visit.context[depth] for visit in visits if len(visit.context) > depth):
         body = _loops([visit for visit in visits if visit.context[depth : depth + 1] == (step,)], depth + 1)
-        if isinstance(step, Counter):
-            name = step.index.text
-            if step.stop.known and step.stop != FALSE:
-                body.append(f"if ({step.stop.text}) break;")
-            advance = f"{'++' if step.step > 0 else '--'}{name}"
-            lines += braced(f"for ({step.type} {name} = {step.first.text}; {step.condition.text}; {advance})", body)
-        else:
-            lines += braced(f"if ({step.text})", body)
+        lines += under(step, body)
     return lines
 
 
@@ -70,8 +64,8 @@ class Inspector:
         self.ranges = {
             array.cell: names.fresh(f"{stem(array.cell)}_range") for array in kernel.arrays if not bounds(array.extent)
         }
-        self.verdict = names.fresh("are_apart") if kernel.claimed or kernel.scanned_rows else ""
-        work = [*self._widening(), *self._claiming(), *self._checking_rows()]
+        self.verdict = names.fresh("are_apart") if kernel.claimed or kernel.scanned_rows or kernel.rehearsed else ""
+        work = [*self._widening(), *self._claiming(), *self._checking_rows(), *self._rehearsing()]
         if reads_stale and work:
             work.insert(0, reads_stale)
         work = braced(f"if ({guard})", work) if guard and work else work
@@ -103,7 +97,9 @@ class Inspector:
 
     def _widening(self) -> list[str]:
         lines, visits = [], []
-        for array in (array for array in self._kernel.arrays if array.cell in self.ranges):
+        for array in self._kernel.arrays:
+            if array.cell not in self.ranges or array.cell in self._kernel.rehearsed:
+                continue
             name = self.ranges[array.cell]
             for interval in array.extent.intervals:
                 test = "" if interval.condition == TRUE else f"if ({interval.condition.text}) "
@@ -158,6 +154,11 @@ class Inspector:
                 visits.append(Visit(visit.context, f"{check}.note({number}, {key}, {span});"))
         joined = "&=" if kernel.claimed else "="
         return [f"offlens::RowCheck {check};", *_loops(visits), f"{self.verdict} {joined} {check}.are_apart();"]
+
+    def _rehearsing(self) -> list[str]:
+        lines, conditions = rehearsal(self._kernel, self._names, self.ranges)
+        joined = "&=" if self._kernel.claimed or self._kernel.scanned_rows else "="
+        return [*lines, *wrapped(f"{self.verdict} {joined} ", conditions, ";", " && ")] if lines else []
 
     def _inputs(self) -> list[str] | None:
         followed = inspected(self._kernel)

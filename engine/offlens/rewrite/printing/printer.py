@@ -18,6 +18,7 @@ from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.algebra import Algebra, widened
 from offlens.kernel.symbolic.values import ONE, Value
 from offlens.polyhedra.polynomial import Polynomial
+from offlens.rewrite.callees import ON_HOST
 from offlens.rewrite.lines import braced, declarator
 from offlens.rewrite.printing import excerpts
 from offlens.rewrite.printing.bindings import Bindings, inside, stem
@@ -196,6 +197,8 @@ class Printer(ABC):
                 self.excerpts.change(node, f"{self.bindings.own_object}->{name}")
             elif not node.starts_in_macro and node.text != name and node.text.endswith(name):
                 self.excerpts.change(node, name)
+        for statement in self.trace.host_only:
+            self.excerpts.change(statement, f"{ON_HOST}({statement.text})")
         for statement, trailer in self.trailers.items():
             text = statement.unit.text(statement.file, statement.start, statement.statement_end)
             self.excerpts.change(statement, f"{text.removesuffix(';')}, {trailer}", whole_statement=True)

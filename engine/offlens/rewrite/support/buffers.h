@@ -2,6 +2,8 @@
 
 @rows.h
 
+@temporaries.h
+
 /* ---- Arrays that are copied ---- */
 
 // Device memory that a launch has finished with serves the next. AddressSanitizer gets each piece anew.

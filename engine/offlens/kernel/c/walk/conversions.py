@@ -1,7 +1,7 @@
 """Rules for casts, written or implicit."""
 
 from offlens.kernel.c import libclang
-from offlens.kernel.c.places import Pointer
+from offlens.kernel.c.places import Element, Pointer
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.walk import memory, operands
@@ -53,9 +53,24 @@ def _as_pointer(found: Value | Pointer, source: Type, node: Node) -> Pointer:
         raise node.refusal("A number is used as an address, which would be the host's.")
     before, after = source.element, node.type.element
     is_same = before.scalar.name == after.scalar.name and before.sort == after.sort
-    if not is_same and not (before.sort == after.sort == "record" and not before.is_plain):
+    if is_same or (before.sort == after.sort == "record" and not before.is_plain):
+        return found
+    places = [target.place for target in found.targets]
+    is_in_array = all(isinstance(place, Element) and isinstance(place.steps[-1], Value) for place in places)
+    if not is_in_array or not _consists_of(before, after):
         raise node.refusal(f"A pointer to `{before.name}` is cast to `{after.name}`. Cast it before the loop.")
-    return found
+    return memory.in_parts(found, before.size_bytes // after.size_bytes)
+
+
+def _consists_of(whole: Type, part: Type) -> bool:
+    """Whether it is nothing but numbers of one type, as a complex number or a row of a matrix is."""
+    if whole.is_number or not part.is_number or not whole.is_plain or whole.size_bytes < part.size_bytes:
+        return whole.is_number and whole.name == part.name
+    if whole.is_fixed_array or whole.library_name == "complex":
+        return _consists_of(whole.element, part)
+    members = [member for _, member in whole.fields]
+    is_packed = sum(member.size_bytes for member in members) == whole.size_bytes
+    return is_packed and all(_consists_of(member, part) for member in members)
 
 
 def _as_number(value: Value, source: Type, target: Type, is_written: bool) -> Value:

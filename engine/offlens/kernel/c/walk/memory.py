@@ -12,6 +12,7 @@ from offlens.kernel.c.walk.state import LONGEST_TEXT, Result, chosen, guarded, n
 from offlens.kernel.c.walk.walker import Walker, kind_of
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.values import TRUE, ZERO, Kind, Value
+from offlens.polyhedra.polynomial import Polynomial
 
 
 class PointerIsIndexed(Exception):
@@ -104,6 +105,30 @@ def moved(pointer: Pointer, operator: str, offset: Value, node: Node) -> Pointer
     return Pointer(tuple(targets))
 
 
+def in_parts(pointer: Pointer, parts: int) -> Pointer:
+    """Returns a pointer to the first of so many equal parts of an element, which steps from part to part."""
+    targets = []
+    for target in pointer.targets:
+        assert isinstance(target.place, Element) and isinstance(last := target.place.steps[-1], Value)
+        place = replace(target.place.at(values.binary("*", values.number(parts), last)), parts=parts)
+        targets.append(Target(place, target.condition))
+    return Pointer(tuple(targets))
+
+
+def _around_part(walker: Walker, part: Element) -> Element:
+    """Returns the element that a part lies in."""
+    algebra, parts = walker.algebra, values.number(part.parts)
+    position = algebra.polynomial(part.subscripts[-1])
+    wholes = Polynomial(tuple((name, factor // part.parts) for name, factor in position.terms if not factor % part.parts))
+    rest = algebra.value(position - wholes.times(part.parts))
+    if part.parts.bit_count() == 1:
+        more = values.binary(">>", rest, values.number(part.parts.bit_length() - 1))
+    else:  # a division that rounds down
+        lowered = values.binary("-", rest, values.number(part.parts - 1))
+        more = values.binary("/", values.choice(values.binary("<", rest, ZERO), lowered, rest), parts)
+    return replace(part.at(values.binary("+", algebra.value(wholes), more)), parts=1)
+
+
 def element_at(pointer: Pointer, offset: Value, node: Node) -> Location:
     """Returns `pointer[offset]`."""
     return Location(moved(pointer, "+", offset, node).targets)
@@ -170,7 +195,8 @@ def _load_element(walker: Walker, element: Element, condition: Value, node: Node
     _record_access(walker, element, False, condition, node)
     array, subscripts = element.array, tuple(element.subscripts)
     is_written = any(array == written and element.may_meet(members) for written, members in walker.known.written)
-    if not array.outer or is_written or not array.text or not node.type.is_number or len(element.text) > LONGEST_TEXT:
+    has_text = array.text and element.parts == 1 and len(element.text) <= LONGEST_TEXT
+    if not array.outer or is_written or not has_text or not node.type.is_number:
         return walker.unknown(node)
     walker.learnt.names.update(IDENTIFIER.findall(array.text))
     return replace(values.derived(element.text, "load", subscripts, kind_of(node.type), "atom"), place=element)
@@ -218,7 +244,9 @@ def _record_access(walker: Walker, element: Element, writes: bool, condition: Va
         walker.learnt.written.add((element.array, element.members))
     if not walker.in_head and not walker.state.dead:
         context = narrowed(walker.state.context, condition)
-        walker.trace.accesses.append(Access(element, writes, _update_of(walker, node), context, node))
+        is_partial = element.parts > 1
+        whole = _around_part(walker, element) if is_partial else element
+        walker.trace.accesses.append(Access(whole, writes, _update_of(walker, node), context, node, is_partial))
 
 
 def _record_use(walker: Walker, cell: Cell, writes: bool, node: Node) -> None:

@@ -75,6 +75,8 @@ def arithmetic(
     if isinstance(left, Value) and isinstance(right, Value):
         if operator not in values.BINDING:
             raise node.refusal(f"offlens cannot follow `{operator}` into a kernel.")
+        if operator in ("<<", ">>") and right.operator in ("+", "-"):
+            right = walker.algebra.tidy(right, wide=False)
         value = values.binary(operator, left, right, kind_of(node.type))
         rounds = value.kind == "float" and value.varies  # a device may round otherwise than the host
         return walker.unknown(node) if rounds or len(value.text) > LONGEST_TEXT else value

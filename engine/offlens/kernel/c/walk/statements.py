@@ -7,7 +7,7 @@ from dataclasses import replace
 from offlens.kernel.c import updates
 from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.types import Type
-from offlens.kernel.c.walk import loops, memory, operands, variables
+from offlens.kernel.c.walk import loops, memory, operands, reports, variables
 from offlens.kernel.c.walk.state import Exits, merged
 from offlens.kernel.c.walk.walker import Walker
 from offlens.kernel.refusal import Refusal
@@ -64,7 +64,10 @@ def _if(walker: Walker, node: Node) -> None:
         if not node.starts_in_macro and node.unit.data(node.file)[after : after + 1] == b";":  # `if (k = f(); k)`
             walker.execute(parts.pop(0))
         test, then, otherwise = operands.condition(walker, parts[0]), parts[1:2], parts[2:]
-        walker.branch(node, test, lambda: walker.execute(*then), lambda: walker.execute(*otherwise))
+        if reports.only_reports(walker, then[0]):
+            reports.follow(walker, node, test, then[0], otherwise)
+        else:
+            walker.branch(node, test, lambda: walker.execute(*then), lambda: walker.execute(*otherwise))
 
 
 def _switch(walker: Walker, node: Node) -> None:

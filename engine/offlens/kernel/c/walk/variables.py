@@ -66,10 +66,7 @@ def variable(walker: Walker, node: Node) -> Result:
     -> the location of `n`, or its value if it is a constant"""
     declared = node.target
     if not node.name and node.parts and isinstance(constant := libclang.constant(node.cursor), int):
-        if walker.in_callee or not node.text.isidentifier():  # a template's parameter
-            return values.number(constant)
-        walker.trace.portable.add(node.text)
-        return values.name(node.text, kind_of(node.type), constant)
+        return _template_parameter(walker, node, constant)
     if declared is None or declared.kind in FUNCTIONS:
         raise node.refusal(f"`{node.name}` is used as a function pointer, which a kernel cannot call.")
     if declared.key in walker.bound:
@@ -80,6 +77,19 @@ def variable(walker: Walker, node: Node) -> Result:
         raise node.refusal(f"A kernel cannot capture `{node.name}`. Copy it to a plain variable before the loop.")
     walker.mention(node, declared.name)
     return memory.at(cells.variable(declared, True, walker.site.function))
+
+
+def _template_parameter(walker: Walker, node: Node, constant: int) -> Value:
+    """Returns a name for it that holds at the loop, so that the port serves each instantiation, or else its number."""
+    name = node.text
+    if walker.in_callee:
+        equals = [own for own, argument in walker.site.template_numbers.items() if argument == constant]
+        name = name if name in equals else next(iter(equals), "")
+    if not name.isidentifier():
+        return values.number(constant)
+    walker.trace.portable.add(name)
+    walker.learnt.names.add(name)
+    return values.name(name, kind_of(node.type), constant)
 
 
 def _is_constant(declared: Node, is_cxx: bool) -> bool:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from offlens.kernel.abilities import Abilities
 from offlens.kernel.c.places import Cell, Location
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.syntax import Node
@@ -28,11 +29,21 @@ class Task:
     sources: Sources
     site: Site
     nest: tuple[int, ...]  # the keys of the loops of the range
-    copies_all: bool  # of a C program's functions, which a kernel in C++ cannot call
+    abilities: Abilities
     lenient: bool  # what cannot be ported is noted as a gap, and the walk goes on
     whole: frozenset[Cell]  # objects that the kernel gets with their own type, and not as a stand-in
     evaluate: Callable[[Walker, Node], Result]
     execute: Callable[[Walker, Node], None]
+
+    @property
+    def copies_all(self) -> bool:
+        """Of a C program's functions, which a kernel in C++ cannot call."""
+        return not self.site.cxx and self.abilities.needs_cxx
+
+    @property
+    def hides_host_code(self) -> bool:
+        """Whether a macro of the port's header can keep a statement from the device's compiler."""
+        return self.site.cxx and self.abilities.needs_cxx
 
 
 def kind_of(type: Type) -> Kind:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from offlens.kernel.abilities import Abilities
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Site, Sources
 from offlens.kernel.c.syntax import Node
@@ -14,11 +15,11 @@ _MOST_WALKS = 24
 
 
 def walk(
-    sources: Sources, site: Site, nest: Sequence[Node], copies_all: bool, lenient: bool, whole: frozenset[Cell]
+    sources: Sources, site: Site, nest: Sequence[Node], abilities: Abilities, lenient: bool, whole: frozenset[Cell]
 ) -> Trace:
     """Returns the trace of the last walk. `Task` says what the arguments mean."""
     keys = tuple(loop.key for loop in nest)
-    task = Task(sources, site, keys, copies_all, lenient, whole, expressions.evaluate, statements.execute)
+    task = Task(sources, site, keys, abilities, lenient, whole, expressions.evaluate, statements.execute)
     known, earlier, labels = Lessons(), list[Lessons](), dict[object, int]()
     for _ in range(_MOST_WALKS):
         walker = Walker(task, known, labels)

@@ -1,0 +1,83 @@
+"""Branches that only print or end the program, under a condition that the host can test ahead of the launch."""
+
+from collections.abc import Sequence
+
+from offlens.kernel.c import library, updates
+from offlens.kernel.c.syntax import FUNCTIONS, Node
+from offlens.kernel.c.walk.walker import Walker
+from offlens.kernel.refusal import Refusal
+from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.values import ZERO, Value
+
+
+def only_reports(walker: Walker, branch: Node) -> bool:
+    statements = _statements(branch)
+    return bool(statements) and all(_is_report(walker, statement) for statement in statements)
+
+
+def follow(walker: Walker, node: Node, test: Value, branch: Node, otherwise: Sequence[Node]) -> None:
+    """if (n < 1) { printf("bad size %d\\n", n); exit(1); }
+    -> a launch requires `n >= 1`, and else the host runs the iterations"""
+    is_taken, trace = _when_taken(walker, test), walker.trace
+    if is_taken is None or not walker.task.hides_host_code:
+        walker.branch(node, test, lambda: _in_kernel(walker, branch), lambda: walker.execute(*otherwise))
+        return
+    trace.host_only += (statement for statement in _statements(branch) if statement not in trace.host_only)
+    trace.requires.append(values.negation(is_taken))
+    walker.execute(*otherwise)
+
+
+def _statements(branch: Node) -> list[Node]:
+    return branch.parts if branch.kind == "COMPOUND_STMT" else [branch]
+
+
+def _in_kernel(walker: Walker, branch: Node) -> None:
+    """A later walk may know enough to leave the branch to the host, so a refusal waits for the last."""
+    try:
+        walker.execute(branch)
+    except Refusal as refusal:
+        walker.trace.objections.append(refusal)
+
+
+def _when_taken(walker: Walker, test: Value) -> Value | None:
+    """Returns a condition that holds if any iteration takes the branch, or None if the host cannot test one."""
+    if not test.known or test.varies or walker.in_head:
+        return None
+    around = []
+    for step in walker.state.context:
+        if isinstance(step, Counter):
+            step = values.binary(">", step.count, ZERO) if step.count else values.unknown(step.index.text)
+        around.append(step)
+    steady = [condition for condition in around if condition.known and not condition.varies]
+    if not _may_fail(test):
+        return test
+    # The host may read an element or divide only where the loop would too.
+    return values.both(*steady[len(walker.task.nest) :], test) if steady == around else None
+
+
+def _may_fail(test: Value) -> bool:
+    return any(part.operator in ("load", "/", "%") or "->" in part.text for part in test.walk())
+
+
+def _is_report(walker: Walker, statement: Node) -> bool:
+    """Whether it prints or ends the program, and names no data but numbers of the work-item's own."""
+    if statement.bare.kind != "CALL_EXPR" or statement.starts_in_macro:
+        return False
+    for node in statement.walk():
+        if node.kind == "CALL_EXPR":
+            if not (node.target and node.target.is_system and library.only_reports(node.name)):
+                return False
+        elif updates.has_effect(node) or node.kind in ("MEMBER_REF_EXPR", "CXX_THIS_EXPR", "LAMBDA_EXPR"):
+            return False
+        elif node.kind == "DECL_REF_EXPR" and node.target and not _may_be_named(walker, node.target):
+            return False
+    return True
+
+
+def _may_be_named(walker: Walker, declared: Node) -> bool:
+    """A kernel must capture the same variables with and without the statement."""
+    if declared.is_system or declared.kind == "ENUM_CONSTANT_DECL":
+        return True
+    is_own = declared.key in walker.bound and declared.kind not in FUNCTIONS
+    return is_own and declared.type.is_number and not declared.type.is_reference
