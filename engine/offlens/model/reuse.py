@@ -12,7 +12,7 @@ from offlens.plan.program import ProgramPlan
 
 Indices = NDArray[np.int_]
 Flags = NDArray[np.bool_]
-_REMEMBERED_SCANS = 8  # of one loop: OFFLENS_MEMO_SETS in `rewrite/support/kept.h`
+_REMEMBERED_SCANS = 32  # of one loop: OFFLENS_MEMO_SETS in `rewrite/support/kept.h`
 
 
 class Reuse:

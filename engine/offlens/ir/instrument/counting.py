@@ -17,7 +17,7 @@ from offlens.ir.instrument.registers import Registers
 from offlens.ir.shape import FunctionShape, UnitShape
 from offlens.ir.text.syntax import Block, Instruction
 
-SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 9
+SLOT_WORDS, LOOP_WORDS, GROUP_WORDS = 4, 8, 11
 FUNCTIONS_PER_UNIT = 1 << 20
 _LOOPS_OF_LARGE_FUNCTION = 6
 _BYTES_PER_SCATTERED_COPY = 512  # assumed of copies whose sizes vary, to tell how many pages they touch
@@ -259,6 +259,8 @@ class _Counter:
                 continue
             if family in self._spreads:
                 self._call(end, "ol_spread", self._spreads[family], f"ptr {first.pointer}")
+                if family.stride is None:
+                    self._call(end, "ol_scatter", *self._group(family.group), f"ptr {first.pointer}", family.extent[2])
                 continue
             if family.group not in self._ranges and family.group not in spans:
                 spans[family.group] = self._editor.variable(3)

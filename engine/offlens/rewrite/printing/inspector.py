@@ -12,7 +12,7 @@ from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Names
 from offlens.kernel.c.trace import Access
 from offlens.kernel.symbolic import values
-from offlens.kernel.symbolic.contexts import Context
+from offlens.kernel.symbolic.contexts import Context, Counter
 from offlens.kernel.symbolic.values import TRUE, ZERO, Value
 from offlens.rewrite.lines import braced, wrapped
 from offlens.rewrite.printing.bindings import stem
@@ -169,9 +169,14 @@ class Inspector:
         read = [part for part in (*inspectors.inputs(followed), *ends) if part.operator in ("name", "load")]
         if not followed or any(part.kind == "float" and part.place for part in read if part.operator == "name"):
             return None
-        arrays = [part.place.array for part in read if isinstance(part.place, Element)]
+        elements = [part.place for part in read if isinstance(part.place, Element)]
+        arrays = [element.array for element in elements if element.array.text]
         arrays += (array.cell for array in self._kernel.arrays if array.cell in self._kernel.scanned_rows)
         texts = [f"(long)&{Element(cell.top_table, (ZERO,)).text}" for cell in arrays]
+        for element in (element for element in elements if not element.array.text):
+            if not (row := _only_row(element, followed)):
+                return None
+            texts.append(f"(long)&{row.text}[0]")
         texts += (f"(long)&{place.text}" for place in self._kernel.scanned_rows if place not in arrays)
         texts += [
             f"(long){part.text}"
@@ -179,6 +184,14 @@ class Inspector:
             if part.operator == "name" and part.constant is None and part.kind != "float"
         ]
         return list(dict.fromkeys(texts)) if max(len(set(texts)), len(self.ranges) + 1) <= _MOST_INPUTS else None
+
+
+def _only_row(element: Element, followed: Sequence[Access]) -> Element | None:
+    """Of a private array, which the host has no address of: the pointer to the one row that the loop surely reads."""
+    row = element.slot or element
+    is_pointer = row.array.type.element.sort == "pointer" and len(row.steps) == 1
+    is_certain = all(isinstance(step, Counter) for access in followed for step in access.context)
+    return row if is_pointer and is_certain and not row.subscripts[0].varies else None
 
 
 def inspected(kernel: BoundKernel) -> list[Access]:

@@ -264,7 +264,7 @@ static __inline__ void offlens_hold(struct offlens_span span, int is_read, const
 
 /* ---- What the host has found by going through a kernel's subscripts, for its latest few sets of inputs ---- */
 
-enum { OFFLENS_MEMO_SETS = 8, OFFLENS_MEMO_LONGS = 32 };
+enum { OFFLENS_MEMO_SETS = 32, OFFLENS_MEMO_LONGS = 32 };
 
 struct offlens_memo {
   struct {

@@ -132,7 +132,7 @@ template <class Range, class Body, class... Parts> void share_of_thread(const Ra
 template <class Range, class Body, class... Values, class... Operations>
 void on_host(const Range &nest, const Body &body, Reduction<Values, Operations>... reductions) {
 #ifdef _OPENMP
-  if (nest.is_threaded && nest.is_parallel) {
+  if (nest.is_threaded) {
 #pragma omp parallel
     share_of_thread(nest, body, Part<Values, Operations>{reductions.result, Operations::neutral(*reductions.result)}...);
     return;

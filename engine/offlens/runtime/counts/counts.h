@@ -41,6 +41,8 @@ typedef struct {
   struct GroupRecord *record;
   Word clock, next_watch; /* indirect accesses so far, and when the next line is put under watch */
   const uintptr_t *watched;
+  struct Scatter *scatter; /* a sample of the accesses that have no stride */
+  Word has_sample;
 } Group;
 
 struct Node {
@@ -54,7 +56,7 @@ struct Node {
 
 _Static_assert(sizeof(Slot) == 4 * sizeof(Word), "SLOT_WORDS");
 _Static_assert(sizeof(Loop) == 8 * sizeof(Word), "LOOP_WORDS");
-_Static_assert(sizeof(Group) == 9 * sizeof(Word), "GROUP_WORDS");
+_Static_assert(sizeof(Group) == 11 * sizeof(Word), "GROUP_WORDS");
 
 enum { LANES = 32, WATCHES = 1024 };
 
@@ -73,6 +75,7 @@ EXPORT void offlens_bind(Word *words, Word group, uintptr_t low, uintptr_t high,
 EXPORT void offlens_trace(Word words, Word family, Word count, Word a, Word b, Word c, Word d);
 EXPORT void offlens_trace_sweep(Word words, Word family, Word first, Word stride, Word count);
 EXPORT void offlens_reuse(Group *group, uintptr_t line);
+EXPORT void offlens_scatter(Group *group, uintptr_t address, Word bytes);
 EXPORT void offlens_local(uintptr_t base, Word bytes);
 EXPORT void offlens_buffer(uintptr_t low, Word count, Word element_bytes, Word writes);
 EXPORT void offlens_buffer_list(uintptr_t list, Word count, Word writes);

@@ -21,6 +21,7 @@ SELDOM Word iterate(Word loop, Word iteration) { return offlens_iterate(loop, it
 SELDOM void close_call(Loop *loop, Word trips) { offlens_close(loop, trips); }
 SELDOM void bind(Word *words, Word at, uintptr_t low, uintptr_t high, Word bytes) { offlens_bind(words, at, low, high, bytes); }
 SELDOM void reuse(Group *group, uintptr_t line) { offlens_reuse(group, line); }
+SELDOM void scatter(Group *group, uintptr_t address, Word bytes) { offlens_scatter(group, address, bytes); }
 SELDOM void trace(Word words, Word family, Word count, Word a, Word b, Word c, Word d) {
   if (offlens_tracing) offlens_trace(words, family, count, a, b, c, d);
 }
@@ -144,6 +145,11 @@ HOOK void ol_reuse(Word *words, Word at, char *address) {
   Group *group = (Group *)(words + at);
   uintptr_t line = (uintptr_t)address >> 6;
   if (RARELY(++group->clock >= group->next_watch || group->watched[line % WATCHES] == line)) reuse(group, line);
+}
+
+HOOK void ol_scatter(Word *words, Word at, char *address, Word bytes) {
+  Group *group = (Group *)(words + at);
+  if (RARELY(!group->has_sample)) scatter(group, (uintptr_t)address, bytes);
 }
 
 /* An access at a fixed stride keeps only its last address, which leaves the loop free to vectorise. */

@@ -73,13 +73,13 @@ static inline void take_run(Pages *pages, size_t page, size_t count, GroupRecord
   }
 }
 
-/* Only the ends of a span are known. With fewer accesses than pages, they are taken to be evenly spread, and to be
-   elsewhere each time if their addresses are loaded. */
+/* Only the ends of a span are known. Accesses that reach fewer than all its pages are taken to be evenly spread, and
+   to be elsewhere each time if their addresses are loaded. */
 static inline void take(Pages *pages, GroupRecord *taker, Site *site, const Span *span) {
   size_t first = (span->low - pages->origin) / PAGE, last = (span->high - 1 - pages->origin) / PAGE, spanned = last - first + 1;
   if (last >= pages->capacity) grow(pages, last + 1);
-  if (spanned <= 2 || (Word)spanned * taker->access_bytes <= span->bytes) return take_run(pages, first, spanned, taker, site, span);
-  size_t touched = MAX(span->bytes / taker->access_bytes, 2);
+  size_t touched = MAX(span->bytes / bytes_per_page(taker), 2);
+  if (touched >= spanned) return take_run(pages, first, spanned, taker, site, span);
   double step = (spanned - 1.0) / (touched - 1), at = 0.5;
   if (taker->group->clock) step = (double)spanned / touched, at = step * random_share();
   for (; touched--; at += step) take_run(pages, MIN(first + (size_t)at, last), 1, taker, site, span);

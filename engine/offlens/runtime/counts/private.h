@@ -181,6 +181,9 @@ void take_pages_of_stretch(GroupRecord *taker, const Span *span);
 void share_pages(Object *object);
 void release_pages(Object *object);
 
+/* scatter.c */
+Word bytes_per_page(const GroupRecord *record);
+
 /* handovers.c */
 enum Handed { HANDED_PAGES, ELEMENTS_READ, ELEMENTS_WRITTEN }; /* as in `collect/handovers.py` */
 extern Word harvests;

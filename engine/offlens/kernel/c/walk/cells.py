@@ -65,7 +65,7 @@ def member(owner: Cell, field: Node, function: Node) -> Cell:
     for method in accessors:
         returned = method.body.parts[0].parts[0].bare if method.body else method
         zeros = ", ".join("0" for _ in method.parameters)
-        callee = owner.operand if method.name == "operator()" else _joined(owner, method.name, function)
+        callee = _callee(owner, method, function)
         is_address = returned.kind == "UNARY_OPERATOR" and returned.operator == "&"
         subscript = _subscript(returned.parts[0].bare if is_address else returned, field)
         result = Type(method.cursor.result_type)
@@ -76,7 +76,20 @@ def member(owner: Cell, field: Node, function: Node) -> Cell:
         if subscript and _is_zero_at_origin(subscript) and (is_address or result.is_reference):
             is_plain = not is_address and len(method.parameters) == 1 and subscript.bare.kind == "DECL_REF_EXPR"
             return cell(f"{'' if is_address else '&'}{callee}({zeros})", True, callee if is_plain else "")
-    return cell("")
+    getters = (method for method in accessors if _gives_element(method, field) and owner.text)
+    return cell("", subscripter=next((_callee(owner, method, function) for method in getters), ""))
+
+
+def _callee(owner: Cell, method: Node, function: Node) -> str:
+    return owner.operand if method.name == "operator()" else _joined(owner, method.name, function)
+
+
+def _gives_element(method: Node, field: Node) -> bool:
+    """Returns whether it is like `int next(int i) { return m_next[i]; }`, with no conversion of the element."""
+    subscript = _subscript(method.body.parts[0].parts[0].bare, field) if method.body else None
+    named = subscript.bare.target if subscript and subscript.bare.kind == "DECL_REF_EXPR" else None
+    is_exact = Type(method.cursor.result_type).name == field.type.element.name if named else False
+    return is_exact and named is not None and [named.key] == [parameter.key for parameter in method.parameters]
 
 
 def _joined(owner: Cell, name: str, function: Node) -> str:

@@ -195,10 +195,10 @@ def _load_element(walker: Walker, element: Element, condition: Value, node: Node
     _record_access(walker, element, False, condition, node)
     array, subscripts = element.array, tuple(element.subscripts)
     is_written = any(array == written and element.may_meet(members) for written, members in walker.known.written)
-    has_text = array.text and element.parts == 1 and len(element.text) <= LONGEST_TEXT
+    has_text = (array.text or array.subscripter) and element.parts == 1 and len(element.text) <= LONGEST_TEXT
     if not array.outer or is_written or not has_text or not node.type.is_number:
         return walker.unknown(node)
-    walker.learnt.names.update(IDENTIFIER.findall(array.text))
+    walker.learnt.names.update(IDENTIFIER.findall(array.text or array.subscripter))
     return replace(values.derived(element.text, "load", subscripts, kind_of(node.type), "atom"), place=element)
 
 
