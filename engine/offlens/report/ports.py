@@ -82,8 +82,11 @@ def promise_text(promise: Promise, loop_count: int) -> str:
         gain = f"is estimated at {speedup_text(promise.speedup, promise.speedup_range)}"
         gain += f" ({range_text(promise.speedup_range)})" if promise.speedup_range else ""
     memory = {Memory.SHARED: ", in shared memory", Memory.COPIES: ", by copies", None: ""}[promise.memory]
+    opening = f"With {loop_count} loop{plural(loop_count)} ported, the program {gain} on {promise.device}"
+    if promise.launches is None:
+        return f"{opening}."
     return (
-        f"With {loop_count} loop{plural(loop_count)} ported, the program {gain} on {promise.device}: "
+        f"{opening}: "
         f"{count_text(promise.launches)} {'launch' if promise.launches == 1 else 'launches'}, "
         f"{size_text(promise.to_device_bytes)} to the device and {size_text(promise.from_device_bytes)} back{memory}."
     )

@@ -102,7 +102,11 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
     element_reductions, atomics = sharing.reductions_and_atomics()
     pairs = overlaps.may_overlap(trace, arrays, written, not options.abilities.allows_overlapping_copies)
     overlapping = list(dict.fromkeys(place for pair in pairs for place in pair))
-    needed = [*trace.requires, *sharing.requires, *(condition for array in arrays for condition in array.extent.requires)]
+    needed = [
+        *trace.requires,
+        *sharing.requires,
+        *(condition for array in arrays for condition in array.extent.requires),
+    ]
     requires = tuple(dict.fromkeys(needed))
     may_be_same = [array.cell for array in arrays if array.cell in overlapping and not array.stated.is_scratch]
     has_steps = options.abilities.allows_overlapping_copies and not nan_updates
@@ -158,7 +162,7 @@ def _own_variables(trace: Trace, local_arrays: Sequence[Cell], sums: Sequence[El
 
 
 def _scans(arrays: Sequence[BoundArray], sharing: Sharing) -> tuple[Scan, ...]:
-    scans = []
+    scans: list[Scan] = []
     for array in arrays:
         if array.cell in sharing.rehearsed:
             loops = (inspectors.innermost_loop(access.context) for access in array.extent.inspected)

@@ -12,7 +12,7 @@ from offlens.kernel.c.liveness import is_live
 from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Site
 from offlens.kernel.c.trace import Access, Trace
-from offlens.kernel.c.updates import OnNan, Update, as_store, assigned_number, has_atomic
+from offlens.kernel.c.updates import OnNan, Update, as_store, assigned_number, has_atomic, has_effect
 from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Request, Trust
 from offlens.kernel.symbolic import coverage
@@ -104,6 +104,8 @@ class Sharing:
             update = access.update
             assert update
             is_atomic = has_atomic(update.operator, update.target.type) and update.on_nan is not OnNan.TAKES
+            if update.memberwise:  # whose target is named once for each member
+                is_atomic &= not any(map(has_effect, update.memberwise.target.walk()))
             if update.operand is None or not is_atomic:
                 raise access.node.refusal(
                     f"Iterations share this element of `{access.element.array.label}`, "
@@ -118,7 +120,9 @@ class Sharing:
         """Whether every work-item adds once to the same element, and to no other of that array."""
         element = access.element
         is_fixed = all(subscript.known and not subscript.varies for subscript in element.subscripts)
-        is_own = self._site.statement.holds(update.statement) and access.context == self.counters
+        is_own = (
+            self._site.statement.holds(update.statement) and access.context == self.counters and not update.memberwise
+        )
         is_alone = all(other.element == element for other in self.shared if other.element.array == element.array)
         is_named = element.array.named == element.array and not access.is_partial
         return (

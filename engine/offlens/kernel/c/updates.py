@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from itertools import pairwise, starmap
 
 from offlens.kernel.c import libclang
+from offlens.kernel.c.memberwise import Memberwise
 from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.types import Type
 
@@ -30,6 +32,7 @@ class Update:
     operand: str | None  # what is accumulated, or None where a macro hides it
     on_nan: OnNan = OnNan.SKIPS
     noted: Node | None = None  # the `at` of `if (x < m) m = x, at = i`
+    memberwise: Memberwise | None = None  # the statement, if this is one member's part of it
 
 
 def has_atomic(operator: str, type: Type) -> bool:
@@ -101,6 +104,35 @@ def _enclosed(node: Node) -> str:
 
 
 def match(statement: Node) -> Update | None:
+    neighbours = statement.parent.parts if statement.parent and statement.parent.kind == "COMPOUND_STMT" else []
+    pairs = (pair for pair in pairwise(neighbours) if statement in pair)
+    return next(filter(None, starmap(_located, pairs)), None) or _alone(statement)
+
+
+def _located(noting: Node, keeping: Node) -> Update | None:
+    """`at = x < m ? i : at;` and then `m = x < m ? x : m;`."""
+    if not all(
+        _assigns_number(node) and node.parts[1].bare.kind == "CONDITIONAL_OPERATOR" for node in (noting, keeping)
+    ):
+        return None
+    noted, (test, place, old_place) = noting.parts[0], noting.parts[1].bare.parts
+    target, (same_test, value, old_value) = keeping.parts[0], keeping.parts[1].bare.parts
+    update, compared = _alone(keeping), _comparison(test.bare, target, value, False)
+    if not (update and compared and same(test, same_test) and same(old_place, noted) and same(old_value, target)):
+        return None
+    if not _can_note(test, target, noted, place):
+        return None
+    keys = update.mentions | {node.bare.key for node in (noted, old_place, compared[1])}
+    return Update(keeping, target, update.operator, keys, None, noted=noted)
+
+
+def _can_note(test: Node, target: Node, noted: Node, place: Node) -> bool:
+    is_first_kept = test.bare.operator in ("<", ">")
+    are_variables = all(side.bare.kind == "DECL_REF_EXPR" for side in (target, noted))
+    return is_first_kept and are_variables and not any(map(has_effect, place.walk()))
+
+
+def _alone(statement: Node) -> Update | None:
     node = statement.bare
     if node.kind == "IF_STMT":
         return _conditional(node)
@@ -209,9 +241,7 @@ def _conditional(node: Node) -> Update | None:
             written = _is_written_out(target, "=", value) and not node.starts_in_macro
             return Update(node, target, found[0], keys, value.text if written else None)
         noted, place = next(other for other in assignments if other is not assignment).parts
-        is_first_kept = condition.bare.operator in ("<", ">")
-        are_variables = all(side.bare.kind == "DECL_REF_EXPR" for side in (target, noted))
-        if is_first_kept and are_variables and not any(map(has_effect, place.walk())):
+        if _can_note(condition, target, noted, place):
             return Update(node, target, found[0], keys | {noted.bare.key}, None, noted=noted)
     return None
 

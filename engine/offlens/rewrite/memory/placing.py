@@ -24,9 +24,9 @@ class Placer:
         """Returns those that must move. It refuses a kernel that needs one which cannot."""
         found: set[Object] = set()
         for kernel in kernels:
-            refusals = []
+            refusals, owners = [], _owners_of_unnamed(kernel)
             for array in kernel.arrays:
-                if not (self._shares_all or array.why_shared):
+                if not (self._shares_all or array.why_shared or not owners.isdisjoint(array.cell.lineage)):
                     continue
                 objects = self._pointers.storage(array.cell)
                 if not (why_not := self._sharing.why_not(objects)):
@@ -42,9 +42,7 @@ class Placer:
     def whole_objects(self, kernel: BoundKernel, moved: frozenset[Object]) -> frozenset[Cell]:
         """Returns the objects of which a copy of the bytes serves the kernel, so that their functions can be called."""
         trace = kernel.trace
-        unnamed = (array.cell for array in kernel.arrays if not array.cell.text)
-        owners = (next(link for link in reversed(cell.lineage) if link.text) for cell in unnamed)
-        wanted = {*trace.methods, *trace.passed, *owners}
+        wanted = {*trace.methods, *trace.passed, *_owners_of_unnamed(kernel)}
         holders = (link for cell in (*trace.arrays, *(use.cell for use in trace.uses)) for link in cell.lineage[:-1])
         small = (link for link in holders if link.type.sort == "record" and link.type.size_bytes <= _ARGUMENT_BYTES)
         wanted |= {
@@ -135,6 +133,12 @@ class Placer:
             yield self._pointers.holder(cell)
         for element in kernel.host_loads():
             yield self._pointers.storage(element.array)
+
+
+def _owners_of_unnamed(kernel: BoundKernel) -> set[Cell]:
+    """Returns the objects with an array that the host cannot name. A kernel must get them whole."""
+    unnamed = (array.cell for array in kernel.arrays if not array.cell.text)
+    return {next(link for link in reversed(cell.lineage) if link.text) for cell in unnamed}
 
 
 def _are_rows(place: Place) -> bool:

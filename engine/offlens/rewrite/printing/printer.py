@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from offlens.kernel.c.bound import BoundArray, BoundKernel, BoundVariable, ElementReduction
+from offlens.kernel.c.memberwise import Memberwise
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
 from offlens.kernel.c.syntax import Node
@@ -204,7 +205,8 @@ class Printer(ABC):
             self.excerpts.change(statement, f"{text.removesuffix(';')}, {trailer}", whole_statement=True)
         for update in self.kernel.atomics:
             self.copies.add_around(update.statement)
-            self.excerpts.change(update.statement, self.atomic(update), whole_statement=True)
+            text = self._by_members(update.memberwise) if update.memberwise else self.atomic(update)
+            self.excerpts.change(update.statement, text, whole_statement=True)
         for reduction in self.kernel.element_reductions:
             operator, type = reduction.updates[0].operator, reduction.updates[0].target.type
             name = self.names.fresh(f"{stem(reduction.element.array)}_{'sum' if operator == '+' else 'product'}")
@@ -228,6 +230,15 @@ class Printer(ABC):
             for number, node in enumerate(self.trace.exits, 1):
                 self.after.append(f"if ({failure} == {number}) {node.text};")
                 self.excerpts.change(node, f"{{ {self.stop(flag, number, node)} }}", whole_statement=True)
+
+    def _by_members(self, update: Memberwise) -> str:
+        """Returns a block that adds to each member of a struct atomically."""
+        part, target = self.names.fresh("part"), update.target.text
+        target = f"({target})" if target.startswith("*") else target
+        lines = [f"const {update.operand.type.name} {part} = {update.operand.text};"]
+        for member in update.members:
+            lines += self.combine_atomically(f"{target}.{member}", "+", f"{update.sign}{part}.{member}")
+        return f"\n{update.statement.indent}".join(braced("", lines))
 
     def _results(self) -> None:
         last, inductions = [], []

@@ -1,4 +1,4 @@
-"""The host's walk through one work-item's accesses, which shows that its temporaries are written before they are read."""
+"""The host follows one work-item, to see that its temporaries are written before they are read."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -24,7 +24,7 @@ def under(step: Counter | Value, body: list[str]) -> list[str]:
 
 
 def rehearsal(kernel: BoundKernel, names: Names, ranges: Mapping[Cell, str]) -> tuple[list[str], list[str]]:
-    """Returns lines that also set the arrays' `ranges`, and the conditions that then say whether the test has passed."""
+    """Returns lines that also set the arrays' `ranges`, and the conditions under which the test has passed."""
     uses = {cell: names.fresh(f"{stem(cell)}_use") for cell in kernel.rehearsed}
     if not uses:
         return [], []

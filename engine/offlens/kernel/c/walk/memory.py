@@ -119,7 +119,9 @@ def _around_part(walker: Walker, part: Element) -> Element:
     """Returns the element that a part lies in."""
     algebra, parts = walker.algebra, values.number(part.parts)
     position = algebra.polynomial(part.subscripts[-1])
-    wholes = Polynomial(tuple((name, factor // part.parts) for name, factor in position.terms if not factor % part.parts))
+    wholes = Polynomial(
+        tuple((name, factor // part.parts) for name, factor in position.terms if not factor % part.parts)
+    )
     rest = algebra.value(position - wholes.times(part.parts))
     if part.parts.bit_count() == 1:
         more = values.binary(">>", rest, values.number(part.parts.bit_length() - 1))

@@ -62,17 +62,16 @@ def _may_fail(test: Value) -> bool:
 
 def _is_report(walker: Walker, statement: Node) -> bool:
     """Whether it prints or ends the program, and names no data but numbers of the work-item's own."""
-    if statement.bare.kind != "CALL_EXPR" or statement.starts_in_macro:
-        return False
-    for node in statement.walk():
-        if node.kind == "CALL_EXPR":
-            if not (node.target and node.target.is_system and library.only_reports(node.name)):
-                return False
-        elif updates.has_effect(node) or node.kind in ("MEMBER_REF_EXPR", "CXX_THIS_EXPR", "LAMBDA_EXPR"):
-            return False
-        elif node.kind == "DECL_REF_EXPR" and node.target and not _may_be_named(walker, node.target):
-            return False
-    return True
+    is_call = statement.bare.kind == "CALL_EXPR" and not statement.starts_in_macro
+    return is_call and all(_is_harmless(walker, node) for node in statement.walk())
+
+
+def _is_harmless(walker: Walker, node: Node) -> bool:
+    if node.kind == "CALL_EXPR":
+        return node.target is not None and node.target.is_system and library.only_reports(node.name)
+    if node.kind == "DECL_REF_EXPR" and node.target:
+        return _may_be_named(walker, node.target)
+    return not updates.has_effect(node) and node.kind not in ("MEMBER_REF_EXPR", "CXX_THIS_EXPR", "LAMBDA_EXPR")
 
 
 def _may_be_named(walker: Walker, declared: Node) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from offlens.kernel.c import library
+from offlens.kernel.c.memberwise import Memberwise
 from offlens.kernel.c.places import Cell, Location, Pointer, Target
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
@@ -50,6 +51,7 @@ class Exits:
 class Frame:
     callee: Callee | None  # none in the function that holds the loop
     this: Pointer | None
+    memberwise: Memberwise | None = None  # that the call is
     exits: list[Exits] = field(default_factory=list)
     returns: list[tuple[State, Result | None]] = field(default_factory=list)
 

@@ -43,6 +43,8 @@ def _as_update(walker: Walker, node: Node) -> Iterator[None]:
     outer = walker.update
     is_arm = outer is not None and outer.statement.kind == "IF_STMT" and outer.statement.holds(node)
     walker.update = updates.match(node) or (outer if is_arm else None)
+    if walker.update and (whole := walker.frames[-1].memberwise):
+        walker.update = replace(walker.update, statement=whole.statement, memberwise=whole)
     yield
     walker.update = outer
 

@@ -1,5 +1,6 @@
 """Follows a call into the user's own function, and notes what the kernel needs in order to make it."""
 
+from offlens.kernel.c import memberwise
 from offlens.kernel.c.places import Cell, Element, Pointer
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
@@ -21,7 +22,8 @@ def follow(walker: Walker, call: Call) -> Result:
     if made and not node.type.is_plain:
         raise node.refusal(f"A `{node.type.name}` is made here, which is not plain data.")
     this = None if definition.is_lambda else made or call.owner
-    result = _enter(walker, node, Frame(callee, Pointer(this.targets) if this else None), definition)
+    frame = Frame(callee, Pointer(this.targets) if this else None, memberwise.match(node, definition))
+    result = _enter(walker, node, frame, definition)
     if callee.loose or (not walker.site.cxx and walker.task.copies_all):
         callee.copied = True
     if not walker.in_head:
