@@ -43,19 +43,45 @@ int main(int count, char **arguments) {
   return f[1] < 0;
 }
 """
+REHEARSAL = r"""
+#include "sycl.h"
+#include <chrono>
+
+int main(int count, char **) {
+  const long n = 1023 + count, passes = 10;
+  std::vector<double> array(n);
+  double best = 1e9;
+  for (int repeat = 0; repeat < 7; repeat++) {
+    const auto start = std::chrono::steady_clock::now();
+    offlens::Temporary use(array.data());
+    for (long pass = 0; pass < passes; pass++)
+      for (long i = 0; i < n; i++) use.write(array[i]), use.read(array[i / 2]);
+    if (!use.is_written_first) return 1;
+    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  printf("%.1f\n", best / (2 * passes * n) * 1e9);
+}
+"""
+
+
+def _built(folder: str, name: str, text: str, header: str) -> Path:
+    source, program = Path(folder, name), Path(folder, "program")
+    source.write_text(text)
+    Path(folder, f"{header}.h").write_text(header_text(template(header)))
+    subprocess.run([*driver(name.endswith(".cpp")), "-O2", source, "-o", program], check=True)
+    return program
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        source, program = Path(name, "scans.c"), Path(name, "scans")
-        source.write_text(PROGRAM)
-        Path(name, "host.h").write_text(header_text(template("host")))
-        subprocess.run([*driver(False), "-O2", source, "-o", program], check=True)
+        program = _built(name, "scans.c", PROGRAM, "host")
         print("| Elements | Order | Extent, ns | Clashes, ns | The loop itself, ns |\n|---|---|---|---|---|")
         for elements in (100_000, 8_000_000):
             for order, step in (("In order", 1), ("Scattered", 7919)):
                 times = subprocess.check_output([program, str(elements), str(step)], text=True).strip()
                 print(f"| {elements:,} | {order} | {times} |")
+        time_ns = subprocess.check_output([_built(name, "rehearsal.cpp", REHEARSAL, "sycl")], text=True).strip()
+        print(f"\nFollowing an access to a temporary: {time_ns} ns")
 
 
 if __name__ == "__main__":

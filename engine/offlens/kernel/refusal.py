@@ -31,8 +31,8 @@ def unported_reduction(name: str, reductions: Sequence[Reduction]) -> str:
         if extreme := LOCATED_EXTREMES.get(reduction.operator):
             return (
                 f"A {extreme} together with its place, `{reduction.variable}`, is ported only to SYCL, and only as "
-                "`if (x < least) { least = x; at = i; }` or the same by `?:`, with a strict comparison and one variable "
-                "for the place."
+                "`if (x < least) { least = x; at = i; }` or the same by `?:`, with a strict comparison and one "
+                "variable for the place."
             )
     return (
         f"`{name}` is a reduction, but not in a form that is ported. Combine it with one value in one statement, "

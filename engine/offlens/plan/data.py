@@ -14,7 +14,7 @@ from offlens.polyhedra.polynomial import Polynomial
 # What the host's scans take. `docs/model.md` says how they were measured.
 _EXTENT_VISIT_S = 1e-9
 _CLASH_VISIT_S = (2e-9, 20e-9)  # at least and at most
-_REHEARSAL_VISIT_S = 10e-9
+_REHEARSAL_VISIT_S = 4e-9
 _FRESH_BYTE_S = 0.5e-9  # of the table of owners, whose pages are new in each call
 _OWNER_BYTES = 8
 _OWNERS_PER_PAGE = 512

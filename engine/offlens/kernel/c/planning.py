@@ -165,8 +165,10 @@ def _scans(arrays: Sequence[BoundArray], sharing: Sharing) -> tuple[Scan, ...]:
     scans: list[Scan] = []
     for array in arrays:
         if array.cell in sharing.rehearsed:
-            loops = (inspectors.innermost_loop(access.context) for access in array.extent.inspected)
-            scans += (Scan(array.stated.name, Purpose.TEMPORARY, loop) for loop in dict.fromkeys(loops) if loop)
+            # One call of a function has the same loops as the next, and their counts hold both.
+            places = {(access.mention, inspectors.innermost_loop(access.context)) for access in array.extent.inspected}
+            loops = sorted(loop for _, loop in places if loop)
+            scans += (Scan(array.stated.name, Purpose.TEMPORARY, loop) for loop in loops)
             continue
         for visit in dict.fromkeys(map(inspectors.extent_visit, array.extent.inspected)):
             if loop := inspectors.innermost_loop(visit.context):
