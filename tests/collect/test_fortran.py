@@ -121,7 +121,7 @@ def test_counts_times_and_verdicts(workspace, tool, compiler):
     loops = workspace.check("steps", "scatter")
     counted = {name: (loop["calls"], loop["iterations"], loop["flop"]) for name, loop in loops.items()}
     assert counted["columns"] == (300, 300 * 398, 300 * 398**2 * 4) and counted["rows"][:2] == (300 * 398, 300 * 398**2)
-    assert counted["copy"] == (300, 300 * 160000, 0) and counted["twice"] == (1, 400, 400)
+    assert counted["copy"] == (300, 300 * 400, 0) and counted["twice"] == (1, 400, 400)
     assert (counted["sum"][2], counted["matmul"][2], counted["while"][1]) == (160000, 2 * 400**3, 10)
     verdicts = {name: loop["dependency_type"] for name, loop in loops.items()}
     assert all(verdicts[name].startswith("Parallel") for name in ("columns", "rows", "copy", "fill", "scatter", "sum"))
@@ -211,3 +211,70 @@ def test_a_counter_that_another_loop_passes_by_reference_is_no_dependence(worksp
     workspace.offlens("--collect=offload", "--", "./app")
     assert workspace.loops()["tiles"]["dependencies"] == []
     assert workspace.check("tiles")["tiles"]["dependency_type"] == "Parallel: Workload"
+
+
+ARRAY_STATEMENTS = """
+    module fields
+      type field
+        integer :: n
+        real(8), allocatable :: density(:, :), source(:, :)
+      end type
+    contains
+      subroutine advance(f, cube, x)
+        type(field) :: f
+        real(8) :: cube(:, :, :), x
+        real(8), allocatable :: fresh(:, :)
+        f%density(1:f%n, :) = 0.9d0 * f%density(1:f%n, :) + f%source ! @component
+        f%density(-1:0, :) = f%density(f%n - 1:f%n, :) ! @halo
+        cube(2:, :, :) = cube(:size(cube, 1) - 1, :, :) + 1 ! @shifted
+        fresh = 2 * f%source ! @allocating
+        x = x + maxval(abs(f%density)) ! @expression
+        x = x + sum(cube(2:9, :, ::2)) ! @section
+        x = x + minval(fresh) + sum(int(f%source)) ! @two
+      end subroutine
+      subroutine bounds(x_min, x_max, n, a)
+        integer :: x_min, x_max
+        real(8) :: a(x_min - 2:x_max + 2, n)
+        do k = 1, n ! @lower bounds
+          do j = x_min, x_max
+            a(j, k) = a(j, k) / 2 + j
+          end do
+        end do
+      end subroutine
+    end module
+    program statements
+      use fields
+      type(field) :: f
+      real(8) :: cube(20, 30, 40) = 1, x = 0
+      f%n = 100
+      allocate (f%density(-1:102, 100), f%source(100, 100))
+      f%density = 1; f%source = 2
+      do i = 1, 10
+        call advance(f, cube, x)
+        call bounds(1, f%n, f%n, f%density)
+      end do
+      print '(2f16.4)', x, f%density(0, 7)
+    end program
+"""
+
+
+def test_an_array_statement_is_one_nest_without_temporaries(workspace):
+    workspace.write("statements.f90", ARRAY_STATEMENTS)
+    of_program, of_twin, *_ = workspace.offlens("--collect=offload", "--", "statements.f90").stdout.split("\n")
+    assert of_program == of_twin
+    loops, every = workspace.loops(), workspace.report()["loops"]
+    work_items = {"component": 100 * 100, "halo": 2 * 100, "shifted": 19 * 30 * 40, "allocating": 100 * 100}
+    work_items |= {"expression": 104 * 100, "section": 8 * 30 * 20}
+    for name, count in work_items.items():
+        nest = [loop for loop in every if loop["line"] == loops[name]["line"]]
+        assert len(nest) == (3 if name in ("shifted", "section") else 2), name
+        assert loops[name]["estimate"]["plan"]["work_items"] == count, name
+        assert loops[name]["calls"] == 10 and loops[name]["dependency_type"].startswith("Parallel"), name
+    assert loops["component"]["flop"] == 10 * 2 * 100 * 100 and loops["component"]["iterations"] == 10 * 100
+    assert reductions(loops["expression"]) == {("maxval", "max")}
+    assert loops["expression"]["estimate"]["from_device_bytes"] < 1000
+    assert sum(loop["line"] == loops["two"]["line"] for loop in every) == 4
+    assert loops["lower bounds"]["dependency_type"] == "Parallel: Proven"
+    counts = json.loads((workspace.folder / ".offlens/results.json").read_text())["results"]["profile"]["counts"]
+    large = {found["name"] for found in counts["objects"] if found["largest_bytes"] > 1000}
+    assert large == {"density", "source", "cube", "fresh"}

@@ -63,6 +63,14 @@ def included(file: str) -> list[str]:
     return [match[1] for match in found if match]
 
 
+def has_offload_directives(text: str) -> bool:
+    return bool(re.search(r"(?im)^\s*[!c*]\$(omp\s+(declare\s+)?target|acc)\b", text))
+
+
+def has_program(file: str) -> bool:
+    return any(re.match(r"program\s+\w", text) for *_, text in _statements(file))
+
+
 def program_name(file: str) -> str:
     return next((found[1] for *_, text in _statements(file) if (found := re.match(r"program\s+(\w+)", text))), "MAIN__")
 
@@ -89,15 +97,19 @@ def with_true_end(loop: SourceLoop) -> SourceLoop:
     if not loop.user:
         return loop
     starts, blocks = _extents(loop.start.file)
-    following = starts[at] if (at := bisect_right(starts, loop.end_line)) < len(starts) else loop.end_line + 1
-    return replace(loop, end_line=blocks.get((loop.start.line, loop.start.column), following - 1))
+    start = loop.start.line, loop.start.column
+    if start in blocks:
+        return replace(loop, end_line=blocks[start])
+    at = bisect_right(starts, start if loop.end_line == loop.start.line else (loop.end_line, END_OF_LINE))
+    line, column = starts[at] if at < len(starts) else (loop.end_line + 1, 0)
+    return replace(loop, end_column=column - 1) if line == loop.end_line else replace(loop, end_line=line - 1)
 
 
 @cache
-def _extents_of(file: str, modified_ns: int) -> tuple[list[int], dict[tuple[int, int], int]]:
+def _extents_of(file: str, modified_ns: int) -> tuple[list[tuple[int, int]], dict[tuple[int, int], int]]:
     blocks = {(loop.start.line, loop.start.column): loop.end_line for loop in scanned_loops(file)}
-    return [line for line, *_ in _statements(file)], blocks
+    return [(line, column) for line, column, *_ in _statements(file)], blocks
 
 
-def _extents(file: str) -> tuple[list[int], dict[tuple[int, int], int]]:
+def _extents(file: str) -> tuple[list[tuple[int, int]], dict[tuple[int, int], int]]:
     return _extents_of(file, Path(file).stat().st_mtime_ns)

@@ -19,6 +19,7 @@ from offlens.common.source_text import decoded, encoded
 from offlens.ir.analysis.facts import UnitFacts
 from offlens.ir.instrument.counting import add_counting
 from offlens.ir.instrument.shadowing import add_shadowing
+from offlens.ir.preparation.array_statements import assignment_places, lower_exchanges
 from offlens.ir.preparation.fortran import fix_do_variables, prepare_fortran
 from offlens.ir.preparation.keepers import add_keepers
 from offlens.ir.preparation.marking import mark_loops
@@ -65,7 +66,9 @@ def parse(cached: CachedUnit) -> None:
         debug = _debug_info(cached, module)
         marks, failure = mark_loops(module, debug), ""  # takes the fingerprints, so what changes the code comes after
         if unit.fortran:
-            marks = replace(marks, loops=tuple(map(with_true_end, marks.loops)))
+            assignments = assignment_places(module, debug)
+            loops = (replace(loop, is_assignment=loop.start in assignments) for loop in marks.loops)
+            marks = replace(marks, loops=tuple(map(with_true_end, loops)))
             fix_do_variables(module)
         add_keepers(module, debug)
         (folder / "marked.bc").write_bytes(llvm.parse_assembly(module.text(), llvm.create_context()).as_bitcode())
@@ -163,6 +166,7 @@ def _from_fortran(cached: CachedUnit) -> tuple[Module, set[str]]:
     raw.unlink()
     if not prepare_fortran(module, program_name(cached.unit.file)):
         return module, fortran.files_read(cached.unit)
+    context = llvm.create_context()  # in the old one, the types' names are taken
     linked = llvm.parse_assembly(module.text(), context)
     intrinsics = llvm.parse_bitcode(runtime.fortran_intrinsics().read_bytes(), context)
     own = [function.name for function in intrinsics.functions if not function.is_declaration]
@@ -192,6 +196,8 @@ def simplified(cached: CachedUnit) -> UnitFacts:
 
 def _write_variant(cached: CachedUnit, name: str, module: Module, description: object) -> None:
     """Writes `name.ll`, then `name.pending`."""
+    if cached.unit.fortran:
+        lower_exchanges(module)
     (cached.folder / f"{name}.ll").write_text(module.text(debug=False))
     write_atomically(cached.folder / f"{name}.pending", msgspec.msgpack.encode(description))
 

@@ -78,8 +78,9 @@ def survey(subject: Subject, sampled: Sampled) -> Survey:
     samples = defaultdict[tuple[Step, ...], float](float)
     for process in processes:
         for stack in process.stacks:
-            ticks[process.rank][path := paths.of(stack)] += stack.ticks
-            samples[path] += stack.samples
+            for path in (shared := paths.by_nest(paths.of(stack))):
+                ticks[process.rank][path] += stack.ticks / len(shared)
+                samples[path] += stack.samples / len(shared)
     threads, host = max(process.threads for process in processes), this_host()
     machines = Counter(machine for machine, _ in {(process.machine, process.rank) for process in processes})
     tree = _top_down(list(ticks.values()), samples, sampled.interval_s)
@@ -158,6 +159,18 @@ class _Paths:
         elif not steps or not frames[-1].file and not self._is_library_loop(steps[-1]):
             steps.append(frames[-1] if not frames[-1].file else Place("", 0, 0, "system headers"))
         return (*filter(None, [stack.python_line]), *steps)
+
+    def by_nest(self, path: tuple[Step, ...]) -> list[tuple[Step, ...]]:
+        """Returns a path for each of the nests of one statement, which share its samples equally."""
+        loops = [self._subject.program.loops[step - 1] for step in path if isinstance(step, int)]
+        later = next((loop for loop in loops if loop.nest), None)
+        if later is None:
+            return [path]
+        nests = {loop.id: loop.nest for loop in loops if (loop.file, loop.line) == (later.file, later.line)}
+        return [
+            tuple(step for step in path if not isinstance(step, int) or nests.get(step, nest) == nest)
+            for nest in sorted(set(nests.values()))
+        ]
 
     def _is_library_loop(self, step: Step) -> bool:
         return isinstance(step, int) and self._subject.program.loops[step - 1].library

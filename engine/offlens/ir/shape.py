@@ -23,6 +23,8 @@ class SourceLoop:
     user: bool
     code: Code
     construct: Construct = ""
+    is_assignment: bool = False  # see `Loop`
+    nest: int = 0  # likewise
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,9 @@ class Crossings:
         for handover in handovers.elements_written:
             self._add_elements(handover, are_written=True)
         brought_back = self._add_versions()
-        if plan.is_fortran or counts.handovers is None:
+        if plan.is_fortran and not self.migrates:
+            self._add_entries()
+        elif counts.handovers is None:
             self._add_results(brought_back)
 
     def _add(self, anchor: int, is_on_device: bool, others: Iterable[int], amount: Amount) -> None:
@@ -200,7 +202,13 @@ class Crossings:
             writer, copies = self._kernel_of[history.writer], ended * history.recurrence
             inward = Amount(to_bytes=touched.moved_bytes(step.object, copies, history.taken_bytes), waits=copies)
             outward = Amount(from_bytes=written.moved_bytes(step.object, copies, history.written_bytes), waits=copies)
-            self._add(writer, False, history.takers, inward)
+            takers = history.takers
+            if self._plan.is_fortran:  # whole arrays move, and `_add_entries` has the first time that each goes in
+                memory, takers = self._objects[step.object], history.touchers
+                later = 0 if copies <= memory.count and memory.kind != "local" else copies
+                inward = Amount(to_bytes=later * memory.largest_bytes, waits=later)
+                outward = Amount(from_bytes=copies * memory.largest_bytes, waits=copies)
+            self._add(writer, False, takers, inward)
             self._add(writer, True, history.touchers, outward)
             if writer != HOST and HOST in history.touchers:
                 brought_back.add(step.object)
@@ -224,6 +232,13 @@ class Crossings:
         written_bytes = max(history.written_bytes, transfers.written_bytes[writing[0], index] if writing else 0.0)
         recurrence = min(history.recurrence, self._recurrence(history.writer, step.instance, step.count)[0])
         return _History(history.writer, history.touchers | {toucher}, takers, taken_bytes, written_bytes, recurrence)
+
+    def _add_entries(self) -> None:
+        """A Fortran port copies in each array that stays, whatever it holds, unless that is a procedure's own."""
+        for index, memory in enumerate(self._objects):
+            if self._is_copied[index] and memory.kind != "local":
+                users = np.flatnonzero(self._transfers.resident_bytes[:, index]).tolist()
+                self._add(HOST, False, users, Amount(to_bytes=memory.count * memory.largest_bytes, waits=memory.count))
 
     def _add_results(self, brought_back: set[int]) -> None:
         """Adds one copy to the host of each object that the device wrote and no counted code read: a likely result."""

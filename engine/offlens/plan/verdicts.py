@@ -100,6 +100,8 @@ def if_all_parallel(verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
 
 
 def _with_construct(loop: Loop, found: Verdict) -> Verdict:
+    if loop.is_assignment and not found.is_proved_parallel:
+        return Verdict(DependencyType.PARALLEL_EXPLICIT, Basis.CONSTRUCT)
     if loop.threaded and found.dependences:
         race = f"its threads race: it has a {found.dependences[0].kind} dependence on `{found.dependences[0].variable}`"
         return replace(found, warning=race)

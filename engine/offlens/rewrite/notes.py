@@ -39,8 +39,8 @@ def how_to_build(build: PortBuild, back_end: BackEnd, compiler: Compiler) -> str
 
 
 def how_to_build_by_hand(files: Sequence[str], back_end: BackEnd, compiler: Compiler) -> str:
-    """For Fortran, and for code that a script or an interpreter loads. Without `files`, it is for all."""
-    names = " ".join(map(os.path.relpath, files)) or "the program"
+    """For code that a script or an interpreter loads."""
+    names = " ".join(map(os.path.relpath, files))
     compiling, linking = shlex.join(back_end.kernel_options(compiler)), shlex.join(back_end.link_options(compiler))
     return (
         f"With {compiler.path or 'your compiler'}, compile {names} with {compiling} and link with {linking}. "

@@ -24,6 +24,7 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
     for number, (key, copies) in enumerate(sorted(written.items()), 1):
         first, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions, everything)
         loop = Loop(number, *key, first.end_line, first.end_column, first.start.function, False, fingerprint)
+        loop = replace(loop, is_assignment=first.is_assignment, nest=first.nest)
         loops.append(replace(loop, threaded=any(copy.construct for copy in copies)))
     starting = Counter(key[:3] for key in written)
     parallel = {(call.file, call.line, call.column) for marks in units for call in marks.parallel_calls}

@@ -11,6 +11,7 @@ from offlens.common.errors import InputError, OfflensError
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
+from offlens.model.options import OPENMP
 from offlens.model.projection import Projection
 from offlens.rewrite.back_ends import default_back_end
 from offlens.store.project import Results
@@ -34,12 +35,12 @@ class Basis:
 
 def settle(workspace: Workspace, request: Porting, may_run: bool) -> Basis:
     """Only if it `may_run` is a loop without a verdict checked, and an earlier port extended after a new analysis."""
-    if request.modeling.what_if.memory is Memory.SHARED and not request.back_end.shares_memory:
+    stored = workspace.results()
+    if request.modeling.what_if.memory is Memory.SHARED and not _can_share(request, stored):
         raise InputError(
             f"--memory=shared: {request.back_end.title} ports copy their data. Leave the option out, or choose "
             "another back end."
         )
-    stored = workspace.results()
     earlier = None if request.with_gaps else Earlier.find(workspace.project, stored, request.back_end)
     if earlier and (may_run or not earlier.is_analysed_again):
         extension = _extension(workspace, request, stored, earlier)
@@ -62,6 +63,12 @@ def settle(workspace: Workspace, request: Porting, may_run: bool) -> Basis:
     if unchecked and may_run and not sources.changed_file:
         results = _checked(workspace, request, results, unchecked)
     return Basis(request, results, sources, loops, _by_hand(request, results.projection), is_apart=is_apart)
+
+
+def _can_share(request: Porting, results: Results) -> bool:
+    """A port in Fortran leaves that to a machine whose memory is unified."""
+    is_fortran = any(unit.fortran for unit in results.profile.program.units)
+    return request.back_end.shares_memory or (is_fortran and request.back_end.name == OPENMP)
 
 
 def _extension(workspace: Workspace, request: Porting, stored: Results, earlier: Earlier) -> Basis | None:
@@ -163,7 +170,7 @@ def _with_given_choices(workspace: Workspace, request: Porting, results: Results
         model = replace(model, reuse=False)
     if request.back_end is not default_back_end(for_fortran=False):
         model = replace(model, back_end=request.back_end.name)
-    if not request.back_end.shares_memory:
+    if not request.back_end.shares_memory and not (what_if.memory and _can_share(request, results)):
         model = replace(model, memory=Memory.COPIES)
     device = device if request.modeling.device.names_a_device else stored.device
     choices = replace(stored, device=device, plan=plan, model=model, target_size=None)

@@ -17,15 +17,17 @@ from offlens.report import ports
 from offlens.rewrite import notes
 from offlens.rewrite.back_ends import default_back_end
 from offlens.rewrite.builds import choosing
+from offlens.rewrite.builds.fortran import FortranPlanner
 from offlens.rewrite.builds.recipe import Planner
 from offlens.rewrite.fortran.port import FortranPort
+from offlens.rewrite.fortran.verifying import verify_fortran
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
 from offlens.rewrite.promise import promise_of
 from offlens.rewrite.rewriter import Rewriter
 from offlens.rewrite.verify import probes
-from offlens.rewrite.verify.verification import NEEDS_AN_EXECUTABLE, Check, Delivery, verify, verify_fortran
+from offlens.rewrite.verify.verification import NEEDS_AN_EXECUTABLE, Check, Delivery, verify
 from offlens.store.ports import PortedFile, PortRecords, RecordedPort
 from offlens.store.project import Results
 from offlens.workflow import judging, projecting
@@ -132,6 +134,7 @@ def _described(outcome: ports.Outcome, basis: Basis, made: Port | FortranPort) -
         said += notes.about_data(made)
         warnings += notes.warnings(results.projection, made, outcome.back_end, device)
     else:
+        said += made.notes
         warnings += made.warnings
     return replace(
         outcome,
@@ -148,8 +151,10 @@ def _projection_of(results: Results, made: Port | FortranPort) -> Projection:
     assert results.choices
     requests = judging.requests_for(results.profile, results.choices.plan)
     judgements = {kernel.loop: Judgement(requests.of(kernel.loop), kernel) for kernel in made.stated}
-    kernels, keeps_data = (made.kernels, bool(made.kept)) if isinstance(made, Port) else ((), False)
-    shares = any(array.is_shared for kernel in kernels for array in kernel.arrays)
+    if isinstance(made, Port):
+        keeps_data, shares = bool(made.kept), any(array.is_shared for kernel in made.kernels for array in kernel.arrays)
+    else:
+        keeps_data, shares = made.keeps_data or made.shares_memory, made.shares_memory
     options = replace(
         results.choices.model,
         transfers=True,
@@ -197,14 +202,25 @@ def _finished(workspace: Workspace, basis: Basis, porter: Porter, made: Port, ou
 def _finished_in_fortran(
     workspace: Workspace, basis: Basis, made: FortranPort, outcome: ports.Outcome
 ) -> ports.Outcome:
+    """Adds the port's build, and verifies both if that is asked for."""
     request, project, progress = basis.request, workspace.project, workspace.progress
-    said = notes.how_to_build_by_hand((), request.back_end, choosing.find_compiler(request.back_end, None, False))
-    outcome = replace(outcome, notes=(said, *outcome.notes))
+    compiler = choosing.find_compiler(request.back_end, request.compiler, is_needed=bool(request.verifying))
+    run = program_to_run(workspace, request.run, basis.results)
+    original = choosing.find_original(basis.sources.program, run, project.cache)
+    if original is None:
+        if request.verifying:
+            raise OfflensError(NEEDS_AN_EXECUTABLE)
+        said = notes.how_to_build_by_hand([change.path for change in made.changes], request.back_end, compiler)
+        return replace(outcome, notes=(said, *outcome.notes))
+    planner = FortranPlanner(original, made.changes, request.back_end, compiler, made.with_large_locals)
+    build = choosing.write_build(planner, os.path.realpath(workspace.root))
+    said = notes.how_to_build(build, request.back_end, compiler)
+    outcome = replace(outcome, changes=(*outcome.changes, *build.changes), build=build, notes=(said, *outcome.notes))
     if not request.verifying:
         return outcome
     with project.locked(progress):
         check = _check(workspace, basis, outcome)
-        return replace(outcome, verification=verify_fortran(made, request.compiler, check, project.cache, progress))
+        return replace(outcome, verification=verify_fortran(made, planner, build, check, project.cache, progress))
 
 
 def _check(workspace: Workspace, basis: Basis, outcome: ports.Outcome) -> Check:

@@ -27,6 +27,17 @@ def shape_symbols(facts: FunctionFacts, evolution: Evolution, base: str, alike: 
     return found[_STEP] or (found[_EXTENT] if alike else set())
 
 
+def extent_limits(facts: FunctionFacts, evolution: Evolution, distance: Polynomial) -> list[Polynomial]:
+    """Returns values that are not negative. An extent of `a(low:high, n)` is a maximum of `high - low + 1` and 0."""
+    limits: list[Polynomial] = []
+    for name in distance.symbols if facts.unit.debug.is_fortran(facts.function) else ():
+        definition = evolution.definition(name)
+        if definition and definition.callee.startswith("@llvm.smax."):
+            operands = (evolution.expand(given.value, given.type) for given in definition.parts.operands)
+            limits += (Polynomial.symbol(name) - operand for operand in operands)
+    return [limit for limit in limits if all(len(monomial) < 2 for monomial, _ in limit.terms)]
+
+
 def by_dimension(distance: Polynomial, shape: set[str]) -> list[Polynomial]:
     """Splits a distance into the bytes that no symbol of the shape multiplies, and then the factor of each symbol."""
     parts: dict[Monomial, list[tuple[Monomial, int]]] = defaultdict(list, {(): []})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from offlens.ir.analysis.bounds import Bound, find_bound, leaves_early
-from offlens.ir.analysis.descriptors import by_dimension, shape_symbols
+from offlens.ir.analysis.descriptors import by_dimension, extent_limits, shape_symbols
 from offlens.ir.analysis.evolution import counter
 from offlens.ir.analysis.facts import FunctionFacts, LoadOrStore
 from offlens.ir.flow import NaturalLoop
@@ -109,6 +109,7 @@ class IterationSpace:
             return True
         system = [*self._both(first, second), self._later - self._now - ONE]
         meeting = self._meeting(first, second)
+        system += extent_limits(self._facts, self.evolution, meeting.distance)
         if shape := shape_symbols(self._facts, self.evolution, first.base, first.offset == second.offset):
             distance, *others = by_dimension(meeting.distance, shape)
             meeting = replace(meeting, distance=distance)

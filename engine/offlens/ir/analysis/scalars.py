@@ -84,7 +84,8 @@ def _is_counter(facts: FunctionFacts, phi: Instruction, loop: NaturalLoop) -> bo
             if definition and definition.block in loop.blocks and definition not in tested
         ]
     if facts.unit.debug.is_fortran(facts.function):
-        return _last_write(facts, phi, loop) in {
+        is_flangs_own = phi in loop.header.phis[-2:]  # those for variables that were in memory are put ahead of them
+        return is_flangs_own or _last_write(facts, phi, loop) in {
             _last_write(facts, instruction, loop) for instruction in loop.header.phis if instruction in tested
         }
     return phi in tested

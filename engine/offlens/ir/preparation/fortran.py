@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from offlens.ir.flow import Flow, NaturalLoop
-from offlens.ir.text.syntax import Function, Instruction, Module
+from offlens.ir.preparation.array_statements import fuse_array_statements
+from offlens.ir.text.syntax import Block, Function, Instruction, Module
 
 PREFIX = "@offlens_fortran_"
 _ARITHMETIC = ("add", "sub", "mul")
@@ -14,18 +15,19 @@ _REPLACED += tuple(f"{name}Real{size}" for name in ("Sum", "DotProduct", "Maxval
 
 def prepare_fortran(module: Module, program: str) -> bool:
     """Changes flang's module in place, and returns whether it now needs our intrinsics."""
-    used = set()
+    used, has_assignments = set(), fuse_array_statements(module)
     for function in module.functions:
         if function.name == "@_QQmain" and function.subprogram:
             module.rename_subprogram(function.subprogram, program)
         if function.name.startswith("@_FortranA") and function.subprogram:  # an intrinsic that flang wrote out
             module.move_to_file(function, "/usr/lib/flang/intrinsics")
         _forbid_overflow(function)
+        _separate_nested_headers(function)
         module.spread_locations(function, ("load", "store"))  # so that each keeps its variable's name
         used |= _replace_intrinsics(function)
     declared = (line for line in module.lines if line.startswith("declare") and Function(line).name in used)
     module.lines += [_renamed(_without_debug(line)) for line in declared]
-    return bool(used)
+    return bool(used) or has_assignments
 
 
 def fix_do_variables(module: Module) -> None:
@@ -55,6 +57,18 @@ def _step_from(phi: Instruction, variable: str, loop: NaturalLoop, definitions: 
             if (own := step.attachment("dbg")) and (place := loop.header.terminator.attachment("dbg")):
                 text = text.replace(f"!dbg {own}", f"!dbg {place}")
             step.block.instructions[step.block.instructions.index(step)] = Instruction(text, step.block)
+
+
+def _separate_nested_headers(function: Function) -> None:
+    """Gives a body to each loop whose test leads straight to an inner loop's, so that its iterations can be counted."""
+    for loop in Flow(function).loops:
+        outer = loop.parent.header if loop.parent else None
+        if outer and len(outer.terminator.targets) == 2 and loop.header.name in outer.terminator.targets:
+            body = Block(f"%body.{loop.header.name[1:]}")
+            body.instructions = [Instruction(f"br label {loop.header.name}", body)]
+            function.blocks.append(body)
+            outer.terminator.retarget(loop.header.name, body.name)
+            loop.header.rename_predecessors({outer.name: body.name})
 
 
 def _without_debug(declaration: str) -> str:

@@ -6,7 +6,7 @@ that the loop never repeats and removes it.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -53,12 +53,14 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
         every = _source_loops(function, flow, debug)
         bodies = {loop.header: code_of(flow.inside(loop), function in own) for loop in flow.loops}
         kinds = {loop.header: constructs.construct_of(loop, flow, function) for loop in flow.loops if function in own}
+        nests = _nests(every, flow) if debug.is_fortran(function) else {}
         for found in every:
             _insert_markers(function, flow, found, len(loops))
             user = debug.is_user(found.start.file)
             end = found.end.line, found.end.column
             body = bodies.get(found.header, code[function.name])
-            loops.append(SourceLoop(found.start, *end, ordinals[found.start], user, body, kinds.get(found.header, "")))
+            loop = SourceLoop(found.start, *end, ordinals[found.start], user, body, kinds.get(found.header, ""))
+            loops.append(replace(loop, nest=nests.get(found.header, 0)))
             ordinals[found.start] += 1
             looping.add(function.name)
     attributes = "nounwind willreturn nomerge nocallback memory(inaccessiblemem: readwrite)"
@@ -76,6 +78,19 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
     algorithms = _calls(own, debug, _reaching(module, debug, looping, avoiding=members).__contains__)
     container_calls = sorted({*calls} - {*algorithms, *parallel})
     return Marks(tuple(loops), tuple(calls), names, functions, code, parallel, tuple(container_calls))
+
+
+def _nests(every: list[_Found], flow: Flow) -> dict[Block, int]:
+    """Returns, by each loop's header, the number of its nest among those that start at the same place."""
+    starts, numbers = {found.header: found.start for found in every}, {}
+    outermost: dict[Place, list[NaturalLoop]] = defaultdict(list)
+    for found in every:
+        around = flow.loop_of[found.header].enclosing()
+        head = next(loop for loop in around if starts.get(loop.header) == found.start)
+        if head not in outermost[found.start]:
+            outermost[found.start].append(head)
+        numbers[found.header] = outermost[found.start].index(head)
+    return numbers
 
 
 def _is_named(block: Block, stems: tuple[str, ...]) -> bool:

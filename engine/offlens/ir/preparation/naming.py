@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 
+from offlens.ir.preparation.descriptors import component_names
 from offlens.ir.text.debug import DebugInfo
 from offlens.ir.text.syntax import Function, Instruction, Module, constant_expression, symbols
 
@@ -14,7 +15,7 @@ def access_key(kind: str, line: int, column: int, file: str) -> str:
 
 def name_accesses(module: Module, debug: DebugInfo) -> dict[str, str]:
     functions = [function for function in module.functions if debug.is_user_function(function)]
-    members = _member_names(functions, debug.member_names())
+    members = _member_names(functions, debug.member_names()) | component_names(module)
     names: dict[str, str] = {}
     namers: dict[str, _Namer] = {}
     namers |= {function.name: _Namer(module, debug, function, members, namers) for function in functions}
@@ -101,7 +102,10 @@ class _Namer:
         for _ in range(64):
             if value in self._variables:
                 return self._variables[value]
-            if constant_expression(value):
+            if expression := constant_expression(value):
+                kind, indices = expression[1].type, [operand.value for operand in expression[1].operands[1:]]
+                if kind.startswith("%_Q") and indices[1:] and (kind, indices[1]) in self._members:  # a type of flang's
+                    return self._members[kind, indices[1]]
                 value = next(iter(symbols(value.partition("ptr ")[2])), "")
             if value in self._module.globals:
                 return self._debug.variable_name(self._module.globals[value].debug) or value[1:]

@@ -28,6 +28,7 @@ _SYMBOL = re.compile(_NAME)
 _DEBUG_VERSION = re.compile(r'!"Debug Info Version", i32 \d+')
 _NAME_FIELD = re.compile(r'(?<=\()name: "[^"]*", ')
 _FILE_FIELD = re.compile(r"\bfile: !\d+")
+_SCOPE_FIELD = re.compile(r"\bscope: !\d+")
 _COLUMN_FIELD = re.compile(r"\bcolumn: (\d+)")
 _SIZE = re.compile(r"ptrtoint \(ptr getelementptr \(((?:(?!getelementptr).)*?), ptr null, i32 1\) to i64\)")
 _PRODUCT = re.compile(r"mul (?:n[us]w )*\(i64 (-?\d+), i64 (-?\d+)\)")
@@ -391,6 +392,13 @@ class Module:
                     seen[old] += 1
                     new = self._add_node(self.metadata[old].replace(column[0], f"column: {int(column[1]) + seen[old]}"))
                     block.instructions[at] = Instruction(instruction.text.replace(f"!dbg {old}", f"!dbg {new}"), block)
+
+    def name_variable(self, function: Function, alloca: str, name: str, location: str) -> None:
+        """Gives a variable a name in the debug information, as if the user had declared it."""
+        file = _FILE_FIELD.findall(self.metadata[function.subprogram])[0]
+        scope = _SCOPE_FIELD.findall(self.metadata[location])[0]
+        variable = self._add_node(f'!DILocalVariable(name: "{name}", {scope}, {file})')
+        function.blocks[0].records.append(f"#dbg_declare(ptr {alloca}, {variable}, !DIExpression(), {location})")
 
     def _add_node(self, text: str) -> str:
         number = len(self.metadata)

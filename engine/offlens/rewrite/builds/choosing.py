@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from offlens.build import capture, flags, toolchain
+from offlens.build import capture, flags, fortran_text, toolchain
 from offlens.build.discovery import discover
 from offlens.build.program import Request
 from offlens.common.errors import InputError, OfflensError
@@ -39,6 +39,7 @@ def find_original(program: Program, request: Request, cache: Path) -> Original |
         build = discover(request, cache)
     except (InputError, OSError):  # the executable is gone
         has_main = any(place.function == "main" for place in program.functions)
+        has_main |= any(unit.fortran and fortran_text.has_program(unit.file) for unit in program.units)
         return Original(program, os.path.basename(name), None, None) if has_main else None
     if not build.is_direct or any(image.is_found for image in build.images):
         return None
@@ -49,4 +50,6 @@ def find_original(program: Program, request: Request, cache: Path) -> Original |
 def write_build(planner: Planner, root: str) -> PortBuild:
     """Returns the build whose command runs in `root`."""
     build = cmake.write(planner, root) or make.write(planner, root) or script.write(planner.recipe(root))
+    if planner.port is None:
+        return build
     return replace(build, changes=(*links.forwarding_headers(build.recipe, planner.port.changes), *build.changes))

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from offlens.build.fortran_text import has_program
 from offlens.common.source_text import decoded
 from offlens.rewrite.builds import cmake_cache, written
 from offlens.rewrite.builds.cmake_cache import CMakeCache
@@ -59,7 +60,8 @@ class _Project:
         self._targets = {step.unit.file: cache.targets_of(step.unit.file) for step in recipe.steps}
         self._has_shared_libraries = len(original.build.images) > 1
         self.has_all_targets = all(self._targets.values())
-        mains = (place.file for place in original.program.functions if place.function == "main")
+        mains = [place.file for place in original.program.functions if place.function == "main"]
+        mains += (step.unit.file for step in recipe.steps if step.unit.fortran and has_program(step.unit.file))
         with_main = [target for file in mains for target in self._targets.get(file, ())]
         self.target = with_main[0] if with_main and recipe.name not in with_main else recipe.name
         executable = Path(original.build.executable)
@@ -68,7 +70,7 @@ class _Project:
 
     def _language(self, step: Step) -> str:
         """Returns the one that CMake compiles a file as."""
-        own = "CXX" if step.unit.cxx else "C"
+        own = _own_language(step)
         return (self._back_end.cmake_language or own) if step.has_kernels else own
 
     @property
@@ -145,7 +147,7 @@ class _Project:
         for step in self._with_kernels:
             yield from self._source_lines(step)
         holders = [target for step in self._with_kernels for target in self._targets[step.unit.file]]
-        options = back_end.cmake_link_options(compiler)
+        options = [*back_end.cmake_link_options(compiler), *self._recipe.offload_options]
         if self._has_shared_libraries and back_end.cmake_language:
             options = [f"$<$<LINK_LANGUAGE:{back_end.cmake_language}>:{option}>" for option in options]
         for target in dict.fromkeys([*holders, self.target]):
@@ -167,7 +169,7 @@ class _Project:
             yield from (f"target_sources({target} PRIVATE {absolute})" for target in targets)
         scope = f" TARGET_DIRECTORY {' '.join(targets)}" if any(targets.values()) else ""
         options = self._back_end.cmake_kernel_options(recipe.compiler)
-        options += [word for word in step.command.added if word.startswith(("-std=", "-O", "-g"))]
+        options += [word for word in step.command.added if word.startswith(("-std=", "-O", "-g", "-fmax-stack"))]
         texts = [_arguments(options)]
         if other := _other_language(step, language):
             texts.append(f"${{OFFLENS_{other}_MACROS}}")
@@ -176,9 +178,13 @@ class _Project:
         yield f"set_property(SOURCE {source}{scope} APPEND PROPERTY COMPILE_OPTIONS {' '.join(texts)})"
 
 
+def _own_language(step: Step) -> str:
+    return "Fortran" if step.unit.fortran else "CXX" if step.unit.cxx else "C"
+
+
 def _other_language(step: Step, language: str) -> str:
     """Returns the language of the user's file if its kernels are compiled as another, which lacks its macros."""
-    own = "CXX" if step.unit.cxx else "C"
+    own = _own_language(step)
     return "" if own == language else own
 
 

@@ -38,7 +38,7 @@ def write(planner: Planner, root: str) -> PortBuild | None:
     """Returns None unless make built the program, with commands that the Makefile's variables give."""
     original = planner.original
     units = [original.unit_of(unit) for unit in original.program.units]
-    if not all(units) or units[0] is None:
+    if not all(units) or units[0] is None or planner.port is None:  # Fortran would read the old build's modules
         return None
     folder = os.path.realpath(original.link.directory if original.link else units[0].directory)
     makefile = next((path for name in _NAMES if os.path.isfile(path := os.path.join(folder, name))), None)

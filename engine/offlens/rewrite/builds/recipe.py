@@ -14,6 +14,7 @@ from offlens.kernel.c.sources import Names
 from offlens.measured.profile import Compilation, Program
 from offlens.rewrite import generated
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
+from offlens.rewrite.builds import offloading
 from offlens.rewrite.builds.words import Option, after_compiler, options_of
 from offlens.rewrite.checking import as_cxx17
 from offlens.rewrite.edits import Change
@@ -65,6 +66,7 @@ class Recipe:
     steps: tuple[Step, ...]
     link: Command
     uses_openmp: bool
+    offload_options: tuple[str, ...] = ()  # for linking
 
     @property
     def compile_options(self) -> list[str]:
@@ -75,7 +77,12 @@ class Recipe:
     @property
     def link_options(self) -> list[str]:
         back_end = self.back_end
-        return [*back_end.link_options(self.compiler), *back_end.library_search(self.compiler, self.uses_openmp)]
+        searched = back_end.library_search(self.compiler, self.uses_openmp)
+        return [*back_end.link_options(self.compiler), *self.offload_options, *searched]
+
+    @property
+    def has_fortran(self) -> bool:
+        return any(step.unit.fortran for step in self.steps)
 
     def portable(self, path: str) -> str:
         """Returns a path of the user's project as a relative one, so that a copy of the project builds too."""
@@ -103,9 +110,9 @@ class Original:
 
 class Planner:
     def __init__(
-        self, original: Original, port: Port, changes: Sequence[Change], back_end: BackEnd, compiler: Compiler
+        self, original: Original, port: Port | None, changes: Sequence[Change], back_end: BackEnd, compiler: Compiler
     ) -> None:
-        """`changes` turn the present files into the port."""
+        """`changes` turn the present files into the port. One in Fortran has no more than these."""
         self.original, self.port, self.changes = original, port, changes
         self._texts = {change.path: change.after for change in changes}
         self._back_end, self._compiler = back_end, compiler
@@ -125,7 +132,21 @@ class Planner:
         uses_openmp = any("-fopenmp" in unit.flags for unit in self._units)
         top = os.path.commonpath([folder, *(os.path.dirname(step.source) for step in steps), *self._texts])
         link = self._link(folder, steps, uses_openmp)
-        return Recipe(self._back_end, self._compiler, self.original.name, folder, top, tuple(steps), link, uses_openmp)
+        name = self.original.name
+        recipe = Recipe(self._back_end, self._compiler, name, folder, top, tuple(steps), link, uses_openmp)
+        if self._back_end.needs_cxx:
+            return recipe
+        return replace(recipe, offload_options=offloading.gcc_options(self._compiler_of(link), recipe.has_fortran))
+
+    def _compiler_of(self, command: Command) -> tuple[str, ...]:
+        return (self._compiler.path,) if command.by_port_compiler else command.compiler
+
+    def _driver(self, unit: Compilation, preferred: str) -> tuple[str, ...]:
+        """Returns the user's compiler as they named it, or else the system's by its plain name."""
+        if preferred and Path(preferred).name != "zig" and shutil.which(preferred):
+            return (preferred,)
+        path, *options = toolchain.driver(unit.cxx)
+        return (Path(path).name if shutil.which(Path(path).name) == path else path, *options)
 
     def _text(self, file: str) -> str:
         if file in self._texts:
@@ -134,7 +155,7 @@ class Planner:
 
     def _is_device_file(self, file: str) -> bool:
         """Whether the file has a kernel or a function that one calls, from this port or from an earlier one."""
-        if file in self.port.device_files:
+        if self.port and file in self.port.device_files:
             return True
         text = self._text(file)
         is_marked = bool(keys_in(text)) or "OFFLENS_DEVICE" in text or "#pragma omp target" in text
@@ -142,6 +163,8 @@ class Planner:
 
     def _companions(self) -> dict[str, Compilation]:
         """Returns this port's companions, and those that an earlier port left beside a file in C."""
+        if self.port is None:
+            return {}
         found = {path: site.unit.compilation for path, site in self.port.companions.items()}
         known = {unit.file for unit in self._units}
         for unit in (unit for unit in self._units if not unit.cxx):
@@ -161,7 +184,7 @@ class Planner:
             options = [option.moved(recorded.directory, folder) for option in given if not option.is_for_the_linker]
         else:
             options = options_of(["-O2", "-g", *unit.flags])
-        command = Command(_driver(unit.cxx, unit.compiler), tuple(options))
+        command = Command(self._driver(unit, unit.compiler), tuple(options))
         may_hold_kernels = unit.cxx or not self._back_end.needs_cxx
         has_kernels = may_hold_kernels and any(map(self._is_device_file, unit.reads))
         if has_kernels:
@@ -200,18 +223,18 @@ class Planner:
 
     def _link(self, folder: str, steps: Sequence[Step], uses_openmp: bool) -> Command:
         build, captured = self.original.build, self.original.link
-        leader = max(steps, key=lambda step: step.unit.cxx)
+        leader = max(steps, key=lambda step: (step.unit.fortran, step.unit.cxx))
         if build and captured and len(build.images) == 1:
             given = options_of(after_compiler(captured.arguments))
             given = [option for option in given if not option.name.startswith("-x")]  # it was for the sources
-            others = (option for option in given if not _is_own(option, captured.directory, build))
+            others = (option for option in given if not _is_own(option, captured.directory, build, self._units))
             options = [option.moved(captured.directory, folder) for option in others]
             compiler = flags.compiler_of(captured.arguments)
             compiler = os.path.join(captured.directory, compiler) if "/" in compiler else compiler
-            command = Command(_driver(leader.unit.cxx, compiler), tuple(options))
+            command = Command(self._driver(leader.unit, compiler), tuple(options))
         else:
             command = Command(leader.command.compiler, tuple(options_of(list(_suggested_link(self._units, build)))))
-        added = list(_fortran_parts(build, captured))
+        added = list(_cxx_parts(steps) if leader.unit.fortran else _fortran_parts(build, captured))
         if not self._compiler.path:
             return replace(command, added=tuple(added))
         dropped = []
@@ -229,19 +252,12 @@ class Planner:
         return replace(command, by_port_compiler=True, dropped=tuple(dropped), added=tuple(added))
 
 
-def _driver(cxx: bool, preferred: str) -> tuple[str, ...]:
-    """Returns the user's compiler as they named it, or else the system's by its plain name."""
-    if preferred and Path(preferred).name != "zig" and shutil.which(preferred):
-        return (preferred,)
-    path, *options = toolchain.driver(cxx)
-    return (Path(path).name if shutil.which(Path(path).name) == path else path, *options)
-
-
-def _is_own(option: Option, directory: str, build: Build) -> bool:
+def _is_own(option: Option, directory: str, build: Build, compiled: Sequence[Compilation]) -> bool:
     """Whether a word of the link line stands for code that the port compiles anew: a source, object or archive."""
     if not option.is_file:
         return False
-    path, units = os.path.realpath(os.path.join(directory, option.name)), [u for u in build.units if not u.fortran]
+    path, files = os.path.realpath(os.path.join(directory, option.name)), {unit.file for unit in compiled}
+    units = [unit for unit in build.units if not unit.fortran or unit.file in files]
     if path.endswith(".a") and os.path.isfile(path):
         members = toolchain.output_of_tool(toolchain.zig("ar", "t", path)).splitlines()
         return {os.path.basename(member) for member in members} <= {os.path.basename(unit.object) for unit in units}
@@ -255,11 +271,17 @@ def _suggested_link(units: Sequence[Compilation], build: Build | None) -> Iterat
         if build.images[0].is_fixed:
             yield "-no-pie"
         for word in build.images[0].archives:  # with the options -l and -L, which may also name the user's own
-            is_wanted = not _is_own(Option((word,)), "", build) if word.endswith(".a") else len(build.images) == 1
+            is_wanted = (
+                not _is_own(Option((word,)), "", build, units) if word.endswith(".a") else len(build.images) == 1
+            )
             if is_wanted:
                 yield word
         yield from library_options(build)
     yield "-lm"
+
+
+def _cxx_parts(steps: Sequence[Step]) -> list[str]:
+    return ["-lstdc++"] if any(step.unit.cxx for step in steps) else []
 
 
 def _fortran_parts(build: Build | None, captured: Entry | None) -> Iterator[str]:

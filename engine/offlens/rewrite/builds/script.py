@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Callable
 
 from offlens.rewrite.builds import written
 from offlens.rewrite.builds.recipe import Command, Recipe
@@ -37,14 +38,27 @@ def write(recipe: Recipe) -> PortBuild:
     if recipe.compiler.path:
         lines.append(f'[ "$PORT_COMPILER" ] || PORT_COMPILER={shlex.quote(recipe.compiler.path)}')
     lines += [_FUNCTIONS, 'mkdir -p "$folder"']
+    if recipe.has_fortran:
+        lines.append('cd "$folder" && folder=.  # a compiler looks for modules in its own folder first')
+
+    def path_from_there(path: str) -> str:
+        portable = recipe.portable(path)
+        is_moved = recipe.has_fortran and not os.path.isabs(portable)
+        return os.path.normpath(os.path.join(os.pardir, portable)) if is_moved else portable
+
     for step in recipe.steps:
-        words = [shlex.join(["compile", recipe.portable(step.source), step.object_name])]
-        words += [_compiler(step.command), _options(recipe, step.command)]
+        words = [shlex.join(["compile", path_from_there(step.source), step.object_name])]
+        words += [_compiler(path_from_there, step.command), _options(path_from_there, step.command)]
         if step.has_kernels:
             words += [shlex.join(recipe.compile_options), "$PORT_FLAGS"]
         lines.append(" ".join(filter(None, words)))
     objects = " ".join(f'"$folder"/{shlex.quote(step.object_name)}' for step in recipe.steps)
-    link = [_compiler(recipe.link), objects, _options(recipe, recipe.link), shlex.join(recipe.link_options)]
+    link = [
+        _compiler(path_from_there, recipe.link),
+        objects,
+        _options(path_from_there, recipe.link),
+        shlex.join(recipe.link_options),
+    ]
     lines += [
         'printf \'[%s\\n]\\n\' "$entries" >"$folder/compile_commands.json"',
         " ".join([*filter(None, link), f'$PORT_FLAGS -o "$folder"/{shlex.quote(recipe.name)}']),
@@ -53,9 +67,12 @@ def write(recipe: Recipe) -> PortBuild:
     return PortBuild(f"sh {os.path.basename(path)}", recipe.folder, folder, f"{folder}/{recipe.name}", changes, recipe)
 
 
-def _compiler(command: Command) -> str:
-    return '"$PORT_COMPILER"' if command.by_port_compiler else shlex.join(command.compiler)
+def _compiler(spelt: Callable[[str], str], command: Command) -> str:
+    name, *options = command.compiler
+    if "/" in name and not os.path.isabs(name):
+        name = spelt(name)
+    return '"$PORT_COMPILER"' if command.by_port_compiler else shlex.join([name, *options])
 
 
-def _options(recipe: Recipe, command: Command) -> str:
-    return shlex.join([*words_of([option.with_path(recipe.portable) for option in command.kept]), *command.added])
+def _options(spelt: Callable[[str], str], command: Command) -> str:
+    return shlex.join([*words_of([option.with_path(spelt) for option in command.kept]), *command.added])

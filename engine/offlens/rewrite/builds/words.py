@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from offlens.build import flags
 
-_WITH_PATH = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-L")
+_WITH_PATH = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-L", "-J", "-module-dir", "-module")
 _SEARCHED_FOR = ("-include", "-imacros")  # their file may lie in any folder of headers
 _ABOUT_OUTPUT = ("-o", "-MF", "-MT", "-MQ")
 _WITH_VALUE = (*_WITH_PATH, *_ABOUT_OUTPUT, "-D", "-U", "-x", "-l", "-Xlinker", "-Xclang", "-mllvm", "--param")

@@ -28,6 +28,10 @@ class FortranPort:
     changes: tuple[Change, ...]
     warnings: tuple[str, ...]
     stated: tuple[Kernel, ...]
+    notes: tuple[str, ...] = ()
+    keeps_data: bool = False  # some array stays on the device from one launch to the next
+    shares_memory: bool = False
+    with_large_locals: frozenset[str] = frozenset()  # files whose procedures have arrays that may not fit on the stack
 
 
 def port_fortran(reader: Reader, program: Program, requests: Sequence[Request], options: Options) -> FortranPort:

@@ -1,41 +1,59 @@
-"""`--verify` for Fortran: the program is built anew with the directives, and what it writes is compared."""
-
-from __future__ import annotations
+"""`--verify` for Fortran. Without a GPU, a port that GCC builds runs on a stand-in that has memory of its own."""
 
 import os
-import shutil
 from pathlib import Path
 
-from offlens.build import fortran, toolchain
-from offlens.build.program import Build
-from offlens.common.errors import OfflensError
-from offlens.rewrite.builds.recipe import library_options
+from offlens.common.progress import Progress
+from offlens.rewrite.builds.fortran import FortranPlanner
+from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.fortran.port import FortranPort
+from offlens.rewrite.verify import scratch, separate_memory
+from offlens.rewrite.verify.outputs import differences
+from offlens.rewrite.verify.runs import Run, Runner
+from offlens.rewrite.verify.separate_memory import Tally
+from offlens.rewrite.verify.verification import (
+    MOST_SET_ASIDE,
+    Check,
+    Traffic,
+    Verification,
+    excess_over,
+    running,
+    tolerance_of,
+)
+
+_NOT_COUNTED = "offlens counts them only for GCC 12 or earlier, on a machine without a GPU"
 
 
-def build_port(build: Build, port: FortranPort, named: str | None, folder: Path) -> Path:
-    units = build.units
-    own = next(unit.compiler for unit in units if unit.fortran)
-    compiler = shutil.which(named or own or fortran.own_compiler())
-    if compiler is None:
-        raise OfflensError(f"{named or own} is not a program. Name a Fortran compiler with --port-compiler.")
-    needs = fortran.module_order([unit for unit in units if unit.fortran])
-    texts = {change.path: change.after for change in port.changes}
-    objects = []
-    try:
-        for number, unit in enumerate(sorted(units, key=lambda unit: len(needs.get(unit, ())))):
-            source = folder / f"{number}_{os.path.basename(unit.file)}"
-            source.write_bytes(texts.get(unit.file) or Path(unit.file).read_bytes())
-            command = [compiler, "-I."] if unit.fortran else toolchain.driver(unit.cxx, unit.compiler)
-            if unit.file in texts:
-                command.append("-fopenmp")
-            command += ["-O2", "-w", *unit.flags, f"-I{os.path.dirname(unit.file)}"]
-            objects.append(f"{source}.o")
-            toolchain.run_tool([*command, "-c", source, "-o", objects[-1]], str(folder))
-        libraries = list(library_options(build))
-        if any(unit.cxx for unit in units):
-            libraries.append("-lstdc++")
-        toolchain.run_tool([compiler, "-fopenmp", *objects, "-o", folder / "ported", *libraries])
-    except toolchain.ToolFailed as error:
-        raise OfflensError(f"The port does not build with {compiler}, so nothing was changed:\n{error}") from error
-    return folder / "ported"
+def verify_fortran(
+    port: FortranPort, planner: FortranPlanner, build: PortBuild, check: Check, cache: Path, progress: Progress
+) -> Verification:
+    tolerance = tolerance_of(check, 8)
+    with running(check, cache, progress) as (runner, folder):
+        progress.step(f"verify: building the port in a scratch copy, with `{build.command}`")
+        changes, sources = (*port.changes, *build.changes), planner.original.program.sources
+        executable = scratch.build_in(folder / "port", build, changes, sources)
+        progress.step("verify: running the original")
+        expected = runner.original({})
+        progress.step("verify: running the port")
+        found, tally = _run(runner, executable, folder / "device", port)
+        problems, findings = differences(runner, expected, found, tolerance, progress)
+    traffic = Traffic(why_not_counted=_NOT_COUNTED)
+    if tally:
+        traffic = Traffic(tally.launches, tally.to_device_bytes, tally.from_device_bytes)
+    return Verification(
+        device=separate_memory.NAME if tally else None,
+        is_gpu=False,
+        tolerance=tolerance.of_text,
+        loops=(),
+        problems=(*problems, *excess_over(check.promise, traffic)),
+        set_aside=tuple(findings.set_aside[:MOST_SET_ASIDE]),
+        traffic=traffic,
+        is_promised_input=check.promise is not None,
+    )
+
+
+def _run(runner: Runner, executable: Path, folder: Path, port: FortranPort) -> tuple[Run, Tally | None]:
+    if port.shares_memory or separate_memory.has_gpu():
+        return runner.port(executable, {}), None
+    variables = separate_memory.variables(folder, {**os.environ, **runner.build.request.environment})
+    return runner.port(executable, variables), separate_memory.tally(folder)

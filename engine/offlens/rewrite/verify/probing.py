@@ -37,6 +37,7 @@ class Probed:
 def run_probes(planner: Planner, root: str, runner: Runner, folder: Path, tolerance: float | None) -> Probed:
     """`planner` is for a port that has the probes in it."""
     port, library = planner.port, folder / "probe.o"
+    assert port
     toolchain.run_tool([*toolchain.driver(False), "-O2", "-fPIC", "-c", _HERE / "probe.c", "-o", library])
     build = script.write(_with_probes(planner.recipe(root), library))
     changes = (*planner.changes, *links.forwarding_headers(build.recipe, port.changes), *build.changes)

@@ -17,8 +17,6 @@ from offlens.measured.profile import Loop
 from offlens.rewrite.builds.recipe import Planner
 from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
-from offlens.rewrite.fortran.port import FortranPort
-from offlens.rewrite.fortran.verifying import build_port
 from offlens.rewrite.port import Port
 from offlens.rewrite.promise import Promise
 from offlens.rewrite.verify import comparing, counting, probes, scratch
@@ -33,7 +31,7 @@ NEEDS_AN_EXECUTABLE = (
 )
 _MOST_TIMES_THE_PROMISE = 3
 _SLACK_BYTES = 1_000_000  # whole pages move, so a small promise is easily exceeded
-_MOST_SET_ASIDE = 20  # lines that are reported
+MOST_SET_ASIDE = 20  # lines that are reported
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,8 @@ class Verification:
 def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) -> Verification:
     port, build = delivery.port, delivery.build
     is_single = any(place.type.scalar.kind == "FLOAT" for loop in port.kernels for place in probes.written(loop))
-    tolerance = _tolerance(check, 4 if is_single else 8)
-    with _running(check, cache, progress) as (runner, folder):
+    tolerance = tolerance_of(check, 4 if is_single else 8)
+    with running(check, cache, progress) as (runner, folder):
         progress.step(f"verify: building the port in a scratch copy, with `{build.command}`")
         executable = scratch.build_in(folder / "port", build, delivery.changes, [*delivery.sources, port.header])
         progress.step("verify: running the original")
@@ -109,34 +107,19 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
         tolerance=tolerance.of_text,
         loops=outcomes,
         problems=(*(outcome.problem for outcome in outcomes if outcome.problem), *problems, *excess),
-        set_aside=tuple(findings.set_aside[:_MOST_SET_ASIDE]),
+        set_aside=tuple(findings.set_aside[:MOST_SET_ASIDE]),
         traffic=traffic,
         is_promised_input=check.promise is not None,
     )
 
 
-def verify_fortran(
-    port: FortranPort, compiler: str | None, check: Check, cache: Path, progress: Progress
-) -> Verification:
-    tolerance = _tolerance(check, 8)
-    with _running(check, cache, progress) as (runner, folder):
-        progress.step("verify: building the port")
-        executable = build_port(runner.build, port, compiler, folder)
-        progress.step("verify: running the original")
-        expected = runner.original({})
-        progress.step("verify: running the port")
-        problems, findings = differences(runner, expected, runner.port(executable, {}), tolerance, progress)
-    set_aside = tuple(findings.set_aside[:_MOST_SET_ASIDE])
-    return Verification(None, False, tolerance.of_text, (), tuple(problems), set_aside)
-
-
-def _tolerance(check: Check, number_bytes: int) -> Tolerance:
+def tolerance_of(check: Check, number_bytes: int) -> Tolerance:
     usual = comparing.TOLERANCES[number_bytes]
     return Tolerance(usual if check.tolerance is None else check.tolerance, check.tolerance)
 
 
 @contextmanager
-def _running(check: Check, cache: Path, progress: Progress) -> Iterator[tuple[Runner, Path]]:
+def running(check: Check, cache: Path, progress: Progress) -> Iterator[tuple[Runner, Path]]:
     """Yields a runner of the program, and a scratch folder."""
     build = discover(check.request, cache)
     if not build.is_direct or build.request.launcher or any(image.is_found for image in build.images):
@@ -205,10 +188,10 @@ def _outcomes(
         if counts.calls:
             on_device = calls[loop.id, True]
             outcome = replace(outcome, calls=on_device + calls[loop.id, False], launches=on_device)
-        yield replace(outcome, problem=_absence(loop, outcome) or outcome.problem)
+        yield replace(outcome, problem=absence(loop, outcome) or outcome.problem)
 
 
-def _absence(loop: Loop, outcome: LoopOutcome) -> str | None:
+def absence(loop: Loop, outcome: LoopOutcome) -> str | None:
     """Returns the problem of a kernel that never ran, or ran in less than half of the calls."""
     if not outcome.launches:
         why = "each call took the serial loop" if outcome.calls else "the program did not reach it with any work"

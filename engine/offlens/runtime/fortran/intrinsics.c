@@ -26,6 +26,17 @@
 ASSIGN(Assign)
 ASSIGN(AssignTemporary)
 
+/* The array that an assignment is seen to write: see `ir/preparation/array_statements.py`. */
+INLINE const Array *offlens_fortran_left_side(Array *to, const Array *from, int has_temporary) {
+  const size_t bytes = missing_bytes(to, from);
+  if (bytes) adopt(to, from, __builtin_malloc(bytes));
+  return conforming(to, from, has_temporary);
+}
+
+INLINE void offlens_fortran_copy_unseen(Array *to, const Array *from, const char *file, int line) {
+  if (!copy_conforming(to, from)) _FortranAAssign(to, from, file, line);
+}
+
 #define REDUCTION(name, Type, start, step) \
   Type _FortranA##name(const Array *, const char *, int, int, const Array *); \
   INLINE Type offlens_fortran_##name(const Array *array, const char *file, int line, int dimension, const Array *mask) { \
