@@ -251,7 +251,7 @@ ARRAY_STATEMENTS = """
       f%density = 1; f%source = 2
       do i = 1, 10
         call advance(f, cube, x)
-        call bounds(1, f%n, f%n, f%density)
+        call bounds(f%n / 100, f%n, f%n, f%density)
       end do
       print '(2f16.4)', x, f%density(0, 7)
     end program
