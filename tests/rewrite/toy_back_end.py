@@ -10,6 +10,7 @@ _RUNTIME = """\
 #define __host__
 #define __device__
 #define __global__
+#define __nv_is_extended_device_lambda_closure_type(type) false
 enum toyError_t { toySuccess, toyMemcpyDefault };
 static struct { unsigned x; } blockIdx, threadIdx, blockDim;
 inline const char *toyGetErrorString(toyError_t) { return ""; }

@@ -13,10 +13,10 @@ _WITH_OBJECTS = ("VAR_DECL", "PARM_DECL", "DECL_REF_EXPR", "MEMBER_REF_EXPR", "C
 _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
 
 
-def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits) -> set[str]:
+def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits, calls_all: bool) -> set[str]:
     """Returns the files that it changed."""
     files = set()
-    for callee in (callee for callee in kernel.trace.callees.values() if not callee.copied):
+    for callee in (callee for callee in kernel.trace.callees.values() if calls_all or not callee.copied):
         definition, declaration = callee.definition, callee.declaration
         is_apart = definition.unit is not declaration.unit
         for statement in filter(definition.holds, kernel.trace.host_only):
@@ -38,13 +38,18 @@ def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits)
                 raise declaration.refusal(
                     f"`{definition.name}` is C, which a kernel in C++ cannot call. Move it to a header."
                 )
-            for declared in (*_declarations(declaration), *_declarations(definition)):
-                _put_marker(declared, edits)
-                files.add(declared.file)
+            files |= put_markers(declaration, edits) | put_markers(definition, edits)
     for declared in _special_functions(kernel) if back_end.marks_every_callee else ():
         _put_marker(declared, edits)
         files.add(declared.file)
     return files
+
+
+def put_markers(function: Node, edits: Edits) -> set[str]:
+    """Marks each declaration of a function, and returns their files."""
+    for declared in _declarations(function):
+        _put_marker(declared, edits)
+    return {declared.file for declared in _declarations(function)}
 
 
 def _special_functions(kernel: BoundKernel) -> list[Node]:

@@ -46,8 +46,8 @@ def check(sources: Sources, port: Port, back_end: BackEnd) -> None:
     texts = sources.texts | {change.path: change.after for change in port.changes}
     for change in port.changes:  # libclang finds a file that is not on disk only by the very path that includes it
         folder = os.path.dirname(change.path)
-        if port.header in texts:
-            texts[os.path.join(folder, os.path.relpath(port.header, folder))] = texts[port.header]
+        for new in (other for other in port.changes if other.before is None):
+            texts[os.path.join(folder, os.path.relpath(new.path, folder))] = new.after
     for compilation in _compilations(sources, port, back_end):
         more = [*back_end.parse_options(compilation.flags), "-Wno-vla", "-Wno-narrowing"]
         if error := Unit(compilation, more, texts).first_error():

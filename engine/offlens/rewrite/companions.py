@@ -1,69 +1,178 @@
-"""Gives the kernels of a C file a companion in C++, and a header that the two share."""
+"""Gives the kernels of a C file a companion in C++, and decides what the two share through a header."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.sources import Names, Site, Sources
-from offlens.kernel.c.syntax import indentation_step
+from offlens.kernel.c.syntax import FUNCTIONS, Node, Unit
+from offlens.kernel.c.walk.variables import named_in
+from offlens.rewrite import callees
+from offlens.rewrite.arguments import Arguments
 from offlens.rewrite.edits import Edits
-from offlens.rewrite.lines import indented
+from offlens.rewrite.headers import SharedHeader
+from offlens.rewrite.lines import braced, indented
 from offlens.rewrite.options import Options
+from offlens.rewrite.pieces import Piece, is_constant
 from offlens.rewrite.printing import companion
 from offlens.rewrite.printing.block import Block, Setting
-from offlens.rewrite.printing.excerpts import Excerpts, laid_out
-from offlens.rewrite.printing.iterations import Iteration, shared_iteration
+from offlens.rewrite.printing.definitions import Definitions, includable, words_in
+from offlens.rewrite.printing.excerpts import Excerpts
+from offlens.rewrite.printing.iterations import Iteration, has_own_types, outer_variables, shared_iteration
+from offlens.rewrite.printing.printer import Reuse
+from offlens.rewrite.printing.spelling import parameter_type, run_time_rows
+from offlens.rewrite.printing.style import style_of
+
+
+@dataclass(frozen=True)
+class _Plan:
+    has_own_types: bool = False  # the kernel's variables have the types of the loop's
+    calls: bool = False  # it calls the user's functions, and has no copies of them
 
 
 class Companions:
-    def __init__(self, sources: Sources, edits: Edits, options: Options, header: str, including: set[str]) -> None:
+    def __init__(
+        self, sources: Sources, edits: Edits, options: Options, arguments: Arguments, header: str, including: set[str]
+    ) -> None:
         """`including` gathers the files that need the port's `header`."""
         self._sources, self._edits, self._options, self._back_end = sources, edits, options, options.back_end
-        self._header, self.including = header, including
+        self._arguments, self._header, self.including = arguments, header, including
         self.files: dict[str, Site] = {}  # with one of the loops that each serves
         self._functions: set[str] = set()
+        self._headers: dict[str, SharedHeader] = {}
+        self._plans: dict[int, _Plan] = {}
 
-    def call(self, kernel: BoundKernel, setting: Setting, pragmas: list[str]) -> tuple[list[str], bool]:
-        """Returns what takes the place of the loop in the C file, and whether that still has the loop's body."""
+    def plan(self, kernel: BoundKernel) -> None:
+        """Moves the kernel's types and callees, if they can move. Call it for all kernels before the first `call`."""
+        site, header = kernel.site, self._header_of(kernel.site.unit, kernel.site.loop.file)
+        has_types = has_own_types(kernel)
+        types = [parameter_type(cell.declaration) or "" for cell in outer_variables(kernel)]
+        elements = [rows[1] for cell in outer_variables(kernel) if (rows := run_time_rows(cell.declaration))]
+        words = words_in([*types, *elements])
+        has_types = has_types and not _has_local_types(site) and self._move(header, words, site.statement)
+        is_loose = any(callee.loose for callee in kernel.trace.callees.values())
+        is_passable = not is_loose or (has_types and all(types))
+        self._plans[site.loop.id] = _Plan(has_types, is_passable and self._move_callees(kernel, header))
+
+    def call(self, kernel: BoundKernel, setting: Setting, loop: list[str], pragmas: int) -> tuple[list[str], bool]:
+        """Returns what takes the place of the loop in the C file, and whether that still has the loop's body.
+
+        So many of the `loop`'s first lines are `pragmas`.
+        """
         site, names = kernel.site, self._sources.names(kernel.site.unit)
-        iteration = shared_iteration(kernel, self._function_name(site, "iteration"), names)
+        plan, header = self._plans.get(site.loop.id, _Plan()), self._header_of(site.unit, site.loop.file)
+        iteration = self._iteration(kernel, names, header) if plan.has_own_types and plan.calls else None
+        reuse = Reuse(self._arguments.change_calls if plan.calls else None, plan.has_own_types, iteration)
         # The C file reads the arguments of the call, so the marks for what the host reads stand there.
         inner = setting if setting.waits_first else replace(setting, opening=())
-        block = Block(kernel, self._back_end, names, inner, iteration.call if iteration else ())
-        loop = [*pragmas, *(_calling(kernel, iteration) if iteration else Excerpts().statement(site.statement))]
-        return [*setting.opening, *self._companion(kernel, block, names, setting, loop, iteration)], not iteration
-
-    def _companion(
-        self,
-        kernel: BoundKernel,
-        block: Block,
-        names: Names,
-        setting: Setting,
-        loop: list[str],
-        iteration: Iteration | None,
-    ) -> list[str]:
-        site, edits = kernel.site, self._edits
-        path = companion.companion_path(site.loop.file, self._back_end)
-        existing = decoded(edits.original(path))
-        name, header = self._function_name(site, self._back_end.name), f"{os.path.splitext(path)[0]}.h"
-        made = companion.Companion(kernel, block, name, names, self._options.extents.values())
-        if not existing:
-            edits.append(path, self._opening(site, path))
-        own_header = [f'#include "{os.path.basename(header)}"'] if iteration else []
-        for line in (*self._includes(made, path), *own_header):
-            if line not in existing:
-                edits.append(path, [line])
-        edits.append(path, laid_out(made.section(), "", indentation_step(site.statement)))
-        self.files[path] = site
-        self._declare(site, header, made.prototype(), iteration)
+        block = Block(kernel, self._back_end, names, inner, reuse)
+        name = self._function_name(site, self._back_end.name)
+        made = companion.Companion(kernel, block, name, names, self._options.extents.values(), reuse, header.defined)
+        if site.loop.id in self._plans:
+            self._move(header, words_in(made.function()), site.statement)
+        definitions = Definitions(site.statement, site.function, block.copies, made.function(), header.defined)
+        made.check_numbers(definitions)
+        header.include(definitions)
+        header.widen(kernel.trace.widened)
+        own = made.renamed(iteration.definition) if iteration else []
+        header.add(style_of(site.statement).laid_out([*own, *made.prototype()]))
+        self._append(site, header, made.section(definitions))
         if setting.opening or setting.ahead_of_serial or any("OFFLENS_" in line for line in made.call([])):
             self.including.add(site.loop.file)
-        return made.call([*setting.ahead_of_serial, *loop])
+        serial = [*loop[:pragmas], *_calling(kernel, iteration, self._arguments)] if iteration else loop
+        return [*setting.opening, *made.call([*setting.ahead_of_serial, *serial])], not iteration
+
+    def finish(self) -> None:
+        for header in self._headers.values():
+            header.write(self._edits)
+
+    def _header_of(self, unit: Unit, file: str) -> SharedHeader:
+        if file not in self._headers:
+            self._headers[file] = SharedHeader(unit, file, self._back_end)
+        return self._headers[file]
+
+    def _needs(
+        self, header: SharedHeader, words: set[str], place: Node, functions: list[Node]
+    ) -> tuple[list[Piece], Definitions] | None:
+        """Returns what must move for C++ to know these words and functions, and what it must include."""
+        pieces = header.pieces.closure(words, functions)
+        if pieces is None:
+            return None
+        lines = [*words, *(word for piece in pieces for word in piece.words)]
+        defined = {name for piece in pieces for name in piece.names}
+        function = next(node for node in (place, *place.ancestors()) if node.kind in FUNCTIONS)
+        definitions = Definitions(place, function, [], lines, defined)
+        return None if definitions.needs_copies else (pieces, definitions)
+
+    def _move(self, header: SharedHeader, words: set[str], place: Node) -> bool:
+        needs = self._needs(header, words, place, [])
+        if needs:
+            header.take(needs[0])
+            header.include(needs[1])
+        return bool(needs)
+
+    def _move_callees(self, kernel: BoundKernel, own: SharedHeader) -> bool:
+        """Returns whether the kernel can now call them all. If not, nothing has moved."""
+        extensions = self._arguments.needed_by(kernel, is_constant)
+        if extensions is None:
+            return False
+        moving: dict[SharedHeader, list[Node]] = defaultdict(list)
+        in_headers = []
+        for definition in (callee.definition for callee in kernel.trace.callees.values()):
+            if definition.file in (own.file, definition.unit.compilation.file):
+                moving[self._header_of(definition.unit, definition.file)].append(definition)
+            elif definition.file in includable(definition.unit) and not kernel.trace.widened:
+                in_headers.append(definition)
+            else:
+                return False
+        needs = {}
+        for header, functions in moving.items():
+            extended = (extension for extension in extensions if extension.definition.file == header.file)
+            words = words_in(text for extension in extended for text in self._arguments.parameters(extension))
+            if not (found := self._needs(header, words, functions[-1], functions)):
+                return False
+            needs[header] = found
+        if any(named.is_global and named.file in self._headers for code in in_headers for named in named_in(code)):
+            return False
+        self._arguments.adopt(extensions)
+        for header, (pieces, definitions) in needs.items():
+            header.take(pieces)
+            header.include(definitions)
+            header.widen(kernel.trace.widened)
+            called = {named.name for function in moving[header] for named in named_in(function)}
+            for other in (other for other in moving if other is not header):
+                if not called.isdisjoint(function.name for function in moving[other]):
+                    header.include_shared(other)
+            if header is not own:
+                own.include_shared(header)
+        if self._back_end.marks_every_callee:
+            self.including |= {file for function in in_headers for file in callees.put_markers(function, self._edits)}
+        return True
+
+    def _iteration(self, kernel: BoundKernel, names: Names, header: SharedHeader) -> Iteration | None:
+        site, variables = kernel.site, outer_variables(kernel)
+        constants = {cell.name for cell in variables if is_constant(cell.declaration)}
+        constants = {name for name in constants if header.pieces.closure([name])}
+        name = self._function_name(site, "iteration")
+        iteration = shared_iteration(kernel, name, names, self._arguments.change_calls, constants)
+        return iteration if iteration and self._move(header, words_in(iteration.definition), site.statement) else None
+
+    def _append(self, site: Site, header: SharedHeader, section: list[str]) -> None:
+        path = companion.companion_path(site.loop.file, self._back_end)
+        existing, folder = decoded(self._edits.original(path)), os.path.dirname(path)
+        if not existing:
+            support = f'#include "{os.path.relpath(self._header, folder)}"'
+            opening = [f"// Kernels for {os.path.basename(site.loop.file)}.", support, "", *companion.PREAMBLE]
+            self._edits.append(path, opening)
+        if (line := f'#include "{os.path.basename(header.path)}"') not in existing:
+            self._edits.append(path, [line])
+        self._edits.append(path, style_of(site.statement).laid_out(section))
+        self.files[path] = site
 
     def _function_name(self, site: Site, suffix: str) -> str:
         """Returns a name that no file of the program has, and no earlier port."""
@@ -74,36 +183,24 @@ class Companions:
         self._functions.add(name)
         return name
 
-    def _declare(self, site: Site, header: str, prototype: list[str], iteration: Iteration | None) -> None:
-        """Adds to the companion's header, which the C file includes."""
-        edits, step = self._edits, indentation_step(site.statement)
-        if not edits.original(header):
-            edits.append(header, companion.header_opening(os.path.basename(site.loop.file), self._back_end))
-        lines = prototype
-        if iteration:
-            for line in iteration.includes:  # the companion has included the user's already, as C
-                edits.append(header, [line])
-            lines = [*iteration.definition, *lines]
-        edits.append(header, ["", *laid_out(lines, "", step)])
-        edits.include(site.loop.file, header)
 
-    def _opening(self, site: Site, path: str) -> list[str]:
-        header = os.path.relpath(self._header, os.path.dirname(path))
-        return [f"// Kernels for {os.path.basename(site.loop.file)}.", f'#include "{header}"', "", *companion.PREAMBLE]
-
-    def _includes(self, made: companion.Companion, path: str) -> Iterator[str]:
-        for macro in made.definitions.settings:
-            yield f"#ifndef {macro.name}\n#define {macro.text}\n#endif"
-        for name in made.definitions.system_headers:
-            yield f"#include <{name}>"
-        for file in made.definitions.includes:
-            yield f'extern "C" {{\n#include "{os.path.relpath(file, os.path.dirname(path))}"\n}}'
+def _has_local_types(site: Site) -> bool:
+    declared = (node for node in site.function.walk() if not site.statement.holds(node))
+    return any(node.kind in ("TYPEDEF_DECL", "STRUCT_DECL", "UNION_DECL", "ENUM_DECL") for node in declared)
 
 
-def _calling(kernel: BoundKernel, iteration: Iteration) -> list[str]:
+def _calling(kernel: BoundKernel, iteration: Iteration, arguments: Arguments) -> list[str]:
     """Returns the loops of the range around the call of their body."""
-    lines = iteration.call
-    for loop in (dimension.statement for dimension in reversed(kernel.trace.dimensions)):
-        head = Excerpts().lines(loop, loop.start, loop.loop_body.start)
-        lines = [*head, *indented(lines)]
+    lines, excerpts, dimensions = iteration.call, Excerpts(), kernel.trace.dimensions
+    arguments.change_calls(excerpts, kernel.site.statement, False)
+    for dimension in reversed(dimensions):
+        loop = dimension.statement
+        head = excerpts.lines(loop, loop.start, loop.loop_body.start)
+        ahead = [] if dimension is dimensions[-1] else dimension.before_inner
+        if ahead:
+            own = [line for statement in ahead for line in excerpts.statement(statement)]
+            last = "" if "//" in head[-1] else head.pop()
+            lines = [*head, *braced(last, [*own, *lines])]
+        else:
+            lines = [*head, *indented(lines)]
     return lines

@@ -5,15 +5,17 @@ from __future__ import annotations
 import difflib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from offlens.common.source_text import decoded, encoded
-from offlens.kernel.c.syntax import SOFT_BREAK, Node, indentation_step
-from offlens.rewrite.printing.excerpts import laid_out
+from offlens.kernel.c.syntax import SOFT_BREAK, Node
+from offlens.rewrite.lines import unbroken
+from offlens.rewrite.printing.style import style_of
 
 _MARK = b"\xef\xbb\xbf"
+_BLANK_LINES = re.compile(rb"([ \t\r]*\n)+")
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(if|endif|include|define|pragma once)\w*[ \t]*(\w*).*\n?", re.MULTILINE)
 
 
@@ -53,6 +55,7 @@ class Edits:
         self._texts = texts or {}
         self._originals: dict[str, bytes | None] = {}
         self._splices: dict[str, dict[tuple[int, int, str], None]] = {}
+        self._taken: dict[str, list[tuple[int, int]]] = {}
 
     def original(self, file: str) -> bytes:
         if file not in self._originals:
@@ -78,34 +81,46 @@ class Edits:
 
     def replace(self, node: Node, lines: list[str], start: int | None = None) -> None:
         """`start` is that of a line ahead of the statement, from which on the text goes too."""
-        text = "\n".join(laid_out(lines, node.indent, indentation_step(node)))
+        text = "\n".join(style_of(node).laid_out(lines, node.indent))
         self.splice(
             node.file, node.start if start is None else start, node.remark_end, text.lstrip() if start is None else text
         )
 
     def before(self, node: Node, lines: list[str], start: int | None = None) -> None:
         if not self.starts_line(node):
-            self.splice(node.file, node.start, node.start, "".join(f"{line} " for line in lines))
+            self.splice(node.file, node.start, node.start, "".join(f"{unbroken(line)} " for line in lines))
             return
         at = self.line_start(node.file, node.start) if start is None else start
-        self.splice(
-            node.file, at, at, "".join(f"{line}\n" for line in laid_out(lines, node.indent, indentation_step(node)))
-        )
+        self.splice(node.file, at, at, "".join(f"{line}\n" for line in style_of(node).laid_out(lines, node.indent)))
 
     def after(self, node: Node, lines: list[str]) -> None:
         data, end = self.original(node.file), node.statement_end
         rest = re.compile(rb"[ \t]*(//[^\r\n]*|/\*[^\r\n]*?\*/[ \t]*)?(?=\r?\n)").match(data, end)
         if rest and self.starts_line(node):
-            self.splice(
-                node.file, rest.end(), rest.end(), "".join(f"\n{line}" for line in laid_out(lines, node.indent, ""))
-            )
+            text = "".join(f"\n{line}" for line in style_of(node).laid_out(lines, node.indent))
+            self.splice(node.file, rest.end(), rest.end(), text)
         else:
-            self.splice(node.file, end, end, "".join(f" {line}" for line in lines))
+            self.splice(node.file, end, end, "".join(f" {unbroken(line)}" for line in lines))
 
-    def include(self, file: str, header: str) -> None:
-        """Ahead of the file's other includes, whose macros might disturb it, and inside any include guard."""
+    def take(self, file: str, start: int, end: int) -> str:
+        """Removes whole lines, and returns them with the edits that were made in them."""
+        data, splices = self.original(file), self._splices.setdefault(file, {})
+        inside = [edit for edit in splices if start <= edit[0] < end and edit[1] > start]
+        text = _spliced(data[start:end], [(first - start, last - start, text) for first, last, text in inside], "\n")
+        for edit in inside:
+            del splices[edit]
+        splices[start, end, ""] = None
+        self._taken.setdefault(file, []).append((start, end))
+        return decoded(text).replace("\r\n", "\n")
+
+    def include(self, file: str, header: str, at: int | None = None) -> None:
+        """At an offset, or ahead of the file's other includes, whose macros might disturb it, and inside any guard."""
         line, data = f'#include "{os.path.relpath(header, os.path.dirname(file))}"\n', self.original(file)
         if encoded(line.rstrip()) in data:
+            return
+        if at is not None:
+            at = max(at, self.line_start(file, 0))
+            self.splice(file, at, at, line)
             return
         skipped = len(_MARK) if data.startswith(_MARK) else 0
         code = re.sub(
@@ -137,13 +152,29 @@ class Edits:
     def changes(self) -> list[Change]:
         found = []
         for file, splices in sorted(self._splices.items()):
-            data, pieces, at = self.original(file), [], 0
+            data = self.original(file)
             ending = "\r\n" if data.count(b"\r\n") * 2 > data.count(b"\n") else "\n"
-            for start, end, text in sorted(splices, key=lambda edit: edit[:2]):
-                pieces += [data[at:start], encoded(text.replace("\n", ending))]
-                at = max(at, end)
-            after = b"".join([*pieces, data[at:]])
+            after = _spliced(data, [*splices, *_spare_lines(data, self._taken.get(file, []))], ending)
             if SOFT_BREAK.encode() not in (self._originals[file] or b""):
                 after = after.replace(SOFT_BREAK.encode(), ending.encode())
             found.append(Change(file, self._originals[file], after))
         return found
+
+
+def _spliced(data: bytes, splices: Iterable[tuple[int, int, str]], ending: str) -> bytes:
+    pieces, at = [], 0
+    for start, end, text in sorted(splices, key=lambda edit: edit[:2]):
+        pieces += [data[at:start], encoded(text.replace("\n", ending))]
+        at = max(at, end)
+    return b"".join([*pieces, data[at:]])
+
+
+def _spare_lines(data: bytes, taken: list[tuple[int, int]]) -> Iterator[tuple[int, int, str]]:
+    """Yields the removal of the blank lines behind text that was taken from between blank lines."""
+    after_blank, last = False, -1
+    for start, end in sorted(taken):
+        after_blank = after_blank if start == last else bool(re.search(rb"\n[ \t\r]*\n\Z", data[:start]))
+        blank = _BLANK_LINES.match(data, end)
+        last = blank.end() if blank and after_blank else end
+        if last > end:
+            yield end, last, ""

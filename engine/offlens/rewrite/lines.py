@@ -1,9 +1,10 @@
-"""Generated code as lines. `STEP` stands for one level of indentation until the user's is known."""
+"""Generated code as lines, with marks for what depends on the user's style. `printing/style.py` replaces them."""
 
 from collections.abc import Iterable, Sequence
 
-STEP = "\x01"
-_WIDTH = 96  # of a generated line, before the indentation of the loop
+STEP = "\x01"  # one level of indentation
+BREAK = "\x02"  # a place between the items of a list, where the line may be broken
+JOIN = "\x03"  # the same inside an item, for an item that is too long for a line
 
 
 def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
@@ -14,15 +15,19 @@ def braced(head: str, body: Sequence[str], tail: str = "") -> list[str]:
     return [f"{head} {{".lstrip(), *indented(body), f"}}{tail}"]
 
 
-def wrapped(head: str, items: Sequence[str], tail: str, separator: str = ", ", end: str = "") -> list[str]:
-    """A list, broken between its items. `end` closes each line that is continued."""
-    lines = [head]
-    for number, item in enumerate(items, 1):
-        item += tail if number == len(items) else separator
-        if len(lines[-1]) + len(item) > _WIDTH and lines[-1].strip(STEP):
-            lines[-1:] = lines[-1].rstrip() + end, STEP * 2
-        lines[-1] += item
-    return lines if items else [head + tail]
+def wrapped(head: str, items: Sequence[str], tail: str, separator: str = ", ") -> list[str]:
+    """A list, as one line that may be broken between its items."""
+    inner = [item.replace(BREAK, JOIN) for item in items]
+    return [head + (BREAK if inner else "") + (separator + BREAK).join(inner) + tail]
+
+
+def listed(items: Sequence[str]) -> str:
+    """The same, as a part of a line."""
+    return f", {BREAK}".join(items)
+
+
+def unbroken(line: str) -> str:
+    return line.replace(BREAK, "").replace(JOIN, "")
 
 
 def declarator(type: str, name: str) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.lowering import lowering
 from offlens.kernel.c.places import Cell
@@ -15,6 +16,7 @@ from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite import checking, generated, outline, support
 from offlens.rewrite.edits import Edits
+from offlens.rewrite.headers import NameClashError
 from offlens.rewrite.memory.keeping import Keeping
 from offlens.rewrite.memory.placing import Placer
 from offlens.rewrite.memory.pointers import Object, Pointers
@@ -48,6 +50,7 @@ class Porter:
     def __init__(self, sources: Sources, projection: Projection, requests: Requests, options: Options) -> None:
         self.sources, self._projection, self._requests, self.options = sources, projection, requests, options
         self._readings: dict[frozenset[int], _Reading] = {}
+        self._without_reuse: set[frozenset[int]] = set()  # ports that compile only with copies of the user's code
 
     def _reading(self, loops: Iterable[int]) -> _Reading:
         """A reading with more loops lowered would change more of the user's text than this port does."""
@@ -74,7 +77,25 @@ class Porter:
 
     def port(self, loops: Sequence[int], keeps: bool = True, probe: Probe | None = None, checks: bool = True) -> Port:
         """With `keeps`, data stays on the device from one kernel to the next."""
-        reading, back_end = self._reading(loops), self.options.back_end
+        try:
+            port = self._port(loops, keeps, probe, reuses=frozenset(loops) not in self._without_reuse)
+        except NameClashError:
+            port = self._port(loops, keeps, probe, reuses=False)
+        if checks and not self.options.with_gaps:
+            sources = self._reading(loops).sources
+            try:
+                checking.check(sources, port, self.options.back_end)
+            except Refusal:  # what C shares with C++ may not mean the same to both
+                plainer = self._port(loops, keeps, probe, reuses=False)
+                if plainer.changes == port.changes:
+                    raise
+                checking.check(sources, plainer, self.options.back_end)
+                self._without_reuse.add(frozenset(loops))
+                return plainer
+        return port
+
+    def _port(self, loops: Sequence[int], keeps: bool, probe: Probe | None, reuses: bool) -> Port:
+        reading = self._reading(loops)
         sources, edits = reading.sources, Edits(reading.sources.texts)
         planned = [instances for loop in loops if (instances := self._plan_or_outline(reading, loop, edits))]
         _check_apart([instances[0] for instances in planned])
@@ -91,17 +112,16 @@ class Porter:
             settings[kernel.stated.loop] = replace(
                 keeping.setting(kernel), shares=placed.shares, waits_first=placed.waits_first, waits=waits
             )
-        statements = [kernel.site.statement for kernel in kernels]
-        writer = Writer(sources, edits, self.options, header, probe, statements)
+        writer = Writer(sources, edits, self.options, header, probe, kernels, reuses)
         for instances in planned:
             writer.write(instances, settings[instances[0].stated.loop])
         allocating = reading.sharing.move(objects, edits) if objects else set()
+        writer.finish()
         for file in sorted(writer.including | allocating | keeping.files):
             edits.include(file, header)
-        if kernels and not edits.original(header):
-            text = support.header_text(back_end.header_template(), _short_macros(kernels))
-            edits.append(header, (text + (reading.sharing.header_ending(objects) if objects else "")).splitlines())
-        port = Port(
+        if kernels:
+            self._write_header(header, edits, kernels, reading.sharing.header_ending(objects) if objects else "")
+        return Port(
             kernels=tuple(firsts),
             changes=tuple(edits.changes()),
             header=header,
@@ -112,9 +132,16 @@ class Porter:
             warnings=tuple(keeping.warnings),
             kept=frozenset(loop for loop, setting in settings.items() if setting.groups or objects),
         )
-        if checks and not self.options.with_gaps:
-            checking.check(sources, port, back_end)
-        return port
+
+    def _write_header(self, header: str, edits: Edits, kernels: Sequence[BoundKernel], ending: str) -> None:
+        """Writes the parts that the port uses. One that is there already gets those that it lacks."""
+        existing = decoded(edits.original(header)).replace("\r\n", "\n")
+        template = self.options.back_end.header_template()
+        text = existing or support.header_text(template, _short_macros(kernels), leaves_out=True)
+        text = support.completed(text, "\n".join(decoded(change.after) for change in edits.changes()))
+        text += "" if ending.strip().partition("\n")[0] in text else ending
+        if text != existing:
+            edits.splice(header, 0, len(edits.original(header)), text)
 
     def _placed(
         self, reading: _Reading, planned: list[list[BoundKernel]], keeps: bool

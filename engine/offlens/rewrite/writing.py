@@ -12,13 +12,17 @@ from offlens.kernel.c.pragmas import for_one_thread, is_under_other_directive, p
 from offlens.kernel.c.sources import Names, Site, Sources
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
+from offlens.kernel.c.walk.variables import is_constant
 from offlens.rewrite import callees
+from offlens.rewrite.arguments import Arguments
 from offlens.rewrite.companions import Companions
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.lines import braced
 from offlens.rewrite.options import Options
 from offlens.rewrite.printing.block import Block, Setting
 from offlens.rewrite.printing.excerpts import Excerpts
+from offlens.rewrite.printing.printer import Reuse
+from offlens.rewrite.printing.stand_ins import can_have_own_types
 
 _BEFORE_LAMBDAS = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi")
 Wrapper = Callable[[BoundKernel, Names, list[str], list[str]], list[str]]
@@ -40,16 +44,42 @@ class Writer:
         options: Options,
         header: str,
         probe: Probe | None,
-        ported: Sequence[Node],
+        kernels: Sequence[BoundKernel],
+        reuses: bool,
     ) -> None:
-        self._ported = ported
+        """Without `reuses`, each kernel has copies of all that it cannot call as it stands."""
+        self._ported = [kernel.site.statement for kernel in kernels]
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
         self._options, self._header, self._probe = options, header, probe
         self.including: set[str] = set()
         self.device_files: set[str] = set()
-        self._companions = Companions(sources, edits, options, header, self.including)
+        self._arguments = Arguments(sources, kernels)
+        self._companions = Companions(sources, edits, options, self._arguments, header, self.including)
         self.companions = self._companions.files
         self._marked_unused: set[int] = set()
+        self._reuses: dict[int, Reuse] = {}  # by loop
+        for kernel in kernels if reuses else ():
+            self._plan(kernel)
+
+    def _plan(self, kernel: BoundKernel) -> None:
+        if not kernel.site.cxx and self._back_end.needs_cxx:
+            self._companions.plan(kernel)
+            return
+        called = kernel.trace.callees.values()
+        if kernel.site.is_template or not any(callee.copied for callee in called):
+            return
+        takes_objects = kernel.site.cxx and any(callee.loose or callee.owner for callee in called)
+        if takes_objects and not can_have_own_types(kernel):
+            return
+        extensions = self._arguments.needed_by(kernel, lambda variable: is_constant(variable, kernel.site.cxx))
+        if extensions is not None:
+            self._arguments.adopt(extensions)
+            self._reuses[kernel.site.loop.id] = Reuse(self._arguments.change_calls, takes_objects)
+
+    def finish(self) -> None:
+        """Call it after all other edits."""
+        self._arguments.change_the_rest(self._edits, self._ported)
+        self._companions.finish()
 
     def write(self, instances: Sequence[BoundKernel], setting: Setting) -> None:
         kernel, site = instances[0], instances[0].site
@@ -59,10 +89,13 @@ class Writer:
             decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
         )
         in_team = for_one_thread(node)
-        loop = [*(line.strip() for line in pragmas if not in_team), *Excerpts().statement(node)]
+        pragmas, serial = [] if in_team else [line.strip() for line in pragmas], Excerpts()
+        self._arguments.change_calls(serial, node, False)
+        loop = [*pragmas, *serial.statement(node)]
+        reuse = self._reuses.get(site.loop.id, Reuse())
         if site.cxx or not self._back_end.needs_cxx:
             blocks = [
-                Block(instance, self._back_end, self._sources.names(instance.site.unit), setting)
+                Block(instance, self._back_end, self._sources.names(instance.site.unit), setting, reuse)
                 for instance in instances
             ]
             lines, *others = (block.statements(loop) for block in blocks)
@@ -72,13 +105,12 @@ class Writer:
             self.including.add(node.file)
             self.device_files.add(node.file)
             for instance in instances:
-                marked = callees.mark(self._sources, instance, self._back_end, self._edits)
+                marked = callees.mark(self._sources, instance, self._back_end, self._edits, bool(reuse.change_calls))
                 self.device_files |= marked
                 if self._back_end.needs_cxx:  # the header defines the marker
                     self.including |= marked
         else:
-            pragma_lines = loop[: len(loop) - len(Excerpts().statement(node))]
-            lines, may_decline = self._companions.call(kernel, setting, pragma_lines)
+            lines, may_decline = self._companions.call(kernel, setting, loop, len(pragmas))
             copies = []
         unused = (
             []

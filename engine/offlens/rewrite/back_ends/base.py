@@ -18,6 +18,12 @@ class Compiler:
 
     path: str  # empty for the user's own; only a name if it was not found
     openmp_folder: Path  # LLVM's runtime, for a compiler that comes without one
+    name: str = ""  # for a file that is committed: as the user gave it, or as PATH has it
+
+    @property
+    def library_folder(self) -> Path | None:
+        """None for a compiler that was not found."""
+        return Path(self.path).resolve().parents[1] / "lib" if Path(self.path).is_absolute() else None
 
 
 class BackEnd(ABC):
@@ -33,6 +39,7 @@ class BackEnd(ABC):
     )
     companion_suffix = ".cpp"  # of the file that holds the kernels of a file in C
     own_flag = ""  # a unit that has it is built for this back end already, and finds the vendor's header
+    reserved_names = ""  # a pattern of the functions and types that its compiler declares in every file
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
     host_runs_kernels = False  # where a test fails, so that a port need not keep its loop

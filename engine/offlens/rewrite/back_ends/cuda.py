@@ -17,6 +17,11 @@ class Cuda(BackEnd):
     name = "cuda"
     title = "CUDA"
     companion_suffix = ".cu"
+    reserved_names = (
+        r"(u|ll|ull)?(min|max)|(rsqrt|rcbrt|sinpi|cospi|normcdf)f?|"
+        r"dim3|(make_)?u?(char|short|int|long|float|double)[1-4]"
+    )
+    host_runs_kernels = True
     marks_every_callee = True
     why_no_host_lambdas = "nvcc does not let a kernel call a lambda of the host."
     compiler_name = "nvcc"

@@ -56,7 +56,7 @@ class Sycl(BackEnd):
 
     def library_search(self, compiler: Compiler, uses_openmp: bool) -> list[str]:
         """Not every DPC++ comes with a runtime for OpenMP. LLVM's also serves the units that GCC compiled."""
-        options = [f"-Wl,-rpath,{folder}"] if (folder := _library_folder(compiler)) else []
+        options = [f"-Wl,-rpath,{folder}"] if (folder := compiler.library_folder) else []
         if uses_openmp and _lacks_openmp(compiler):
             options += [f"-L{compiler.openmp_folder}/lib", f"-Wl,-rpath,{compiler.openmp_folder}/lib"]
         return options
@@ -70,12 +70,6 @@ def _language_options(compiler: Compiler) -> list[str]:
     return [] if Path(compiler.path).name.startswith("acpp") else ["-fsycl"]
 
 
-def _library_folder(compiler: Compiler) -> Path | None:
-    """Returns None for a compiler that was not found."""
-    path = Path(compiler.path)
-    return path.resolve().parents[1] / "lib" if path.is_absolute() else None
-
-
 def _lacks_openmp(compiler: Compiler) -> bool:
-    folder = _library_folder(compiler)
+    folder = compiler.library_folder
     return folder is not None and not any((folder / name).exists() for name in ("libiomp5.so", "libomp.so"))

@@ -27,7 +27,8 @@ def find_compiler(back_end: BackEnd, named: str | None, is_needed: bool) -> Comp
         raise OfflensError(
             f"{missing} {back_end.how_to_get_compiler}, and put it on PATH or name it with --port-compiler."
         )
-    return Compiler(os.path.abspath(found) if found else wanted, toolchain.openmp_folder())
+    path = os.path.abspath(found) if found else wanted
+    return Compiler(path, toolchain.openmp_folder(), path if os.sep in wanted else wanted)
 
 
 def find_original(program: Program, request: Request, cache: Path) -> Original | None:

@@ -55,7 +55,9 @@ def write(planner: Planner, root: str) -> PortBuild | None:
     except _Unfit:
         return None
     elsewhere = [] if folder == root else ["-C", os.path.relpath(folder, root)]
-    command = shlex.join(["make", *elsewhere, "-f", os.path.basename(path), *overrides])
+    command = shlex.join(
+        ["make", *elsewhere, "-f", os.path.basename(path), *overrides, *written.openmp_setting(recipe)]
+    )
     output = os.path.relpath(os.path.join(folder, written.output_folder(path)), root)
     changes = written.replaced(path, "".join(f"{line}\n" for line in lines))
     trees = (os.path.commonpath([folder, *map(os.path.realpath, variables.files)]),)
@@ -77,9 +79,17 @@ class _Fragment:
         yield f"include {makefile}"
         yield ""
         if recipe.compiler.path:
-            yield f"PORT_COMPILER = {_literal([recipe.compiler.path])}"
-        yield f"PORT_KERNEL_FLAGS = {_literal(recipe.compile_options)} $(PORT_FLAGS)"
-        yield f"PORT_LINK_FLAGS = {_literal(recipe.link_options)} $(PORT_FLAGS)"
+            yield f"PORT_COMPILER = {_literal([recipe.compiler.name or recipe.compiler.path])}"
+        compiling, linking = (
+            written.with_variables(recipe, _literal(options), "$(PORT_LIBRARIES)", "$(PORT_OPENMP)")
+            for options in (recipe.compile_options, recipe.link_options)
+        )
+        if "$(PORT_LIBRARIES)" in linking:
+            yield "PORT_LIBRARIES = $(abspath $(realpath $(shell command -v $(PORT_COMPILER)))/../../lib)"
+        if written.openmp_setting(recipe):
+            yield f"PORT_OPENMP ?= $(error {written.SET_OPENMP})"
+        yield f"PORT_KERNEL_FLAGS = {compiling} $(PORT_FLAGS)"
+        yield f"PORT_LINK_FLAGS = {linking} $(PORT_FLAGS)"
         yield f"PORT_FOLDER = {written.output_folder(self._path)}"
         names = " ".join(_plain(step.object_name) for step in recipe.steps)
         yield f"PORT_OBJECTS = $(addprefix $(PORT_FOLDER)/,{names})"

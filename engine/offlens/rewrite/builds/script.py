@@ -36,7 +36,16 @@ def write(recipe: Recipe) -> PortBuild:
         f"folder={folder} entries=",
     ]
     if recipe.compiler.path:
-        lines.append(f'[ "$PORT_COMPILER" ] || PORT_COMPILER={shlex.quote(recipe.compiler.path)}')
+        name = recipe.compiler.name or recipe.compiler.path
+        lines.append(f'[ "$PORT_COMPILER" ] || PORT_COMPILER={shlex.quote(name)}')
+    compiling, linking = (
+        written.with_variables(recipe, shlex.join(options), '"$libraries"', '"$PORT_OPENMP"')
+        for options in (recipe.compile_options, recipe.link_options)
+    )
+    if "$libraries" in linking:
+        lines.append('libraries=$(dirname "$(dirname "$(readlink -f "$(command -v "$PORT_COMPILER")")")")/lib')
+    if written.openmp_setting(recipe):
+        lines.append(f': "${{PORT_OPENMP:?{written.SET_OPENMP}}}"')
     lines += [_FUNCTIONS, 'mkdir -p "$folder"']
     if recipe.has_fortran:
         lines.append('cd "$folder" && folder=.  # a compiler looks for modules in its own folder first')
@@ -50,21 +59,17 @@ def write(recipe: Recipe) -> PortBuild:
         words = [shlex.join(["compile", path_from_there(step.source), step.object_name])]
         words += [_compiler(path_from_there, step.command), _options(path_from_there, step.command)]
         if step.has_kernels:
-            words += [shlex.join(recipe.compile_options), "$PORT_FLAGS"]
+            words += [compiling, "$PORT_FLAGS"]
         lines.append(" ".join(filter(None, words)))
     objects = " ".join(f'"$folder"/{shlex.quote(step.object_name)}' for step in recipe.steps)
-    link = [
-        _compiler(path_from_there, recipe.link),
-        objects,
-        _options(path_from_there, recipe.link),
-        shlex.join(recipe.link_options),
-    ]
+    link = [_compiler(path_from_there, recipe.link), objects, _options(path_from_there, recipe.link), linking]
     lines += [
         'printf \'[%s\\n]\\n\' "$entries" >"$folder/compile_commands.json"',
         " ".join([*filter(None, link), f'$PORT_FLAGS -o "$folder"/{shlex.quote(recipe.name)}']),
     ]
     changes = written.replaced(path, "".join(f"{line}\n" for line in lines))
-    return PortBuild(f"sh {os.path.basename(path)}", recipe.folder, folder, f"{folder}/{recipe.name}", changes, recipe)
+    command = " ".join([*written.openmp_setting(recipe), "sh", os.path.basename(path)])
+    return PortBuild(command, recipe.folder, folder, f"{folder}/{recipe.name}", changes, recipe)
 
 
 def _compiler(spelt: Callable[[str], str], command: Command) -> str:

@@ -1,6 +1,7 @@
 """A port's build, once it is written down."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from offlens.common.source_text import encoded
 from offlens.rewrite import generated
 from offlens.rewrite.builds.recipe import Recipe
 from offlens.rewrite.edits import Change
+
+SET_OPENMP = "Set PORT_OPENMP to a folder that has lib/libomp.so and include/omp.h"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,27 @@ class PortBuild:
 def opening(recipe: Recipe) -> str:
     """Returns the first line of a build file, by which a later port of the same program knows it."""
     return f"# Builds the port of {recipe.name} to {recipe.back_end.title}. {generated.SIGNATURE}"
+
+
+def with_variables(recipe: Recipe, options: str, libraries: str, openmp: str) -> str:
+    """Returns options with variables in the place of this machine's folders: the compiler's libraries, and OpenMP's."""
+    compiler = recipe.compiler
+    for folder, variable in ((compiler.openmp_folder, openmp), (compiler.library_folder, libraries)):
+        if folder and _is_plain(folder):
+            options = options.replace(str(folder), variable)
+    return options
+
+
+def openmp_setting(recipe: Recipe) -> list[str]:
+    """Returns what the build's command must set, if the port uses the OpenMP runtime that came with offlens."""
+    folder = recipe.compiler.openmp_folder
+    is_used = any(str(folder) in option for option in recipe.link_options)
+    return [f"PORT_OPENMP={folder}"] if is_used and _is_plain(folder) else []
+
+
+def _is_plain(folder: Path) -> bool:
+    """Whether a shell and make take it without quotes."""
+    return shlex.quote(str(folder)) == str(folder)
 
 
 def build_file(recipe: Recipe, suffix: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import Protocol
 
 from offlens.kernel.c.bound import BoundArray, BoundKernel
@@ -11,7 +12,9 @@ from offlens.kernel.c.sources import Names
 from offlens.kernel.c.trace import Callee
 from offlens.kernel.kernel import Role
 from offlens.rewrite.lines import braced, declarator, wrapped
+from offlens.rewrite.printing import stand_ins
 from offlens.rewrite.printing.copies import Copies
+from offlens.rewrite.printing.spelling import written_type
 
 _STARTS = {"+": "0", "^": "0", "*": "1"}
 
@@ -41,6 +44,9 @@ class Passing(Protocol):
     def pass_object(self, cell: Cell, name: str) -> None:
         """Gives the kernel something like a pointer to the whole object, under this name."""
 
+    def reach(self, array: BoundArray) -> list[str]:
+        """Returns the ends of what the kernel may read of an array, or nothing if that is all of it."""
+
     def keeps_own(self, cell: Cell) -> bool:
         """Whether the back end reduces into the variable itself."""
 
@@ -49,7 +55,11 @@ class Passing(Protocol):
 
 
 class Bindings:
-    def __init__(self, kernel: BoundKernel, names: Names, is_cxx: bool, copies: Copies, passing: Passing) -> None:
+    def __init__(
+        self, kernel: BoundKernel, names: Names, is_cxx: bool, copies: Copies, passing: Passing, has_own_types: bool
+    ) -> None:
+        """With `has_own_types`, objects keep their types in the kernel, and so do a C loop's variables."""
+        self._has_own_types = has_own_types
         self._kernel, self._trace, self._site = kernel, kernel.trace, kernel.site
         self._names, self._is_cxx, self._copies, self._passing = names, is_cxx, copies, passing
         self._lines: list[str] = []
@@ -61,11 +71,22 @@ class Bindings:
         self.touched = [cell for cell in holders if kernel.whole.isdisjoint(cell.lineage[:-1])]
         self._this = next((cell for cell in self.touched if cell.key == ("this", "*") and cell in kernel.whole), None)
         self.own_object = names.fresh("self") if self._this else ""  # what the kernel has in the place of `this`
+        has_methods = any(
+            callee.owner and callee.owner.key == stand_ins.THIS for callee in self._trace.callees.values()
+        )
+        self.this_stand_in = names.fresh("self") if has_own_types and has_methods else ""  # to call those functions on
 
     def type_of(self, cell: Cell) -> str:
         """Returns how the kernel spells the cell's type."""
         if self._site.is_template and cell.text and not self._site.statement.holds(cell.declaration):
             return cell.type.name if cell in self._trace.at_start else f"offlens::Plain<decltype({cell.text})>"
+        if (
+            self._has_own_types
+            and not self._site.cxx
+            and not cell.parent
+            and (written := written_type(cell.declaration))
+        ):
+            return written if cell.is_pointer else written.removeprefix("const ")
         if self._is_cxx != self._site.cxx and cell.type.is_number and cell.type.kind != "ENUM":
             return cell.type.name
         spelled = str(cell.type.written.spelling)
@@ -78,17 +99,23 @@ class Bindings:
             raise node.refusal(f"`{cell.label}` is private, and no public member function returns it. Add one.")
         return cell.text
 
-    def declare(self) -> list[str]:
-        """Passes all that the loop names, and returns the declarations for the kernel's top. Call it once."""
+    def declare(self, but: Collection[Cell]) -> list[str]:
+        """Passes what the loop names, and returns the declarations for the kernel's top. Call it once."""
         named = [cell for cell in self.touched if cell.named == cell and cell.key not in (("this",), ("this", "*"))]
+        named = [cell for cell in named if cell not in but]
         self._check_names(named)
         if self._this:
             self._passing.pass_object(self._this, self.own_object)
         for cell in named:
             self._bind(cell)
         for scalar in self._kernel.scalars:
-            if scalar.cell.named != scalar.cell and scalar.stated.operator in _STARTS:
+            if scalar.cell.named not in (scalar.cell, *but) and scalar.stated.operator in _STARTS:
                 self._lines.append(f"{inside(scalar.cell)} = {_STARTS[scalar.stated.operator]};")
+        if self.this_stand_in:
+            this = next(cell for cell in self.touched if cell.key == stand_ins.THIS)
+            members = (cell for cell in named if cell.parent == this and stand_ins.is_in_stand_in(cell, self._kernel))
+            is_const = self._site.function.cursor.is_const_method()
+            self._stand_in(this, self.this_stand_in, {member: member.name for member in members}, is_const)
         for callee in self._copies.lambdas:
             ahead, opening = self._passing.lambda_opening(callee)
             self._lines += [*ahead, *self._copies.as_lambda(callee, opening)]
@@ -161,7 +188,8 @@ class Bindings:
         if cell.is_pointer:
             target = self._names.fresh(f"{stem(cell)}_object")
             is_only_followed = children and children[0] in self._kernel.whole - self._trace.passed
-            if is_only_followed and name == cell.name and cell not in self._trace.viewed:
+            is_converted = self._has_own_types and not self._site.cxx and children and children[0] in self._kernel.whole
+            if is_converted or (is_only_followed and name == cell.name and cell not in self._trace.viewed):
                 self._passing.pass_object(children[0], name)
             elif children:
                 self._mirror(children[0], target)
@@ -174,13 +202,34 @@ class Bindings:
             else:
                 given[child.name] = self._names.fresh(stem(child))
                 self._mirror(child, given[child.name])
-        if self._is_cxx:
+        if self._has_own_types:
+            self._stand_in(cell, name, {child: given[child.name] for child in children}, cell.type.is_const)
+        elif self._is_cxx:
             self._local_struct(cell, name, given, {child.name for child in children if self._may_change(child)})
         elif fixed := next((child for child in children if child.type.sort == "array"), None):
             raise fixed.declaration.refusal(f"`{fixed.label}` is an array inside a struct. Pass it as a pointer.")
         else:
             members = [f".{member} = {value}" for member, value in given.items()]
             self._lines += wrapped(f"{cell.type.name} {name} = {{", members, "};")
+
+    def _stand_in(self, cell: Cell, name: str, members: dict[Cell, str], is_const: bool) -> None:
+        """Declares an object of the cell's own type, in which only these members have values."""
+        own, type = name, stand_ins.type_name(cell.type)
+        if not self._site.cxx or (cell.type.declaration.type.is_pod() and not is_const):
+            self._lines.append(f"{type} {name} = {{}};")
+        else:
+            own = self._names.fresh(f"{name}_blank")
+            self._lines.append(f"offlens::Blank<{type}> {own};")
+            own += ".object"
+        self._lines += (self._assignment(member, f"{own}.{member.name}", value) for member, value in members.items())
+        if own != name:
+            self._define("const auto &" if is_const else "auto &", name, own)
+
+    def _assignment(self, member: Cell, target: str, value: str) -> str:
+        if member.type.sort != "array":
+            return f"{target} = {value};"
+        reach = self._passing.reach(self.arrays[member]) if member in self.arrays else []
+        return f"offlens::assign({', '.join([target, value, *reach])});"
 
     def _local_struct(self, cell: Cell, name: str, given: dict[str, str], changed: set[str]) -> None:
         """`given` has the value of each member, and `changed` names those that must not be const."""

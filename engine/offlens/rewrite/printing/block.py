@@ -15,7 +15,7 @@ from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.lines import braced, indented, wrapped
 from offlens.rewrite.outline import gap
 from offlens.rewrite.printing.inspector import Inspector
-from offlens.rewrite.printing.printer import Task
+from offlens.rewrite.printing.printer import Reuse, Task
 
 _WAIT = "offlens::wait();"
 
@@ -44,9 +44,8 @@ def entered(kernel: BoundKernel) -> Value:
 
 class Block:
     def __init__(
-        self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting, iteration: Sequence[str] = ()
+        self, kernel: BoundKernel, back_end: BackEnd, names: Names, setting: Setting, reuse: Reuse | None = None
     ) -> None:
-        """`iteration` is a call that takes the place of the loop's body."""
         self._kernel, self._names, self._setting = kernel, names, setting
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
@@ -61,7 +60,7 @@ class Block:
         if has_checks and is_body_enough:
             condition = names.fresh("is_parallel") if kernel.requires or kernel.overlaps else inspector.verdict
         is_cxx = kernel.site.cxx or back_end.needs_cxx
-        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.groups, condition, iteration))
+        printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.groups, condition, reuse or Reuse()))
         launch = printer.launch()
         self._launch = [*printer.after_checks, *launch, *setting.closing, *printer.after]
         gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
@@ -76,7 +75,7 @@ class Block:
         waits_first = setting.waits_first or (setting.shares and self.may_decline)
         self._opening = [_WAIT, *setting.opening] if waits_first else list(setting.opening)
         self._closing = [_WAIT] if setting.waits and not (self._is_bare and printer.waits) else []
-        self.copies, self.functions = printer.copies.callees, printer.functions()
+        self.copies = printer.copies.callees
 
     @property
     def may_decline(self) -> bool:

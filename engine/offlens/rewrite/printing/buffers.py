@@ -6,7 +6,7 @@ from offlens.kernel.c.bound import BoundArray, BoundKernel
 from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.sources import Names
 from offlens.kernel.symbolic import values
-from offlens.rewrite.lines import wrapped
+from offlens.rewrite.lines import listed, wrapped
 from offlens.rewrite.printing.bindings import stem
 from offlens.rewrite.printing.inspector import Inspector, bounds
 
@@ -89,9 +89,9 @@ class Buffers:
         if not places:
             return []
         if in_step.issuperset(places):
-            return [f"offlens::disjoint_or_same({{{', '.join(map(self._span, places))}}})"]
+            return [f"offlens::disjoint_or_same({{{listed([self._span(place) for place in places])}}})"]
         spans = [f"{self._span(place)}.in_step()" if place in in_step else self._span(place) for place in places]
-        return [f"offlens::disjoint({{{', '.join(spans)}}})"]
+        return [f"offlens::disjoint({{{listed(spans)}}})"]
 
     def _span(self, place: Cell | Element) -> str:
         writes = self._kernel.writes(place)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from offlens.kernel.c.bound import BoundKernel
@@ -19,6 +19,9 @@ from offlens.rewrite.lines import braced, declarator, indented, wrapped
 from offlens.rewrite.printing.block import Block
 from offlens.rewrite.printing.buffers import in_rows, inner_dimensions, row_lengths
 from offlens.rewrite.printing.definitions import CXX_KEYWORDS, Definitions
+from offlens.rewrite.printing.iterations import outer_variables
+from offlens.rewrite.printing.printer import Reuse
+from offlens.rewrite.printing.spelling import parameter_type, run_time_rows
 
 PREAMBLE = [
     *(f"#include <{name}.h>" for name in ("assert", "float", "limits", "math", "stdint")),
@@ -36,20 +39,9 @@ def companion_path(file: str, back_end: BackEnd) -> str:
     return generated.free_path(wanted, f"Kernels for {os.path.basename(file)}")
 
 
-def header_opening(file: str, back_end: BackEnd) -> list[str]:
-    """Returns the first lines of the header that the C file and its companion share."""
-    return [
-        f"/* Kernels for {file}. A function that ends in _{back_end.name} returns whether it has done its loop's work.",
-        " * It is weak: a build without the kernels runs the loop itself. */",
-        "#pragma once",
-        "#ifdef __cplusplus",
-        "#define OFFLENS_ITERATION static OFFLENS_INLINE",
-        '#define OFFLENS_LOOP extern "C"',
-        "#else",
-        "#define OFFLENS_ITERATION static __inline__",
-        "#define OFFLENS_LOOP __attribute__((weak))",
-        "#endif",
-    ]
+def _renamed(line: str, old: str, new: str) -> str:
+    """Leaves members, strings and comments as they are."""
+    return re.sub(rf'"[^"]*"|//.*|(?<![\w.])(?<!->){old}\b', lambda found: new if found[0] == old else found[0], line)
 
 
 def _leads_to_numbers(type: Type) -> bool:
@@ -69,17 +61,32 @@ class _Parameter:
 class Companion:
     """The function's variables have the names of the loop's, so the same text serves in both languages."""
 
-    def __init__(self, kernel: BoundKernel, block: Block, name: str, names: Names, given: Iterable[str]) -> None:
-        """`given` are texts that the user supplied, whose variables are needed too."""
+    def __init__(
+        self,
+        kernel: BoundKernel,
+        block: Block,
+        name: str,
+        names: Names,
+        given: Iterable[str],
+        reuse: Reuse,
+        shared: Collection[str],
+    ) -> None:
+        """`given` are texts that the user supplied, whose variables are needed too. The header defines `shared`."""
         self._kernel, self._block, self._name, self._names = kernel, block, name, names
+        self._typed = outer_variables(kernel) if reuse.has_own_types else []
         self._parameters: list[_Parameter] = []
         self._opening: list[str] = []
         self._body = block.function_body()
+        self._new_names: dict[str, str] = {}
         for root in self._roots(given):
-            self._pass(root)
-        self.definitions = Definitions(kernel, block.copies, [*block.functions, *self._opening, *self._body])
-        for macro, type in self.definitions.fixed.items():
-            own = names.fresh(f"given_{macro}")
+            is_moved = root.declaration.is_global and not root.declaration.scopes and root.name in shared
+            if not is_moved and not (reuse.iteration and root in reuse.iteration.own):
+                self._pass(root)
+
+    def check_numbers(self, definitions: Definitions) -> None:
+        """Has each call make sure that the macros which are copied have the values of the C file."""
+        for macro, type in definitions.fixed.items():
+            own = self._names.fresh(f"given_{macro}")
             self._parameters.append(_Parameter(type, own, macro))
             self._opening.append(f'if ({own} != {macro}) offlens_fail("{macro} is not the same in " __FILE__);')
 
@@ -105,9 +112,20 @@ class Companion:
     def _pass(self, root: Cell) -> None:
         type, name = root.type, root.name
         if root.is_pointer or type.sort == "array":
-            self._pass_array(root)
+            if root in self._typed and (spelled := parameter_type(root.declaration)):
+                self._parameters.append(_Parameter(spelled, name, name))
+            else:
+                self._pass_array(root)
+            self._pass_length(root)
             return
         is_written = any(scalar.cell.lineage[0] == root and scalar.stated.is_live for scalar in self._kernel.scalars)
+        if root in self._typed and (spelled := parameter_type(root.declaration)):
+            if type.is_number and not is_written:
+                self._parameters.append(_Parameter(spelled, name, name))
+            else:
+                self._parameters.append(_Parameter(f"{spelled} *", self._names.fresh(f"{name}_address"), f"&{name}"))
+                self._opening.append(f"auto &{name} = *{self._parameters[-1].name};")
+            return
         if type.is_number and not is_written:
             self._parameters.append(_Parameter("int" if type.kind == "ENUM" else type.name, name, name))
             return
@@ -123,6 +141,8 @@ class Companion:
         const = "const " if is_const else ""
         pointer = f"{scalar.name}{const}*" if scalar.sort == "pointer" else f"{const}{scalar.name} *"
         is_plain |= _leads_to_numbers(scalar)
+        if root in self._typed and (rows := run_time_rows(root.declaration)):
+            pointer, is_plain = f"{rows[1]} *", True
         own = name if is_plain and not depth else self._names.fresh(f"{name}_data")
         argument = f"&{name}{'[0]' * (depth + 1)}" if depth else name
         self._parameters.append(_Parameter(pointer if is_plain else f"{const}void *", own, argument))
@@ -133,8 +153,12 @@ class Companion:
             self._parameters.append(_Parameter("long", lengths[-1], text))
         if own != name:
             self._opening.append(f"const auto {name} = {in_rows(data, lengths)};")
+
+    def _pass_length(self, root: Cell) -> None:
         if root.length and any(root.length.text in line for line in self._body):
-            self._parameters.append(_Parameter("long", count := self._names.fresh(f"{name}_count"), root.length.text))
+            self._parameters.append(
+                _Parameter("long", count := self._names.fresh(f"{root.name}_count"), root.length.text)
+            )
             self._body = [line.replace(root.length.text, count) for line in self._body]
 
     def prototype(self) -> list[str]:
@@ -146,18 +170,21 @@ class Companion:
         arguments = [parameter.argument for parameter in self._parameters]
         return [*wrapped(f"if (!{self._name} || !{self._name}(", arguments, ")) {"), *indented(serial), "}"]
 
-    def section(self) -> list[str]:
-        site = self._kernel.site
-        head = wrapped(
-            f'extern "C" int {self._name}(',
-            [declarator(parameter.type, parameter.name) for parameter in self._parameters],
-            ")",
-        )
-        function = [*self._block.functions, *head[:-1], *braced(head[-1], [*self._opening, *self._body])]
-        clashing = CXX_KEYWORDS & {*site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
+    def function(self) -> list[str]:
+        parameters = [declarator(parameter.type, parameter.name) for parameter in self._parameters]
+        head = wrapped(f'extern "C" int {self._name}(', parameters, ")")
+        return self.renamed(braced(head[0], [*self._opening, *self._body]))
+
+    def renamed(self, lines: list[str]) -> list[str]:
+        """Gives other names to the variables whose names are keywords in C++."""
+        clashing = CXX_KEYWORDS & {*self._kernel.site.function.variables, *(c.name for c in self._kernel.trace.arrays)}
         clashing |= CXX_KEYWORDS & {name for callee in self._block.copies for name in callee.definition.variables}
-        for word in clashing:
-            own = self._names.fresh(f"{word}_")
-            function = [re.sub(rf"(?<![\w.>]){word}\b(?=.*?(//|$))", own, line) for line in function]
+        for word in sorted(clashing):
+            own = self._new_names.get(word) or self._new_names.setdefault(word, self._names.fresh(f"{word}_"))
+            lines = [_renamed(line, word, own) for line in lines]
+        return lines
+
+    def section(self, definitions: Definitions) -> list[str]:
+        site = self._kernel.site
         comment = f"// A loop of {site.function.name}() in {os.path.basename(site.loop.file)}."
-        return ["", comment, *self.definitions.around(function, self._name, bool(self._block.functions))]
+        return ["", comment, *definitions.around(self.function(), self._name)]

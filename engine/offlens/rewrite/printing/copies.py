@@ -11,43 +11,19 @@ from offlens.rewrite.printing.excerpts import Excerpts
 
 
 class Copies:
-    def __init__(self, kernel: BoundKernel, excerpts: Excerpts, is_cxx: bool) -> None:
+    def __init__(self, kernel: BoundKernel, excerpts: Excerpts, is_cxx: bool, is_needed: bool) -> None:
+        """None `is_needed` where the kernel can call the functions themselves."""
         self._site, self._trace, self._excerpts, self._is_cxx = kernel.site, kernel.trace, excerpts, is_cxx
+        self._is_needed = is_needed
 
     @property
     def callees(self) -> list[Callee]:
-        return [callee for callee in self._trace.callees.values() if callee.copied]
+        return [callee for callee in self._trace.callees.values() if callee.copied and self._is_needed]
 
     @property
     def lambdas(self) -> list[Callee]:
         """The callees that are copied as lambdas."""
-        free = (callee for callee in self.callees if callee.owner is None or callee.owner.key == ("this", "*"))
-        functions = self.functions
-        return [callee for callee in free if not any(callee is function for function in functions)]
-
-    @property
-    def functions(self) -> list[Callee]:
-        """The functions of a C file that its companion can define as they are. Each comes after those that it calls."""
-        found: list[Callee] = []
-        others: list[Node] = []
-        for callee in self.callees if self._is_cxx and not self._site.cxx else ():
-            definition = callee.definition
-            named = (node.target for node in definition.walk() if node.kind == "DECL_REF_EXPR")
-            needs_global = any(target and target.is_global and not definition.holds(target) for target in named)
-            has_rows = any(_has_run_time_rows(own.type) for own in definition.parameters)
-            if callee.loose or needs_global or has_rows or any(map(definition.names, others)):
-                others.append(definition)
-            else:
-                found.append(callee)
-        return found
-
-    def as_function(self, callee: Callee) -> list[str]:
-        definition = callee.definition
-        parameters = [" ".join(own.text.split()) for own in definition.parameters]
-        head = wrapped(
-            f"static OFFLENS_INLINE {declarator(_result_type(definition), definition.name)}(", parameters, ")"
-        )
-        return self._with_body(head, definition, "")
+        return [callee for callee in self.callees if callee.owner is None or callee.owner.key == ("this", "*")]
 
     def add_around(self, statement: Node) -> None:
         """Copies the function that holds a statement which is to be changed, and the callers of all copies."""
@@ -107,11 +83,6 @@ class Copies:
         if len(lines) == 1 and "//" not in lines[0]:
             return [*head[:-1], f"{head[-1]} {{ {lines[0]} }}{tail}"]
         return head[:-1] + braced(head[-1], lines, tail)
-
-
-def _has_run_time_rows(parameter: Type) -> bool:
-    """Whether C++ lacks this type of C's."""
-    return parameter.has_variable_size or (parameter.sort == "pointer" and parameter.element.has_variable_size)
 
 
 def _result_type(definition: Node) -> str:

@@ -11,8 +11,21 @@ class CudaPrinter(LambdaPrinter):
 
     def __init__(self, task: Task, title: str, compiler_name: str) -> None:
         """The dialect's title and compiler are named in refusals."""
+        self._users_names = frozenset(task.names.taken)
         super().__init__(task)
         self._title, self._compiler_name = title, compiler_name
+        self._runs_on_host = bool(task.condition)
+        if self._runs_on_host:
+            self.method_prefix, self.qualifier = "OFFLENS_DEVICE ", " OFFLENS_DEVICE "
+
+    def capture(self, name: str, value: str) -> list[str]:
+        """nvcc allows no `[name = value]` in a lambda that the host can call, so the value gets a variable."""
+        if not self._runs_on_host:
+            return super().capture(name, value)
+        is_made_up = name not in self._users_names
+        own = name if is_made_up else self.names.fresh(f"{name.rstrip('_')}_given")
+        self.after_checks.append(f"const auto {own} = {value};")
+        return [] if is_made_up else [f"const auto &{name} = {own};"]
 
     def reduction(self, cell: Cell, operator: str) -> None:
         if cell.type.size_bytes < 4:

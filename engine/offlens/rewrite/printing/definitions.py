@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.syntax import FUNCTIONS, IDENTIFIER, RECORDS, Macro, Node, Unit
 from offlens.kernel.c.trace import Callee
 
@@ -16,11 +15,11 @@ _TYPES = (*RECORDS, "ENUM_DECL", "TYPEDEF_DECL")
 _NUMBERS = {"int": r"\d{1,9}", "double": r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", "float": r"[\d.]+(e[-+]?\d+)?f"}
 # A companion has these anyway, or C++ has what they define built in.
 _NEVER_ADDED = "assert float limits math stdint stdio stdlib string stdbool stdalign iso646 tgmath complex"
-_COMMENT = re.compile(r'//.*|/\*.*?\*/|"[^"]*"')
+_COMMENT = re.compile(r'//.*|/\*(?s:.*?)\*/|"[^"\n]*"')
 
 
 def words_in(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in IDENTIFIER.findall(_COMMENT.sub("", text))}
+    return set(IDENTIFIER.findall(_COMMENT.sub("", "\n".join(texts))))
 
 
 def _number_type(macro: Macro) -> str | None:
@@ -29,48 +28,36 @@ def _number_type(macro: Macro) -> str | None:
 
 
 class Definitions:
-    """Headers are included. What a C file itself defines is copied, and each call checks that a number is the same."""
+    """Headers are included. What cannot move out of a C file is copied, and a call checks that numbers are the same."""
 
-    def __init__(self, kernel: BoundKernel, copies: Sequence[Callee], lines: Sequence[str]) -> None:
-        site = kernel.site
+    def __init__(
+        self, code: Node, function: Node, copies: Sequence[Callee], lines: Sequence[str], shared: Collection[str]
+    ) -> None:
+        """The `lines` stand for `code`, which lies in `function`. The shared header defines the `shared` names."""
+        own_unit, main_file = code.unit, code.unit.compilation.file
         self._macros: dict[str, Macro] = {}
         self._types: dict[str, list[Node]] = {}
-        units = dict.fromkeys([*(callee.definition.unit for callee in copies), site.unit])
-        self._headers = {file: unit for unit in units for file in _includable(unit) if file != site.loop.file}
+        units = dict.fromkeys([*(callee.definition.unit for callee in copies), own_unit])
+        self._headers = {file: unit for unit in units for file in includable(unit) if file != code.file}
         for unit in units:
-            self._collect(unit, site.statement, site.function)
+            self._collect(unit, code, function)
         needed = self._closure(words_in(lines))
         types = [node for word in needed for node in self._types.get(word, ())]
-        self.includes = self._includes(units, needed, types)
+        functions = [node for node in own_unit.declarations if node.kind in FUNCTIONS and node.name in needed]
+        self.includes = self._includes(units, needed, [*types, *functions])
         self.system_headers = _system_headers(units, needed - {*self._macros, *self._types})
-        self._copied_types = sorted(
-            {id(n): n for n in types if n.file not in self._headers}.values(), key=lambda n: n.start
-        )
-        macros = [self._macros[word] for word in sorted(needed) if word in self._macros]
-        own = [macro for macro in macros if macro.file not in self._headers]
-        numbers = ((macro.name, _number_type(macro)) for macro in own if macro.file and macro.name in site.unit.macros)
+        is_shared = {id(node) for word in shared for node in self._types.get(word, ()) if node.file == code.file}
+        copied = {id(node): node for node in types if node.file not in self._headers and id(node) not in is_shared}
+        self._copied_types = sorted(copied.values(), key=lambda node: node.start)
+        macros = [self._macros[word] for word in sorted(needed) if word in self._macros and word not in shared]
+        self._copied_macros = [macro for macro in macros if macro.file and macro.file not in self._headers]
+        numbers = ((macro.name, _number_type(macro)) for macro in self._copied_macros if macro.name in own_unit.macros)
         self.fixed = {name: type for name, type in numbers if type}
-        self._copied_macros = own
-        self.needs_more_than_numbers = bool(self._copied_types) or any(
-            macro.file and macro.name not in self.fixed for macro in own
-        )
-        last = max(
-            (
-                node.start
-                for node in site.unit.directives("INCLUSION_DIRECTIVE")
-                if node.file == site.unit.compilation.file
-            ),
-            default=0,
-        )
-        ahead = (
-            macro
-            for definitions in site.unit.macros.values()
-            for macro in definitions
-            if macro.file == site.unit.compilation.file
-        )
-        self.settings = [
-            macro for macro in ahead if macro.start < last and self.includes and not macro.name.startswith("_")
-        ]
+        self.needs_copies = bool(self._copied_types or self._copied_macros)
+        includes = (node for node in own_unit.directives("INCLUSION_DIRECTIVE") if node.file == main_file)
+        last = max((node.start for node in includes if _included(node) in self.includes), default=0)
+        defined = (macro for macros in own_unit.macros.values() for macro in macros if macro.file == main_file)
+        self.settings = [macro for macro in defined if macro.start < last and not macro.name.startswith("_")]
 
     def _collect(self, unit: Unit, loop: Node, function: Node) -> None:
         for name, macros in unit.macros.items():
@@ -103,13 +90,13 @@ class Definitions:
         included = (_included(node) for node in directives if node.file not in self._headers)
         return [file for file in dict.fromkeys(included) if file in self._headers]
 
-    def around(self, function: list[str], name: str, has_helpers: bool) -> list[str]:
+    def around(self, function: list[str], name: str) -> list[str]:
         """They end with the function, since the next may come from a place where the names mean something else."""
         hidden = [macro.name for macro in self._copied_macros]
         lines = [f'#pragma push_macro("{name}")' for name in hidden]
         for macro in self._copied_macros:
             lines += [f"#ifndef {macro.name}", *f"#define {macro.text}".split("\n"), "#endif"]
-        if self._copied_types or has_helpers:
+        if self._copied_types:
             types = [line for node in self._copied_types for line in f"{node.text};".split("\n")]
             function = [f"namespace {name}_scope {{", *types, *function, "}"]
         return [*lines, *function, *(f'#pragma pop_macro("{name}")' for name in hidden)]
@@ -134,7 +121,7 @@ def _included(directive: Node) -> str:
     return directive.unit.real_path(directive.cursor.get_included_file().name)
 
 
-def _includable(unit: Unit) -> set[str]:
+def includable(unit: Unit) -> set[str]:
     """The headers that a second unit may include, which is none if one of them defines a symbol."""
     headers = set(unit.compilation.reads) - {unit.compilation.file}
     for node in (

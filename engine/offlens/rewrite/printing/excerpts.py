@@ -1,11 +1,12 @@
 """The user's own text, with the few changes that a kernel needs."""
 
 import re
+from collections.abc import Callable
 
 from offlens.kernel.c.syntax import SOFT_BREAK, Node, Unit
-from offlens.rewrite.lines import STEP
 
 _ATOMIC = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+atomic\b.*\n", re.MULTILINE)
+_NO_CODE = re.compile(rb"""/\*.*?\*/|//[^\r\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 
 
 class Excerpts:
@@ -19,7 +20,11 @@ class Excerpts:
         for file, first, last in list(self._changes):
             if file == node.file and node.start <= first and last <= end:
                 old, new = node.unit.text(file, first, last), self._changes.pop((file, first, last))
-                text = re.sub(rf"{re.escape(old)}\b", new, text) if (first, last) != (node.start, end) else text
+                text = (
+                    re.sub(rf"{re.escape(old)}(?!\w)", new.replace("\\", r"\\"), text)
+                    if (first, last) != (node.start, end)
+                    else text
+                )
         self._changes[node.file, node.start, end] = text
 
     def text(self, unit: Unit, file: str, start: int, end: int) -> str:
@@ -56,12 +61,17 @@ class Excerpts:
         return self.lines(node, node.start + 1, node.end - 1) if is_block else self.statement(node)
 
 
+# Gives the calls inside a node their new arguments. The flag says whether the text is for a kernel.
+ChangeCalls = Callable[[Excerpts, Node, bool], None]
+
+
+def without_comments(data: bytes) -> bytes:
+    """Returns code with blanks in the place of its comments and strings, so that offsets stay."""
+    return _NO_CODE.sub(lambda found: b" " * len(found[0]), data)
+
+
 def comments(node: Node, start: int, end: int) -> list[str]:
     found = (
         [text for _, text, is_comment in node.unit.tokens(node.file, start, end) if is_comment] if start < end else []
     )
     return [line.strip() for text in found for line in text.split("\n")]
-
-
-def laid_out(lines: list[str], margin: str, step: str) -> list[str]:
-    return [line if not line.strip() or line.startswith("#") else margin + line.replace(STEP, step) for line in lines]

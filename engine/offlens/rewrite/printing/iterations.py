@@ -1,127 +1,199 @@
-"""One iteration of a C loop as a function in a header, so that the C file and its companion share the text.
+"""One iteration of a C loop as a function in a header, so that the C file and its companion share the text."""
 
-That takes a body which means the same in both languages, and names nothing that only the C file defines. Any other
-body stands in both files.
-"""
-
-import os
 import re
 from dataclasses import dataclass
 
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
-from offlens.kernel.c.syntax import Macro, Unit
+from offlens.kernel.c.syntax import LOOPS, Node
+from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Role
 from offlens.rewrite.lines import braced, declarator, wrapped
-from offlens.rewrite.printing.definitions import CXX_KEYWORDS, Definitions, words_in
-from offlens.rewrite.printing.excerpts import Excerpts
+from offlens.rewrite.printing.excerpts import ChangeCalls, Excerpts
+from offlens.rewrite.printing.spelling import parameter_type, run_time_rows, written_type
+from offlens.rewrite.printing.stand_ins import can_have_own_types
 
-_GUARD = re.compile(rb"#\s*pragma\s+once|#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
-_ONLY_IN_C = {"restrict", "_Bool", "_Generic", "register", "auto", "sizeof", "case", "static"}
+_HARMLESS_DIRECTIVE = re.compile(r"\s*#\s*pragma\s+(?!omp\s+(?!simd|atomic))")
+_ATOMIC_DIRECTIVE = re.compile(r"\s*#\s*pragma\s+omp\s+atomic")
+_ATOMIC_OPERATORS = ("+=", "-=", "*=", "&=", "|=", "^=", "++", "--")
 
 
 @dataclass(frozen=True)
 class Iteration:
-    includes: list[str]  # lines
     definition: list[str]
-    call: list[str]
+    call: list[str]  # the same in the C file and in the kernel
+    own: frozenset[Cell]  # the loop's temporaries, which the function declares for itself
 
 
-def shared_iteration(kernel: BoundKernel, name: str, names: Names) -> Iteration | None:
-    """Returns None where the body cannot be shared."""
-    if not _is_plain(kernel):
-        return None
-    trace, unit = kernel.trace, kernel.site.unit
-    body = Excerpts().inside(trace.dimensions[-1].statement.loop_body)
+def outer_variables(kernel: BoundKernel) -> list[Cell]:
+    """Returns those that an iteration uses, with the counters first."""
+    trace = kernel.trace
     counters = [dimension.variable for dimension in trace.dimensions if dimension.variable]
-    scalars = {scalar.cell: scalar.stated for scalar in kernel.scalars}
-    used = (*trace.arrays, *(use.cell for use in trace.uses if not use.in_head))
+    used = (*trace.arrays, *kernel.local_arrays, *(use.cell for use in trace.uses if not use.in_head))
     outer = [cell for cell in dict.fromkeys(cell.lineage[0] for cell in used) if cell not in counters]
     outer.sort(key=lambda cell: (cell.declaration.is_global, cell.declaration.start, cell.name))
-    parameters, arguments = [declarator(_spelling(cell), cell.name) for cell in counters], [c.name for c in counters]
-    opening, closing = [], []
-    for cell in outer:
-        own = declarator(_spelling(cell), cell.name)
-        if cell in scalars and scalars[cell].role is Role.REDUCTION:
-            address = names.fresh(f"{cell.name}_so_far")
-            parameters.append(f"{_spelling(cell)} *{address}")
-            arguments.append(f"&{cell.name}")
-            opening.append(f"{own} = *{address};")
-            closing.append(f"*{address} = {cell.name};")
-        elif cell in scalars:
-            opening.append(f"{own};")
+    return [*counters, *outer]
+
+
+def has_own_types(kernel: BoundKernel) -> bool:
+    """Whether a kernel in C++ can give each variable the type that it has in C."""
+    declarations = (cell.declaration for cell in outer_variables(kernel))
+    return all(parameter_type(own) or run_time_rows(own) for own in declarations) and can_have_own_types(kernel)
+
+
+def shared_iteration(
+    kernel: BoundKernel, name: str, names: Names, change_calls: ChangeCalls, constants: set[str]
+) -> Iteration | None:
+    """Returns None where the body cannot be shared. The header defines the `constants`."""
+    if not _can_be_a_function(kernel):
+        return None
+    trace, code = kernel.trace, kernel.trace.dimensions[-1].statement.loop_body
+    excerpts = Excerpts()
+    variables = _Variables(kernel, names, excerpts)
+    for cell in outer_variables(kernel):
+        is_used = code.names(cell.declaration) or (cell.declaration.is_global and bool(trace.callees))
+        if is_used and not (cell.declaration.is_global and cell.name in constants) and not variables.add(cell):
+            return None
+    for dimension in trace.dimensions[:-1]:
+        declared = (node for statement in dimension.before_inner for node in statement.walk())
+        if not all(variables.add_inner(node) for node in declared if node.kind == "VAR_DECL" and code.names(node)):
+            return None
+    change_calls(excerpts, code, False)
+    for update in kernel.atomics:
+        excerpts.change(update.target, f"OFFLENS_ATOMIC({update.target.text})")
+    is_wrapped = bool(trace.continues) and (bool(variables.closing) or any(n.starts_in_macro for n in trace.continues))
+    for node in () if is_wrapped else trace.continues:
+        excerpts.change(node, "return")
+    body = [own for line in excerpts.inside(code) for own in _only_in_c(line)]
+    body = braced("do", body, " while (0);") if is_wrapped else body
+    head = wrapped(f"OFFLENS_STATIC void {name}(", variables.parameters or ["void"], ")")
+    definition = [*head[:-1], *braced(head[-1], [*variables.opening, *body, *variables.closing])]
+    return Iteration(definition, wrapped(f"{name}(", variables.arguments, ");"), frozenset(variables.own))
+
+
+class _Variables:
+    """How the function gets each variable that the body names."""
+
+    def __init__(self, kernel: BoundKernel, names: Names, excerpts: Excerpts) -> None:
+        self._kernel, self._names, self._excerpts = kernel, names, excerpts
+        self._code = kernel.trace.dimensions[-1].statement.loop_body
+        self._scalars = {scalar.cell: scalar.stated for scalar in kernel.scalars}
+        self.parameters: list[str] = []
+        self.arguments: list[str] = []
+        self.opening: list[str] = []
+        self.closing: list[str] = []
+        self.own: list[Cell] = []
+
+    def add(self, cell: Cell) -> bool:
+        """Returns whether there is a way."""
+        kernel, declaration, name = self._kernel, cell.declaration, cell.name
+        type, stated = parameter_type(declaration) or "", self._scalars.get(cell)
+        is_temporary = bool(stated and stated.role is Role.PRIVATE and not stated.needs_start and not stated.is_live)
+        is_counter = any(cell == dimension.variable for dimension in kernel.trace.dimensions)
+        is_changed = any(map(cell.overlaps, (*self._scalars, *kernel.trace.mutable, *kernel.trace.arrays)))
+        if (is_temporary or cell in kernel.local_arrays) and not is_counter and not self._is_named_outside(declaration):
+            self.own.append(cell)
+            self.opening.append(f"{declarator(written_type(declaration) or '', name)};")
+            return written_type(declaration) is not None
+        if rows := run_time_rows(declaration):
+            self._pass(f"OFFLENS_ARRAY_{rows[0]}D({rows[1]}, {name})", f"OFFLENS_PASS_{rows[0]}D({name})")
+            return not stated and not self._has_size_taken(declaration)
+        if cell.type.sort == "record" and (is_changed or not cell.type.is_small_value):
+            self._pass(declarator(f"{type} *", name), f"&{name}")
+            return self._follow_pointer(declaration)
+        if stated and not is_counter and cell not in kernel.local_arrays:
+            address = self._names.fresh(f"{name}_so_far")
+            self._pass(declarator(type, f"*{address}"), f"&{name}")
+            is_read = stated.role is not Role.LAST or stated.needs_start or self._is_named_outside(declaration)
+            self.opening.append(f"{declarator(type, name)}{f' = *{address}' if is_read else ''};")
+            self.closing.append(f"*{address} = {name};")
         else:
-            parameters.append(own)
-            arguments.append(cell.name)
-    needed = Definitions(kernel, [], [*parameters, *opening, *body])
-    macros = [unit.macros[macro][-1] for macro in needed.fixed]
-    words = words_in([*parameters, *body])
-    if needed.needs_more_than_numbers or needed.settings or not words.isdisjoint({*CXX_KEYWORDS, *_ONLY_IN_C}):
-        return None
-    if any(line.lstrip().startswith("#") for line in body) or not all(
-        _can_be_passed(own, unit, kernel) for own in macros
+            self._pass(declarator(type, name), name)
+        return cell.is_pointer or cell.type.sort != "array" or not self._has_size_taken(declaration)
+
+    def add_inner(self, declaration: Node) -> bool:
+        """Does the same for a variable that is declared ahead of an inner loop of the range, and only read there."""
+        type = parameter_type(declaration)
+        self._pass(declarator(type or "", declaration.name), declaration.name)
+        return bool(type) and declaration.type.sort != "array"
+
+    def _pass(self, parameter: str, argument: str) -> None:
+        self.parameters.append(parameter)
+        self.arguments.append(argument)
+
+    def _mentions(self, declaration: Node) -> list[Node]:
+        return [node for node in self._code.walk() if node.kind == "DECL_REF_EXPR" and node.names(declaration)]
+
+    def _is_named_outside(self, declaration: Node) -> bool:
+        """Whether the loops of the range name it outside the body."""
+        named = (node for node in self._kernel.site.statement.walk() if node.kind == "DECL_REF_EXPR")
+        return any(not self._code.holds(node) and node.names(declaration) for node in named)
+
+    def _has_size_taken(self, declaration: Node) -> bool:
+        users = (next(n for n in node.ancestors() if n.bare is not node) for node in self._mentions(declaration))
+        return any(user.kind in ("CXX_UNARY_EXPR", "UNARY_OPERATOR") and user.text[0] != "*" for user in users)
+
+    def _follow_pointer(self, declaration: Node) -> bool:
+        """Turns `grid.width` into `grid->width`. That must be all that the body does with it, or else `&grid`."""
+        name = declaration.name
+        for node in self._mentions(declaration):
+            user = next(around for around in node.ancestors() if around.bare is not node)
+            if node.starts_in_macro or node.text != name:
+                return False
+            if user.kind == "MEMBER_REF_EXPR" and user.text == f"{name}.{user.name}":
+                self._excerpts.change(user, f"{name}->{user.name}")
+            elif user.text == f"&{name}":
+                self._excerpts.change(user, name)
+            else:
+                return False
+        return bool(self._mentions(declaration))
+
+
+def _can_be_a_function(kernel: BoundKernel) -> bool:
+    trace, code = kernel.trace, kernel.trace.dimensions[-1].statement.loop_body
+    if kernel.element_reductions or trace.exits or trace.messages or kernel.gaps:
+        return False
+    if any(
+        not own.variable or own.variable.name not in (own.counter.index.text, *_inductions(kernel))
+        for own in trace.dimensions
     ):
-        return None
-    if not all(_GUARD.search(unit.data(header)) for header in needed.includes):
-        return None
-    parameters += (f"{type} {macro}" for macro, type in needed.fixed.items())
-    head = wrapped(f"OFFLENS_ITERATION void {name}(", parameters, ")")
-    definition = [*head[:-1], *braced(head[-1], [*opening, *body, *closing])]
-    folder = os.path.dirname(kernel.site.loop.file)
-    includes = [*_system_includes(unit), *(f"#include <{header}>" for header in needed.system_headers)]
-    includes += (f'#include "{os.path.relpath(file, folder)}"' for file in needed.includes)
-    return Iteration(includes, definition, wrapped(f"{name}(", [*arguments, *needed.fixed], ");"))
-
-
-def _is_plain(kernel: BoundKernel) -> bool:
-    """Whether the kernel has the user's text as it is, and the same types as the C file for all that it names."""
-    trace = kernel.trace
-    changes = (kernel.atomics, kernel.nan_updates, kernel.element_reductions, trace.exits, trace.continues)
-    if any(changes) or trace.messages or trace.callees or trace.widened or kernel.local_arrays or kernel.gaps:
         return False
-    counters = {dimension.variable for dimension in trace.dimensions}
-    if not counters.issuperset(trace.at_start) or any(dimension.before_inner for dimension in trace.dimensions[:-1]):
+    directives = (line for line in code.text.split("\n") if line.lstrip().startswith("#"))
+    if not all(map(_HARMLESS_DIRECTIVE.match, directives)) or any(node.kind == "GOTO_STMT" for node in code.walk()):
         return False
-    if any(not own.variable or own.variable.name != own.counter.index.text for own in trace.dimensions):
+    if not code.variables.isdisjoint(cell.name for cell in outer_variables(kernel)):
         return False
-    for scalar in (scalar for scalar in kernel.scalars if scalar.cell not in counters):
-        stated = scalar.stated
-        is_sum = stated.role is Role.REDUCTION and not stated.by_atomics and not scalar.noted_with
-        if scalar.cell.parent or not (is_sum or (stated.role is Role.PRIVATE and not stated.needs_start)):
-            return False
-    if any(array.stated.is_scratch or array.cell.type.element.sort == "array" for array in kernel.arrays):
+    if any(_is_local_type(node.target, code) for node in code.walk() if node.kind in ("TYPE_REF", "DECL_REF_EXPR")):
         return False
-    cells = [*trace.arrays, *(use.cell for use in trace.uses if not use.in_head)]
-    body = trace.dimensions[-1].statement.loop_body
-    is_hidden = not body.variables.isdisjoint(cell.lineage[0].name for cell in (*cells, *filter(None, counters)))
-    return not is_hidden and all(_keeps_its_type(cell, kernel) for cell in cells)
+    # The kernel looks for a NaN after the call, so no second update may come first.
+    watched = [update.target.text for update in kernel.nan_updates]
+    is_once = len(set(watched)) == len(watched) and all(_runs_once(update, code) for update in kernel.nan_updates)
+    return is_once and all(_is_compound(update) and code.holds(update.statement) for update in kernel.atomics)
 
 
-def _keeps_its_type(cell: Cell, kernel: BoundKernel) -> bool:
-    root = cell.lineage[0]
-    if root == cell or cell.top_table == root:
-        return root.type.scalar.kind != "ENUM" and root.type.sort != "record"
-    return cell.lineage[1] in kernel.whole and root.is_pointer
+def _inductions(kernel: BoundKernel) -> list[str]:
+    return [cell.name for cell in kernel.trace.at_start]
 
 
-def _spelling(cell: Cell) -> str:
-    type = cell.type
-    if type.sort == "array":
-        return f"{type.element.written.get_canonical().spelling} *"
-    return str(type.written.get_canonical().spelling).replace("restrict", "").strip()
+def _is_local_type(declaration: Node | None, code: Node) -> bool:
+    """Whether it is a type or an enumerator that the loop's function declares outside the body."""
+    if declaration is None or declaration.kind in ("VAR_DECL", "PARM_DECL", "FUNCTION_DECL") or code.holds(declaration):
+        return False
+    return any(scope.kind.name == "FUNCTION_DECL" for scope in declaration.scopes)
 
 
-def _can_be_passed(macro: Macro, unit: Unit, kernel: BoundKernel) -> bool:
-    """Whether a number that the C file defines can be a parameter. The header comes ahead of its definition."""
-    body = kernel.trace.dimensions[-1].statement.loop_body
-    has_arrays = any(node.kind == "VAR_DECL" and node.type.sort == "array" for node in body.walk())
-    is_tested = re.search(rb"#\s*if.*\b%s\b" % macro.name.encode(), unit.data(macro.file))
-    return not has_arrays and not is_tested and len(unit.macros[macro.name]) == 1
+def _runs_once(update: Update, code: Node) -> bool:
+    is_in_loop = any(around.kind in LOOPS and code.holds(around) for around in update.statement.ancestors())
+    return update.target.bare.kind == "DECL_REF_EXPR" and not is_in_loop
 
 
-def _system_includes(unit: Unit) -> list[str]:
-    """Returns those of the C file that a kernel's text may need."""
-    own = (node for node in unit.directives("INCLUSION_DIRECTIVE") if not node.is_system)
-    wanted = ("assert.h", "float.h", "limits.h", "math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h")
-    return [f"#include <{name}>" for name in dict.fromkeys(node.name for node in own) if name in wanted]
+def _is_compound(update: Update) -> bool:
+    """Whether it is like `counts[key] += 1`, with its target written out."""
+    statement, target = update.statement, update.target
+    is_written_out = not target.starts_in_macro and not statement.starts_in_macro
+    return is_written_out and statement.operator.strip("x") in _ATOMIC_OPERATORS and statement.holds(target)
+
+
+def _only_in_c(line: str) -> list[str]:
+    return ["#ifndef __cplusplus", line, "#endif"] if _ATOMIC_DIRECTIVE.match(line) else [line]

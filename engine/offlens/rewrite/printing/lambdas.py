@@ -10,13 +10,13 @@ from offlens.kernel.c.pragmas import directive_above
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.updates import OnNan, Update
 from offlens.kernel.kernel import Role
-from offlens.rewrite.lines import STEP, declarator, indented, wrapped
+from offlens.rewrite.lines import BREAK, JOIN, declarator, indented, listed, unbroken, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
 from offlens.rewrite.printing.buffers import Buffers
 from offlens.rewrite.printing.printer import Printer, Task, combined
+from offlens.rewrite.printing.style import style_of
 from offlens.source.ported import mark_of
 
-_WIDTH = 110  # up to which the launch and the head of its lambda share a line
 _ATOMICS = {"+": "add", "*": "multiply", "&": "and", "|": "or", "^": "xor", "min": "min", "max": "max", "=": "store"}
 _REDUCTIONS = {"+": "sum", "*": "product", "&": "and_of", "|": "or_of", "^": "xor_of", "&&": "all", "||": "any"}
 _REDUCTIONS |= {"min": "minimum", "max": "maximum"}
@@ -27,9 +27,9 @@ class LambdaPrinter(Printer):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._condition, self._iteration = task.condition, task.iteration
+        self._condition = task.condition
         self._buffers = Buffers(self.kernel, self.names, self.inspector, task.condition, task.groups)
-        self._captures: list[str] = []
+        self._captures: list[str] = []  # beyond those of `=`
         self._reductions: dict[str, str] = {}  # by the lambda's parameter for each
 
     def launch(self) -> list[str]:
@@ -39,19 +39,16 @@ class LambdaPrinter(Printer):
             if scalar.noted_with:
                 self._locate(scalar.noted_with, scalar)
         body = self.body()
-        body = list(self._iteration) or body
         self.checks += self._buffers.overlap_tests()
         parameters = [self._counter_parameter(dimension, body) for dimension in range(len(self.counters))]
         self.waits = len(self._reductions) > len(self.kernel.element_reductions)
-        captures = wrapped("[", ["=", *self._captures], f"]{self.qualifier.rstrip()}")
-        listed = f"({', '.join([*parameters, *self._reductions])}) {{"
-        head = [*captures[:-1], captures[-1] + listed] if len(captures[-1] + listed) <= _WIDTH else [*captures, listed]
+        captures = f"[{listed(['=', *self._captures])}]{self.qualifier.rstrip()}"
+        head = f"{captures}{BREAK}({listed([*parameters, *self._reductions]).replace(BREAK, JOIN)}) {{"
         arguments = [f"{argument}," for argument in (self._range(), *self._reductions.values())]
-        opening, mark = f"offlens::parallel_for({' '.join(arguments)}", mark_of(self.site.loop)
-        if len(head) == 1 and len(opening + head[0]) <= _WIDTH:
-            return [mark, f"{opening} {head[0]}", *indented(body), "});"]
-        head = [line.replace(STEP * 2, " ") for line in head]
-        return [mark, "offlens::parallel_for(", *indented([*arguments, *head, *indented(body), "});"])]
+        opening, mark = f"offlens::parallel_for({' '.join(arguments)} {head}", mark_of(self.site.loop)
+        if style_of(self.site.statement).fits_inside(self.site.statement, opening):
+            return [mark, unbroken(opening), *indented(body), "});"]
+        return [mark, "offlens::parallel_for(", *indented([*arguments, head, *indented(body), "});"])]
 
     def _counter_parameter(self, dimension: int, body: list[str]) -> str:
         counter = self.counters[dimension]
@@ -67,14 +64,19 @@ class LambdaPrinter(Printer):
             function = "range" if counter.step > 0 else "range_down"
             ends = counter.first.unconverted.text, self.end(dimension).unconverted.text
             ranges.append(f"offlens::{function}({', '.join(ends)})")
-        text, order = " * ".join(ranges), self.kernel.order
+        text, order = f" * {BREAK}".join(ranges), self.kernel.order
         if order != sorted(order):
             text = f"offlens::ordered<{', '.join(map(str, order))}>({text})"
-        options = f".only_if({self._condition})" if self._condition else ""
+        options = f"{BREAK}.only_if({self._condition})" if self._condition else ""
         has_scratch = any(array.stated.is_scratch for array in self.kernel.arrays)
         if directive_above(self.site.statement).startswith("parallel for") and not has_scratch:
             options += ".threaded()"
         return f"({text}){options}" if options and len(ranges) > 1 and order == sorted(order) else text + options
+
+    def capture(self, name: str, value: str) -> list[str]:
+        """Gives the kernel a value of the host's under a name, and returns any lines that this needs at its top."""
+        self._captures.append(f"{name} = {value}")
+        return []
 
     def pass_value(self, cell: Cell, name: str) -> list[str]:
         if not cell.type.is_trivial:
@@ -82,7 +84,7 @@ class LambdaPrinter(Printer):
             return [f"const auto &{name} = *{copy};"]
         is_local = cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
         if not is_local or name != cell.name:
-            self._captures.append(f"{name} = {cell.text}")
+            return self.capture(name, cell.text)
         return []
 
     def pass_array(self, array: BoundArray, name: str) -> list[str]:
@@ -97,18 +99,17 @@ class LambdaPrinter(Printer):
             self.after_checks += wrapped(
                 f"auto &&{scratch} = offlens::scratch(", [pointer, first, end, self.items.text], ");"
             )
-            self._captures.append(f"{copies} = {scratch}.get({self._condition})")
-            return [f"auto {name} = {copies}[{self.item.text}];"]
+            lines = self.capture(copies, f"{scratch}.get({self._condition})")
+            return [*lines, f"auto {name} = {copies}[{self.item.text}];"]
         if is_viewed:
             pointer = f"offlens::view({pointer}, {cell.length.text if cell.length else 0})"
         if pointer == cell.text:
             return self.pass_value(cell, name)
-        self._captures.append(f"{name} = {pointer}")
-        return []
+        return self.capture(name, pointer)
 
     def pass_object(self, cell: Cell, name: str) -> None:
         arguments = [cell.text, self._condition] if self._condition else [cell.text]
-        self._captures.append(f"{name} = offlens::snapshot({', '.join(arguments)})")
+        self.prologue += self.capture(name, f"offlens::snapshot({', '.join(arguments)})")
 
     def keeps_own(self, cell: Cell) -> bool:
         variable = self.bindings.scalars[cell].stated if cell in self.bindings.scalars else None
@@ -125,7 +126,7 @@ class LambdaPrinter(Printer):
     def result(self, host: str, type: str, name: str) -> str:
         buffer, pointer = self.names.fresh(f"{name}_device"), self.names.fresh(f"{name}_result")
         self.before.append(f"auto &&{buffer} = offlens::buffer(&{host}, 0, 1, offlens::inout);")
-        self._captures.append(f"{pointer} = {buffer}.get({self._condition})")
+        self.prologue += self.capture(pointer, f"{buffer}.get({self._condition})")
         if host == name and host not in self.site.function.variables:
             self.after.append(f"{buffer}.copy_back();")
         return f"*{pointer}"

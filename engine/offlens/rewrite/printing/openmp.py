@@ -9,7 +9,7 @@ from offlens.kernel.c.trace import Callee
 from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Direction, Role
 from offlens.kernel.symbolic import values
-from offlens.rewrite.lines import braced, declarator, indented, wrapped
+from offlens.rewrite.lines import braced, declarator, indented, listed, wrapped
 from offlens.rewrite.printing.bindings import inside, stem
 from offlens.rewrite.printing.printer import Printer, Task, combined
 
@@ -42,9 +42,10 @@ class OpenMpPrinter(Printer):
             nest = [head, *indented(nest)]
         clauses = [f"collapse({len(heads)})"] if len(heads) > 1 else []
         for kind, items in self.clauses.items():
-            clauses += (f"{kind}: {group})" for group in _grouped(items))
-        clauses += (f"firstprivate({group})" for group in _grouped(list(dict.fromkeys(self._arguments))))
-        directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ", " \\")
+            clauses.append(f"{kind}: {listed(items)})")
+        if self._arguments:
+            clauses.append(f"firstprivate({listed(list(dict.fromkeys(self._arguments)))})")
+        directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ")
         kept = []
         for array in (array for array in self.kernel.arrays if array.cell in self.groups):
             is_read = array.stated.direction is not Direction.OUT
@@ -52,7 +53,7 @@ class OpenMpPrinter(Printer):
         if kept:
             kept.insert(0, "offlens_lock();")
             self.after.append("offlens_unlock();")
-        return [*self.aliases, *kept, directive[0].rstrip(), *directive[1:], *nest]
+        return [*self.aliases, *kept, directive[0].rstrip(), *nest]
 
     def _head(self, dimension: int) -> str:
         counter, name = self.counters[dimension], self.counters[dimension].index.text
@@ -186,11 +187,3 @@ class OpenMpPrinter(Printer):
             f"#pragma omp target map(tofrom: {place}[0:1])",
         ]
         self.after.append(combined(f"*{place}", update.operator, own))
-
-
-def _grouped(items: list[str]) -> list[str]:
-    """Returns the items joined into lists that each fit on a line."""
-    groups = items[:1]
-    for item in items[1:]:
-        groups[-1:] = [f"{groups[-1]}, {item}"] if len(groups[-1] + item) < 70 else [groups[-1], item]
-    return groups

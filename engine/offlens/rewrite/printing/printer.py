@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,7 +11,7 @@ from offlens.kernel.c.bound import BoundArray, BoundKernel, BoundVariable, Eleme
 from offlens.kernel.c.memberwise import Memberwise
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
-from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.kernel.c.trace import Callee
 from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Role
@@ -25,6 +25,7 @@ from offlens.rewrite.printing import excerpts
 from offlens.rewrite.printing.bindings import Bindings, inside, stem
 from offlens.rewrite.printing.copies import Copies
 from offlens.rewrite.printing.inspector import Inspector
+from offlens.rewrite.printing.iterations import Iteration
 
 _SCOPES = ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF")
 
@@ -37,6 +38,15 @@ def combined(target: str, operator: str, value: str) -> str:
 
 
 @dataclass(frozen=True)
+class Reuse:
+    """What a kernel uses of the user's code where that stands. Of all else it has a copy."""
+
+    change_calls: excerpts.ChangeCalls | None = None  # if it calls all its callees
+    has_own_types: bool = False  # the kernel's variables and objects have the types of the loop's
+    iteration: Iteration | None = None  # a function that has the loop's body
+
+
+@dataclass(frozen=True)
 class Task:
     """What a printer is given."""
 
@@ -46,7 +56,7 @@ class Task:
     inspector: Inspector
     groups: Mapping[Cell, str]  # of the arrays that stay on the device
     condition: str = ""  # the variable that says whether the device may run it, if the host runs it otherwise
-    iteration: Sequence[str] = ()  # a call that stands for the user's text
+    reuse: Reuse = Reuse()
 
 
 class Printer(ABC):
@@ -59,8 +69,9 @@ class Printer(ABC):
         self.kernel, self.trace, self.site = task.kernel, task.kernel.trace, task.kernel.site
         self.names, self.is_cxx, self.inspector, self.groups = task.names, task.is_cxx, task.inspector, task.groups
         self.algebra, self.excerpts = Algebra(), excerpts.Excerpts(for_kernel=True)
-        self.copies = Copies(self.kernel, self.excerpts, self.is_cxx)
-        self.bindings = Bindings(self.kernel, self.names, self.is_cxx, self.copies, self)
+        self.reuse = task.reuse
+        self.copies = Copies(self.kernel, self.excerpts, self.is_cxx, is_needed=not self.reuse.change_calls)
+        self.bindings = Bindings(self.kernel, self.names, self.is_cxx, self.copies, self, self.reuse.has_own_types)
         self.counters = [dimension.counter for dimension in self.trace.dimensions]
         self.before: list[str] = []  # on the host, ahead of the checks
         self.checks: list[str] = []  # conditions for the launch
@@ -83,6 +94,12 @@ class Printer(ABC):
 
     def keeps_own(self, cell: Cell) -> bool:
         return False
+
+    def reach(self, array: BoundArray) -> list[str]:
+        if array.is_shared:
+            return []
+        ends = zip(self.inspector.ends(array.cell), ("first", "end"), strict=True)
+        return [self.portable(value, f"{stem(array.cell)}_{name}").text for value, name in ends]
 
     def lambda_opening(self, callee: Callee) -> tuple[list[str], list[str]]:
         return [], []
@@ -175,22 +192,21 @@ class Printer(ABC):
         start = self.portable(self.algebra.value(polynomial), f"{name}_first")
         return self.algebra.value(found + self.algebra.polynomial(start))
 
-    def functions(self) -> list[str]:
-        """Returns the definitions that the kernel of a C loop needs ahead of it."""
-        if self.is_cxx == self.site.cxx:
-            return []
-        lines = [_in_double(function, arity) for function, arity in self.trace.widened.items()]
-        return [*lines, *(line for callee in self.copies.functions for line in self.copies.as_function(callee))]
-
     def body(self) -> list[str]:
         self._change_text()
-        self.prologue += self.bindings.declare()
+        declarations = self.bindings.declare(self.reuse.iteration.own if self.reuse.iteration else ())
+        self.prologue += declarations  # to which declaring may have added
         self._results()
         lines = [*self.prologue, *self._variables(), *self._statements()]
         return [*lines, *self.epilogue]
 
     def _change_text(self) -> None:
         for node, name in self.trace.mentions:
+            is_called = bool(self.reuse.change_calls and node.target and node.target.kind in FUNCTIONS)
+            if is_called and not (self.bindings.own_object and node.kind == "MEMBER_REF_EXPR"):
+                if self.bindings.this_stand_in and node.kind == "MEMBER_REF_EXPR":
+                    self.excerpts.change(node, f"{self.bindings.this_stand_in}.{name}")
+                continue
             is_qualified = any(child.bare.kind in _SCOPES for child in node.children)
             if node.starts_in_macro and is_qualified:
                 raise node.refusal(f"A macro names `{name}` together with its scope. Use the bare name.")
@@ -198,6 +214,10 @@ class Printer(ABC):
                 self.excerpts.change(node, f"{self.bindings.own_object}->{name}")
             elif not node.starts_in_macro and node.text != name and node.text.endswith(name):
                 self.excerpts.change(node, name)
+        if self.reuse.change_calls:
+            self.reuse.change_calls(self.excerpts, self.site.statement, True)
+        if self.reuse.iteration:
+            return
         for statement in self.trace.host_only:
             self.excerpts.change(statement, f"{ON_HOST}({statement.text})")
         for statement, trailer in self.trailers.items():
@@ -303,15 +323,17 @@ class Printer(ABC):
 
     def _statements(self) -> list[str]:
         """Returns the user's text of one iteration."""
-        continues = self.trace.continues
+        continues, iteration = self.trace.continues, self.reuse.iteration
         is_wrapped = bool(continues) and bool(self.epilogue or any(node.starts_in_macro for node in continues))
         for node in continues if not is_wrapped else ():
             self.excerpts.change(node, self.leaves_by)
         lines: list[str] = []
         for dimension, following in zip(self.trace.dimensions, [*self.trace.dimensions[1:], None], strict=True):
             loop, body = dimension.statement, dimension.statement.loop_body
-            lines += excerpts.comments(loop, loop.start, body.start)
-            if following is None:
+            lines += [] if iteration else excerpts.comments(loop, loop.start, body.start)
+            if following is None and iteration:
+                lines += [*iteration.call, *self.trailers.values()]
+            elif following is None:
                 own = self.excerpts.inside(body)
                 if is_wrapped:
                     lines += braced("do", own, " while (0);")
@@ -328,11 +350,3 @@ class Printer(ABC):
         declarations = (part for part in body.parts if part.kind == "DECL_STMT")
         declared = {variable.name for declaration in declarations for variable in declaration.parts}
         return not declared.isdisjoint(cell.name for cell in (*self.bindings.touched, *self.trace.at_start))
-
-
-def _in_double(function: str, arity: int) -> str:
-    """Returns a function that hides a math function. C computes in double where C++ would pick the one for float."""
-    names = "xyz"[:arity]
-    parameters = ", ".join(f"double {name}" for name in names)
-    body = f"{{ return ::{function}({', '.join(names)}); }}"
-    return f"static OFFLENS_INLINE double {function}({parameters}) {body} // in double, as in C"

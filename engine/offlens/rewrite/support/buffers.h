@@ -1,54 +1,4 @@
-@spans.h
-
-@rows.h
-
-@temporaries.h
-
 /* ---- Arrays that are copied ---- */
-
-// Device memory that a launch has finished with serves the next. AddressSanitizer gets each piece anew.
-class Pool {
-public:
-  static char *take(size_t bytes) {
-    Pool &pool = instance();
-    const std::lock_guard<std::mutex> lock(pool.mutex);
-    for (Piece &piece : pool.pieces)
-      if (!piece.is_taken && piece.bytes >= bytes && piece.bytes <= 2 * bytes) return piece.is_taken = true, piece.memory;
-    if (pool.pieces.size() >= 256) pool.release_spare();
-    char *memory = allocate(bytes);
-    if (!memory) pool.release_spare(), memory = allocate(bytes);
-    if (!memory) offlens_fail("the device is out of memory");
-    pool.pieces.push_back({memory, bytes, true});
-    return memory;
-  }
-
-  static void give_back(char *memory) {
-    Pool &pool = instance();
-    const std::lock_guard<std::mutex> lock(pool.mutex);
-    for (Piece &piece : pool.pieces) piece.is_taken &= piece.memory != memory;
-#ifdef __SANITIZE_ADDRESS__
-    pool.release_spare();
-#endif
-  }
-
-private:
-  struct Piece {
-    char *memory;
-    size_t bytes;
-    bool is_taken;
-  };
-  static Pool &instance() {
-    static Pool *const pool = new Pool;
-    return *pool;
-  }
-  void release_spare() {
-    std::vector<Piece> taken;
-    for (const Piece &piece : pieces) piece.is_taken ? taken.push_back(piece) : release(piece.memory);
-    pieces.swap(taken);
-  }
-  std::mutex mutex;
-  std::vector<Piece> pieces;
-};
 
 inline const offlens_driver *driver() {
   static const offlens_driver functions = {
@@ -107,7 +57,9 @@ protected:
     if (!has_device) return 0;
     if (!is_parallel) return offlens_hand_back(span), 0;
     if (span.begin == span.end) return host ? 64 - reinterpret_cast<long>(host) : 0;
+#ifdef OFFLENS_SHARED_PART
     if ((is_in_place = offlens_is_shared(reinterpret_cast<const void *>(span.begin)))) return 0;
+#endif
     if (!block) acquire();
     return reinterpret_cast<long>(block->device) - static_cast<long>(block->span.begin);
   }
@@ -181,56 +133,3 @@ template <class Pointer>
 Buffer<Pointer> buffer(Pointer host, offlens_range range, Mode mode, const char *group = nullptr) {
   return {host, range.first, range.end, mode, group};
 }
-
-// The variable of a reduction, on the device.
-template <class Value, class Operation> class Result {
-public:
-  explicit Result(Reduction<Value, Operation> reduction)
-      : start(reduction.is_on_device ? Value() : *reduction.result), neutral(Operation::neutral(start)),
-        reduction(reduction), variable(reduction.result, 0, !reduction.is_on_device, inout) {}
-  Value *get() { return reduction.is_on_device ? reduction.result : variable.get(); }
-  bool asks_for_order() {
-    variable.copy_back();
-    return std::is_same<Operation, Operation_again_in_order_if>::value && memcmp(reduction.result, &start, sizeof start);
-  }
-  Value *restarted() { return *reduction.result = start, get(); }
-  const Value start, neutral;
-
-private:
-  Reduction<Value, Operation> reduction;
-  Buffer<Value *> variable;
-};
-
-// A temporary array for each work-item. The last one uses the array itself, as the last iteration did.
-template <class Pointer> class Scratch {
-public:
-  struct Copies {
-    Pointer array, first;
-    long bytes, last;
-    OFFLENS_INLINE Pointer operator[](long item) const { return item == last ? array : shifted(first, item * bytes); }
-  };
-  Scratch(Pointer array, long first, long end, long items) : array(array), span(span_of(array, first, end, true).bytes), items(items) {}
-  Scratch(const Scratch &) = delete;
-  ~Scratch() {
-    if (memory) Pool::give_back(memory);
-  }
-  Copies get(bool is_parallel = true) {
-    if (!has_device || !is_parallel) return {array, array, 0, items - 1};
-    const long bytes = static_cast<long>(span.end - span.begin), skew = span.begin % 64;
-    memory = Pool::take(items * bytes + 64);
-    return {array, shifted(array, reinterpret_cast<long>(memory + skew) - static_cast<long>(span.begin)), bytes, items - 1};
-  }
-
-private:
-  Pointer array;
-  offlens_span span;
-  long items;
-  char *memory = nullptr;
-};
-
-// `array` is the kernel's pointer.
-template <class Pointer> Scratch<Pointer> scratch(Pointer array, long first, long end, long items) {
-  return {array, first, end, items};
-}
-
-@snapshots.h

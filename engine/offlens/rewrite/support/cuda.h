@@ -22,7 +22,6 @@
 #define OFFLENS_KERNEL
 #endif
 #define OFFLENS_INLINE OFFLENS_DEVICE inline
-#define OFFLENS_IN_KERNEL OFFLENS_KERNEL inline
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
 @prelude.h
@@ -52,6 +51,7 @@ inline char *allocate(size_t bytes) {
   return static_cast<char *>(memory);
 }
 
+#ifdef OFFLENS_SHARED_PART
 extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
   void *memory = nullptr;
   check(cudaMallocManaged(&memory, bytes));
@@ -60,9 +60,13 @@ extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
 extern "C" __attribute__((weak)) void offlens_device_unshare(void *memory) {
   cudaDeviceSynchronize(), cudaFree(memory); // unchecked, as the runtime may be gone at exit
 }
+#endif
 
 struct Update_add;
-template <class Number, class Operation> __device__ void atomically(Number &to, Number value, Operation operation) {
+template <class Number, class Operation> OFFLENS_INLINE void atomically(Number &to, Number value, Operation operation) {
+#ifndef __CUDA_ARCH__
+@host_atomic.h
+#else
   using Bits = std::conditional_t<sizeof(Number) == 4, unsigned, unsigned long long>;
   constexpr bool is_sum = std::is_same_v<Operation, Update_add> || std::is_same_v<Operation, Operation_sum>;
   if constexpr (is_sum && (std::is_floating_point_v<Number> || sizeof(Number) == 4)) {
@@ -79,12 +83,13 @@ template <class Number, class Operation> __device__ void atomically(Number &to, 
       expected = found;
     }
   }
+#endif
 }
 #endif
 
 @atomics.h
 
-@buffers.h
+@memory.h
 
 #ifdef __CUDACC__
 // A thread's part of a reduction, which goes into the result once for all the threads of a warp.
@@ -134,17 +139,19 @@ template <class... Values, class... Operations, class Range, class Body>
 void launch_with(const Range &nest, const Body &body, Result<Values, Operations> &&...results) {
   start(nest, body, ThreadPart<Values, Operations>{results.get(), results.neutral}...);
   if constexpr ((std::is_same_v<Operations, Operation_again_in_order_if> || ...)) {
-    if ((results.asks_for_order() | ...)) kernel_in_order<<<1, 1>>>(nest, body, results.restarted()...);
+    if ((results.asks_for_order() | ...)) kernel_in_order<<<1, 1>>>(nest, body, results.get()...);
     check(cudaGetLastError());
   }
 }
 
-// The host cannot call a kernel's lambda, so a port keeps its loop for the calls that must run in order.
+// The host can call a lambda that is marked OFFLENS_DEVICE, and only such a kernel has a condition.
 template <class Range, class Body, class... Values, class... Operations>
 void dispatch(const Range &nest, const Body &body, Reduction<Values, Operations>... reductions) {
   if (nest.is_empty()) return sizeof...(reductions) ? wait() : void();
-  if (offlens_observe) offlens_observe(nest.file, nest.line, 1);
-  launch_with(nest, body, Result<Values, Operations>(reductions)...);
+  if (offlens_observe) offlens_observe(nest.file, nest.line, nest.is_parallel);
+  if (nest.is_parallel) return launch_with(nest, body, Result<Values, Operations>(reductions)...);
+  wait();
+  if constexpr (!__nv_is_extended_device_lambda_closure_type(Body)) on_host(nest, body, reductions...);
 }
 #else
 @dispatch.h

@@ -16,28 +16,6 @@ static __inline__ long offlens_min(long one, long other) { return one < other ? 
 static __inline__ long offlens_max(long one, long other) { return one > other ? one : other; }
 static __inline__ long offlens_floor_div(long top, long by) { return top / by - (top % by < 0); }
 
-/* The first whole number that fails `i < bound`, or `i <= bound`. With a NaN all fail. */
-#define OFFLENS_FAR (1L << 52)
-static __inline__ long offlens_end_below(double bound) {
-  if (!(bound > -OFFLENS_FAR && bound < OFFLENS_FAR)) return bound > 0 ? OFFLENS_FAR : -OFFLENS_FAR;
-  return (long)bound + ((double)(long)bound < bound);
-}
-static __inline__ long offlens_end_after(double bound) {
-  const long end = offlens_end_below(bound);
-  return end + ((double)end <= bound);
-}
-/* A large `i` is rounded when it is compared with a `float`. */
-static __inline__ long offlens_end_below_float(float bound) {
-  long end = offlens_end_below(bound);
-  while (end > -OFFLENS_FAR && (float)(end - 1) >= bound) --end;
-  return end;
-}
-static __inline__ long offlens_end_after_float(float bound) {
-  long end = offlens_end_below(bound);
-  while (end < OFFLENS_FAR && (float)end <= bound) ++end;
-  return end;
-}
-
 static __inline__ void offlens_fail(const char *what) {
   fprintf(stderr, "A ported loop failed: %s\n", what);
   abort();
@@ -83,44 +61,17 @@ static __inline__ int offlens_meet(struct offlens_span one, struct offlens_span 
   return one.begin < one.end && other.begin < other.end && one.begin < other.end && other.begin < one.end;
 }
 
-/* Which iteration has touched each element: its number times two, plus one if it wrote. */
-struct offlens_claims {
-  struct offlens_span span;
-  size_t element_bytes;
-  long *owners;
-  int clash;
-};
-
-static __inline__ struct offlens_claims offlens_claims_on(struct offlens_span span, size_t element_bytes) {
-  long *owners = (long *)calloc((span.end - span.begin) / element_bytes + 1, sizeof(long));
-  struct offlens_claims claims = {span, element_bytes, owners, owners == NULL};
-  return claims;
+static __inline__ struct offlens_span offlens_hull(struct offlens_span one, struct offlens_span other) {
+  if (one.begin == one.end) return other;
+  if (other.begin != other.end && other.begin < one.begin) one.begin = other.begin;
+  if (other.begin != other.end && other.end > one.end) one.end = other.end;
+  return one;
 }
-
-static __inline__ void offlens_claim(struct offlens_claims *claims, const void *element, long iteration, int writes) {
-  const long several_readers = -2;
-  const uintptr_t address = (uintptr_t)element;
-  long *owner;
-  claims->clash |= address < claims->span.begin || address >= claims->span.end;
-  if (claims->clash) return;
-  owner = &claims->owners[(address - claims->span.begin) / claims->element_bytes];
-  if (*owner == 0 || *owner / 2 == iteration) {
-    *owner = 2 * iteration + (writes || *owner % 2);
-  } else {
-    claims->clash = writes || *owner % 2;
-    *owner = several_readers;
-  }
-}
-
-/* Ends the check. */
-static __inline__ int offlens_no_clash(struct offlens_claims *claims) {
-  free(claims->owners);
-  return !claims->clash;
-}
-
-@kept.h
 
 #ifdef __cplusplus
 }
 #endif
 #endif
+@ends.h
+@claims.h
+@kept.h

@@ -1,3 +1,8 @@
+#ifndef OFFLENS_KEPT_PART
+#define OFFLENS_KEPT_PART
+#ifdef __cplusplus
+extern "C" {
+#endif
 /* ---- Data that stays on the device ----
  *
  * A kernel leaves an array on the device if it names a group for it, and the host's copy then goes out of date.
@@ -56,13 +61,6 @@ static __inline__ void offlens_unlock(void) {
 }
 
 static __inline__ int offlens_keeps_nothing(void) { return !__atomic_load_n(&offlens_kept.block_count, __ATOMIC_ACQUIRE); }
-
-static __inline__ struct offlens_span offlens_hull(struct offlens_span one, struct offlens_span other) {
-  if (one.begin == one.end) return other;
-  if (other.begin != other.end && other.begin < one.begin) one.begin = other.begin;
-  if (other.begin != other.end && other.end > one.end) one.end = other.end;
-  return one;
-}
 
 static __inline__ struct offlens_span offlens_within(struct offlens_span span, uintptr_t begin, uintptr_t end) {
   if (span.begin < begin) span.begin = begin;
@@ -296,3 +294,7 @@ static __inline__ void offlens_remember(struct offlens_memo *memo, void *result,
   memo->used_bytes += bytes;
 }
 #define OFFLENS_REMEMBER(memo, result) offlens_remember(&memo, &result, sizeof result)
+#ifdef __cplusplus
+}
+#endif
+#endif

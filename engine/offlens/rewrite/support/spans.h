@@ -40,10 +40,12 @@ template <class Pointer> Span span_of(Pointer array, long first, long end, bool 
 template <class Pointer> Span reads(Pointer array, long first, long end) { return span_of(array, first, end, false); }
 template <class Pointer> Span writes(Pointer array, long first, long end) { return span_of(array, first, end, true); }
 
+#ifdef OFFLENS_SHARED_PART
 // Anywhere in the shared allocation that the pointer leads into.
 inline Span allocation_of(const void *origin, bool writes) { return {offlens_shared_span(origin, writes), origin, false}; }
 template <class Pointer> Span reads(Pointer array) { return allocation_of(address(array, 0), false); }
 template <class Pointer> Span writes(Pointer array) { return allocation_of(address(array, 0), true); }
+#endif
 
 // Whether nothing that the kernel writes is also touched under another name.
 inline bool disjoint(std::initializer_list<Span> spans, bool are_in_step = false) {

@@ -3,7 +3,6 @@
 #ifndef OFFLENS_SYCL_H
 #define OFFLENS_SYCL_H
 #define OFFLENS_INLINE inline
-#define OFFLENS_IN_KERNEL inline
 @hide
 @host.h
 @shared.h
@@ -56,6 +55,7 @@ inline void copy(void *to, const void *from, size_t bytes) { queue().memcpy(to, 
 inline void release(char *memory) { wait(), sycl::free(memory, queue()); }
 inline char *allocate(size_t bytes) { return static_cast<char *>(sycl::aligned_alloc_device(64, bytes, queue())); }
 
+#ifdef OFFLENS_SHARED_PART
 extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
   void *memory = sycl::malloc_shared(bytes, queue());
   if (!memory) offlens_fail("the device has no shared memory left");
@@ -64,6 +64,7 @@ extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
 extern "C" __attribute__((weak)) void offlens_device_unshare(void *memory) {
   memory ? release(static_cast<char *>(memory)) : wait();
 }
+#endif
 
 template <class Number>
 using Atomic = sycl::atomic_ref<Number, sycl::memory_order::relaxed, sycl::memory_scope::device,
@@ -87,7 +88,7 @@ template <class Number, class Operation> void atomically(Number &to, Number valu
 
 @atomics.h
 
-@buffers.h
+@memory.h
 
 #ifdef OFFLENS_HAS_SYCL
 template <class Value, class Operation> auto reduction(Result<Value, Operation> &result) {
@@ -123,7 +124,7 @@ void launch_with(const Nest<Order...> &nest, const Body &body, Result<Values, Op
       const auto again = [&](Values *...values) {
         queue().parallel_for(sycl::range<1>(1), [=](sycl::id<1>) { in_order(nest, 0, nest.loops[0].count, body, *values...); });
       };
-      again(results.restarted()...);
+      again(results.get()...);
     }
   }
 }

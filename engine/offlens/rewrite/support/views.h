@@ -28,5 +28,19 @@ template <class Element> OFFLENS_INLINE View<Element> view(Element *elements, si
   return {elements, count};
 }
 
+// Room for an object of which a work-item sets only the members that it uses. No constructor or destructor runs.
+template <class Object> union Blank {
+  Object object;
+  OFFLENS_INLINE Blank() {}
+  OFFLENS_INLINE ~Blank() {}
+};
+
+// Fills an array in a work-item's own struct, from the part of the original that the kernel can read.
+template <class Element, size_t Count>
+OFFLENS_INLINE void assign(Element (&array)[Count], const Element *from, long first = 0, long end = Count) {
+  for (long at = 0; at < static_cast<long>(Count); ++at)
+    if (first <= at && at < end) array[at] = from[at];
+}
+
 } // namespace offlens
 #endif

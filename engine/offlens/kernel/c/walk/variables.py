@@ -71,7 +71,7 @@ def variable(walker: Walker, node: Node) -> Result:
         raise node.refusal(f"`{node.name}` is used as a function pointer, which a kernel cannot call.")
     if declared.key in walker.bound:
         return walker.bound[declared.key]
-    if _is_constant(declared, walker.site.cxx):
+    if is_constant(declared, walker.site.cxx):
         return _constant(walker, node, declared)
     if declared.kind not in ("VAR_DECL", "PARM_DECL") or declared.cursor.tls_kind.name != "NONE":
         raise node.refusal(f"A kernel cannot capture `{node.name}`. Copy it to a plain variable before the loop.")
@@ -92,7 +92,7 @@ def _template_parameter(walker: Walker, node: Node, constant: int) -> Value:
     return values.name(name, kind_of(node.type), constant)
 
 
-def _is_constant(declared: Node, is_cxx: bool) -> bool:
+def is_constant(declared: Node, is_cxx: bool) -> bool:
     if declared.kind in ("ENUM_CONSTANT_DECL", "TEMPLATE_NON_TYPE_PARAMETER"):
         return True
     type = declared.type
