@@ -1,93 +1,108 @@
-"""Which arrays are mapped, and what it takes for work-items to write one side by side."""
+"""What it takes for work-items to write an array side by side: nothing, a copy each, atomics, or a test."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from __future__ import annotations
 
-from offlens.kernel.fortran.nests import Do, Nest
-from offlens.kernel.fortran.sizes import Sizes
-from offlens.kernel.fortran.syntax import Statement, kind
-from offlens.kernel.fortran.trace import Access, Trace
-from offlens.kernel.fortran.updates import atomic_operator
-from offlens.kernel.kernel import Accumulation, Array, Direction, Role, Variable
-from offlens.kernel.request import Request, Trust
-from offlens.kernel.symbolic import coverage, values
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from offlens.kernel.fortran.liveness import is_live, is_written_first
+from offlens.kernel.fortran.places import Datum
+from offlens.kernel.fortran.spelling import in_fortran
+from offlens.kernel.fortran.statements import Repetition
+from offlens.kernel.fortran.subject import Subject, is_named, mention
+from offlens.kernel.fortran.trace import Access
+from offlens.kernel.kernel import Accumulation
+from offlens.kernel.request import Trust
 from offlens.kernel.symbolic.conflicts import Conflicts
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
+from offlens.polyhedra.isl import all_of
+
+_ATOMIC_OPERATORS = ("+", "*", "min", "max")
+
+
+@dataclass(frozen=True)
+class Sharing:
+    is_private: bool = False
+    requires: tuple[Value, ...] = ()
+    atomics: tuple[Access, ...] = ()
+
+    @property
+    def tests(self) -> list[str]:
+        return list(map(in_fortran, self.requires))
+
+    def accumulation(self, datum: Datum) -> Accumulation:
+        mentions = tuple(dict.fromkeys(map(mention, self.atomics)))
+        return Accumulation(str(datum), self.atomics[0].operator, by_atomics=True, mentions=mentions)
 
 
 class ArrayPlanner:
-    def __init__(
-        self, nest: Nest, trace: Trace, collapsed: Sequence[Do], request: Request, extents: Mapping[str, str]
-    ) -> None:
-        self._nest, self._trace, self._request, self._sizes = nest, trace, request, Sizes(nest, trace)
-        self._extents = {name.lower(): bound for name, bound in extents.items()}
-        self._sets, self._counters = Polyhedra(), tuple(trace.counters[do] for do in collapsed)
-        self._conflicts = Conflicts(self._sets, self._sets.steady(self._sets.domain(self._counters)), self._counters)
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._region, self._request, self._sets = subject, subject.region, subject.request, Polyhedra()
+        self._entered = self._sets.steady(self._sets.domain(subject.counters))
+        self._conflicts = Conflicts(self._sets, self._entered, subject.counters)
 
-    def place(self, name: str) -> tuple[Array | Variable, Accumulation | None]:
-        """Returns a mapped array or a private one, and how work-items accumulate in it if they do."""
-        accesses = self._trace.accesses[name]
-        if name not in self._nest.written or self._conflicts.are_apart(accesses):
-            return self._mapped(name), None
-        if any(private.variable == name for private in self._request.private):
-            return self._private(name), None
-        is_reduction = any(reduction.variable == name for reduction in self._request.reductions)
-        if self._request.trust is not Trust.ONE_INPUT and not is_reduction:
-            return self._mapped(name), None
-        accumulation = self._accumulation(name)
-        return self._mapped(name), accumulation
-
-    def _private(self, name: str) -> Variable:
-        is_named_outside = any(name in statement.names for statement in self._nest.outside)
-        if is_named_outside or not self._nest.scope.symbol(name).is_local:
-            raise self._nest.refusal(f"`{name}` is a temporary of each iteration, but is used outside the loop too.")
-        if not self._request.holds_for_any_input(name) and not self._is_written_first(name):
-            raise self._nest.refusal(
-                f"An iteration may read an element of `{name}` without having set it. If it never reads what another "
-                f"has set, say so with {self._nest.set_parallel}."
+    def sharing(self, datum: Datum) -> Sharing:
+        """`datum` is an array, or of a derived type, and is written."""
+        accesses, request = self._subject.trace.of(datum), self._request
+        if self._conflicts.are_apart(accesses):
+            return Sharing()
+        if self._region.is_lowered:
+            return self._of_array_statement(datum, accesses)
+        is_temporary = any(is_named(datum, private.variable) for private in request.private)
+        if self._is_private(datum, accesses, is_temporary):
+            return Sharing(is_private=True)
+        is_reduction = any(is_named(datum, reduction.variable) for reduction in request.reductions)
+        clashes = self._conflicts.of(accesses, is_reduction)
+        may_be_believed = not is_reduction and (request.trust is Trust.USER or not clashes.is_certain)
+        if may_be_believed and self._is_vouched_for(accesses):
+            return Sharing()
+        are_atomic = all(own.atomic and own.operator in _ATOMIC_OPERATORS for own in clashes.accumulations)
+        if clashes.unproved or not are_atomic or len({own.operator for own in clashes.accumulations}) > 1:
+            raise self._region.refusal(
+                f"Whether two iterations write one element of `{datum}` depends on the input. If they never do, say so "
+                f"with {self._region.set_parallel}.",
+                accesses[0].written,
             )
-        return Variable(name, Role.PRIVATE)
+        return Sharing(requires=tuple(clashes.requires), atomics=tuple(clashes.accumulations))
 
-    def _is_written_first(self, name: str) -> bool:
-        accesses = [
-            access if access.writes else self._within_bounds(access, name) for access in self._trace.accesses[name]
-        ]
-        return coverage.is_written_first(self._sets, accesses, len(self._counters))
-
-    def _within_bounds(self, read: Access, name: str) -> Access:
-        """Returns it with what the declaration says of its subscripts."""
-        limits: list[Value] = []
-        for subscript, bounds in zip(read.steps, self._nest.scope.symbol(name).shape, strict=False):
-            if bounds.upper and bounds.lower.known and bounds.upper.known and self._nest.has_lasting(bounds):
-                limits += (values.binary(">=", subscript, bounds.lower), values.binary("<=", subscript, bounds.upper))
-        return replace(read, context=(*read.context, *limits))
-
-    def _accumulation(self, name: str) -> Accumulation:
-        uses = self._nest.naming(name)
-        if not all(use.target == name and _adds_to_element(use) for use in uses):
-            raise self._nest.refusal(
-                f"Whether two iterations write one element of `{name}` depends on the input. If they never do, say so "
-                f"with {self._nest.set_parallel}.",
-                uses[0],
+    def _is_private(self, datum: Datum, accesses: Sequence[Access], is_temporary: bool) -> bool:
+        """`is_temporary` is what the analysis says."""
+        region, last = self._region, self._subject.levels[-1].loop
+        own = [self._subject.trace.counters[last, level] for level in last.ranges]
+        depth = max((access.context.index(own[-1]) + 1 for access in accesses if own[-1] in access.context), default=0)
+        is_read = any(not access.writes for access in accesses)
+        is_covered = bool(depth) and is_written_first(self._subject.expressions, accesses, depth)
+        if not is_temporary:
+            return is_read and is_covered and not datum.symbol.is_assumed_size and not is_live(region, datum)
+        if is_live(region, datum):
+            raise region.refusal(f"`{datum}` is a temporary of each iteration, but is used outside the loop too.")
+        is_believed = self._request.holds_for_any_input(str(datum)) and len(self._subject.levels) == 1
+        if not is_covered and not is_believed:
+            raise region.refusal(
+                f"An iteration may read an element of `{datum}` without having set it. If it never reads what another "
+                f"has set, say so with {region.set_parallel}."
             )
-        mentions = tuple(self._nest.mention(use, writes) for use in uses for writes in (False, True))
-        return Accumulation(name, "+", by_atomics=True, mentions=mentions)
+        return True
 
-    def _mapped(self, name: str) -> Array:
-        symbol, last_bound, section = self._nest.scope.symbol(name), None, ""
-        if symbol.is_assumed_size:
-            if name not in self._extents:
-                reason = f"`{name}` is of assumed size. Give its last upper bound with --extent {name}=BOUND."
-                raise self._nest.refusal(reason)
-            last_bound = self._extents[name]
-            section = f"{name}({':, ' * (symbol.rank - 1)}:{last_bound})"
-        direction = Direction.INOUT if name in self._nest.written else Direction.IN
-        mentions = (self._nest.mention(access.statement, access.writes) for access in self._trace.accesses[name])
-        return Array(
-            name, direction, self._sizes.of(symbol, last_bound), tuple(dict.fromkeys(mentions)), section=section
-        )
+    def _is_vouched_for(self, accesses: Sequence[Access]) -> bool:
+        """A proof, the user or `do concurrent` speaks for the outermost loop only. The others must be proved here."""
+        subject, sets, nest = self._subject, self._sets, self._region.nest
+        if self._request.trust is Trust.ONE_INPUT and nest.form is not Repetition.CONCURRENT:
+            return False
+        outer = [subject.counter(level).index for level in subject.levels if level.loop is nest]
+        inner = [subject.counter(level) for level in subject.levels if level.loop is not nest]
+        are_equal = all_of(sets.affine(index).eq_set(sets.affine(index, frozenset())) for index in outer)
+        return not inner or Conflicts(sets, self._entered.intersect(are_equal), inner).are_apart(accesses)
 
-
-def _adds_to_element(statement: Statement) -> bool:
-    return atomic_operator(statement) == "+" and kind(statement.node.children[0]) == "Part_Ref"
+    def _of_array_statement(self, datum: Datum, accesses: Sequence[Access]) -> Sharing:
+        """All of the right side comes before any assignment, and the language lets no element be assigned twice."""
+        if len(accesses) == 1:
+            return Sharing()
+        clashes = self._conflicts.of(accesses, is_reduction=False)
+        if clashes.unproved or clashes.accumulations:
+            raise self._region.refusal(
+                f"The statement may read elements of `{datum}` that it assigns elsewhere, so it needs a temporary "
+                "array. Assign to a second array, and copy that back."
+            )
+        return Sharing(requires=tuple(clashes.requires))

@@ -1,69 +1,147 @@
-"""From a loop in Fortran to its Kernel."""
+"""From a loop or an array statement in Fortran to its Kernel."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from offlens.kernel.fortran import obstacles, scalars
-from offlens.kernel.fortran.arrays import ArrayPlanner
-from offlens.kernel.fortran.nests import Do, Nest
+from offlens.kernel.fortran import lowering, scalars, tree
+from offlens.kernel.fortran.arrays import ArrayPlanner, Sharing
+from offlens.kernel.fortran.bound import BoundKernel, Mapped
+from offlens.kernel.fortran.overlaps import layouts
+from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.reading import Reader
-from offlens.kernel.fortran.symbols import Sort
-from offlens.kernel.fortran.trace import Trace, walk
-from offlens.kernel.kernel import Accumulation, Array, Kernel, Variable
+from offlens.kernel.fortran.regions import Level, Region, region_of
+from offlens.kernel.fortran.sizes import Sizes
+from offlens.kernel.fortran.subject import Subject, mention
+from offlens.kernel.fortran.trace import Trace
+from offlens.kernel.fortran.tree import Sort
+from offlens.kernel.fortran.walking import walk
+from offlens.kernel.kernel import Array, Direction, Kernel, Role, Variable
 from offlens.kernel.refusal import Refusal
-from offlens.kernel.request import Options, Request, Trust
-from offlens.measured.profile import Loop
+from offlens.kernel.request import Options, Request
+from offlens.kernel.symbolic.contexts import Counter
+from offlens.measured.profile import NO_LOOP, Loop
+
+_MOST_DIMENSIONS = 3  # of a range
 
 
-def make_kernel(reader: Reader, request: Request, options: Options) -> Kernel:
-    """The loops stay as they are written, so the range is those that can be collapsed, in their order."""
+def make_kernel(reader: Reader, request: Request, options: Options) -> BoundKernel:
+    """`do` loops stay as they are written, so the range is those that can be collapsed, in their order."""
     loops = reader.program.loops
-    loop = loops[request.loop - 1]
-    nest = Nest(reader.procedure(loop), loop, loops)
-    obstacles.check(nest)
-    collapsible = nest.collapsible(request.range)
-    kernel = _over_most(nest, walk(nest), collapsible, request, options)
-    warnings = [*kernel.warnings, *_rounding_warnings(nest, kernel)]
+    region = region_of(reader, loops[request.loop - 1])
+    trace, expressions = walk(reader, region.nest, region.scope)
+    _check_reached(region, trace)
+    bound = _over_most(Subject(region, trace, expressions, (), request), region.collapsible(request.range), options)
+    kernel = bound.stated
+    warnings = [*kernel.warnings, *_other_warnings(bound)]
     if not kernel.warnings and kernel.range != request.range:
         warnings.insert(0, _advice(kernel, request, loops))
-    return replace(kernel, warnings=tuple(warnings))
+    return replace(bound, stated=replace(kernel, warnings=tuple(warnings)))
 
 
-def _over_most(nest: Nest, trace: Trace, collapsed: Sequence[Do], request: Request, options: Options) -> Kernel:
+def _check_reached(region: Region, trace: Trace) -> None:
+    """Refuses what a port could not name ahead of the kernel, or in a clause."""
+    is_sure = [own.datum for own in trace.accesses if all(isinstance(step, Counter) or step.varies and step.known for step in own.context)]
+    for datum, written in trace.named.items():
+        if datum in trace.device_globals and datum in trace.written:
+            reason = f"`{datum}` is written, and a callee takes it from its module. Pass it as an argument."
+            raise region.refusal(reason, written)
+        leading = datum.designator.parts[:-1]
+        may_not_exist = any(symbol.is_indirect or symbol.rank or "optional" in symbol.attributes for symbol in datum.symbols[:-1])
+        if may_not_exist and trace.of(datum) and not any(own.designator.parts[: len(leading)] == leading for own in is_sure):
+            raise region.refusal(
+                f"`{datum}` is used under a condition only, so `{tree.Designator(leading)}` may not exist where the "
+                "kernel is launched. Move the condition out of the loop.",
+                written,
+            )
+
+
+def _over_most(subject: Subject, loops: Sequence[Sequence[Level]], options: Options) -> BoundKernel:
     """Returns the kernel over as many of the loops as are parallel for any input, from the outermost on."""
-    is_in_doubt = request.trust is Trust.ANY_INPUT and any(do.id in request.unproved_loops for do in collapsed)
     try:
-        return _over(
-            nest, trace, collapsed, replace(request, trust=Trust.ONE_INPUT) if is_in_doubt else request, options
-        )
+        return _over(replace(subject, levels=[level for levels in loops for level in levels]), options)
     except Refusal as refusal:
-        if len(collapsed) == 1:
+        if len(loops) == 1:
             raise
-        warning = f"The loop of line {collapsed[-1].head.line} stays serial. {refusal.reason}"
-    return replace(_over_most(nest, trace, collapsed[:-1], request, options), warnings=(warning,))
+        warning = f"The loop of line {loops[-1][0].loop.written.line} stays serial. {refusal.reason}"
+    bound = _over_most(subject, loops[:-1], options)
+    return replace(bound, stated=replace(bound.stated, warnings=(warning,)))
 
 
-def _over(nest: Nest, trace: Trace, collapsed: Sequence[Do], request: Request, options: Options) -> Kernel:
-    planner = ArrayPlanner(nest, trace, collapsed, request, options.extents)
-    placed, accumulations = list[Array | Variable](), list[Accumulation]()
-    for name in dict.fromkeys(name for statement in nest.statements for name in statement.names):
-        symbol = nest.scope.symbol(name)
-        if symbol.rank and "parameter" not in symbol.attributes:
-            array, accumulation = planner.place(name)
-            placed.append(array)
-            if accumulation:
-                accumulations.append(accumulation)
-        elif name in nest.written:
-            placed.append(scalars.classify(nest, collapsed, request, name))
-    ids = tuple(do.id for do in collapsed)
-    return Kernel(
-        loop=request.loop,
-        nest=ids,
-        range=ids,
-        arrays=tuple(array for array in placed if isinstance(array, Array)),
-        variables=tuple(variable for variable in placed if isinstance(variable, Variable)),
-        accumulations=tuple(accumulations),
+def _over(subject: Subject, options: Options) -> BoundKernel:
+    trace, written = subject.trace, subject.trace.written
+    planner, sizes = ArrayPlanner(subject), Sizes(subject, options.extents)
+    variables, shared = dict[Datum, Variable](), dict[Datum, Sharing]()
+    for datum in trace.named:
+        if not datum.is_scalar:
+            sharing = planner.sharing(datum) if datum in written else Sharing()
+            if sharing.is_private:
+                variables[datum] = Variable(str(datum), Role.PRIVATE)
+            else:
+                shared[datum] = sharing
+        elif datum in written:
+            variables[datum] = scalars.classify(subject, datum)
+    layout = layouts(subject, list(shared))
+    arrays, mapped = [], []
+    for datum in shared:
+        size, subscripts = sizes.of(datum)
+        direction = Direction.INOUT if datum in written else Direction.IN
+        mentions = tuple(dict.fromkeys(map(mention, trace.of(datum))))
+        arrays.append(Array(str(datum), direction, size, mentions, section=subscripts and f"{datum}{subscripts}"))
+        mapped.append(Mapped(datum, datum in written, datum in layout.packed, subscripts))
+    tests = [*_shape_tests(subject.region), *layout.tests, *(test for own in shared.values() for test in own.tests)]
+    nest, range = _ids(subject)
+    kernel = Kernel(
+        loop=subject.request.loop,
+        nest=nest,
+        range=range,
+        arrays=tuple(arrays),
+        variables=tuple(variables.values()),
+        accumulations=tuple(own.accumulation(datum) for datum, own in shared.items() if own.atomics),
+        tests=tuple(dict.fromkeys(tests)),
     )
+    atomics = [access for own in shared.values() for access in own.atomics]
+    atomics += (access for datum, own in variables.items() if own.by_atomics for access in trace.of(datum))
+    return BoundKernel(
+        kernel,
+        subject.region,
+        tuple(subject.levels),
+        trace,
+        tuple(mapped),
+        variables,
+        atomics=tuple(dict.fromkeys(access.atomic for access in atomics if access.atomic)),
+        unsized=tuple(datum for datum in variables if not _has_constant_size(subject, datum)),
+        host_reads=_host_reads(subject, list(shared.values())),
+    )
+
+
+def _ids(subject: Subject) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Returns the nest and the range. Where the profile's loops are not the source's one by one, the request stands."""
+    request, ids = subject.request, [level.id for level in subject.levels]
+    if NO_LOOP in ids or len(ids) > _MOST_DIMENSIONS:
+        return tuple(sorted({request.loop, *request.range})), request.range
+    in_profile = [own for level in subject.levels for own in subject.region.loop_ids(level.loop.written)]
+    return tuple(sorted(ids, key=in_profile.index)), tuple(ids)
+
+
+def _shape_tests(region: Region) -> Iterator[str]:
+    """An allocatable left side of another shape is for the host to allocate anew."""
+    if region.allocated:
+        for number, dimension in enumerate(lowering.dimensions(region.allocated.value, region.scope), 1):
+            yield f"size({region.allocated.target}, {number}) == {dimension.extent}"
+
+
+def _has_constant_size(subject: Subject, datum: Datum) -> bool:
+    spans = subject.expressions.whole(datum).spans
+    return all(span.first.constant is not None and span.last.constant is not None for span in spans)
+
+
+def _host_reads(subject: Subject, sharings: Sequence[Sharing]) -> tuple[str, ...]:
+    named = subject.trace.named
+    loads = [part.text for own in sharings for test in own.requires for part in test.walk() if part.operator == "load"]
+    ends = [end for level in subject.levels for end in (level.range.first, level.range.last, level.range.step) if end]
+    wholes = [*ends, *(subscript for datum in named for subscript in tree.children(datum.designator))]
+    texts = [*loads, *(str(inner) for whole in wholes for inner in tree.below(whole))]
+    return tuple(str(datum) for datum in named if any(text.startswith((f"{datum}(", f"{datum}%")) for text in texts))
 
 
 def _advice(kernel: Kernel, request: Request, loops: Sequence[Loop]) -> str:
@@ -72,8 +150,16 @@ def _advice(kernel: Kernel, request: Request, loops: Sequence[Loop]) -> str:
     return f"It would suit a GPU better if the loops of lines {lines} were nested {how}."
 
 
-def _rounding_warnings(nest: Nest, kernel: Kernel) -> Iterator[str]:
-    combined = [variable.name for variable in kernel.variables if variable.operator in ("+", "*")]
-    for name in (*combined, *(accumulation.array for accumulation in kernel.accumulations)):
-        if nest.scope.symbol(name).type.sort is not Sort.INTEGER:
+def _other_warnings(bound: BoundKernel) -> Iterator[str]:
+    result, accumulated = bound.region.result, {accumulation.array for accumulation in bound.stated.accumulations}
+    for datum in bound.trace.named:
+        is_summed = datum in bound.variables and bound.variables[datum].operator in ("+", "*")
+        if (is_summed or str(datum) in accumulated) and datum.symbol.type.sort is not Sort.INTEGER:
+            name = result.reference.base if result else datum
             yield f"`{name}` is accumulated in another order, so its last digits may change."
+    for mapped in bound.mapped:
+        if mapped.is_packed:
+            yield (
+                f"`{mapped.designator}` may be a section with strides, or overlap another array. So the host copies it "
+                "at each launch, which the estimate leaves out."
+            )

@@ -1,132 +1,212 @@
-"""A Fortran procedure as fparser reads it: its statements, and what its names stand for."""
+"""A program's Fortran: its procedures, their statements, and what their names stand for. Each is read on first use."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cache
+import re
+from collections.abc import Sequence
+from functools import cache, cached_property
 
-from offlens.build import fortran_text
-from offlens.common.source_text import read_source
-from offlens.kernel.fortran.declarations import (
-    Declarations,
-    DefaultTypes,
-    default_types,
-    intrinsic_module,
-    usual_implicit_types,
-)
-from offlens.kernel.fortran.symbols import Scope, Symbol
-from offlens.kernel.fortran.syntax import Node, Statement, all_of_kind, below, items, kind, name_of, names
+from offlens.kernel.fortran import constants
+from offlens.kernel.fortran.declarations import Declarations
+from offlens.kernel.fortran.meaning import rank_of, type_of
+from offlens.kernel.fortran.parsing import parse_body
+from offlens.kernel.fortran.statements import Block, Body, Statement, bodies
+from offlens.kernel.fortran.symbols import Bounds, Scope, Symbol
+from offlens.kernel.fortran.text import Written, masked, matched, split, statements_of
+from offlens.kernel.fortran.tree import ONE, NotParsed, parsed
+from offlens.kernel.fortran.units import TYPE, ProgramUnit, units_of
 from offlens.kernel.refusal import Refusal
-from offlens.measured.profile import Compilation, Loop, Program
-
-_LASTING = ("Common_Stmt", "Save_Stmt", "Equivalence_Stmt", "Data_Stmt")
-_SCOPES = ("Module", "Submodule", "Main_Program", "Main_Program0", "Subroutine_Subprogram", "Function_Subprogram")
-
-
-@dataclass(frozen=True)
-class Procedure:
-    statements: list[Statement]  # those that are executed
-    scope: Scope
-
-
-def is_fixed_form(unit: Compilation) -> bool:
-    return "-ffixed-form" in unit.flags or (fortran_text.is_fixed_form(unit.file) and "-ffree-form" not in unit.flags)
+from offlens.measured.profile import Program
 
 
 class Reader:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._units = [unit for unit in program.units if unit.fortran]
-        self._tree, self._bodies = cache(self._parse), cache(self._find_bodies)
-        self._scopes: dict[int, Scope] = {}  # by the identity of a module's or a procedure's node
+        self.scope, self.body = cache(self._read_scope), cache(self._read_body)
+        self.scopes = cache(self._find_scopes)
+        self.assigned, self._exports = cache(self._find_assigned), cache(self._find_exports)
 
-    def unit_of(self, loop: Loop) -> Compilation:
-        unit = next((unit for unit in self._units if unit.file == loop.file), None)
-        if unit is None:
-            raise Refusal(loop.file, loop.line, "The loop is in an included file. Move it to one that is compiled.")
-        return unit
+    @cached_property
+    def _outermost(self) -> list[ProgramUnit]:
+        units = (unit for unit in self.program.units if unit.fortran)
+        return [found for unit in units for found in units_of(unit, statements_of(unit))]
 
-    def procedure(self, loop: Loop) -> Procedure:
-        unit = self.unit_of(loop)
-        for owner, statements in self._bodies(unit):
-            if any(statement.line == loop.line for statement in statements):
-                return Procedure(statements, self._scope(owner, default_types(unit.flags)))
-        raise Refusal(loop.file, loop.line, "No statement starts on this line.")
+    @cached_property
+    def modules(self) -> list[ProgramUnit]:
+        return [found for found in self._outermost if found.is_module]
 
-    def _parse(self, unit: Compilation) -> Node:
-        from fparser.common.readfortran import FortranStringReader  # slow to load, and of no use to C
-        from fparser.common.sourceinfo import FortranFormat
-        from fparser.two.parser import ParserFactory
-        from fparser.two.utils import FparserException
+    @cached_property
+    def procedures(self) -> list[ProgramUnit]:
+        """The main program is one of them."""
+        return [inner for found in self._outermost for inner in found.with_contained() if not inner.is_module]
 
-        folders = [unit.file.rpartition("/")[0], *(flag[2:] for flag in unit.flags if flag.startswith("-I"))]
-        reader = FortranStringReader(read_source(unit.file), include_dirs=folders)
-        reader.set_format(FortranFormat(not is_fixed_form(unit), False))
-        try:
-            return ParserFactory().create(std="f2008")(reader)
-        except FparserException as error:
-            raise Refusal(unit.file, reader.linecount, "This cannot be parsed as Fortran 2008.") from error
+    def procedure_at(self, file: str, line: int, column: int = 0) -> ProgramUnit:
+        """Returns the procedure with the statement that starts on the line, and nearest to the column."""
+        if not any(unit.file == file for unit in self.program.units):
+            raise Refusal(file, line, "The loop is in an included file. Move it to one that is compiled.")
+        distances = {
+            (abs(written.column - column), position): procedure
+            for position, procedure in enumerate(self.procedures)
+            if procedure.unit.file == file
+            for written in procedure.executed
+            if written.line <= line <= written.end_line
+        }
+        if not distances:
+            raise Refusal(file, line, "No statement is executed on this line.")
+        return distances[min(distances)]
 
-    def _find_bodies(self, unit: Compilation) -> list[tuple[Node, list[Statement]]]:
-        """Returns each procedure of a file with the statements that it executes."""
-        bodies = []
-        for part in all_of_kind(self._tree(unit), "Execution_Part"):
-            nodes = (node for node in below(part) if kind(node).endswith("_Stmt") and node.item)
-            bodies.append((part.parent, [Statement(node, node.item.span[0]) for node in nodes]))
-        return bodies
+    def external(self, name: str) -> ProgramUnit | None:
+        """Returns the procedure of that name which is in no module."""
+        return next((found for found in self._outermost if found.name == name and not found.is_module), None)
 
-    def _scope(self, owner: Node, defaults: DefaultTypes) -> Scope:
-        """Returns all that a module or a procedure can name."""
-        if id(owner) not in self._scopes:
-            self._scopes[id(owner)] = self._read_scope(owner, defaults)
-        return self._scopes[id(owner)]
+    def executed(self, procedure: ProgramUnit) -> Sequence[Written]:
+        """Returns its statements without the statement functions, which look like assignments."""
+        formulas = sum(bool(symbol.formula) for symbol in self.scope(procedure).symbols.values())
+        return procedure.executed[formulas:]
 
-    def _read_scope(self, owner: Node, defaults: DefaultTypes) -> Scope:
-        specification = [
-            node for part in owner.children if kind(part) == "Specification_Part" for node in part.children
-        ]
-        scope = self._inherited(owner, specification, defaults)
-        declarations = Declarations(scope, defaults)
-        header = owner.children[0]
-        lasting = {name for node in below(specification) if kind(node).startswith(_LASTING) for name in names(node)}
-        for statement in specification:
-            declarations.read(statement)
-        shared = {*names(header), *lasting}
-        for name in shared - declarations.declared:
-            if name in names(header) or "parameter" not in scope.symbol(name).attributes:
-                declarations.note(name)
-        if kind(header) == "Function_Stmt":
-            for result_type in all_of_kind(header.children[0], "Intrinsic_Type_Spec", "Declaration_Type_Spec")[:1]:
-                declarations.note(names(header.children[3] or header.children[1])[0], declarations.type(result_type))
-        has_procedures = any(kind(part) == "Internal_Subprogram_Part" for part in owner.children)
-        for name in declarations.declared:
-            symbol = scope.symbols[name]
-            is_local = not has_procedures and name not in shared and "save" not in symbol.attributes
-            scope.symbols[name] = replace(symbol, is_local=is_local)
+    def _read_body(self, procedure: ProgramUnit) -> Body:
+        return parse_body(self.executed(procedure))
+
+    def _find_scopes(self, procedure: ProgramUnit) -> dict[Statement, Scope]:
+        """Returns all its statements in the order of the text, each with the scope that it stands in."""
+        found = {}
+
+        def add(body: Body, scope: Scope) -> None:
+            for statement in body:
+                found[statement] = scope
+                for inner in bodies(statement):
+                    add(inner, self.inside(statement, scope) if isinstance(statement, Block) else scope)
+
+        add(self.body(procedure), self.scope(procedure))
+        return found
+
+    def _find_assigned(self, procedure: ProgramUnit) -> frozenset[str]:
+        """Returns the names of the scalars that it, or a procedure which it contains, assigns, counts with or reads."""
+        found: set[str] = set()
+        for written in (written for own in procedure.with_contained() for written in own.executed):
+            found.update(re.findall(r"(?:^|\))(?:do\d*,?)?([a-z]\w*)[\w%]*=", masked(written.code)))
+            found.update(re.findall(r"^(\w+)=", written.code))  # whose name may start with `do`
+            if re.search(r"(?:^|\))read", masked(written.code)):
+                found |= written.names
+        return frozenset(found)
+
+    def _read_scope(self, owner: ProgramUnit) -> Scope:
+        host = owner.host or self._module(owner.ancestor)
+        around = self.scope(host) if host else None
+        usual = constants.usual_implicit_types(constants.default_types(owner.unit.flags))
+        scope = Scope(owner, self.scope, around, implicit=dict(around.implicit) if around else usual)
+        self._use_modules(scope, owner.specification)
+        declarations = Declarations(scope)
+        declarations.read(owner.specification)
+        for name in owner.dummies:
+            _make_dummy(scope.own(name))
+        if owner.result:
+            result = scope.own(owner.result)
+            result.attributes.add("result")
+            if spelled := re.search(TYPE, masked(owner.prefixes)):
+                result.type = declarations.type(owner.prefixes[spelled.start() : spelled.end()])
+        if any(written.code == "save" for written in owner.specification):
+            for symbol in scope.symbols.values():
+                if symbol.home is owner and not symbol.attributes & {"dummy", "result", "parameter"}:
+                    symbol.attributes.add("save")
+        self._add_procedures(scope)
+        _add_statement_functions(scope)
         return scope
 
-    def _inherited(self, owner: Node, specification: list[Node], defaults: DefaultTypes) -> Scope:
-        """Returns what comes from the host and from modules."""
-        host = owner.parent
-        while host is not None and kind(host) not in _SCOPES:
-            host = host.parent
-        around = Scope(implicit=usual_implicit_types(defaults)) if host is None else self._scope(host, defaults)
-        symbols = dict(around.symbols)
-        for statement in specification:
-            if kind(statement) == "Use_Stmt":
-                symbols |= self._imported(statement, defaults)
-        return Scope({name: replace(symbol, is_local=False) for name, symbol in symbols.items()}, dict(around.implicit))
+    def inside(self, block: Block, around: Scope) -> Scope:
+        """Returns a new scope with the names that a `block` or an `associate` adds."""
+        scope = Scope(around.owner, self.scope, around, implicit=around.implicit, is_construct=True)
+        self._use_modules(scope, block.declarations)
+        Declarations(scope).read(block.declarations)
+        for name, selector in block.associations:
+            shape = (Bounds(),) * rank_of(selector, around)
+            type = type_of(selector, around)
+            scope.symbols[name] = Symbol(name, type, shape, home=around.owner, selector=selector, around=around)
+        return scope
 
-    def _imported(self, use: Node, defaults: DefaultTypes) -> dict[str, Symbol]:
-        public = self._module(name_of(use.children[2]), defaults)
-        listed = filter(None, map(names, items(use.children[4])))  # each is a name, or a new one and the module's
-        renamed = {spellings[0]: public.get(spellings[-1], Symbol()) for spellings in listed}
-        return renamed if "ONLY" in use.children[3] else public | renamed
+    def _use_modules(self, scope: Scope, declarations: Sequence[Written]) -> None:
+        for written in declarations:
+            found = matched(r"use(?:,\w+)?(?:::)?(\w+)(,only:)?,?(.*)", written.code)
+            if found is None:
+                continue
+            module, is_only, listed = found
+            exports = self._exports(module)
+            renames = {names[0]: names[-1] for names in (item.split("=>") for item in split(listed) if item)}
+            used = {} if is_only else {name: own for name, own in exports.items() if name not in renames.values()}
+            used |= {name: exports.get(original) or Symbol(original) for name, original in renames.items()}
+            for name, symbol in used.items():
+                scope.symbols[name] = _merged(scope.symbols.get(name), symbol)
 
-    def _module(self, name: str, defaults: DefaultTypes) -> dict[str, Symbol]:
-        for unit in self._units:
-            if name in fortran_text.modules(unit.file)[0]:
-                for module in self._tree(unit).children:
-                    if kind(module) == "Module" and names(module.children[0]) == [name]:
-                        return self._scope(module, defaults).symbols
-        return intrinsic_module(name)
+    def _module(self, name: str) -> ProgramUnit | None:
+        return next((module for module in self.modules if name and module.name == name), None)
+
+    def is_public(self, symbol: Symbol) -> bool:
+        return symbol.home is not None and self._exports(symbol.home.name).get(symbol.name) is symbol
+
+    def _find_exports(self, name: str) -> dict[str, Symbol]:
+        module = self._module(name)
+        if module is None:
+            return constants.intrinsic_module(name)
+        symbols, is_public, access, type_depth = self.scope(module).symbols, True, {}, 0
+        for written in module.specification:
+            type_depth += bool(re.match(r"type(?!\()", written.code)) - written.code.startswith("endtype")
+            if not type_depth and (found := matched(r"(public|private)(?:::)?(.*)", written.code)):
+                is_public &= written.code != "private"
+                access |= dict.fromkeys(split(found[1]), found[0] == "public")
+        for own, symbol in symbols.items():
+            if symbol.home is module and (stated := symbol.attributes & {"public", "private"}):
+                access[own] = "public" in stated
+        return {own: symbol for own, symbol in symbols.items() if access.get(own, is_public)}
+
+    def _add_procedures(self, scope: Scope) -> None:
+        owner = scope.owner
+        for interface in owner.interfaces:
+            for body in interface.bodies:
+                symbol = scope.own(body.name)
+                symbol.attributes.add("external")
+                defined = None if symbol.is_dummy else self.external(body.name) or self._in_submodule(body)
+                symbol.procedures = [defined] if defined else []
+        for inner in owner.contained:
+            scope.own(inner.name).procedures = [inner]
+        for interface in owner.interfaces:
+            if interface.name:
+                specifics = [scope.symbol(name).procedures for name in interface.specifics]
+                generic = Symbol(interface.name, attributes={"generic" if all(specifics) else "unseen"}, home=owner)
+                generic.procedures = [procedure for found in specifics for procedure in found]
+                scope.symbols[interface.name] = _merged(scope.symbols.get(interface.name), generic)
+
+    def _in_submodule(self, interface: ProgramUnit) -> ProgramUnit | None:
+        """Returns the procedure, if it repeats its arguments there."""
+        extensions = (module for module in self.modules if interface.host and module.ancestor == interface.host.name)
+        procedures = (inner for module in extensions for inner in module.contained)
+        return next((own for own in procedures if (own.name, own.dummies) == (interface.name, interface.dummies)), None)
+
+
+def _make_dummy(symbol: Symbol) -> None:
+    """Old programs write `a(1)` for `a(*)`."""
+    symbol.attributes.add("dummy")
+    if symbol.rank and symbol.shape[-1] == Bounds(None, ONE):
+        symbol.shape, symbol.is_assumed_size = (*symbol.shape[:-1], Bounds()), True
+
+
+def _merged(known: Symbol | None, added: Symbol) -> Symbol:
+    """Generic interfaces of one name add up, and may share it with a type."""
+    if known is None or known is added or not (known.procedures or added.procedures):
+        return added
+    procedures = list(dict.fromkeys([*known.procedures, *added.procedures]))
+    attributes = known.attributes | added.attributes
+    return Symbol(added.name, attributes=attributes, procedures=procedures, defines=known.defines or added.defines)
+
+
+def _add_statement_functions(scope: Scope) -> None:
+    for written in scope.owner.executed:
+        found = matched(r"(\w+)<>=([^>].*)", written.code)
+        if found is None or not re.fullmatch(r"[\w,]*", found[1]):
+            return
+        known = scope.find(found[0])
+        if known and (known.rank or known.home is not scope.owner):
+            return
+        try:
+            scope.own(found[0]).formula = tuple(split(found[1])), parsed(found[2])
+        except NotParsed as error:
+            raise written.refusal("offlens cannot parse this statement function.") from error

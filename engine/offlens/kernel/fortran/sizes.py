@@ -1,32 +1,77 @@
-"""The bytes of a mapped array, from its declaration."""
+"""The bytes of a mapped array, from its declaration, and how far one of assumed size reaches."""
 
-from offlens.kernel.fortran.expressions import Expressions, parsed
-from offlens.kernel.fortran.nests import Nest
-from offlens.kernel.fortran.symbols import Symbol
-from offlens.kernel.fortran.trace import Trace
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+
+from offlens.kernel.fortran.expressions import extent
+from offlens.kernel.fortran.places import Datum, Frame
+from offlens.kernel.fortran.spelling import in_fortran
+from offlens.kernel.fortran.subject import Subject
+from offlens.kernel.fortran.tree import NotParsed, parsed
 from offlens.kernel.kernel import Size
 from offlens.kernel.symbolic import values
+from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.formulas import TripFormulas
 from offlens.kernel.symbolic.values import ONE, Value
 
 
+
 class Sizes:
-    def __init__(self, nest: Nest, trace: Trace) -> None:
-        self._expressions, self._formulas = Expressions(nest.scope), TripFormulas(trace.counters.values())
-        self._nest = nest
+    def __init__(self, subject: Subject, extents: Mapping[str, str]) -> None:
+        """`extents` are the user's last upper bounds."""
+        self._subject, self._extents = subject, {name.lower(): bound for name, bound in extents.items()}
+        trace, region = subject.trace, subject.region
+        loops = sorted(dict.fromkeys(loop for loop, _ in trace.counters), key=lambda loop: loop.written.line)
+        levels = [level for loop in loops for level in region.levels(loop)]
+        self._formulas = TripFormulas(replace(subject.counter(level), loop=level.id) for level in levels)
 
-    def of(self, symbol: Symbol, last_bound: str | None) -> Size:
-        """`last_bound` is the user's, for an array of assumed size."""
-        count = self._count(symbol, last_bound)
-        if count is None or symbol.type.size_bytes is None:
-            return Size(is_whole=True)
-        return Size(self._formulas.of(count, symbol.type.size_bytes), is_whole=True)
-
-    def _count(self, symbol: Symbol, last_bound: str | None) -> Value | None:
+    def of(self, datum: Datum) -> tuple[Size, str]:
+        """Returns also the subscripts that a clause needs after its name."""
+        symbol, spans, section = datum.symbol, self._subject.expressions.whole(datum).spans, ""
+        if symbol.is_assumed_size:
+            last, text = self._last_bound(datum)
+            spans[-1], section = replace(spans[-1], last=last), f"({':, ' * (symbol.rank - 1)}:{text})"
         count = ONE
-        for bounds in symbol.shape:
-            upper = bounds.upper or (self._expressions.integer(parsed(last_bound)) if last_bound else None)
-            if upper is None or not self._nest.has_lasting(bounds):
-                return None
-            count = values.binary("*", count, values.binary("+", values.binary("-", upper, bounds.lower), ONE))
-        return count
+        for span in spans:
+            count = values.binary("*", count, extent(span))
+        is_declared = symbol.is_assumed_size or all(self._subject.expressions.declared(symbol, own)[1] for own in symbol.shape)
+        if symbol.type.size_bytes is None or not is_declared:
+            return Size(is_whole=True), section
+        return Size(self._formulas.of(count, symbol.type.size_bytes), is_whole=not symbol.is_assumed_size), section
+
+    def _last_bound(self, datum: Datum) -> tuple[Value, str]:
+        subject, name = self._subject, str(datum)
+        if given := self._extents.get(name):
+            try:
+                bound = parsed("".join(given.lower().split()))
+            except NotParsed:
+                raise subject.region.refusal(f"The extent `{given}` of `{name}` is no Fortran expression.") from None
+            return subject.expressions.integer(bound, Frame(subject.region.scope)), given
+        if last := self._greatest_subscript(datum):
+            return last, in_fortran(last)
+        raise subject.region.refusal(
+            f"`{name}` is of assumed size, and its subscripts do not show how far it reaches. Give its last upper "
+            f"bound with --extent {name}=BOUND."
+        )
+
+    def _greatest_subscript(self, datum: Datum) -> Value | None:
+        """Returns it if an element there is surely touched, so that it exists."""
+        subject, sets = self._subject, Polyhedra()
+        entered = sets.steady(sets.domain(subject.counters))
+        possible, certain = [], []
+        for access in subject.trace.of(datum):
+            subscript = access.steps[datum.symbol.rank - 1]
+            assert isinstance(subscript, Value)
+            domain, position = sets.domain(access.context), sets.affine(subscript)
+            possible.append(sets.image([position], domain))
+            if sets.is_exact(domain) and sets.is_exact(position):
+                certain.append(possible[-1])
+        if not certain or not all(image.is_bounded() for image in possible):
+            return None
+        greatest = reduce(lambda one, other: one.union(other), possible).dim_max(0)
+        reached = reduce(lambda one, other: one.union(other), certain).dim_max(0)
+        when = greatest.domain().params().intersect(entered)
+        return sets.number(greatest, when) if when.is_subset(greatest.eq_set(reached).params()) else None

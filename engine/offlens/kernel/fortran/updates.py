@@ -2,87 +2,71 @@
 
 from collections.abc import Sequence
 
-from offlens.kernel.fortran.syntax import Node, Statement, all_of_kind, items, kind, name_of, names
+from offlens.kernel.fortran.meaning import arguments_of, intrinsic_of, type_of
+from offlens.kernel.fortran.statements import Assignment, Branch, Choice, Continue
+from offlens.kernel.fortran.symbols import Scope
+from offlens.kernel.fortran.tree import Designator, Expression, Literal, Operation, Sort, below
 
-_OPERATORS = {"+": "+", "-": "+", "*": "*", ".AND.": "&&", ".OR.": "||"}
-_OPERATIONS = ("Level_2_Expr", "Add_Operand", "Or_Operand", "Equiv_Operand")
-_EXTREMES = dict.fromkeys(("min", "min0", "amin1", "dmin1"), "min") | dict.fromkeys(
-    ("max", "max0", "amax1", "dmax1"), "max"
-)
-_FLAGS = {".TRUE.": "||", ".FALSE.": "&&"}
-_LESS, _GREATER = ("<", "<=", ".LT.", ".LE."), (">", ">=", ".GT.", ".GE.")
-
-
-def atomic_operator(statement: Statement) -> str | None:
-    """Returns the operator of `x = x + e`, `x = e * x` or `x = max(x, e)`, if a directive can stand before it."""
-    if statement.kind != "Assignment_Stmt" or statement.node.item.label:
-        return None
-    target, _, source = statement.node.children
-    if all_of_kind(target, "Subscript_Triplet") or statement.names.count(name_of(target)) != 2:
-        return None
-    operator, operands = _combination(source)
-    if kind(source) not in _OPERATIONS and operator and name_of(source.children[0]) != operator:
-        return None  # a specific name, such as `dmax1`
-    return operator if operands and (_are_alike(operands[0], target) or _are_alike(operands[-1], target)) else None
+_OPERATORS = {"+": "+", "-": "+", "*": "*", ".and.": "&&", ".or.": "||"}
+_EXTREMES = {
+    **dict.fromkeys(("min", "min0", "amin1", "dmin1"), "min"),
+    **dict.fromkeys(("max", "max0", "amax1", "dmax1"), "max"),
+}
+_FLAGS = {".true.": "||", ".false.": "&&"}
 
 
-def other_use(statements: Sequence[Statement], name: str, operator: str) -> Statement | None:
-    """Returns the first statement that names the variable other than to combine a value into it with the operator."""
-    settled: set[Statement] = set()
-    for position, statement in enumerate(statements):
-        if name not in statement.names or statement in settled or _updates(statement, name, operator):
-            continue
-        if not _keeps_extreme(statements[position:], name, operator):
-            return statement
-        if statement.kind == "If_Then_Stmt":
-            settled.add(statements[position + 1])
+def update_operator(assignment: Assignment, scope: Scope) -> str:
+    """Returns the operator of such as `x = a + x - b` or `x = .true.`, or nothing."""
+    target, value = assignment.target, assignment.value
+    if isinstance(value, Literal):
+        return _FLAGS.get(value.text, "")
+    operator = _combination(value, scope)[0]
+    is_truncated = type_of(target, scope).sort is Sort.INTEGER and type_of(value, scope).sort is not Sort.INTEGER
+    is_update = operator and _occurrences(target, value) == 1 and _is_operand(target, value, operator, scope)
+    return operator if is_update and not is_truncated else ""
+
+
+def takes_atomic(assignment: Assignment, scope: Scope) -> bool:
+    """Returns whether an update is like `x = x + e`, `x = e * x` or `x = max(x, e)`."""
+    value, (operator, operands) = assignment.value, _combination(assignment.value, scope)
+    is_specific = isinstance(value, Designator) and value.base != operator  # such as `dmax1`
+    is_parenthesised = isinstance(value, Operation) and value.operator == "("
+    return bool(operands) and not is_specific and not is_parenthesised and assignment.target in (operands[0], operands[-1])
+
+
+def kept_extreme(branch: Branch, scope: Scope) -> tuple[Assignment, str] | None:
+    """Returns the assignment of `if (e > x) x = e`, on one line or on three, and `min` or `max`."""
+    arm = branch.arms[0] if len(branch.arms) == 1 and branch.form is Choice.IF else None
+    body = [statement for statement in arm.body if not isinstance(statement, Continue)] if arm else []
+    match arm and arm.test, body:
+        case Operation("<" | "<=" | ">" | ">=" as relation, sides), [Assignment(_, target, value) as assignment]:
+            lesser, greater = sides if relation.startswith("<") else sides[::-1]
+            is_truncated = type_of(target, scope).sort is Sort.INTEGER and type_of(value, scope).sort is not Sort.INTEGER
+            if {lesser, greater} == {target, value} and not _occurrences(target, value) and not is_truncated:
+                return assignment, "max" if lesser == target else "min"
     return None
 
 
-def _updates(statement: Statement, name: str, operator: str) -> bool:
-    """Returns whether it is like `x = a + x - b`, or like `if (...) x = .true.`."""
-    if statement.assignment is None or statement.target != name:
-        return False
-    source = statement.assignment.children[2]
-    if statement.sets(name):
-        return _FLAGS.get(str(source)) == operator
-    return statement.names.count(name) == 2 and _is_operand(name, source, operator)
+def _occurrences(target: Designator, value: Expression) -> int:
+    return sum(inner == target for inner in below(value))
 
 
-def _is_operand(name: str, node: Node, operator: str) -> bool:
-    if kind(node) == "Parenthesis":
-        return _is_operand(name, node.children[1], operator)
-    if kind(node) == "Name":
-        return name_of(node) == name
-    own_operator, operands = _combination(node)
-    return own_operator == operator and any(_is_operand(name, operand, operator) for operand in operands)
+def _is_operand(target: Designator, expression: Expression, operator: str, scope: Scope) -> bool:
+    if expression == target:
+        return True
+    if isinstance(expression, Operation) and expression.operator == "(":
+        return _is_operand(target, expression.operands[0], operator, scope)
+    own_operator, operands = _combination(expression, scope)
+    return own_operator == operator and any(_is_operand(target, operand, operator, scope) for operand in operands)
 
 
-def _keeps_extreme(statements: Sequence[Statement], name: str, operator: str) -> bool:
-    """Returns whether they start with `if (e > x) x = e`, on one line or on three."""
-    kinds = [statement.kind for statement in statements[:3]]
-    if kinds[0] != "If_Stmt" and kinds != ["If_Then_Stmt", "Assignment_Stmt", "End_If_Stmt"]:
-        return False
-    test, storing = statements[0].node.children[0], statements[0 if kinds[0] == "If_Stmt" else 1]
-    if kind(test) != "Level_4_Expr" or storing.assignment is None or storing.target != name:
-        return False
-    left, relation, right = test.children
-    if relation not in (*_LESS, *_GREATER) or names(test).count(name) != 1:
-        return False
-    lesser, greater = (left, right) if relation in _LESS else (right, left)
-    old, new = (lesser, greater) if operator == "max" else (greater, lesser)
-    return operator in ("min", "max") and _are_alike(old, name) and _are_alike(new, storing.assignment.children[2])
-
-
-def _combination(node: Node) -> tuple[str | None, Sequence[Node]]:
+def _combination(expression: Expression, scope: Scope) -> tuple[str, Sequence[Expression]]:
     """Returns the operator of an expression, and the operands that could change places. A subtrahend cannot."""
-    if kind(node) in _OPERATIONS:
-        left, operator, right = node.children
-        return _OPERATORS.get(operator), (left,) if operator == "-" else (left, right)
-    if kind(node) == "Intrinsic_Function_Reference":
-        return _EXTREMES.get(name_of(node.children[0])), items(node.children[1])
-    return None, ()
-
-
-def _are_alike(one: Node, other: Node) -> bool:
-    return str(one).lower() == str(other).lower()
+    match expression:
+        case Operation("(", (inner,)):
+            return _combination(inner, scope)
+        case Operation(operator, (left, right)) if operator in _OPERATORS:
+            return _OPERATORS[operator], (left,) if operator == "-" else (left, right)
+        case Designator() if intrinsic_of(expression, scope) in _EXTREMES:
+            return _EXTREMES[expression.base], arguments_of(expression)
+    return "", ()

@@ -1,0 +1,129 @@
+"""The directives of OpenMP target and of OpenACC."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from offlens.kernel.fortran.bound import BoundKernel
+from offlens.kernel.kernel import Role, Variable
+
+_SPELLINGS = {"&&": ".and.", "||": ".or."}
+
+
+@dataclass(frozen=True)
+class Item:
+    """What one of a kernel's clauses names."""
+
+    name: str
+    writes: bool = False
+    variable: Variable | None = None  # or else it is mapped
+    is_global: bool = False  # the device has it all the time, so it is not copied unless that is demanded
+    is_allocatable: bool = False
+
+
+class Dialect(ABC):
+    sentinel: str
+    construct: str
+    routine: str  # in a procedure that runs on the device
+    atomic: str
+    needs_allocatable_scratch = False  # where a private array's size is not a constant
+
+    def kernel(self, items: Sequence[Item], depth: int, test: str) -> str:
+        listed: dict[str, list[str]] = defaultdict(list)  # names, by what opens their clause
+        for item in items:
+            for opening in self._openings(item):
+                listed[opening].append(item.name)
+        words = [self.sentinel, self.construct]
+        if depth > 1:
+            words.append(f"collapse({depth})")
+        if test:
+            words.append(f"if({test})")
+        return " ".join([*words, *(f"{opening}{', '.join(names)})" for opening, names in listed.items())])
+
+    def _openings(self, item: Item) -> list[str]:
+        variable = item.variable
+        if variable is None or variable.by_atomics:
+            return self._mapping(item)
+        if variable.role is Role.REDUCTION:
+            return [f"reduction({_SPELLINGS.get(variable.operator, variable.operator)}: ", *self._mapping(item)]
+        if variable.role is Role.LAST:
+            return ["lastprivate(", *self._mapping(item)]
+        if variable.role is Role.INDUCTION:
+            return []
+        if item.is_allocatable:
+            return ["private(", "map(alloc: "]
+        return ["firstprivate(" if variable.needs_start else "private("]
+
+    @abstractmethod
+    def _mapping(self, item: Item) -> list[str]: ...
+
+    @abstractmethod
+    def global_variables(self, names: Iterable[str]) -> str:
+        """Returns what gives the device variables of the module that it stands in."""
+
+    def check(self, bound: BoundKernel) -> None:  # noqa: B027
+        """Raises a Refusal for a kernel that these directives cannot express."""
+
+    def external_routine(self, name: str) -> list[str]:
+        """Returns what a procedure needs in order to call one that is in no module."""
+        return []
+
+    def around_kernel(self, items: Sequence[Item], test: str) -> tuple[list[str], list[str]]:
+        return [], []
+
+
+class OpenMp(Dialect):
+    sentinel = "!$omp"
+    construct = "target teams distribute parallel do"
+    routine = "!$omp declare target"
+    atomic = "!$omp atomic"
+    needs_allocatable_scratch = True  # GCC cannot grow a device's stack
+
+    def _mapping(self, item: Item) -> list[str]:
+        return [f"map({'always, ' if item.is_global else ''}{'tofrom' if item.writes else 'to'}: "]
+
+    def global_variables(self, names: Iterable[str]) -> str:
+        return f"!$omp declare target({', '.join(names)})"
+
+
+class OpenAcc(Dialect):
+    sentinel = "!$acc"
+    construct = "parallel loop gang vector"
+    routine = "!$acc routine seq"
+    atomic = "!$acc atomic"
+
+    def _mapping(self, item: Item) -> list[str]:
+        return [] if item.is_global else ["copy(" if item.writes else "copyin("]
+
+    def global_variables(self, names: Iterable[str]) -> str:
+        return f"!$acc declare create({', '.join(names)})"
+
+    def external_routine(self, name: str) -> list[str]:
+        return [f"!$acc routine({name}) seq"]
+
+    def around_kernel(self, items: Sequence[Item], test: str) -> tuple[list[str], list[str]]:
+        kept = [item for item in items if item.is_global and (not item.variable or item.variable.role is Role.REDUCTION)]
+        condition = f" if({test})" if test else ""
+
+        def update(side: str, names: list[str]) -> list[str]:
+            return [f"!$acc update {side}({', '.join(names)}){condition}"] if names else []
+
+        return update("device", [item.name for item in kept]), update("self", [item.name for item in kept if item.writes])
+
+    def check(self, bound: BoundKernel) -> None:
+        for datum, variable in bound.variables.items():
+            reason = None
+            if variable.role is Role.LAST:
+                reason = f"`{datum}` is used after the loop, and OpenACC has no `lastprivate`. Set it after the loop."
+            elif variable.needs_start:
+                reason = f"`{datum}` needs its value from before the loop in each iteration. Set it at the top of each."
+            elif datum.symbol.is_indirect:
+                reason = f"gfortran's OpenACC cannot make the allocatable `{datum}` private. Make it automatic."
+            if reason:
+                raise bound.region.refusal(f"{reason} Or port to OpenMP.")
+
+
+DIALECTS: dict[str, Dialect] = {"openmp": OpenMp(), "openacc": OpenAcc()}  # by the name of the back end

@@ -1,0 +1,134 @@
+"""The user's own directives around a kernel: those of OpenMP, and the preprocessor's conditions."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from offlens.kernel.fortran.bound import BoundKernel
+from offlens.kernel.fortran.statements import all_written, path_to
+from offlens.kernel.fortran.text import Written
+from offlens.kernel.fortran.units import ProgramUnit
+from offlens.kernel.refusal import Refusal
+from offlens.rewrite.fortran.layout import Layout
+
+_DIRECTIVE = re.compile(r"(?i)(?:\s*!|[c*])\$(omp|acc)(.*)")
+_ON_A_LOOP = r"(parallel)?(do|loop)|simd|target.*(do|distribute|loop)|taskloop|kernelsloop"
+_ON_A_BLOCK = r"(parallel|kernels|task)(?!do|loop|wait|yield)|single|master|masked|critical|sections|workshare"
+_CONDITIONAL = re.compile(r"#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(.*?)\s*(?:/\*.*)?$")
+
+
+@dataclass(frozen=True)
+class Directive:
+    lines: range
+    language: str
+    code: str  # in lower case and without blanks
+
+    def refusal(self, file: str, reason: str) -> Refusal:
+        return Refusal(file, self.lines.start, reason, outline=False)
+
+
+def directives(layout: Layout, first: int, last: int) -> list[Directive]:
+    found: list[Directive] = []
+    goes_on = False
+    for number in range(first, last + 1):
+        if not (line := _DIRECTIVE.match(layout.line(number))):
+            continue
+        text = line[2].partition("!")[0].lower()
+        is_continued = text[:1] not in (" ", "\t", "0") if layout.is_fixed else goes_on
+        code, goes_on = "".join(text[layout.is_fixed :].replace("&", "").split()), text.rstrip().endswith("&")
+        if is_continued and found:
+            found[-1] = Directive(range(found[-1].lines.start, number + 1), found[-1].language, found[-1].code + code)
+        else:
+            found.append(Directive(range(number, number + 1), line[1].lower(), code))
+    return found
+
+
+def give_way(bound: BoundKernel, layout: Layout, sentinel: str) -> tuple[list[str], list[str]]:
+    """Removes the loop's own `parallel do`, `do` and `simd`, and returns the lines that take their place around it.
+
+    Within a parallel region, one thread launches the kernel. Any other directive that concerns the loop is refused.
+    """
+    procedure, first, last = bound.procedure, bound.first, bound.last
+    own = _ahead_of(first, procedure, layout)
+    is_shared_out = bool(own and own.code.startswith("do"))
+    _check_around(bound, layout, is_shared_out)
+    if is_shared_out and sentinel != "!$omp" and "-fopenmp" in procedure.unit.flags:
+        raise first.refusal("The loop is in a parallel region of OpenMP, which cannot hold OpenACC. Port to OpenMP.")
+    removed = []
+    for inner in directives(layout, first.line, last.end_line):
+        if inner.language != "omp" or not re.match(r"(end)?simd|atomic(update)?$", inner.code):
+            raise inner.refusal(first.file, "A kernel cannot hold this directive. Remove it.")
+        removed.append(inner)
+    if own:
+        if own.language != "omp" or re.search(r"ordered|copyin|^target", own.code):
+            raise own.refusal(first.file, "What this directive asks for is not ported. Remove it.")
+        following = (*procedure.executed, procedure.end)[procedure.executed.index(last) + 1]
+        closing = directives(layout, last.end_line, following.line)[:1]
+        removed += (own, *(found for found in closing if re.match(f"end({_ON_A_LOOP})", found.code)))
+    for number in (number for found in removed for number in found.lines):
+        layout.remove_line(number)
+    return (["!$omp single"], ["!$omp end single"]) if is_shared_out else ([], [])
+
+
+def _ahead_of(written: Written, procedure: ProgramUnit, layout: Layout) -> Directive | None:
+    """Returns the directive that belongs to a loop."""
+    statements = [procedure.head, *procedure.specification, *procedure.executed]
+    found = directives(layout, statements[max(statements.index(written) - 1, 0)].end_line, written.line)
+    return found[-1] if found and re.match(_ON_A_LOOP, found[-1].code) else None
+
+
+def _check_around(bound: BoundKernel, layout: Layout, is_shared_out: bool) -> None:
+    procedure, file, opened = bound.procedure, bound.first.file, []
+    for found in directives(layout, procedure.head.line, bound.first.line):
+        if re.match(_ON_A_BLOCK, found.code):
+            opened.append(found)
+        elif opened and re.match(f"end({_ON_A_BLOCK})", found.code):
+            opened.pop()
+    if is_shared_out and opened and opened[-1].code.startswith("parallel"):
+        opened.pop()
+    for outer in path_to(bound.region.statement, bound.region.reader.body(procedure))[:-1]:
+        opened += filter(None, [_ahead_of(outer.written, procedure, layout)])
+    if opened:
+        reason = "The loop is inside this directive's construct, so several threads might launch it. Move it out."
+        raise opened[-1].refusal(file, reason)
+
+
+def listed_in(layout: Layout, owner: ProgramUnit, opening: str) -> set[str]:
+    """Returns the names that a directive such as `threadprivate(` lists in a specification part."""
+    end = next(iter([*owner.executed, *(inner.head for inner in owner.contained)]), owner.end)
+    found = (re.match(rf"{opening}([^)]*)", own.code) for own in directives(layout, owner.head.line, end.line))
+    return {name for listing in found if listing for name in listing[1].split(",")}
+
+
+def conditions_as_built(bound: BoundKernel, layout: Layout) -> str:
+    """Returns the condition under which the preprocessor keeps of the kernel what it kept in the analysed build."""
+    kept = {written.line for written in all_written(bound.region.statement)}
+    conditions, groups = list[str](), list[list[tuple[int, str]]]()
+    for number in range(bound.first.line, bound.last.end_line + 1):
+        found = _CONDITIONAL.match(layout.line(number))
+        if found is None:
+            continue
+        keyword, text = found.groups()
+        if keyword.startswith("if"):
+            groups.append([])
+        elif not groups:
+            break
+        test = {"ifdef": f"defined({text})", "ifndef": f"!defined({text})", "else": ""}.get(keyword, f"({text})")
+        groups[-1].append((number, test))
+        if keyword == "endif":
+            conditions += _of_group(groups.pop(), kept)
+    else:
+        if not groups:
+            return " && ".join(dict.fromkeys(conditions))
+    raise bound.first.refusal("An `#if` is partly inside the loop and partly outside. Put it wholly on one side.")
+
+
+def _of_group(group: list[tuple[int, str]], kept: set[int]) -> list[str]:
+    conditions = []
+    for (start, test), (end, _) in zip(group, group[1:], strict=False):
+        if any(start < line < end for line in kept):
+            return [*conditions, test] if test else conditions
+        if test:
+            conditions.append(f"!{test}".removeprefix("!!"))
+    return conditions

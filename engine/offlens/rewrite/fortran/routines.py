@@ -1,0 +1,71 @@
+"""Marks the procedures that kernels call, and the variables of modules which those read, as the device's too."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from offlens.kernel.fortran.bound import BoundKernel
+from offlens.kernel.fortran.symbols import Symbol
+from offlens.kernel.fortran.units import ProgramUnit
+from offlens.measured.profile import Compilation
+from offlens.rewrite.fortran.dialects import Dialect
+from offlens.rewrite.fortran.directives import directives, listed_in
+from offlens.rewrite.fortran.layout import Layout
+
+Layouts = Callable[[Compilation], Layout]
+_DECLARED = r"(?:declaretarget(?:to)?|declarecreate)\("
+
+
+def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect) -> set[Symbol]:
+    """Returns the variables that the kernels name and that the device has all the time, from this port or an earlier."""
+    named = {datum.symbols[0]: bound for bound in kernels for datum in bound.trace.named}
+    for symbol, bound in named.items():
+        if _is_listed(symbol, layouts, r"threadprivate\("):
+            raise bound.region.refusal(f"`{symbol.name}` is `threadprivate`, which nothing in a kernel may be.")
+    earlier = {symbol for symbol in named if _is_listed(symbol, layouts, _DECLARED)}
+    added = dict.fromkeys(symbol for bound in kernels for symbol in bound.device_globals if symbol not in earlier)
+    for module in dict.fromkeys(symbol.home for symbol in added if symbol.home):
+        names = (symbol.name for symbol in added if symbol.home is module)
+        _declare(module, layouts(module.unit), [dialect.global_variables(names)])
+    for callee in dict.fromkeys(callee for bound in kernels for callee in bound.callees):
+        if not _is_marked(callee, layouts(callee.unit), dialect):
+            _declare(callee, layouts(callee.unit), [dialect.routine])
+    for caller, name in dict.fromkeys(call for bound in kernels for call in bound.trace.external_calls):
+        _declare(caller, layouts(caller.unit), dialect.external_routine(name))
+    return {*earlier, *added}
+
+
+def _is_listed(symbol: Symbol, layouts: Layouts, opening: str) -> bool:
+    names = listed_in(layouts(symbol.home.unit), symbol.home, opening) if symbol.home else set()
+    return symbol.name in names or f"/{symbol.common}/" in names
+
+
+def _is_marked(callee: ProgramUnit, layout: Layout, dialect: Dialect) -> bool:
+    is_marked = False
+    for found in directives(layout, callee.head.line, callee.end.line):
+        if re.match(r"declaretarget|routine", found.code):
+            is_marked |= dialect.sentinel.endswith(found.language) and not found.code.startswith("routine(")
+        elif not re.match(r"(end|declare)?simd|atomic", found.code):
+            reason = f"`{callee.name}` would run on the device, and cannot hold this directive there. Remove it."
+            raise found.refusal(callee.unit.file, reason)
+    return is_marked
+
+
+def _declare(owner: ProgramUnit, layout: Layout, lines: Sequence[str]) -> None:
+    """Adds to the end of a specification part, outside any `#if` that ends there."""
+    if not lines:
+        return
+    ends = [owner.head, *owner.specification]
+    last = max(ends, key=lambda written: (written.end_line, written.end_column))
+    if not layout.ends_line(last):
+        layout.after(last, lines)
+        return
+    following = [written.line for written in owner.executed[:1]] or [inner.head.line for inner in owner.contained[:1]]
+    between = range(last.end_line + 1, min([*following, owner.end.line]))
+    number, depth = last.end_line, 0
+    for own in between:
+        depth += bool(re.match(r"#\s*if", layout.line(own))) - bool(re.match(r"#\s*endif", layout.line(own)))
+        if depth < 0:
+            number, depth = own, 0
+    layout.after_line(number, lines, like=last)

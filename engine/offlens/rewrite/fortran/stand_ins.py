@@ -1,0 +1,109 @@
+"""The variables that a kernel names in the place of the user's, since no clause could name those.
+
+    block
+      integer(kind(f%n)) :: f_n
+      f_n = f%n
+      associate (f_density => f%density)
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from offlens.kernel.fortran.bound import BoundKernel
+from offlens.kernel.fortran.places import Datum
+from offlens.kernel.fortran.tree import Sort
+from offlens.kernel.kernel import Role
+
+
+@dataclass
+class StandIns:
+    names: dict[Datum, str] = field(default_factory=dict)
+    copies: list[Datum] = field(default_factory=list)  # those that are not the user's own memory
+    uses: list[str] = field(default_factory=list)
+    declarations: list[str] = field(default_factory=list)
+    before: list[str] = field(default_factory=list)
+    associations: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+    def name(self, datum: Datum) -> str:
+        return self.names.get(datum, str(datum))
+
+    @property
+    def pattern(self) -> re.Pattern[str]:
+        return pattern_of(self.names)
+
+    def replacement(self, found: re.Match[str]) -> str:
+        code = "".join(found[0].lower().split())
+        return next((name for datum, name in self.names.items() if str(datum).replace(" ", "") == code), found[0])
+
+    def renamed(self, text: str) -> str:
+        return self.pattern.sub(self.replacement, text)
+
+
+def pattern_of(data: Collection[Datum]) -> re.Pattern[str]:
+    """Matches each of them, however it is spaced, but no component or keyword of an argument with that name."""
+    codes = sorted((str(datum).replace(" ", "") for datum in data), key=len, reverse=True)
+    spellings = "|".join(r"\s*".join(map(re.escape, code)) for code in codes) or "(?!)"
+    is_keyword = r"(?:(?<=[(,])|(?<=[(,] ))\w+\s*=(?!=)"
+    return re.compile(rf"(?<![\w%])(?<!% )(?!{is_keyword})(?:{spellings})(?!\w)", re.IGNORECASE)
+
+
+def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
+    found, packed = StandIns(), {mapped.datum for mapped in bound.mapped if mapped.is_packed}
+    for datum in bound.trace.named:
+        if datum in bound.trace.device_globals:
+            _make_visible(bound, datum, found)
+        elif datum in packed:
+            name = _copy(bound, datum, "_packed", found)
+            found.before.append(f"allocate({name}, source={datum})")
+        elif datum in bound.unsized and needs_allocatable_scratch and not datum.symbol.is_indirect:
+            name = _copy(bound, datum, "_own", found)
+            found.before.append(f"allocate({name}, mold={datum})")
+        elif datum.is_scalar and (datum.is_component or datum.symbol.selector):
+            name = _copy(bound, datum, "" if datum.is_component else "_value", found)
+            found.before.append(f"{name} = {datum}")
+        elif datum.is_component:
+            name = found.names[datum] = _new_name(bound, datum, "")
+            found.associations.append(f"{name} => {datum}")
+    for datum in found.copies:
+        variable = bound.variables.get(datum)
+        if datum in bound.trace.written and not (variable and variable.role is Role.PRIVATE):
+            found.after.append(f"{datum}{_colons(datum)} = {found.names[datum]}")
+    return found
+
+
+def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns) -> str:
+    sort = datum.symbol.type.sort
+    if sort is Sort.DERIVED or datum in bound.trace.named_elsewhere:
+        raise bound.region.refusal(
+            f"The kernel needs a copy of `{datum}`, which is of a derived type or is named in a statement function."
+        )
+    name = found.names[datum] = _new_name(bound, datum, suffix)
+    attributes = ", allocatable" if datum.symbol.rank else ""
+    found.declarations.append(f"{sort.value}(kind({datum})){attributes} :: {name}{_colons(datum)}")
+    found.copies.append(datum)
+    return name
+
+
+def _colons(datum: Datum) -> str:
+    return f"({', '.join(':' * datum.symbol.rank)})" if datum.symbol.rank else ""
+
+
+def _new_name(bound: BoundKernel, datum: Datum, suffix: str) -> str:
+    return bound.region.new_variable("_".join(part.name for part in datum.designator.parts[-2:]) + suffix)
+
+
+def _make_visible(bound: BoundKernel, datum: Datum, found: StandIns) -> None:
+    """A callee may read a variable of a module that the kernel's procedure does not use."""
+    symbol, region = datum.symbol, bound.region
+    if region.scope.find(str(datum)) is symbol:
+        return
+    if symbol.home is None or not region.reader.is_public(symbol) or str(datum) in region.procedure.names:
+        raise region.refusal(
+            f"A callee reads `{datum}`, which cannot be named here in order to send it to the device. Make it public, "
+            "and use it by that name."
+        )
+    found.uses.append(f"use {symbol.home.name}, only: {datum}{'' if str(datum) == symbol.name else f' => {symbol.name}'}")
