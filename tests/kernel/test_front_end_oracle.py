@@ -7,8 +7,8 @@ import random
 from collections import Counter
 
 import pytest
-from fortran_programs import OPENMP, FortranProgram
 
+from fortran_programs import OPENMP, FortranProgram
 from offlens.kernel.c.planning import make_kernels
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.refusal import Refusal

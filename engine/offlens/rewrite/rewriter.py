@@ -33,6 +33,9 @@ class Rewriter:
         for loop in chosen:
             self._check_results(loop)
         in_fortran = [loop for loop in chosen if is_fortran(loop.file)]
+        if not self._options.back_end.ports_c and len(in_fortran) < len(loops):
+            in_c = next(loop for loop in chosen if loop not in in_fortran)
+            raise _refusal(in_c, f"Only Fortran is ported to {self._options.back_end.title}. Choose another back end.")
         if not in_fortran:
             return self.porter.port(loops, keeps, checks=checks)
         if len(in_fortran) < len(loops):

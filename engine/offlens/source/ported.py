@@ -12,8 +12,12 @@ def key_of(loop: Loop) -> str:
     return digest_of(loop.position, loop.column, loop.fingerprint)[:8]
 
 
+def remark_of(loop: Loop) -> str:
+    return f"Ported from {loop.position} (offlens {key_of(loop)})."
+
+
 def mark_of(loop: Loop) -> str:
-    return f"// Ported from {loop.position} (offlens {key_of(loop)})."
+    return f"// {remark_of(loop)}"
 
 
 def keys_in(text: str) -> list[str]:

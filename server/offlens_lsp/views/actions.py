@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from lsprotocol import types
 
+from offlens.build.flags import is_fortran
 from offlens.common.units import plural
 from offlens.measured.findings import PARALLEL_TYPES, Basis, DependencyType
 from offlens.model.projection import LoopResult
@@ -80,6 +81,8 @@ def _ports(page: Page, loop: Placed, may_run: bool) -> Iterator[types.CodeAction
     obstacle = "The loop has been edited. Save it and analyze again." if loop.anchor.stale else page.ports.obstacle()
     others = companions(result, page.analysis.projection)
     for back_end in BACK_ENDS:
+        if not BACK_ENDS[back_end].ports_c and not is_fortran(result.loop.file):
+            continue
         label = BACK_ENDS[back_end].title
         reason = obstacle or _reason(page, back_end, result)
         yield _port(page, f"Port to {label}", Wish(back_end, (result.loop.id,)), reason, may_run)

@@ -84,8 +84,10 @@ class _Worker:
 
                 self.send(orders.Written(str(take_snapshot(workspace, name, with_sources=True))))
             case orders.Judge(loops):
-                for back_end in BACK_ENDS:
-                    self._port(Wish(back_end, loops), only_judges=True)
+                has_fortran = any(unit.fortran for unit in self.workspace.results().profile.program.units)
+                for name, back_end in BACK_ENDS.items():
+                    if back_end.ports_c or has_fortran:
+                        self._port(Wish(name, loops), only_judges=True)
             case orders.MakePort(wish):
                 self._port(wish, only_judges=False)
 

@@ -16,6 +16,8 @@ from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.algebra import Algebra
 from offlens.kernel.symbolic.values import ONE, Value
 
+Comparison = tuple[Value, str, Value]
+
 
 def associated(place: Place, selector: Expression) -> Place:
     """A whole array keeps its bounds in `associate`. Those of any other start at 1."""
@@ -37,6 +39,7 @@ def is_contiguous_section(subscripts: Sequence[Expression]) -> bool:
 class Passing:
     def __init__(self, expressions: Expressions, caller: Frame, callee: Frame) -> None:
         self._expressions, self._caller, self._callee = expressions, caller, callee
+        self.requires: list[Value] = []  # what the host must test, since declarations do not show it
 
     def is_copied(self, place: Place, actual: Expression, dummy: Symbol) -> bool:
         """Returns whether the compiler may pass a contiguous copy, and so touch every element."""
@@ -53,7 +56,9 @@ class Passing:
         shape = [self._dimension(bounds.lower, bounds.upper) for bounds in dummy.shape]
         if not rank_of(actual, self._caller.scope):
             return self._from_element(place, actual, shape)
-        fits = len(shape) == len(place.spans) and (dummy.is_assumed_shape or _agree(shape[:-1], place.spans))
+        fits = len(shape) == len(place.spans) and (
+            dummy.is_assumed_shape or self._may_hold(_agreement(shape[:-1], place.spans))
+        )
         return _with_lower(place, [span.lower for span in shape]) if fits else replace(place, is_reshaped=True)
 
     def _dimension(self, lower: Expression | None, upper: Expression | None) -> Span:
@@ -73,14 +78,31 @@ class Passing:
         if len(spans) == 1 and len(shape) > 1:
             count = reduce(lambda one, other: values.binary("*", one, other), map(extent, shape))
             return Place(array.datum, _replaced(element.steps, open_at, [_from(starts[0], count)]), is_reshaped=True)
-        are_leading_whole = all(start == span.first for start, span in zip(starts[:last], spans, strict=False))
-        if len(shape) > len(spans) or not are_leading_whole or not _agree(shape[:-1], spans):
+        if len(shape) > len(spans):
             return replace(array, is_reshaped=True)
-        own = _from(starts[last], extent(shape[last]))
-        if len(shape) < len(spans) and not _is_at_most(own.last, spans[last].last):
+        own, comparisons = _from(starts[last], extent(shape[last])), _agreement(shape[:-1], spans)
+        comparisons += ((start, "==", span.first) for start, span in zip(starts[:last], spans, strict=False))
+        if len(shape) < len(spans):
+            comparisons.append((own.last, "<=", spans[last].last))
+        if not self._may_hold(comparisons):
             return replace(array, is_reshaped=True)
         place = Place(array.datum, _replaced(element.steps, open_at, [*spans[:last], own]))
         return _with_lower(place, [span.lower for span in shape])
+
+    def _may_hold(self, comparisons: Sequence[Comparison]) -> bool:
+        """Returns whether each is true, or is one that the host can test."""
+        algebra, tests = Algebra(), []
+        for left, relation, right in comparisons:
+            margin = algebra.polynomial(values.binary("-", right, left))
+            if not margin.symbols:
+                if margin.constant < 0 or (margin.constant and relation == "=="):
+                    return False
+            elif left.varies or right.varies:
+                return False
+            else:
+                tests.append(values.binary(relation, algebra.tidy(left, False), algebra.tidy(right, False)))
+        self.requires += tests
+        return True
 
 
 def _from(start: Value, count: Value) -> Span:
@@ -98,11 +120,5 @@ def _with_lower(place: Place, bounds: Sequence[Value]) -> Place:
     return replace(place, steps=tuple(steps))
 
 
-def _agree(these: Sequence[Span], those: Sequence[Span]) -> bool:
-    pairs = [(extent(one), extent(other)) for one, other in zip(these, those, strict=False)]
-    return all(_is_at_most(one, other) and _is_at_most(other, one) for one, other in pairs)
-
-
-def _is_at_most(left: Value, right: Value) -> bool:
-    difference = Algebra().polynomial(values.binary("-", right, left))
-    return not difference.symbols and difference.constant >= 0
+def _agreement(these: Sequence[Span], those: Sequence[Span]) -> list[Comparison]:
+    return [(extent(one), "==", extent(other)) for one, other in zip(these, those, strict=False)]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from offlens.kernel.fortran.liveness import is_live, is_written_first
 from offlens.kernel.fortran.places import Datum
-from offlens.kernel.fortran.spelling import in_fortran
 from offlens.kernel.fortran.statements import Repetition
 from offlens.kernel.fortran.subject import Subject, is_named, mention
 from offlens.kernel.fortran.trace import Access
@@ -26,10 +25,6 @@ class Sharing:
     is_private: bool = False
     requires: tuple[Value, ...] = ()
     atomics: tuple[Access, ...] = ()
-
-    @property
-    def tests(self) -> list[str]:
-        return list(map(in_fortran, self.requires))
 
     def accumulation(self, datum: Datum) -> Accumulation:
         mentions = tuple(dict.fromkeys(map(mention, self.atomics)))

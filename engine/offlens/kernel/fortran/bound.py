@@ -40,6 +40,7 @@ class BoundKernel:
     variables: dict[Datum, Variable]
     atomics: tuple[Assignment, ...]
     unsized: tuple[Datum, ...]  # private arrays whose size is not a constant
+    teams: int  # parallel regions that it ran in
     host_reads: tuple[str, ...]  # arrays whose elements the host may read, in tests and in subscripts of components
 
     @property

@@ -72,7 +72,7 @@ class Declarations:
 
     def _read_entities(self, code: str, symbol_of: Callable[[str], Symbol]) -> None:
         spelled, attributes, entities = matched(rf"({TYPE}|procedure\(_*\))(?:(,.*?)?::|,)?(.*)", code) or ("", "", "")
-        listed = dict(matched(r"(\w+)(?:<>)?", attribute) or ("", "") for attribute in split(attributes))
+        listed = {name: rest[:-1] for name, _, rest in (attribute.partition("(") for attribute in split(attributes))}
         is_procedure = spelled.startswith("procedure")
         if "::" not in code:  # `real a(2) /1, 2/`
             entities = re.sub(r"(?<=[\w)])/[^/()]*/(?=,|$)", "//", entities)
@@ -132,7 +132,7 @@ class Declarations:
         extended = re.search(r"extends\((\w+)\)", attributes)
         if extended:
             parent = self._definition(extended[1])
-            definition.components[extended[1]] = Symbol(extended[1], Type(Sort.DERIVED, None, parent))
+            definition.components[extended[1]] = Symbol(extended[1], Type(Sort.DERIVED, None, parent), (), {"parent"})
             if parent:
                 definition.components |= parent.components
                 definition.bindings |= parent.bindings

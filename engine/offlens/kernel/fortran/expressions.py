@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import count
@@ -12,7 +12,7 @@ from offlens.kernel.fortran.constants import constant
 from offlens.kernel.fortran.meaning import arguments_of, intrinsic_of, is_data, rank_of, symbols_of
 from offlens.kernel.fortran.places import Datum, Frame, Place, Span, Step, Unported
 from offlens.kernel.fortran.spelling import in_fortran
-from offlens.kernel.fortran.symbols import Bounds, Scope, Symbol
+from offlens.kernel.fortran.symbols import Bounds, Scope, Symbol, Type
 from offlens.kernel.fortran.tree import Designator, Expression, Operation, Part, Sort, Triplet, by_keyword
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.values import ONE, Value
@@ -92,7 +92,7 @@ class Expressions:
         """Returns each bound if it is a constant, or is in variables that stay as they were on entry."""
         is_deferred = symbol.is_indirect or symbol.selector
         lower = None if is_deferred else self._bound(symbol, bounds.lower or tree.ONE)
-        return lower, bounds.upper and self._bound(symbol, bounds.upper)
+        return lower, self._bound(symbol, bounds.upper) if bounds.upper else None
 
     def _bound(self, symbol: Symbol, bound: Expression) -> Value | None:
         scope = self._host.scope
@@ -104,7 +104,7 @@ class Expressions:
         return None if value.varies else value
 
     def _component(self, place: Place, part: Part, symbol: Symbol, frame: Frame) -> Place:
-        if place.is_reshaped:
+        if place.is_reshaped or "parent" in symbol.attributes:
             return place
         spans = []
         for bounds in symbol.shape:
@@ -112,6 +112,15 @@ class Expressions:
             spans.append(Span(lower, upper, lower))
         own = self._subscripted(Place(place.datum, tuple(spans)), part, frame)
         return replace(place, steps=(*place.steps, part.name, *own.steps))
+
+    def components(self, place: Place, type: Type) -> Iterator[Place]:
+        """Yields the place, or each part of it that is of no derived type."""
+        if type.definition is None or place.is_reshaped:
+            yield place
+            return
+        for name, symbol in type.definition.components.items():
+            if "parent" not in symbol.attributes:
+                yield from self.components(self._component(place, Part(name), symbol, self._host), symbol.type)
 
     def _subscripted(self, place: Place, part: Part, frame: Frame) -> Place:
         if part.arguments is None or place.is_reshaped:

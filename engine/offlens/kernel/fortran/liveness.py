@@ -38,6 +38,7 @@ from offlens.kernel.symbolic import coverage, values
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
 
+_MAY_JUMP = ("", "computed go to", "arithmetic if")
 _HAS_OTHER_NAMES = {"dummy", "result", "pointer", "target", "equivalence", "namelist", "volatile", "bind"}
 
 
@@ -185,6 +186,6 @@ class _Flow:
                 return int(destination) in self._live
             case Jump(_, form):
                 return on_leaving and form is not Leap.RETURN
-            case Other():  # it may jump to any label
+            case Other(written, keyword) if keyword in _MAY_JUMP or re.search(r"\b(err|end|eor)=", written.code):
                 return is_live or any(isinstance(place, int) for place in self._live)
         return is_live

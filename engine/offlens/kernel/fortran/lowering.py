@@ -9,7 +9,18 @@ from offlens.kernel.fortran import tree
 from offlens.kernel.fortran.constants import constant
 from offlens.kernel.fortran.meaning import arguments_of, is_data, is_elemental, rank_of, symbols_of, type_of
 from offlens.kernel.fortran.places import Unported
-from offlens.kernel.fortran.statements import Arm, Assignment, Body, Branch, Choice, Continue, Do, Range, Repetition, Statement
+from offlens.kernel.fortran.statements import (
+    Arm,
+    Assignment,
+    Body,
+    Branch,
+    Choice,
+    Continue,
+    Do,
+    Range,
+    Repetition,
+    Statement,
+)
 from offlens.kernel.fortran.symbols import Scope, Symbol
 from offlens.kernel.fortran.text import Written
 from offlens.kernel.fortran.tree import (

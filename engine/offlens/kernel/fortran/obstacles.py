@@ -33,7 +33,9 @@ def check_jumps(kernel: Statement) -> None:
     _check_jumps([kernel], (), frozenset(), kernel)
 
 
-def _check_jumps(body: Sequence[Statement], loops: Sequence[Do], ahead: frozenset[int], kernel: Statement | None) -> None:
+def _check_jumps(
+    body: Sequence[Statement], loops: Sequence[Do], ahead: frozenset[int], kernel: Statement | None
+) -> None:
     """`ahead` are the labels that follow in the constructs around the body."""
     for position, statement in enumerate(body):
         labels = ahead.union(later.written.label for later in body[position + 1 :] if later.written.label)
@@ -84,9 +86,9 @@ def check_assignment(assignment: Assignment, scope: Scope) -> None:
     if not is_data(target, scope):
         raise Unported(f"offlens cannot find the declaration of `{target}`.")
     symbol = symbols_of(target, scope)[-1]
-    if definition := symbol.type.definition:
-        if scope.find("assignment(=)") or "assignment(=)" in definition.bindings:
-            raise Unported(f"`=` may be an assignment of the program's own for `{target}`. Assign its components.")
+    definition = symbol.type.definition
+    if definition and (scope.find("assignment(=)") or "assignment(=)" in definition.bindings):
+        raise Unported(f"`=` may be an assignment of the program's own for `{target}`. Assign its components.")
 
 
 def check_inner(datum: Datum) -> None:

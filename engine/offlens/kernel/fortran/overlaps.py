@@ -40,7 +40,9 @@ class _Planner:
                 self._make_contiguous(datum)
         for one, other in self._aliases:
             if one not in self._mapped or other not in self._mapped:
-                reason = f"`{one}` and `{other}` may be the same memory, and the kernel writes one. Use one name for it."
+                reason = (
+                    f"`{one}` and `{other}` may be the same memory, and the kernel writes one. Use one name for it."
+                )
                 raise self._subject.region.refusal(reason)
             self._test(_apart(one, other), (one, other))
         only_read = [datum for datum in self._mapped if datum not in self._written and datum.symbol.rank]
@@ -79,7 +81,9 @@ class _Planner:
         symbol, trace = datum.symbol, self._subject.trace
         is_plain = symbol.type.sort is not Sort.DERIVED and not symbol.is_assumed_size
         is_aliased = any(datum in pair for pair in self._aliases)
-        return is_plain and not is_aliased and datum not in trace.named_elsewhere and "optional" not in symbol.attributes
+        return (
+            is_plain and not is_aliased and datum not in trace.named_elsewhere and "optional" not in symbol.attributes
+        )
 
     def _test(self, test: str, data: Collection[Datum]) -> None:
         for datum in data:
@@ -98,7 +102,9 @@ def _apart(one: Datum, other: Datum) -> str:
 def _path(datum: Datum) -> list[Symbol]:
     """Returns its symbols, with the selector's in the place of a name that `associate` gives."""
     path = list(datum.symbols)
-    while isinstance(selector := path[0].selector, Designator) and (scope := path[0].around) and is_data(selector, scope):
+    while (
+        isinstance(selector := path[0].selector, Designator) and (scope := path[0].around) and is_data(selector, scope)
+    ):
         path[:1] = symbols_of(selector, scope)
     return path
 
@@ -122,11 +128,16 @@ def _may_alias(one: Datum, other: Datum) -> bool:
 
 def _may_point_into(own: Sequence[Symbol], theirs: Sequence[Symbol]) -> bool:
     through_pointers = [any("pointer" in symbol.attributes for symbol in path) for path in (own, theirs)]
-    are_targets = (is_pointed or "target" in path[0].attributes for is_pointed, path in zip(through_pointers, (own, theirs), strict=True))
+    are_targets = (
+        is_pointed or "target" in path[0].attributes
+        for is_pointed, path in zip(through_pointers, (own, theirs), strict=True)
+    )
     return any(through_pointers) and all(are_targets) and _are_of_one_kind(own, theirs)
 
 
 def _are_of_one_kind(own: Sequence[Symbol], theirs: Sequence[Symbol]) -> bool:
     """Returns False for two different components, neither of which is a pointer."""
     are_components = len(own) > 1 and len(theirs) > 1
-    return not are_components or own[-1] is theirs[-1] or any("pointer" in path[-1].attributes for path in (own, theirs))
+    return (
+        not are_components or own[-1] is theirs[-1] or any("pointer" in path[-1].attributes for path in (own, theirs))
+    )

@@ -56,7 +56,7 @@ class _Parser:
     def body_until(self, ending: str | None) -> Body:
         """Leaves the statement that matches `ending` to be taken. None stands for the procedure's end."""
         body: list[Statement] = []
-        while self._remaining and not (ending and matched(ending, self._remaining[0].code) is not None):
+        while self._remaining and not (ending and matched(ending, self._remaining[0].code)):
             body.append(self._next())
         if self._remaining and self._remaining[0].label:
             body.append(Continue(self._remaining[0]))
@@ -101,14 +101,14 @@ class _Parser:
             body = self.body_until(f"{alternative}|{ending}")
             arms.append(Arm(written, _expression(test) if test else None, body))
             written = self._take()
-            if (found := matched(alternative, written.code)) is None:
+            if not (found := matched(alternative, written.code)):
                 return Branch(head, written, form, tuple(arms))
             test = found[0]
 
     def _select(self, head: Written, form: Choice, selector: str) -> Branch:
         alternative = r"(?:case|typeis|classis|rank)\(_*\)\w*|(?:case|class|rank)(default)\w*"
         arms, written = [], self._take()
-        while (found := matched(alternative, written.code)) is not None:
+        while found := matched(alternative, written.code):
             body = self.body_until(rf"{alternative}|endselect\w*")
             test = None if found[0] else _expression(selector.rpartition("=>")[2])
             arms.append(Arm(written, test, body))
@@ -121,7 +121,7 @@ class _Parser:
         assert end
         if found := matched(r"concurrent<>(.*)", control):
             return _indexed(written, end, Repetition.CONCURRENT, found[0], body, name, found[1])
-        if (found := matched(r"(?:while<>)?", control)) is not None:
+        if found := matched(r"(?:while<>)?", control):
             test = _expression(found[0]) if found[0] else None
             return Do(written, end, Repetition.WHILE, (), body, test, name)
         counter, _, bounds = control.partition("=")
@@ -186,7 +186,7 @@ def _parsed_simple(written: Written, code: str) -> Statement:
     if found := matched(r"(cycle|exit)(\w*)|(goto)(\d+)|(return)", code):
         leap, *destination = filter(None, found)
         return Jump(written, _LEAPS[leap], "".join(destination))
-    if matched(r"continue|enddo\w*|format<>", code) is not None:
+    if matched(r"continue|enddo\w*|format<>", code):
         return Continue(written)
     known = (keyword for start, keyword in _KEYWORDS.items() if code.startswith(start))
     return Other(written, next(known, re.split(r"\W", written.text.lower())[0]))

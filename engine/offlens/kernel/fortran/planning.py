@@ -11,6 +11,7 @@ from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.regions import Level, Region, region_of
 from offlens.kernel.fortran.sizes import Sizes
+from offlens.kernel.fortran.spelling import in_fortran
 from offlens.kernel.fortran.subject import Subject, mention
 from offlens.kernel.fortran.trace import Trace
 from offlens.kernel.fortran.tree import Sort
@@ -19,6 +20,7 @@ from offlens.kernel.kernel import Array, Direction, Kernel, Role, Variable
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Options, Request
 from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.values import Value
 from offlens.measured.profile import NO_LOOP, Loop
 
 _MOST_DIMENSIONS = 3  # of a range
@@ -40,14 +42,24 @@ def make_kernel(reader: Reader, request: Request, options: Options) -> BoundKern
 
 def _check_reached(region: Region, trace: Trace) -> None:
     """Refuses what a port could not name ahead of the kernel, or in a clause."""
-    is_sure = [own.datum for own in trace.accesses if all(isinstance(step, Counter) or step.varies and step.known for step in own.context)]
+    is_sure = [
+        own.datum
+        for own in trace.accesses
+        if all(isinstance(step, Counter) or step.varies and step.known for step in own.context)
+    ]
     for datum, written in trace.named.items():
         if datum in trace.device_globals and datum in trace.written:
             reason = f"`{datum}` is written, and a callee takes it from its module. Pass it as an argument."
             raise region.refusal(reason, written)
         leading = datum.designator.parts[:-1]
-        may_not_exist = any(symbol.is_indirect or symbol.rank or "optional" in symbol.attributes for symbol in datum.symbols[:-1])
-        if may_not_exist and trace.of(datum) and not any(own.designator.parts[: len(leading)] == leading for own in is_sure):
+        may_not_exist = any(
+            symbol.is_indirect or symbol.rank or "optional" in symbol.attributes for symbol in datum.symbols[:-1]
+        )
+        if (
+            may_not_exist
+            and trace.of(datum)
+            and not any(own.designator.parts[: len(leading)] == leading for own in is_sure)
+        ):
             raise region.refusal(
                 f"`{datum}` is used under a condition only, so `{tree.Designator(leading)}` may not exist where the "
                 "kernel is launched. Move the condition out of the loop.",
@@ -88,7 +100,8 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         mentions = tuple(dict.fromkeys(map(mention, trace.of(datum))))
         arrays.append(Array(str(datum), direction, size, mentions, section=subscripts and f"{datum}{subscripts}"))
         mapped.append(Mapped(datum, datum in written, datum in layout.packed, subscripts))
-    tests = [*_shape_tests(subject.region), *layout.tests, *(test for own in shared.values() for test in own.tests)]
+    requires = [*trace.requires, *(condition for own in shared.values() for condition in own.requires)]
+    tests = [*_shape_tests(subject.region), *layout.tests, *map(in_fortran, requires)]
     nest, range = _ids(subject)
     kernel = Kernel(
         loop=subject.request.loop,
@@ -110,7 +123,8 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         variables,
         atomics=tuple(dict.fromkeys(access.atomic for access in atomics if access.atomic)),
         unsized=tuple(datum for datum in variables if not _has_constant_size(subject, datum)),
-        host_reads=_host_reads(subject, list(shared.values())),
+        teams=subject.request.teams,
+        host_reads=_host_reads(subject, requires),
     )
 
 
@@ -135,9 +149,9 @@ def _has_constant_size(subject: Subject, datum: Datum) -> bool:
     return all(span.first.constant is not None and span.last.constant is not None for span in spans)
 
 
-def _host_reads(subject: Subject, sharings: Sequence[Sharing]) -> tuple[str, ...]:
+def _host_reads(subject: Subject, requires: Sequence[Value]) -> tuple[str, ...]:
     named = subject.trace.named
-    loads = [part.text for own in sharings for test in own.requires for part in test.walk() if part.operator == "load"]
+    loads = [part.text for test in requires for part in test.walk() if part.operator == "load"]
     ends = [end for level in subject.levels for end in (level.range.first, level.range.last, level.range.step) if end]
     wholes = [*ends, *(subscript for datum in named for subscript in tree.children(datum.designator))]
     texts = [*loads, *(str(inner) for whole in wholes for inner in tree.below(whole))]

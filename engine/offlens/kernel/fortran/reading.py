@@ -147,7 +147,7 @@ class Reader:
         module = self._module(name)
         if module is None:
             return constants.intrinsic_module(name)
-        symbols, is_public, access, type_depth = self.scope(module).symbols, True, {}, 0
+        symbols, is_public, access, type_depth = self.scope(module).symbols, True, dict[str, bool](), 0
         for written in module.specification:
             type_depth += bool(re.match(r"type(?!\()", written.code)) - written.code.startswith("endtype")
             if not type_depth and (found := matched(r"(public|private)(?:::)?(.*)", written.code)):

@@ -130,7 +130,12 @@ def region_of(reader: Reader, loop: Loop) -> Region:
     found = next((statement for statement in scopes if statement.written is written), None)
     if found is None or written.is_included:
         raise written.refusal("A kernel cannot stand ahead of this statement. Assign its value to a variable first.")
-    statement = next(filter(_is_array_construct, path_to(found, reader.body(procedure))), found)
+    path = path_to(found, reader.body(procedure))
+    statement = next(filter(_is_array_construct, path), found)
+    if re.search("pure|elemental", procedure.prefixes) and "impure" not in procedure.prefixes:
+        raise written.refusal(f"`{procedure.name}` is pure or elemental, so it may launch no kernel. Port a caller.")
+    if any(isinstance(outer, Do) and outer.form is Repetition.CONCURRENT for outer in path[: path.index(statement)]):
+        raise written.refusal("No kernel may be launched inside a `do concurrent`. Port that loop instead.")
     around = scopes[statement]
     region = Region(reader, loop, statement, replace(around, host=around, symbols={}, is_construct=True))
     try:
@@ -160,7 +165,7 @@ def _nest(region: Region) -> Do:
         return statement
     if isinstance(statement, Branch) and statement.form is Choice.IF and statement.end is statement.written:
         guard, inner = without_if(text)
-        if not _reductions(guard, region.scope):
+        if region.loop.is_assignment or not _reductions(guard, region.scope):
             region.guard, statement, text = guard, statement.arms[0].body[0], inner
     if isinstance(statement, Do):
         return _of_forall(statement)
@@ -180,7 +185,9 @@ def _of_forall(forall: Do) -> Do:
 
 
 def _of_elements(region: Region, statement: Statement, leading: Expression) -> Do:
-    for inner in (inner for own in each_in([statement]) for whole in expressions_of(own) for inner in tree.below(whole)):
+    for inner in (
+        inner for own in each_in([statement]) for whole in expressions_of(own) for inner in tree.below(whole)
+    ):
         if (function := intrinsic_of(inner, region.scope)) in REDUCTIONS:
             obstacles.check_expression(inner, region.scope)
             raise Unported(f"`{function}` inside an array statement needs a kernel of its own. Assign it first.")
@@ -219,8 +226,6 @@ def _of_reduction(region: Region, statement: Statement, text: str) -> Do:
         raise Unported(_why_not_an_array_statement(statement, scope))
     if len(spans) > 1:
         raise Unported("The statement has several reducing intrinsics. Give each a statement of its own.")
-    if isinstance(statement, Branch) and spans[0][0] > masked(text).index(")") and statement.end is statement.written:
-        raise Unported(_why_not_an_array_statement(statement, scope))
     start, end = spans[0]
     try:
         reference = tree.parsed("".join(text[start:end].lower().split()))

@@ -18,7 +18,6 @@ from offlens.kernel.symbolic.formulas import TripFormulas
 from offlens.kernel.symbolic.values import ONE, Value
 
 
-
 class Sizes:
     def __init__(self, subject: Subject, extents: Mapping[str, str]) -> None:
         """`extents` are the user's last upper bounds."""
@@ -37,7 +36,9 @@ class Sizes:
         count = ONE
         for span in spans:
             count = values.binary("*", count, extent(span))
-        is_declared = symbol.is_assumed_size or all(self._subject.expressions.declared(symbol, own)[1] for own in symbol.shape)
+        is_declared = symbol.is_assumed_size or all(
+            self._subject.expressions.declared(symbol, own)[1] for own in symbol.shape
+        )
         if symbol.type.size_bytes is None or not is_declared:
             return Size(is_whole=True), section
         return Size(self._formulas.of(count, symbol.type.size_bytes), is_whole=not symbol.is_assumed_size), section

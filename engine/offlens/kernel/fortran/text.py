@@ -248,9 +248,9 @@ def split(code: str, separator: str = ",") -> list[str]:
 def matched(pattern: str, code: str) -> list[str] | None:
     """Returns the groups of a pattern that matches all of the code, in which `<>` is a list in parentheses.
 
-    The list is a group too. A group that takes no part in the match is empty.
+    The list is a group too. A group that takes no part in the match is empty. Without any, all of the code is one.
     """
     found = re.fullmatch(pattern.replace("<>", r"\((_*)\)"), masked(code))
     if found is None:
         return None
-    return [code[start:end] if start >= 0 else "" for start, end in map(found.span, range(1, len(found.groups()) + 1))]
+    return [code[slice(*found.span(group))] for group in range(1, len(found.groups()) + 1)] or [code]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from offlens.kernel.fortran.places import Datum
-from offlens.kernel.fortran.statements import Assignment, Range, Do
+from offlens.kernel.fortran.statements import Assignment, Do, Range
 from offlens.kernel.fortran.text import Written
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.kernel.symbolic.contexts import Context, Counter
@@ -32,6 +32,7 @@ class Trace:
     read_unset: set[Datum] = field(default_factory=set)  # scalars, on some way through the statement
     counters: dict[tuple[Do, Range], Counter] = field(default_factory=dict)
     always_set: dict[Do, frozenset[Datum]] = field(default_factory=dict)  # the scalars that each iteration sets
+    requires: dict[Value, None] = field(default_factory=dict)  # of shapes, for dummies to be what they were taken for
     callees: dict[ProgramUnit, None] = field(default_factory=dict)
     external_calls: dict[tuple[ProgramUnit, str], None] = field(default_factory=dict)  # callers, and whom they call
 

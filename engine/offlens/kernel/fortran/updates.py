@@ -31,7 +31,9 @@ def takes_atomic(assignment: Assignment, scope: Scope) -> bool:
     value, (operator, operands) = assignment.value, _combination(assignment.value, scope)
     is_specific = isinstance(value, Designator) and value.base != operator  # such as `dmax1`
     is_parenthesised = isinstance(value, Operation) and value.operator == "("
-    return bool(operands) and not is_specific and not is_parenthesised and assignment.target in (operands[0], operands[-1])
+    return (
+        bool(operands) and not is_specific and not is_parenthesised and assignment.target in (operands[0], operands[-1])
+    )
 
 
 def kept_extreme(branch: Branch, scope: Scope) -> tuple[Assignment, str] | None:
@@ -41,7 +43,9 @@ def kept_extreme(branch: Branch, scope: Scope) -> tuple[Assignment, str] | None:
     match arm and arm.test, body:
         case Operation("<" | "<=" | ">" | ">=" as relation, sides), [Assignment(_, target, value) as assignment]:
             lesser, greater = sides if relation.startswith("<") else sides[::-1]
-            is_truncated = type_of(target, scope).sort is Sort.INTEGER and type_of(value, scope).sort is not Sort.INTEGER
+            is_truncated = (
+                type_of(target, scope).sort is Sort.INTEGER and type_of(value, scope).sort is not Sort.INTEGER
+            )
             if {lesser, greater} == {target, value} and not _occurrences(target, value) and not is_truncated:
                 return assignment, "max" if lesser == target else "min"
     return None

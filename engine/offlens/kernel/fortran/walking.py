@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from offlens.kernel.fortran import arguments, callees, obstacles, tree
-from offlens.kernel.fortran.expressions import Expressions
+from offlens.kernel.fortran.expressions import Expressions, extent
 from offlens.kernel.fortran.intrinsics import INQUIRIES
 from offlens.kernel.fortran.meaning import arguments_of, intrinsic_of, is_data, rank_of, symbols_of, without_keyword
 from offlens.kernel.fortran.places import Datum, Frame, Place, Span, Unported
@@ -182,7 +182,9 @@ class _Walker:
         if loop.form is not Repetition.COUNTED:  # its counters are its own
             scope = replace(scope, host=scope, symbols={}, is_construct=True)
             for own in loop.ranges:
-                scope.symbols[own.counter] = Symbol(own.counter, replace(scope.symbol(own.counter).type, sort=Sort.INTEGER))
+                scope.symbols[own.counter] = Symbol(
+                    own.counter, replace(scope.symbol(own.counter).type, sort=Sort.INTEGER)
+                )
                 self._declare(scope.symbols[own.counter], scope)
         with self._in(scope):
             places = [self._reached(tree.named(own.counter)) for own in loop.ranges]
@@ -257,7 +259,9 @@ class _Walker:
                 self._read(*tree.children(expression), skipping=skipping)
             elif is_data(expression, self._frame.scope):
                 if expression != skipping:
-                    self._record(self._reached(expression), writes=False)
+                    type = symbols_of(expression, self._frame.scope)[-1].type
+                    for place in self._expressions.components(self._reached(expression), type):
+                        self._record(place, writes=False)
             elif callees.is_built_in(expression, self._frame.scope):
                 self._read_arguments(expression, skipping)
             else:
@@ -296,17 +300,22 @@ class _Walker:
             self._trace.read_unset.add(datum)
         elif datum.is_scalar and writes:
             self._set |= {datum}
-        steps, limits = list[Value | str](), list[Value]()
+        steps, limits = list[Value | str](), list[Counter | Value]()
         for step in place.steps:
-            steps.append(self._expressions.index(":") if isinstance(step, Span) else step)
-            if isinstance(step, Span) and isinstance(index := steps[-1], Value):
-                limits += (values.binary(">=", index, step.first), values.binary("<=", index, step.last))
+            if isinstance(step, Span):
+                step = (counter := self._across(step)).index
+                limits.append(counter)
+            steps.append(step)
         is_skippable = any(isinstance(destination, int) for destination in self._leaps)
         is_partial = place.is_reshaped or not all(span.is_dense for span in place.spans)
         if writes and (is_skippable or is_partial):
             limits.append(self._expressions.unknown())
         context = (*self._context, *limits)
         self._trace.accesses.append(Access(datum, tuple(steps), writes, context, self._written, operator, atomic))
+
+    def _across(self, span: Span) -> Counter:
+        index = self._expressions.index(":")
+        return Counter(index, "integer", span.first, 1, values.binary("<=", index, span.last), (), extent(span))
 
     def _hold(self, datum: Datum, value: Value) -> None:
         if datum.is_scalar and datum.symbol.type.sort is Sort.INTEGER:
@@ -372,6 +381,7 @@ class _Walker:
                     if not dummy.is_intent_in:
                         self._record(place, writes=True)
                 place = passing.array(place, dummies[dummy], dummy)
+                self._trace.requires |= dict.fromkeys(passing.requires)
             frame.bound[dummy] = place
 
     def _passed(self, actual: Expression, dummy: Symbol) -> Place:

@@ -2,10 +2,11 @@
 
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.back_ends.cuda import Cuda
+from offlens.rewrite.back_ends.openacc import OpenAcc
 from offlens.rewrite.back_ends.openmp import OpenMp
 from offlens.rewrite.back_ends.sycl import Sycl
 
-BACK_ENDS: dict[str, BackEnd] = {back_end.name: back_end for back_end in (Sycl(), OpenMp(), Cuda())}
+BACK_ENDS: dict[str, BackEnd] = {back_end.name: back_end for back_end in (Sycl(), OpenMp(), Cuda(), OpenAcc())}
 
 
 def default_back_end(for_fortran: bool) -> BackEnd:

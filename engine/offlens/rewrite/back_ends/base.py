@@ -43,6 +43,7 @@ class BackEnd(ABC):
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
     host_runs_kernels = False  # where a test fails, so that a port need not keep its loop
+    ports_c = True  # and C++
     ports_fortran = False
     offers_outlines = False
 

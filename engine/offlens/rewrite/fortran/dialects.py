@@ -67,7 +67,7 @@ class Dialect(ABC):
     def check(self, bound: BoundKernel) -> None:  # noqa: B027
         """Raises a Refusal for a kernel that these directives cannot express."""
 
-    def external_routine(self, name: str) -> list[str]:
+    def external_routine(self, name: str, is_declared: bool) -> list[str]:
         """Returns what a procedure needs in order to call one that is in no module."""
         return []
 
@@ -101,17 +101,22 @@ class OpenAcc(Dialect):
     def global_variables(self, names: Iterable[str]) -> str:
         return f"!$acc declare create({', '.join(names)})"
 
-    def external_routine(self, name: str) -> list[str]:
-        return [f"!$acc routine({name}) seq"]
+    def external_routine(self, name: str, is_declared: bool) -> list[str]:
+        directive = f"!$acc routine({name}) seq"
+        return [directive] if is_declared else [f"external {name}", directive]
 
     def around_kernel(self, items: Sequence[Item], test: str) -> tuple[list[str], list[str]]:
-        kept = [item for item in items if item.is_global and (not item.variable or item.variable.role is Role.REDUCTION)]
+        kept = [
+            item for item in items if item.is_global and (not item.variable or item.variable.role is Role.REDUCTION)
+        ]
         condition = f" if({test})" if test else ""
 
         def update(side: str, names: list[str]) -> list[str]:
             return [f"!$acc update {side}({', '.join(names)}){condition}"] if names else []
 
-        return update("device", [item.name for item in kept]), update("self", [item.name for item in kept if item.writes])
+        return update("device", [item.name for item in kept]), update(
+            "self", [item.name for item in kept if item.writes]
+        )
 
     def check(self, bound: BoundKernel) -> None:
         for datum, variable in bound.variables.items():

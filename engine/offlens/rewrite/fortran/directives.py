@@ -52,7 +52,7 @@ def give_way(bound: BoundKernel, layout: Layout, sentinel: str) -> tuple[list[st
     procedure, first, last = bound.procedure, bound.first, bound.last
     own = _ahead_of(first, procedure, layout)
     is_shared_out = bool(own and own.code.startswith("do"))
-    _check_around(bound, layout, is_shared_out)
+    _check_around(bound, layout, own)
     if is_shared_out and sentinel != "!$omp" and "-fopenmp" in procedure.unit.flags:
         raise first.refusal("The loop is in a parallel region of OpenMP, which cannot hold OpenACC. Port to OpenMP.")
     removed = []
@@ -78,17 +78,19 @@ def _ahead_of(written: Written, procedure: ProgramUnit, layout: Layout) -> Direc
     return found[-1] if found and re.match(_ON_A_LOOP, found[-1].code) else None
 
 
-def _check_around(bound: BoundKernel, layout: Layout, is_shared_out: bool) -> None:
+def _check_around(bound: BoundKernel, layout: Layout, own: Directive | None) -> None:
     procedure, file, opened = bound.procedure, bound.first.file, []
     for found in directives(layout, procedure.head.line, bound.first.line):
         if re.match(_ON_A_BLOCK, found.code):
             opened.append(found)
         elif opened and re.match(f"end({_ON_A_BLOCK})", found.code):
             opened.pop()
-    if is_shared_out and opened and opened[-1].code.startswith("parallel"):
+    if own and own.code.startswith("do") and opened and opened[-1].code.startswith("parallel"):
         opened.pop()
     for outer in path_to(bound.region.statement, bound.region.reader.body(procedure))[:-1]:
         opened += filter(None, [_ahead_of(outer.written, procedure, layout)])
+    if bound.teams > bool(own) and not opened:
+        raise bound.first.refusal("It runs in the threads of a parallel region, which would each launch the kernel.")
     if opened:
         reason = "The loop is inside this directive's construct, so several threads might launch it. Move it out."
         raise opened[-1].refusal(file, reason)
@@ -125,7 +127,7 @@ def conditions_as_built(bound: BoundKernel, layout: Layout) -> str:
 
 
 def _of_group(group: list[tuple[int, str]], kept: set[int]) -> list[str]:
-    conditions = []
+    conditions: list[str] = []
     for (start, test), (end, _) in zip(group, group[1:], strict=False):
         if any(start < line < end for line in kept):
             return [*conditions, test] if test else conditions

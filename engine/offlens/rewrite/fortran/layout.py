@@ -86,30 +86,33 @@ class Layout:
         self._edits.splice(self._file, self._starts[number - 1], self._starts[number], "")
 
     def substitute(self, written: Written, pattern: re.Pattern[str], replacement: Replacement) -> None:
-        """Changes a statement where it stands. If a match is split over lines, or a line grows too long, it is laid out anew."""
-        wanted = len(pattern.findall(written.text))
-        if not wanted:
-            return
-        changes, found, fits = [], 0, True
-        for number in range(written.line, written.end_line + 1):
-            line = self.line(number)
-            limit = self._longest if self.is_fixed else None
-            start = written.column - 1 if number == written.line else _FIXED_CODE if self.is_fixed else 0
-            end = written.end_column if number == written.end_line and not written.has_macros else len(line[:limit].partition("!")[0])
-            if self.is_fixed and line[:1] in "cC*":
-                continue
+        """Changes a statement in place. It is laid out anew if a match is split, or a line would grow too long."""
+        changes, missing, fits = [], len(pattern.findall(written.text)), True
+        for number in range(written.line, written.end_line + 1) if missing else ():
+            line, (start, end) = self.line(number), self._code_columns(written, number)
             code, count = pattern.subn(replacement, line[start:end])
-            if self.is_fixed and line[limit:].strip() and limit:
+            if count and self.is_fixed and self._longest and line[self._longest :].strip():  # a sequence number
                 code = code.ljust(end - start)
-            found += count
-            fits &= len(code) <= end - start or len(line) + len(code) - (end - start) <= (self._longest or _LONGEST_LINE)
+            growth = len(code) - (end - start)
+            fits &= growth <= 0 or len(line) + growth <= (self._longest or _LONGEST_LINE)
             if count:
+                missing -= count
                 changes.append((number, start, number, end, code))
-        if found != wanted or not fits:
+        if missing or not fits:
             self.replace(written, [pattern.sub(replacement, written.text)])
             return
         for change in changes:
             self._splice(*change)
+
+    def _code_columns(self, written: Written, number: int) -> tuple[int, int]:
+        """Returns where the part of a statement starts and ends that is on one of its lines."""
+        line = self.line(number)[: self._longest if self.is_fixed else None]
+        if self.is_fixed and line[:1] in "cC*":
+            return 0, 0
+        start = written.column - 1 if number == written.line else _FIXED_CODE * self.is_fixed
+        if number == written.end_line and not written.has_macros:
+            return start, written.end_column
+        return start, start + len(line[start:].partition("!")[0])
 
     def starts_line(self, written: Written) -> bool:
         return ";" not in self.line(written.line)[: written.column - 1]
@@ -153,6 +156,8 @@ class Layout:
         text = line.lstrip()
         if text.startswith("#"):
             return [text]
+        if text.startswith("! "):
+            return [text if self.is_fixed else margin + line]
         first = (margin + line[: len(line) - len(text)])[:_MOST_INDENT]
         further = f"     &{first[_FIXED_CODE:]}  " if self.is_fixed else f"{first}    "
         if directive := _SENTINEL.fullmatch(text):

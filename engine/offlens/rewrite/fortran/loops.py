@@ -44,18 +44,13 @@ def _lines(body: Sequence[Statement]) -> list[str]:
 
 def final_counters(ranges: Sequence[Range], live: Sequence[str]) -> list[str]:
     """Returns statements that leave those counters as the serial loops would have."""
-    lines, entered = [], list[str]()
+    lines, entered = [], dict[str, None]()
     for own in ranges:
         first, last, step = operand(own.first), operand(own.last), own.step and operand(own.step)
-        trips = f"({last} - {first} + {step})/{step}"
-        runs = f"{trips} > 0" if step else f"{first} <= {last}"
+        trips = f"({own.last} - {first} + {step})/{step}"
+        final = f"{own.first} + max({trips}, 0)*{step}" if step else f"max({own.first}, {own.last} + 1)"
         if own.counter in live:
-            lines.append(_guarded(entered, f"{own.counter} = {own.first}"))
-            final = f"{first} + {trips}*{step}" if step else f"{last} + 1"
-            lines.append(_guarded([*entered, runs], f"{own.counter} = {final}"))
-        entered.append(runs)
+            guard = f"if ({' .and. '.join(entered)}) " if entered else ""
+            lines.append(f"{guard}{own.counter} = {final}")
+        entered[f"{trips} > 0" if step else f"{first} <= {last}"] = None
     return lines
-
-
-def _guarded(conditions: Sequence[str], statement: str) -> str:
-    return f"if ({' .and. '.join(conditions)}) {statement}" if conditions else statement

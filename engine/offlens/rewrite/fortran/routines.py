@@ -18,7 +18,7 @@ _DECLARED = r"(?:declaretarget(?:to)?|declarecreate)\("
 
 
 def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect) -> set[Symbol]:
-    """Returns the variables that the kernels name and that the device has all the time, from this port or an earlier."""
+    """Returns the variables which the kernels name and the device has all the time, by this port or an earlier."""
     named = {datum.symbols[0]: bound for bound in kernels for datum in bound.trace.named}
     for symbol, bound in named.items():
         if _is_listed(symbol, layouts, r"threadprivate\("):
@@ -32,7 +32,8 @@ def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dia
         if not _is_marked(callee, layouts(callee.unit), dialect):
             _declare(callee, layouts(callee.unit), [dialect.routine])
     for caller, name in dict.fromkeys(call for bound in kernels for call in bound.trace.external_calls):
-        _declare(caller, layouts(caller.unit), dialect.external_routine(name))
+        is_declared = "external" in kernels[0].region.reader.scope(caller).symbol(name).attributes
+        _declare(caller, layouts(caller.unit), dialect.external_routine(name, is_declared))
     return {*earlier, *added}
 
 

@@ -1,9 +1,9 @@
 """The variables that a kernel names in the place of the user's, since no clause could name those.
 
-    block
-      integer(kind(f%n)) :: f_n
-      f_n = f%n
-      associate (f_density => f%density)
+block
+  integer(kind(f%n)) :: f_n
+  f_n = f%n
+  associate (f_density => f%density)
 """
 
 from __future__ import annotations
@@ -106,4 +106,6 @@ def _make_visible(bound: BoundKernel, datum: Datum, found: StandIns) -> None:
             f"A callee reads `{datum}`, which cannot be named here in order to send it to the device. Make it public, "
             "and use it by that name."
         )
-    found.uses.append(f"use {symbol.home.name}, only: {datum}{'' if str(datum) == symbol.name else f' => {symbol.name}'}")
+    found.uses.append(
+        f"use {symbol.home.name}, only: {datum}{'' if str(datum) == symbol.name else f' => {symbol.name}'}"
+    )

@@ -19,6 +19,7 @@ from offlens.rewrite.fortran.dialects import Dialect, Item
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.loops import indented
 from offlens.rewrite.fortran.stand_ins import pattern_of, stand_ins
+from offlens.source.ported import remark_of
 
 _INTRINSICS = re.compile(r"\b(kind|size|sizeof|loc|lbound|ubound|is_contiguous|allocated|huge|max|min|conjg|merge)\(")
 _EXTENSIONS = ("loc", "sizeof")
@@ -44,7 +45,12 @@ def write_kernel(
 
 class _Writer:
     def __init__(
-        self, bound: BoundKernel, layout: Layout, dialect: Dialect, device_globals: Collection[Symbol], fallback: Fallback
+        self,
+        bound: BoundKernel,
+        layout: Layout,
+        dialect: Dialect,
+        device_globals: Collection[Symbol],
+        fallback: Fallback,
     ) -> None:
         self._bound, self._region, self._layout, self._dialect = bound, bound.region, layout, dialect
         self._device_globals, self._fallback = device_globals, fallback
@@ -70,6 +76,7 @@ class _Writer:
         directive = [self._dialect.kernel(items, len(self._bound.levels), test)]
         before, after = self._dialect.around_kernel(items, test)
         before += directive
+        before.insert(0, f"! {remark_of(self._region.loop)}")
         if self._condition:
             before = [f"#if {self._condition}", *before, "#endif"]
             after = [f"#if {self._condition}", *after, "#endif"] if after else []
@@ -81,7 +88,9 @@ class _Writer:
     def _tests(self) -> list[str]:
         """A test may rest on the earlier ones, and `.and.` has no order."""
         flag = self._flag
-        return [f"{f'if ({flag}) ' if position else ''}{flag} = {own}" for position, own in enumerate(self._bound.tests)]
+        return [
+            f"{f'if ({flag}) ' if position else ''}{flag} = {own}" for position, own in enumerate(self._bound.tests)
+        ]
 
     def _declarations(self, counters: Sequence[str]) -> list[str]:
         lines, scope = [*self._stand_ins.uses, *self._stand_ins.declarations], self._region.scope
@@ -97,7 +106,9 @@ class _Writer:
         for name in sorted(set(_INTRINSICS.findall("\n".join(lines))) - in_original):
             symbol = region.scope.find(name)
             if symbol and (region.scope.hides(name) or symbol.is_declared) and "intrinsic" not in symbol.attributes:
-                raise region.refusal(f"The port needs the intrinsic `{name}`, which a name of yours hides. Rename that.")
+                raise region.refusal(
+                    f"The port needs the intrinsic `{name}`, which a name of yours hides. Rename that."
+                )
             if name in _EXTENSIONS and any(flag.startswith("-std=f") for flag in flags):
                 raise region.refusal(f"The port tests for overlap with `{name}`, which -std= forbids. Use -std=gnu.")
 
@@ -105,7 +116,9 @@ class _Writer:
         """Nothing can come between two loops' ends if those are one statement."""
         path = path_to(self._region.statement, self._region.reader.body(self._region.procedure))
         if any(isinstance(outer, Do) and outer.end is last for outer in path[:-1]):
-            raise last.refusal("The port needs lines after this statement, which ends a loop around it. Write `end do`.")
+            raise last.refusal(
+                "The port needs lines after this statement, which ends a loop around it. Write `end do`."
+            )
 
 
 class _LoopWriter(_Writer):
@@ -122,7 +135,7 @@ class _LoopWriter(_Writer):
         counted = [level.range for level in bound.levels]
         after = [*after_launch, *self._on_host(self._fallback.after), *loops.final_counters(counted, live)]
         if declarations:
-            before, after = ["block", *indented(declarations), *before], [*after, "end block"]
+            before, after = ["block", *declarations, *before], [*after, "end block"]
         self._check(before, [*after, *end_single], is_wrapped=bool(declarations or self._stand_ins.associations))
         rewritten = {written for loop in concurrent for written in self._write_concurrent(loop)}
         for written in all_written(self._region.statement):
@@ -167,7 +180,9 @@ class _LoopWriter(_Writer):
         is_atomic = any(assignment.written is written for assignment in self._bound.atomics)
         if is_atomic:
             self._check_atomic(written)
-        if is_atomic and any(isinstance(own, Branch) and own.written is written for own in each_in([self._region.nest])):
+        if is_atomic and any(
+            isinstance(own, Branch) and own.written is written for own in each_in([self._region.nest])
+        ):
             guard, statement = without_if(names.renamed(written.text))
             layout.replace(written, [f"{guard} then", *indented([atomic, statement]), "end if"])
             return
@@ -217,7 +232,14 @@ class _StatementWriter(_Writer):
             texts = [without_if(written.text)[1] if region.guard else written.text for written in originals]
             on_host = [f"{result.name} = {result.reference}"] if result else texts
             on_host = [*self._fallback.before, *on_host, *self._fallback.after]
-            kernel = [*self._tests(), f"if ({self._flag}) then", *indented(kernel), "else", *indented(on_host), "end if"]
+            kernel = [
+                *self._tests(),
+                f"if ({self._flag}) then",
+                *indented(kernel),
+                "else",
+                *indented(on_host),
+                "end if",
+            ]
         return ["block", *indented([*declarations, *start, *kernel, *finish])]
 
     def _allocation(self) -> list[str]:

@@ -1,0 +1,70 @@
+"""Ports of the programs in `fortran_ports/` print what the originals do, on a device with memory of its own."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fortran_programs import FortranProgram
+from offlens.rewrite.back_ends import BACK_ENDS
+from offlens.rewrite.verify import separate_memory
+
+pytestmark = pytest.mark.tools
+
+PROGRAMS = Path(__file__).parent / "fortran_ports"
+NUMBER = re.compile(r"-?\d+\.\d+(?:E[-+]\d+)?")
+
+
+def built(folder, source, program, *options, compiler="gfortran"):
+    done = subprocess.run([compiler, "-w", *options, source, "-o", program], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return folder / program
+
+
+def printed(program, size, variables=None):
+    environment = {**os.environ, "OMP_NUM_THREADS": "3", **(variables or {})}
+    output = subprocess.run([program, size], capture_output=True, text=True, check=True, env=environment).stdout
+    return NUMBER.sub("", output).split(), [float(number) for number in NUMBER.findall(output)]
+
+
+def assert_alike(found, expected):
+    assert found[0] == expected[0] and found[1] == pytest.approx(expected[1], rel=1e-12)
+
+
+@pytest.mark.parametrize("back_end", ["openmp", "openacc"])
+@pytest.mark.parametrize("name", sorted(os.listdir(PROGRAMS)))
+def test_ports_print_the_same(tmp_path, name, back_end):
+    program = FortranProgram(tmp_path, (PROGRAMS / name).read_text(), name=name)
+    marked, flag = program.marked(back_end), BACK_ENDS[back_end].compile_flags[0]
+    (tmp_path / f"ported_{name}").write_text(program.ported(marked, back_end))
+    original = built(tmp_path, name, "original")
+    as_before = built(tmp_path, f"ported_{name}", "as_before", "-fcheck=bounds,do")
+    ported = built(tmp_path, f"ported_{name}", "ported", flag, "-foffload=disable")
+    variables = separate_memory.variables(tmp_path / "device", os.environ)
+    for size in ("4", "13"):
+        assert_alike(printed(as_before, size), printed(original, size))
+        assert_alike(printed(ported, size, variables), printed(original, size))
+    left_to_the_host = program.path.read_text().count("so the host runs it")
+    assert len(separate_memory.tally(tmp_path / "device").by_kernel) == len(marked) - left_to_the_host
+
+
+def test_another_configuration_keeps_its_loop(tmp_path):
+    program = FortranProgram(tmp_path, (PROGRAMS / "procedures.F90").read_text(), name="procedures.F90")
+    ported = program.ported(program.marked("openmp"))
+    assert re.search(r"#if !defined\(FANCY\)\n.*\n *!\$omp target", ported)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("gfortran-nvptx"), reason="needs GCC's offload compiler")
+@pytest.mark.parametrize("name", sorted(os.listdir(PROGRAMS)))
+def test_ports_link_for_an_nvidia_device(tmp_path, name):
+    program = FortranProgram(tmp_path, (PROGRAMS / name).read_text(), name=name)
+    (tmp_path / f"ported_{name}").write_text(program.ported(program.marked("openmp")))
+    options = ("-O1", "-fopenmp", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80 -lm -latomic -lgfortran")
+    assert (
+        b".visible .entry"
+        in built(tmp_path, f"ported_{name}", "ported", *options, compiler="gfortran-nvptx").read_bytes()
+    )
