@@ -68,7 +68,7 @@ def test_sizes_follow_the_declarations(tmp_path):
         "shaped": None,
         "shrunk": None,
     }
-    assert all(array.size.is_whole for array in kernel.arrays)
+    assert [array.name for array in kernel.arrays if not array.size.is_whole] == ["tail"]
     assert program.kernel("after a change").arrays[0].size.formula is None
 
 
@@ -128,12 +128,11 @@ def test_variables_have_roles_and_bytes(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("by_atomics", "atomics", "reductions"), [(False, 1, 2), (True, 3, 1)])
+@pytest.mark.parametrize(("by_atomics", "atomics", "reductions"), [(False, 1, 2), (True, 4, 0)])
 def test_atomics_are_used_where_the_statement_allows(tmp_path, by_atomics, atomics, reductions):
     program = FortranProgram(tmp_path, SUMS)
     text = program.ported([program.ids["sums"]], by_atomics=by_atomics, **SUMMED)
     assert (text.count("!$omp atomic"), text.count("reduction(")) == (atomics, reductions)
-    assert ("reduction(+: some)" in text) == by_atomics
 
 
 @pytest.mark.parametrize(
@@ -146,10 +145,10 @@ def test_atomics_are_used_where_the_statement_allows(tmp_path, by_atomics, atomi
         ("1, n, m", "a(i) = 2 * a(i)", True),
         ("1, n, m", "a(i) = a(i + 1)", False),
         ("1, n", "a(i) = a(i + n)", True),
-        ("1, n", "a(i) = a(i + m)", False),
+        ("1, n", "a(i) = a(i + m)", "m + n <= 0 .or. m >= n .or. m == 0"),
         ("1, n", "k = n - i\na(k) = 0", True),
         ("1, n", "k = i\nif (a(i) > 0) k = 1\na(k) = 0", False),
-        ("1, n", "k = 1\nif (m > 0) then\nk = i\nelse\na(k) = 0\nend if", False),
+        ("1, n", "k = 1\nif (m > 0) then\nk = i\nelse\na(k) = 0\nend if", "n >= 2 .and. m > 0 .or. n == 1"),
         ("1, n", "k = i\ndo j = 1, m\na(k) = 0\nk = 1\nend do", False),
         ("1, n", "do j = 1, m\na(m * i + j) = 0\nend do", True),
         ("1, n", "do j = 0, m\na(m * i + j) = 0\nend do", False),
@@ -168,7 +167,8 @@ def test_whether_work_items_meet(tmp_path, head, body, is_parallel):
     declarations = "subroutine s(a, b, keys, n, m, x)\ndimension a(9), b(9, 9), keys(9)"
     program = FortranProgram(tmp_path, f"{declarations}\ndo i = {head} ! @loop\n{body}\nend do\nend")
     if is_parallel:
-        assert not program.kernel("loop").accumulations
+        kernel = program.kernel("loop")
+        assert not kernel.accumulations and kernel.tests == (() if is_parallel is True else (is_parallel,))
     else:
         with pytest.raises(Refusal, match="Whether two iterations write one element"):
             program.kernel("loop")

@@ -20,7 +20,7 @@ FREE = """
       subroutine fill(w, n)
         real(8) :: w(*)
         do i = 1, n ! @assumed size
-          w(i) = i
+          if (sin(1.0 * i) < 2) w(i) = i
         end do
       end subroutine
       real(8) function half(x)
@@ -70,16 +70,16 @@ FREE = """
       do i = 1, n ! @--set-parallel
         w(order(i)) = i
       end do
-      do i = 1, n ! @function `half`
+      do i = 1, n ! port
         w(i) = half(w(i))
       end do
-      do i = 1, n ! @component
+      do i = 1, n ! port
         points(i)%x = w(i)
       end do
       do i = 2, n ! @RAW dependence
         w(i) = w(i - 1)
       end do
-      do concurrent (i = 1:n) ! @counted `do`
+      do concurrent (i = 1:n) ! port
         w(i) = 2 * w(i)
       end do
       print *, total, most, last, sum(new), bins, points(3)%x, w(2)
@@ -142,7 +142,7 @@ SCALARS = """
         end if
       end do
       code = 7
-      do i = 1, n ! @not in a form that is ported
+      do i = 1, n ! @set by some iterations only
         if (x(i) > 20) code = 1
       end do
       print *, sum(y), bad, ok, least, at, code
@@ -167,7 +167,7 @@ def test_ports_give_the_same_output_at_any_size(free, size):
     workspace, select = free
     done = workspace.offlens("--rewrite=openmp", f"--select={select}", "--verify", "--", "ports.f90", size)
     added = " ".join(re.findall(r"^\+ *!\$omp&? (.*?)(?: &)?$", done.stdout, re.MULTILINE))
-    assert added.count("target teams") == 4 and not re.search(r"^-(?!--)", done.stdout, re.MULTILINE)
+    assert added.count("target teams") == 7 and len(re.findall(r"^-(?!--)", done.stdout, re.MULTILINE)) == 1
     for clause in ("collapse(2) private(t) map(tofrom: u)", "private(k, row)", "map(to: u, w)", "lastprivate(last)"):
         assert clause in added
     assert "reduction(+: total)" in added and "reduction(max: most)" in added and "atomic" in added
@@ -196,7 +196,9 @@ def test_refusals(free):
     workspace, select = free
     for words, loop in workspace.loops().items():
         assert words in workspace.offlens("--rewrite=openmp", f"--select={loop['id']}", status=1).stderr
-    assert "OpenMP target only" in workspace.offlens("--rewrite=sycl", f"--select={select}", status=1).stderr
+    assert (
+        "OpenMP target and OpenACC only" in workspace.offlens("--rewrite=sycl", f"--select={select}", status=1).stderr
+    )
     given = f"--select={workspace.loops()['assumed size']['id']}"
     assert "map(tofrom: w(:n))" in workspace.offlens("--rewrite=openmp", given, "--extent=w=n", "--verify").stdout
 

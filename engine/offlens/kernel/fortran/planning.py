@@ -132,7 +132,10 @@ def _ids(subject: Subject) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Returns the nest and the range. Where the profile's loops are not the source's one by one, the request stands."""
     request, ids = subject.request, [level.id for level in subject.levels]
     if NO_LOOP in ids or len(ids) > _MOST_DIMENSIONS:
-        return tuple(sorted({request.loop, *request.range})), request.range
+        loops = subject.region.reader.program.loops
+        at_statement = subject.region.loop_ids(subject.region.statement.written)
+        dimensions = (id for id in at_statement if loops[id - 1].nest == subject.region.loop.nest)
+        return tuple(sorted({request.loop, *request.range, *dimensions})), request.range
     in_profile = [own for level in subject.levels for own in subject.region.loop_ids(level.loop.written)]
     return tuple(sorted(ids, key=in_profile.index)), tuple(ids)
 

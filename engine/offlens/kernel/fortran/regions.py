@@ -138,6 +138,9 @@ def region_of(reader: Reader, loop: Loop) -> Region:
         raise written.refusal("No kernel may be launched inside a `do concurrent`. Port that loop instead.")
     around = scopes[statement]
     region = Region(reader, loop, statement, replace(around, host=around, symbols={}, is_construct=True))
+    loops = (reader.program.loops[id - 1] for id in region.loop_ids(written))
+    if (outermost := next((other for other in loops if other.nest == loop.nest), loop)).id != loop.id:
+        raise written.refusal(f"The loop is one dimension of its statement. Port loop {outermost.id}, which is all.")
     try:
         region.nest = _nest(region)
     except Unported as reason:

@@ -226,11 +226,11 @@ class _Walker:
         step = 1 if stride.constant > 0 else -1
         condition = values.binary("<=" if step > 0 else ">=", index, last)
         span = values.binary("-", last, first) if step > 0 else values.binary("-", first, last)
-        count: Value | None = values.binary("+", span, ONE)
         if stride.constant != step:
             remainder = values.binary("%", values.binary("-", index, first), values.number(abs(stride.constant)))
-            condition, count = values.both(condition, values.binary("==", remainder, ZERO)), None
-        return Counter(index, "integer", first, step, condition, key, count)
+            condition = values.both(condition, values.binary("==", remainder, ZERO))
+            span = values.binary("/", span, values.number(abs(stride.constant)))
+        return Counter(index, "integer", first, step, condition, key, values.binary("+", span, ONE))
 
     def _destination(self, jump: Jump) -> object:
         """After `exit`, as after any loop, only what was known before it is known. So that is like `cycle`."""
