@@ -133,7 +133,7 @@ class _Paths:
             *(function.file for function in subject.program.functions),
         }  # `#line` too
         loops = (loop for marks in subject.sources.marks.values() for loop in marks.loops)
-        self._looping = {_bare_name(loop.start) for loop in loops if not loop.user}  # functions in system headers
+        self._looping = {_bare_name(loop.start) for loop in loops if loop.start.file not in self._own}  # in system headers
         self._frames: dict[tuple[str, int], tuple[Place, ...]] = {}
         seen = {frame for process in processes for stack in process.stacks for frame in (*stack.origin, *stack.frames)}
         for image in subject.build.images:
@@ -199,6 +199,8 @@ class _Paths:
         The line may call other functions too, and most calls of `push_back` never reach its loop.
         """
         library = list(takewhile(lambda frame: frame.file not in self._own, callees))
+        if call.is_block:  # which the compiler may have written out in place
+            return len(library) == len(callees)
         if not library or not library[0].file:
             return False
         calls_back = len(library) < len(callees) and not call.container

@@ -36,6 +36,7 @@ class Marks:
     code: dict[str, Code]  # of each function, by symbol
     parallel_calls: tuple[Place, ...] = ()  # among the library calls
     container_calls: tuple[Place, ...] = ()  # likewise: those that reach no loops but a standard container's own
+    block_calls: tuple[Place, ...] = ()  # likewise: `memcpy` and its kin
 
 
 @dataclass(frozen=True)

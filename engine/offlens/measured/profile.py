@@ -53,6 +53,7 @@ class Loop:
     explicit: bool = False  # its author declared it free of dependences
     threaded: bool = False  # a parallel construct shares it among threads
     container: bool = False  # a library loop that builds, grows, searches or destroys a standard container
+    is_block: bool = False  # a library loop over the words of a `memcpy`, a `memset` or a `std::copy`
     is_assignment: bool = False  # of an array in Fortran, which reads all of its right side before it writes
     nest: int = 0  # which of the nests of one Fortran statement it is in, as in `x = sum(a) + sum(b)`
 

@@ -28,6 +28,7 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
         loops.append(replace(loop, threaded=any(copy.construct for copy in copies)))
     starting = Counter(key[:3] for key in written)
     parallel = {(call.file, call.line, call.column) for marks in units for call in marks.parallel_calls}
+    blocks = {(call.file, call.line, call.column) for marks in units for call in marks.block_calls}
     calls = {(call.file, call.line, call.column): call.function for marks in units for call in marks.library_calls}
     algorithms = {
         (call.file, call.line, call.column)
@@ -37,7 +38,8 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
     for (file, line, column), function in sorted(calls.items()):
         loop = Loop(len(loops) + 1, file, line, column, starting[file, line, column], line, column, function, True)
         position = file, line, column
-        loops.append(replace(loop, threaded=position in parallel, container=position not in algorithms))
+        loop = replace(loop, threaded=position in parallel, container=position not in algorithms)
+        loops.append(replace(loop, is_block=position in blocks))
     return tuple(loops)
 
 

@@ -252,7 +252,7 @@ class _Statement:
     ) -> None:
         """Puts a nest ahead of the call, whose innermost loop is over the first extent."""
         before, stem = self._call.block, self._stem
-        after = self._split(f"{stem}.after")
+        after = self._function.split(self._call, f"{stem}.after")
         texts: dict[str, list[str]] = {}  # by block
         entered_from, leaves_to = before.name, after.name
         for dimension, extent in reversed(list(enumerate(extents))):
@@ -275,15 +275,3 @@ class _Statement:
             block.instructions += (Instruction(text, block) for text in self._placed(texts[block.name]))
         at_before = self._function.blocks.index(before)
         self._function.blocks[at_before : at_before + 1] = [*blocks, after]
-
-    def _split(self, name: str) -> Block:
-        """Returns a new block with the call and what follows it. The old one is left without its end."""
-        before = self._call.block
-        at = before.instructions.index(self._call)
-        after = Block(name, before.instructions[at:])
-        del before.instructions[at:]
-        for instruction in after.instructions:
-            instruction.block = after
-        for block in self._function.blocks:
-            block.rename_predecessors({before.name: name})
-        return after

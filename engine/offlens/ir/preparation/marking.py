@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from offlens.common.places import END_OF_LINE, Place
 from offlens.ir.flow import Flow, NaturalLoop
-from offlens.ir.preparation import constructs
+from offlens.ir.preparation import block_copies, constructs
 from offlens.ir.preparation.fingerprints import code_by_symbol, code_of
 from offlens.ir.preparation.naming import name_accesses
 from offlens.ir.shape import Marks, SourceLoop
@@ -41,6 +41,7 @@ class _Found:
 def mark_loops(module: Module, debug: DebugInfo) -> Marks:
     constructs.keep_ranges_whole(module)
     debug.rename_outlined()
+    block_calls = block_copies.write_as_loops(module, debug)
     names = name_accesses(module, debug)
     loops: list[SourceLoop] = []
     looping = set()
@@ -56,7 +57,7 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
         nests = _nests(every, flow) if debug.is_fortran(function) else {}
         for found in every:
             _insert_markers(function, flow, found, len(loops))
-            user = debug.is_user(found.start.file)
+            user = debug.is_user(found.start.file) and not block_copies.is_block_loop(found.header)
             end = found.end.line, found.end.column
             body = bodies.get(found.header, code[function.name])
             loop = SourceLoop(found.start, *end, ordinals[found.start], user, body, kinds.get(found.header, ""))
@@ -69,15 +70,16 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
         debug.declaration(function.subprogram) for function in own if not debug.is_outlined(function.subprogram)
     )
     parallel = _calls(own, debug, constructs.is_parallel_call)
-    calls = sorted({*_calls(own, debug, _reaching(module, debug, looping).__contains__), *parallel})
+    calls = sorted({*_calls(own, debug, _reaching(module, debug, looping).__contains__), *parallel, *block_calls})
     members = {
         function.name
         for function in module.functions
         if _CONTAINER_MEMBER.match(debug.function_name(function.subprogram))
     }
     algorithms = _calls(own, debug, _reaching(module, debug, looping, avoiding=members).__contains__)
-    container_calls = sorted({*calls} - {*algorithms, *parallel})
-    return Marks(tuple(loops), tuple(calls), names, functions, code, parallel, tuple(container_calls))
+    container_calls = sorted({*calls} - {*algorithms, *parallel, *block_calls})
+    kinds_of_calls = parallel, tuple(container_calls), tuple(sorted(block_calls))
+    return Marks(tuple(loops), tuple(calls), names, functions, code, *kinds_of_calls)
 
 
 def _nests(every: list[_Found], flow: Flow) -> dict[Block, int]:
@@ -121,7 +123,9 @@ def _located(blocks: list[Block], debug: DebugInfo) -> list[tuple[Place, str]]:
 
 def _describe(loop: NaturalLoop, function: Function, flow: Flow, debug: DebugInfo) -> _Found | None:
     body = loop.header
-    if _is_named(loop.header, _TESTS):
+    if block_copies.is_block_loop(loop.header):
+        body = loop.latches[0]
+    elif _is_named(loop.header, _TESTS):
         own = (block for block in function.blocks if flow.loop_of.get(block) is loop)
         body = next((block for block in own if _is_named(block, _BODIES)), body)
     properties = [

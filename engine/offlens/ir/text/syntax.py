@@ -309,6 +309,18 @@ class Function:
     def definitions(self) -> dict[str, Instruction]:
         return {instruction.result: instruction for instruction in self.instructions() if instruction.result}
 
+    def split(self, first: Instruction, name: str) -> Block:
+        """Returns a new block from this instruction on. The caller ends the old block, and lists the new one."""
+        before = first.block
+        at = before.instructions.index(first)
+        after = Block(name, before.instructions[at:])
+        del before.instructions[at:]
+        for instruction in after.instructions:
+            instruction.block = after
+        for block in (*self.blocks, after):
+            block.rename_predecessors({before.name: name})
+        return after
+
 
 @dataclass(frozen=True)
 class Global:

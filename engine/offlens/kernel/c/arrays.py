@@ -23,7 +23,7 @@ _MOST_LOCAL_BYTES = 4096
 class ArrayPlanner:
     def __init__(self, site: Site, trace: Trace, options: Options, sharing: Sharing) -> None:
         self._site, self._trace, self._options, self._sharing = site, trace, options, sharing
-        self._extents, self._sizes = sharing.extents, Sizes(trace)
+        self._extents, self._sizes = sharing.extents, Sizes(trace, site.loop.is_block)
         self.local_arrays: list[Cell] = []  # temporaries that a work-item declares for itself
         self.gaps: list[Refusal] = []
 

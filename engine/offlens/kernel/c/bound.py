@@ -97,9 +97,9 @@ class BoundKernel:
         return [part.place for value in read for part in value.walk() if isinstance(part.place, Element)]
 
     def writes(self, place: Cell | Element) -> bool:
-        """Whether it writes a variable, an array, or the rows behind an array."""
+        """Whether it writes a variable, an array, the rows behind an array, or an array that an object owns."""
         arrays = (array.cell for array in self.arrays if array.is_written)
-        is_array = any(place in (cell, cell.top_table) for cell in arrays)
+        is_array = any(place in (*cell.lineage, cell.top_table) for cell in arrays)
         return is_array or any(scalar.cell == place for scalar in self.scalars)
 
     @property

@@ -14,10 +14,11 @@ from offlens.polyhedra.polynomial import Polynomial
 
 
 class Sizes:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, counts_words: bool) -> None:
+        """With `counts_words`, the profile's trip counts are not those of the loop that is ported."""
         counters = [dimension.counter for dimension in trace.dimensions]
         counters += (step for access in trace.accesses for step in access.context if isinstance(step, Counter))
-        self._formulas = TripFormulas(dict.fromkeys(counters))
+        self._formulas = TripFormulas(() if counts_words else dict.fromkeys(counters))
 
     def of(self, array: Cell, extent: Extent) -> Size:
         element, most_bytes = array.type.element, 0

@@ -103,7 +103,8 @@ class Trace:
     objections: list[Refusal] = field(default_factory=list)  # which only the last walk may raise
     names: set[str] = field(default_factory=set)  # that the values are written in
     gaps: list[Refusal] = field(default_factory=list)
-    viewed: set[Cell] = field(default_factory=set)  # arrays whose length it asks for
+    viewed: set[Cell] = field(default_factory=set)  # arrays of which it calls more than `[]`
+    measured: set[Cell] = field(default_factory=set)  # those whose length it asks for
     mentions: list[tuple[Node, str]] = field(default_factory=list)  # of what the kernel must know by a bare name
     callees: dict[int, Callee] = field(default_factory=dict)  # each after those that it calls
     methods: dict[Cell, dict[int, Callee]] = field(default_factory=dict)  # of objects that get a stand-in

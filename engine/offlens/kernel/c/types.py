@@ -131,8 +131,8 @@ class Type:
 
     @cached_property
     def public_definitions(self) -> list[cindex.Cursor]:
-        """Of the public member functions that this unit defines."""
-        public = (method.get_definition() for method in self.methods if method.access_specifier.name == "PUBLIC")
+        """Of the public member functions in this unit. One of a template that is never called is as written."""
+        public = (_definition(method) for method in self.methods if method.access_specifier.name == "PUBLIC")
         return [definition for definition in public if definition is not None]
 
     @cached_property
@@ -191,6 +191,11 @@ class Type:
 
     def may_alias(self, other: Type) -> bool:
         return not self.parts.isdisjoint(other.parts) or 1 in (self.scalar.size_bytes, other.scalar.size_bytes)
+
+
+def _definition(method: cindex.Cursor) -> cindex.Cursor | None:
+    own, pattern = method.get_definition(), method.specialized_template
+    return pattern.get_definition() if own is None and pattern is not None else own
 
 
 def _is_memberwise(special: cindex.Cursor) -> bool:

@@ -95,7 +95,7 @@ class Placer:
             if not self._pointers.may_meet(self._objects(kernel, one), self._objects(kernel, other)):
                 continue
             if not _are_rows(one) and not _are_rows(other):
-                pairs.append((one, other))
+                pairs.append(_as_named(one, other))
             elif isinstance(one, Cell) and isinstance(other, Cell) and self._are_owned_alike(one, other):
                 if _path(one) == _path(other):
                     pairs.append((one.top_table, other.top_table))
@@ -138,7 +138,22 @@ class Placer:
 def _owners_of_unnamed(kernel: BoundKernel) -> set[Cell]:
     """Returns the objects with an array that the host cannot name. A kernel must get them whole."""
     unnamed = (array.cell for array in kernel.arrays if not array.cell.text)
-    return {next(link for link in reversed(cell.lineage) if link.text) for cell in unnamed}
+    return set(map(_named_owner, unnamed))
+
+
+def _named_owner(cell: Cell) -> Cell:
+    return next(link for link in reversed(cell.lineage) if link.text)
+
+
+def _as_named(one: Place, other: Place) -> tuple[Place, Place]:
+    """Two vectors that the host cannot name are apart if the objects that hold them are."""
+    if not (isinstance(one, Cell) and isinstance(other, Cell)) or one.text or other.text:
+        return one, other
+    owners = _named_owner(one), _named_owner(other)
+    links = (link for cell, owner in zip((one, other), owners, strict=True) for link in cell.lineage[len(owner.lineage) :])
+    is_held = all(link.name != "*" and not link.type.is_reference for link in links)
+    own_elements = all(cell.type.library_name in ("vector", "unique_ptr") for cell in (one, other))
+    return owners if is_held and own_elements else (one, other)
 
 
 def _are_rows(place: Place) -> bool:

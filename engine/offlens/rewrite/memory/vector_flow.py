@@ -350,7 +350,7 @@ class VectorFlow:
         named: list[tuple[Spot, Holder]] = []
         for child in node.children:
             target = child.target if child.kind in ("TEMPLATE_REF", "TYPE_REF") else None
-            if target and target.is_system and target.name == "vector":
+            if target and target.is_system and target.name == "vector" and not _is_by_compiler(node):
                 spot = spot_of(node.unit, child.cursor.location)
                 code = self._texts.code(spot.file) if self._texts.has(spot, "vector") else b""
                 words.append((spot, arguments_end(code, spot.offset) or spot.offset))
@@ -381,6 +381,11 @@ class VectorFlow:
 def _is_outermost(declaration: Node) -> bool:
     around = declaration.cursor.lexical_parent
     return declaration.kind not in _GROUPS and (around is None or around.kind.name in _GROUPS)
+
+
+def _is_by_compiler(node: Node) -> bool:
+    """Whether it lies in a copy or an assignment that the compiler has written for a class."""
+    return any(outer.kind in FUNCTIONS and outer.cursor.is_default_method() for outer in node.ancestors())
 
 
 def _is_part(member: Node) -> bool:

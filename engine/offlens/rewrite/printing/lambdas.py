@@ -90,7 +90,7 @@ class LambdaPrinter(Printer):
     def pass_array(self, array: BoundArray, name: str) -> list[str]:
         cell, pointer = array.cell, self._buffers.pointer(array)
         is_viewed = cell in self.trace.viewed
-        if is_viewed and (not (cell.length or cell.type.is_smart_pointer) or array.stated.is_scratch):
+        if (cell in self.trace.measured and not cell.length) or (is_viewed and array.stated.is_scratch):
             reason = f"The kernel asks for the length of `{cell.label}`, and cannot be told."
             raise self.trace.arrays[cell].refusal(reason)
         if array.stated.is_scratch:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from offlens.kernel.c.lowering import callables, iterators
+from offlens.kernel.c.lowering import blocks, callables, iterators
 from offlens.kernel.c.lowering.texts import as_operand, one_line
 from offlens.kernel.c.sources import Names
 from offlens.kernel.c.syntax import IDENTIFIER, Node
@@ -28,6 +28,8 @@ class Writing:
 
     @property
     def count(self) -> str:
+        if self.call.name.startswith("mem"):
+            return blocks.count(self.call)
         if self.call.name.endswith("_n"):
             return f"(long){as_operand(self.arguments[1])}"
         return iterators.count(*self.arguments[:2])
@@ -100,6 +102,13 @@ def _copy(loop: Writing) -> str:
     return loop.end_of(2)
 
 
+def _block(loop: Writing) -> str:
+    """memset(a, 0, n * sizeof *a)
+    -> a[i] = 0;"""
+    loop.body.append(blocks.assignment(loop.call, loop.index))
+    return ""
+
+
 def _accumulate(loop: Writing) -> str:
     """std::accumulate(v.begin(), v.end(), 0.0)
     -> total += v[i];"""
@@ -160,6 +169,8 @@ RULES: dict[str, Callable[[Writing], str]] = {
     "fill_n": _fill,
     "copy": _copy,
     "copy_n": _copy,
+    "memcpy": _block,
+    "memset": _block,
     "accumulate": _accumulate,
     "reduce": _accumulate,
     "inner_product": _inner_product,

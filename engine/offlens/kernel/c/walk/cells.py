@@ -1,10 +1,11 @@
 """Cells, and how the function that holds the loop can name each."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from offlens.kernel.c import libclang
 from offlens.kernel.c.places import Cell, Element
-from offlens.kernel.c.syntax import RECORDS, Node
+from offlens.kernel.c.syntax import IDENTIFIER, RECORDS, Node
 from offlens.kernel.c.types import Type
 
 
@@ -57,7 +58,7 @@ def member(owner: Cell, field: Node, function: Node) -> Cell:
     def cell(text: str, by_accessor: bool = False, subscripter: str = "") -> Cell:
         key, text = (*owner.key, field.name), text if owner.text else ""
         sizes = (f"{_joined(owner, method.name, function)}()" for method in accessors if _gives_size(method, field))
-        size = next(sizes, "")
+        size = next(sizes, "") or _distance(owner, accessors, field, function)
         return Cell(key, field.name, text, field.type, field, owner.outer, owner, by_accessor, subscripter, size)
 
     if is_accessible:
@@ -71,8 +72,10 @@ def member(owner: Cell, field: Node, function: Node) -> Cell:
         result = Type(method.cursor.result_type)
         if _is_field(returned, field) and not zeros and (result.is_reference or field.type.sort != "container"):
             return cell(f"{callee}()", by_accessor=field.type.sort == "array" and not result.is_reference)
-        if returned.kind == "CALL_EXPR" and returned.name == "data" and _is_field(returned.parts[0].parts[0], field):
+        if _calls(returned, field) == "data":
             return cell(f"{callee}({zeros})", by_accessor=True)
+        if _calls(returned, field) == "begin" and not zeros:
+            return cell(f"&{callee}()[0]", by_accessor=True)
         if subscript and _is_zero_at_origin(subscript) and (is_address or result.is_reference):
             is_plain = not is_address and len(method.parameters) == 1 and subscript.bare.kind == "DECL_REF_EXPR"
             return cell(f"{'' if is_address else '&'}{callee}({zeros})", True, callee if is_plain else "")
@@ -134,8 +137,25 @@ def _is_field(node: Node, field: Node) -> bool:
 def _gives_size(method: Node, field: Node) -> bool:
     returned = method.body.parts[0].parts[0].bare if method.body else method
     returned = returned.parts[-1].bare if returned.kind.endswith("CAST_EXPR") else returned
-    is_size = returned.kind == "CALL_EXPR" and returned.name == "size" and not method.parameters
-    return is_size and bool(returned.parts[0].parts) and _is_field(returned.parts[0].parts[0], field)
+    return _calls(returned, field) == "size" and not method.parameters
+
+
+def _distance(owner: Cell, accessors: Sequence[Node], field: Node, function: Node) -> str:
+    """Returns the size as the distance between two iterators, if the class gives both."""
+    plain = (method for method in reversed(accessors) if method.body and not method.parameters)
+    giving = {_calls(method.body.parts[0].parts[0].bare, field): method.name for method in plain if method.body}
+    if not giving.keys() >= {"begin", "end"}:
+        return ""
+    return f"({_joined(owner, giving['end'], function)}() - {_joined(owner, giving['begin'], function)}())"
+
+
+def _calls(node: Node, field: Node) -> str:
+    """Returns the `size` of `field.size()`, or nothing for any other expression."""
+    while node.kind == "CALL_EXPR" and len(node.operands) == 1 and node.operands[0].bare.kind == "CALL_EXPR":
+        node = node.operands[0].bare  # a copy of the result
+    member = node.parts[0] if node.kind == "CALL_EXPR" and len(node.parts) == 1 else None
+    is_of_field = member and member.kind == "MEMBER_REF_EXPR" and member.parts and _is_field(member.parts[0], field)
+    return IDENTIFIER.findall(member.text.replace(".", " "))[-1] if member and is_of_field else ""
 
 
 def _subscript(node: Node, field: Node) -> Node | None:

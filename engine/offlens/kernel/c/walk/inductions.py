@@ -24,7 +24,8 @@ class Inductions:
         for cell in self.changed:
             if cell in walker.state.held or cell.outer:
                 step = walker.known.steps.get((self.key, cell))
-                self._firsts[cell] = memory.current(walker, cell, loop) if cell.is_pointer or step else ZERO
+                with walker.heading(cell.outer and cell.is_pointer):  # no kernel gets the array that it leads to now
+                    self._firsts[cell] = memory.current(walker, cell, loop) if cell.is_pointer or step else ZERO
                 if step:
                     self.steps[cell] = step
         self._begun: dict[Cell, Value | Pointer] = {}  # at the start of the iteration

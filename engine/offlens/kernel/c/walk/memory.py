@@ -80,6 +80,8 @@ def length(walker: Walker, array: Location, type: Type, node: Node) -> Value:
     """Returns the number of elements of an array or a container."""
     place = array.targets[0].place if len(array.targets) == 1 else None
     if isinstance(place, Cell) and place.outer:
+        if not walker.in_head:
+            walker.trace.measured.add(place)
         return named(walker, place.length.text if place.length else "", place, "unsigned")
     if type.is_fixed_array:
         return values.number(type.size_bytes // type.element.size_bytes)
