@@ -62,10 +62,19 @@ def test_the_host_tests_what_a_kernel_in_stages_rests_on(tmp_path, option):
     on_separate_memory(program, program.port("sycl", option))
     program.check_outputs()
     launches = Tallies.counted(tmp_path).launches
-    assert launches == program.stated.launches == 7
+    assert launches == program.stated.launches == 8
     program.output("ported", "24 11")  # a temporary is read before it is written
     assert Tallies.counted(tmp_path).launches == launches - 1
     assert program.output("ported", "9 64") == "6 levels are too many\n"
+    check_old_build(program)
+
+
+@pytest.mark.parametrize("option", ["--no-data-reuse-analysis", "--memory=shared"])
+def test_block_copies_sums_of_structs_and_a_class_template(tmp_path, option):
+    program = Program(tmp_path, "blocks")
+    on_separate_memory(program, program.port("sycl", option))
+    program.check_outputs()
+    assert Tallies.counted(tmp_path).launches == program.stated.launches == 12
     check_old_build(program)
 
 
@@ -98,7 +107,7 @@ def test_a_reuse_group_copies_a_fraction(tmp_path, memory):
 
 
 @needs_dpcpp
-@pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged"])
+@pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged", "blocks"])
 def test_sycl_with_dpcpp(tmp_path, monkeypatch, name):
     if name == "plain":  # the vectoriser of Intel's CPU device gives wrong sums for the kernel of `listed`
         monkeypatch.setenv("CL_CONFIG_USE_VECTORIZER", "false")

@@ -133,7 +133,9 @@ class _Paths:
             *(function.file for function in subject.program.functions),
         }  # `#line` too
         loops = (loop for marks in subject.sources.marks.values() for loop in marks.loops)
-        self._looping = {_bare_name(loop.start) for loop in loops if loop.start.file not in self._own}  # in system headers
+        self._looping = {
+            _bare_name(loop.start) for loop in loops if loop.start.file not in self._own
+        }  # in system headers
         self._frames: dict[tuple[str, int], tuple[Place, ...]] = {}
         seen = {frame for process in processes for stack in process.stacks for frame in (*stack.origin, *stack.frames)}
         for image in subject.build.images:

@@ -1,6 +1,7 @@
 // Transforms in stages, and other loops that need more than a formula. The arguments are the number of rows, and their
 // length, which the stages take to be a power of two.
 #include "show.h"
+#include <stdexcept>
 #include <vector>
 
 struct Pair {
@@ -43,6 +44,21 @@ static void count_up(int count, int first, double *numbers) {
   for (int k = 0; k < count; ++k) numbers[k] += first + k;
 }
 
+enum class Shape { square, line, none };
+
+static double measure(Shape shape, double side) {
+  switch (shape) {
+  case Shape::square: return side * side;
+  case Shape::line: return side;
+  default: break;
+  }
+  throw std::invalid_argument("no such shape");
+}
+
+static void measure_all(int n, Shape shape, double *sides) {
+  for (int i = 0; i < n; ++i) sides[i] = measure(shape, sides[i]); // port: but not to openmp
+}
+
 class Links {
 public:
   explicit Links(int n) : weights(n, 2), m_next(n) {
@@ -79,6 +95,12 @@ int main(int, char **arguments) {
   SHOW((double *)pairs.data(), 6 * n);
   for (int i = 0; i < n; ++i) sums[i % 4] -= pairs[i]; // port
   SHOW((double *)sums.data(), 8);
+
+  try {
+    measure_all(n, n == 37 ? Shape::none : Shape::square, data.data());
+  } catch (const std::exception &failure) {
+    puts(failure.what());
+  }
 
   const Links links(n);
   for (int i = 0; i < n; ++i) moved[links.next(i)] = links.weights[i] * data[i]; // port: but not to openmp

@@ -31,7 +31,17 @@ def classify(site: Site, trace: Trace, request: Request, abilities: Abilities) -
             refusals.append(refusal)
     if refusals:
         raise together(refusals)
+    _check_exceptions(site, trace, found)
     return found
+
+
+def _check_exceptions(site: Site, trace: Trace, written: list[BoundVariable]) -> None:
+    """When the host runs a kernel's body and that throws, the variables that it keeps copies of are not set."""
+    throw = next((statement for statement in trace.host_only if statement.bare.kind == "CXX_THROW_EXPR"), None)
+    may_catch = any(node.kind == "CXX_TRY_STMT" for node in site.statement.ancestors())
+    seen = [own for own in written if own.stated.role is not Role.REDUCTION and (own.stated.is_live or may_catch)]
+    if throw and seen:
+        raise throw.refusal(f"After this exception `{seen[0].cell.label}` may be read. Declare it inside the loop.")
 
 
 def _located_extremes(trace: Trace) -> dict[Cell, BoundVariable]:

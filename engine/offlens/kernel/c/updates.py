@@ -36,7 +36,7 @@ class Update:
 
 
 def has_atomic(operator: str, type: Type) -> bool:
-    return type.size_bytes in (4, 8) and operator not in ("&&", "||")
+    return type.is_number and type.size_bytes in (4, 8) and operator not in ("&&", "||")
 
 
 def same(one: Node, other: Node) -> bool:

@@ -150,7 +150,9 @@ def _as_named(one: Place, other: Place) -> tuple[Place, Place]:
     if not (isinstance(one, Cell) and isinstance(other, Cell)) or one.text or other.text:
         return one, other
     owners = _named_owner(one), _named_owner(other)
-    links = (link for cell, owner in zip((one, other), owners, strict=True) for link in cell.lineage[len(owner.lineage) :])
+    links = (
+        link for cell, owner in zip((one, other), owners, strict=True) for link in cell.lineage[len(owner.lineage) :]
+    )
     is_held = all(link.name != "*" and not link.type.is_reference for link in links)
     own_elements = all(cell.type.library_name in ("vector", "unique_ptr") for cell in (one, other))
     return owners if is_held and own_elements else (one, other)

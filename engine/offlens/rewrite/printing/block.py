@@ -122,7 +122,8 @@ class Block:
 def _takes_no_stale_copy(kernel: BoundKernel) -> bool:
     """Whether the body, run in order, is the loop. It is not if an array may overlap a bound or a captured value."""
     arrays = {array.cell for array in kernel.arrays}
-    return arrays.issuperset((*kernel.may_overlap, *kernel.scanned_rows))
+    owners = kernel.whole.intersection(link for cell in arrays for link in cell.lineage)  # tested for their arrays
+    return (arrays | owners).issuperset((*kernel.may_overlap, *kernel.scanned_rows))
 
 
 def _has_safe_range(kernel: BoundKernel) -> bool:

@@ -88,6 +88,8 @@ class Copies:
 def _result_type(definition: Node) -> str:
     """Returns the type as it is written if that means the same at the loop, or else without typedefs."""
     result = definition.cursor.result_type
+    if Type(result).is_iterator:  # a kernel's stand-in for the container gives a pointer
+        return "auto"
     head = definition.text.partition("(")[0].replace(" ", "")
     is_plain = definition.cursor.specialized_template is None and result.spelling.replace(" ", "") in head
     is_plain &= not definition.scopes or Type(result).is_number

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from offlens.kernel.c import struct_sums
 from offlens.kernel.c.bound import BoundArray, BoundVariable, ElementReduction
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.pragmas import directive_above
@@ -145,7 +146,9 @@ class LambdaPrinter(Printer):
                 self.epilogue.append(f"{name} = offlens::Operation_{_REDUCTIONS[operator]}()({name}, {inside(cell)});")
             else:
                 self.epilogue.append(combined(name, operator, inside(cell)))
-        self._reductions[f"{self.bindings.type_of(cell)} &{name}"] = f"offlens::{_REDUCTIONS[operator]}({host})"
+        members = struct_sums.member_type(cell.type)
+        function = f"sum_of_each<{members.name}>" if members else _REDUCTIONS[operator]
+        self._reductions[f"{self.bindings.type_of(cell)} &{name}"] = f"offlens::{function}({host})"
 
     def reduce_any(self, host: str, condition: str) -> None:
         self._reductions[f"int &{host}"] = f"offlens::or_of({host})"

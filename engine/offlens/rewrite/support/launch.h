@@ -110,6 +110,20 @@ OFFLENS_REDUCTION(first_maximum, one,
 OFFLENS_REDUCTION(again_in_order_if, one, one | other)
 #undef OFFLENS_REDUCTION
 
+// The sum of structs whose members are all of one type of number.
+template <class Number> struct Operation_sum_of_each {
+  template <class Value> static Value neutral(Value one) { return memset(static_cast<void *>(&one), 0, sizeof one), one; }
+  template <class Value> OFFLENS_INLINE Value operator()(Value one, Value other) const {
+    Number sums[sizeof one / sizeof(Number)], terms[sizeof one / sizeof(Number)];
+    __builtin_memcpy(sums, &one, sizeof one), __builtin_memcpy(terms, &other, sizeof one);
+    for (size_t at = 0; at < sizeof one / sizeof(Number); ++at) sums[at] += terms[at];
+    return __builtin_memcpy(static_cast<void *>(&one), sums, sizeof one), one;
+  }
+};
+template <class Number, class Value> Reduction<Value, Operation_sum_of_each<Number>> sum_of_each(Value &variable) {
+  return {&variable, false};
+}
+
 template <class Value> Reduction<Value, Operation_sum> sum_at(Value *element) { return {element, true}; }
 template <class Value> Reduction<Value, Operation_product> product_at(Value *element) { return {element, true}; }
 

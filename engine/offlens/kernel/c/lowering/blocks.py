@@ -44,7 +44,12 @@ def _is_multiple(size: Node, unit_bytes: int) -> bool:
         if isinstance(constant, int) and constant % unit_bytes == 0:
             return True
         is_constant_variable = factor.bare.kind == "DECL_REF_EXPR" and variable and variable.type.is_const
-        if variable and is_constant_variable and variable.initialiser and _is_multiple(variable.initialiser, unit_bytes):
+        if (
+            variable
+            and is_constant_variable
+            and variable.initialiser
+            and _is_multiple(variable.initialiser, unit_bytes)
+        ):
             return True
     return False
 

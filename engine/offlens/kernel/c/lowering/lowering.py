@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from offlens.common.source_text import encoded
-from offlens.kernel.c.lowering import calls, cursors
+from offlens.kernel.c.lowering import calls, cursors, extremes
 from offlens.kernel.c.lowering.texts import Lowered, Replacement, applied, moved
 from offlens.kernel.c.sources import Names, Sources
 from offlens.kernel.c.syntax import SOFT_BREAK, Node
@@ -45,7 +45,8 @@ def _head_offset(own: Lowered, replacements: list[Replacement]) -> int:
 def _lowering(sources: Sources, loop: Loop, names: dict[str, Names]) -> Lowered | None:
     node = sources.call_of(loop) if loop.library else sources.sites(loop)[0].statement
     own_names = names.setdefault(loop.file, sources.names(node.unit))
-    found = calls.lower(node, own_names) if loop.library else cursors.lower(node, own_names)
+    rules = (calls.lower,) if loop.library else (cursors.lower, extremes.lower)
+    found = next(filter(None, (rule(node, own_names) for rule in rules)), None)
     if found:
         _check_breaks(node)
     return found

@@ -73,6 +73,9 @@ def _size(walker: Walker, node: Node) -> Value:
     -> 8"""
     constant, operand = libclang.constant(node.cursor), node.parts[0].type if node.parts else node.type
     is_outer = any(declared.key not in walker.bound for declared in variables.named_in(node))
+    is_hosts = is_outer and walker.in_head and not walker.in_callee and not node.starts_in_macro
+    if isinstance(constant, int) and is_hosts and not operand.is_small_value:  # the next build may have another size
+        return values.name(f"(long)({node.text})", "int", constant)
     if not isinstance(constant, int) or (is_outer and not operand.is_small_value):
         raise node.refusal("`sizeof` would measure the device's stand-in. Work the size out before the loop.")
     return values.number(constant)

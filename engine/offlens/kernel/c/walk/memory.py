@@ -216,6 +216,18 @@ def store(walker: Walker, location: Location, value: Value | Pointer, node: Node
             _record_access(walker, target.place, True, target.condition, node)
 
 
+def touch(walker: Walker, location: Location, writes: bool, node: Node) -> None:
+    """Records a read or a write of unknown bytes. `node` need not have the location's type."""
+    for target in location.targets:
+        if isinstance(target.place, Element):
+            _record_access(walker, target.place, writes, target.condition, node)
+        elif writes:
+            unknown = replace(walker.unknown(node, "bytes"), kind=kind_of(target.place.type))
+            _store_in_cell(walker, target.place, target.condition, unknown, node)
+        else:
+            _record_use(walker, target.place, False, node)
+
+
 def _store_in_cell(walker: Walker, cell: Cell, condition: Value, value: Value | Pointer, node: Node) -> None:
     _record_use(walker, cell, True, node)
     for loop in walker.loops:

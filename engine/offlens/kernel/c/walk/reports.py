@@ -1,4 +1,4 @@
-"""Branches that only print or end the program, under a condition that the host can test ahead of the launch."""
+"""Statements that only print, throw or end the program, under a condition that the host can test first."""
 
 from collections.abc import Sequence
 
@@ -26,6 +26,22 @@ def follow(walker: Walker, node: Node, test: Value, branch: Node, otherwise: Seq
     trace.host_only += (statement for statement in _statements(branch) if statement not in trace.host_only)
     trace.requires.append(values.negation(is_taken))
     walker.execute(*otherwise)
+
+
+def leave_to_host(walker: Walker, statement: Node) -> bool:
+    """switch (mode) { case 0: ...; default: throw std::logic_error("no such mode"); }
+    -> a launch requires `mode == 0`. Returns whether the statement is of this kind"""
+    conditions = [step for step in walker.state.context if not isinstance(step, Counter)]
+    if not conditions or not walker.task.hides_host_code or not _is_report(walker, statement):
+        return False
+    is_taken = _when_taken(walker, values.both(*conditions))
+    if is_taken is None:
+        return False
+    if statement not in walker.trace.host_only:
+        walker.trace.host_only.append(statement)
+    walker.trace.requires.append(values.negation(is_taken))
+    walker.depart()
+    return True
 
 
 def _statements(branch: Node) -> list[Node]:
@@ -61,14 +77,16 @@ def _may_fail(test: Value) -> bool:
 
 
 def _is_report(walker: Walker, statement: Node) -> bool:
-    """Whether it prints or ends the program, and names no data but numbers of the work-item's own."""
-    is_call = statement.bare.kind == "CALL_EXPR" and not statement.starts_in_macro
-    return is_call and all(_is_harmless(walker, node) for node in statement.walk())
+    """Whether it prints, throws or ends the program, and names no data but numbers of the work-item's own."""
+    if statement.bare.kind not in ("CALL_EXPR", "CXX_THROW_EXPR") or statement.starts_in_macro:
+        return False
+    throws = statement.bare.kind == "CXX_THROW_EXPR"
+    return all(_is_harmless(walker, node, throws) for node in statement.walk())
 
 
-def _is_harmless(walker: Walker, node: Node) -> bool:
-    if node.kind == "CALL_EXPR":
-        return node.target is not None and node.target.is_system and library.only_reports(node.name)
+def _is_harmless(walker: Walker, node: Node, throws: bool) -> bool:
+    if node.kind == "CALL_EXPR":  # an exception may be put together by any of the library's functions
+        return (node.target is None or node.target.is_system) and (throws or library.only_reports(node.name))
     if node.kind == "DECL_REF_EXPR" and node.target:
         return _may_be_named(walker, node.target)
     return not updates.has_effect(node) and node.kind not in ("MEMBER_REF_EXPR", "CXX_THIS_EXPR", "LAMBDA_EXPR")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from offlens.kernel.c import updates
+from offlens.kernel.c import struct_sums, updates
 from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.walk import loops, memory, operands, reports, variables
@@ -12,7 +12,7 @@ from offlens.kernel.c.walk.state import Exits, merged
 from offlens.kernel.c.walk.walker import Walker
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.symbolic import values
-from offlens.kernel.symbolic.values import TRUE
+from offlens.kernel.symbolic.values import TRUE, Value
 
 
 def execute(walker: Walker, node: Node) -> None:
@@ -31,8 +31,15 @@ def _apply_rule(walker: Walker, node: Node) -> None:
     if node.kind in RULES:
         RULES[node.kind](walker, node)
     elif node.cursor.kind.is_expression():
+        if reports.leave_to_host(walker, node):
+            return
+        earlier_uses = len(walker.trace.uses)
         with _as_update(walker, node):
             walker.evaluate(node)
+        if walker.task.abilities.reduces_structs and (
+            update := struct_sums.match(node, walker.task.sources.definition)
+        ):
+            _as_sum_of_struct(walker, update, earlier_uses)
     elif node.kind == "UNEXPOSED_DECL" or not node.cursor.kind.is_declaration():  # to declare a type does nothing
         raise node.refusal(f"offlens cannot follow `{node.text[:40]}` into a kernel.")
 
@@ -47,6 +54,16 @@ def _as_update(walker: Walker, node: Node) -> Iterator[None]:
         walker.update = replace(walker.update, statement=whole.statement, memberwise=whole)
     yield
     walker.update = outer
+
+
+def _as_sum_of_struct(walker: Walker, update: updates.Update, earlier_uses: int) -> None:
+    """total = total + x;
+    -> one update of `total`, in the place of what the operator does with its members"""
+    uses = walker.trace.uses
+    own = [use for use in uses[earlier_uses:] if update.target.names(use.cell.lineage[0].declaration)]
+    if own:
+        uses[earlier_uses:] = (use for use in uses[earlier_uses:] if use not in own)
+        uses.append(replace(own[-1], cell=own[-1].cell.lineage[0], writes=True, update=update))
 
 
 def _sequence(walker: Walker, node: Node) -> None:
@@ -80,14 +97,14 @@ def _switch(walker: Walker, node: Node) -> None:
     value, exits, departures = operands.value(walker, test), Exits(node), walker.departures
     before, walker.state = walker.state, replace(walker.state.under(TRUE), dead=True)
     walker.frames[-1].exits.append(exits)
-    has_default = False
+    has_default, matches_none = False, _matches_no_case(walker, node, value)
     for part in body.parts if body.kind == "COMPOUND_STMT" else [body]:
         while part.kind in ("CASE_STMT", "DEFAULT_STMT"):
             has_default |= part.kind == "DEFAULT_STMT"
             if len(part.parts) == 2:
                 taken = values.binary("==", value, operands.value(walker, part.parts[0]))
             else:
-                taken = walker.unknown(part)
+                taken = matches_none if part.kind == "DEFAULT_STMT" else walker.unknown(part)
             walker.state = merged([before.under(taken), walker.state], before.context, walker.label(part), False)
             part = part.parts[-1]
         walker.execute(part)
@@ -95,8 +112,20 @@ def _switch(walker: Walker, node: Node) -> None:
     walker.departures -= len(exits.breaks)
     ends = [*exits.breaks, walker.state]
     if not has_default:
-        ends.append(before.under(walker.unknown(node)))
+        ends.append(before.under(matches_none))
     walker.state = merged(ends, before.context, walker.label(node), departures == walker.departures)
+
+
+def _matches_no_case(walker: Walker, switch: Node, value: Value) -> Value:
+    """Returns the condition for `default`. It is spelt out only if the host could test it."""
+    labels = [node for node in switch.parts[-1].walk() if node.kind == "CASE_STMT" and _switch_of(node) is switch]
+    if not value.known or value.varies or any(len(label.parts) != 2 for label in labels):
+        return walker.unknown(switch)
+    return values.both(*(values.binary("!=", value, operands.value(walker, label.parts[0])) for label in labels))
+
+
+def _switch_of(label: Node) -> Node:
+    return next(node for node in label.ancestors() if node.kind == "SWITCH_STMT")
 
 
 def _return(walker: Walker, node: Node) -> None:
