@@ -7,8 +7,8 @@ from offlens.kernel.c.sources import Sources
 from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Edits
+from offlens.rewrite.support import ON_HOST
 
-ON_HOST = "OFFLENS_ON_HOST"  # the macro that keeps a statement from the device's compiler
 _WITH_OBJECTS = ("VAR_DECL", "PARM_DECL", "DECL_REF_EXPR", "MEMBER_REF_EXPR", "CALL_EXPR")
 _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
 

@@ -19,13 +19,13 @@ from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.algebra import Algebra, widened
 from offlens.kernel.symbolic.values import ONE, Value
 from offlens.polyhedra.polynomial import Polynomial
-from offlens.rewrite.callees import ON_HOST
 from offlens.rewrite.lines import braced, declarator
 from offlens.rewrite.printing import excerpts
 from offlens.rewrite.printing.bindings import Bindings, inside, stem
 from offlens.rewrite.printing.copies import Copies
 from offlens.rewrite.printing.inspector import Inspector
 from offlens.rewrite.printing.iterations import Iteration
+from offlens.rewrite.support import ON_HOST
 
 _SCOPES = ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF")
 

@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection
 from importlib import resources
 
+ON_HOST = "OFFLENS_ON_HOST"  # the macro that keeps a statement from the device's compiler
+
 _USES = {  # what code that needs a part has in it
     "ends": r"offlens_end_(below|after)",
     "claims": r"offlens_claim",
