@@ -161,7 +161,7 @@ class KernelData:
             to_device_bytes=size * scale * launches if is_sent else 0.0,
             from_device_bytes=0.0 if array.direction is Direction.IN else returned * scale * launches,
             count=launches,
-            can_stay=index is None or is_tracked(self._objects[index]),
+            can_stay=array.may_stay and (index is None or is_tracked(self._objects[index])),
             is_on_heap=index is not None and is_on_heap(self._objects[index]),
         )
 

@@ -40,7 +40,7 @@ class Rewriter:
             return self.porter.port(loops, keeps, checks=checks)
         if len(in_fortran) < len(loops):
             raise _refusal(in_fortran[0], "Port the loops in Fortran apart from the others.")
-        return port_fortran(self._fortran, self._program, list(map(self._requests.of, loops)), self._options)
+        return port_fortran(self._fortran, self._program, list(map(self._requests.of, loops)), self._options, keeps)
 
     def refusals(self, loops: Iterable[int], checks: bool = True) -> dict[int, Refusal]:
         """Returns why each loop would be refused if it were ported alone."""

@@ -32,7 +32,7 @@ def candidates(reference: Designator, frame: Frame, reader: Reader) -> list[Call
     scope = frame.scope
     found = list(_bound(reference, scope) if len(reference.parts) > 1 else _by_name(reference, scope, reader))
     if len(found) > 1:
-        found = [callee for callee in found if _may_take(callee, scope)]
+        found = [callee for callee in found if may_take(callee, scope)]
     if not found:
         name = reference.parts[-1].name
         raise Unported(f"The source of `{name}` is not among the program's Fortran, so a device cannot call it.")
@@ -62,7 +62,7 @@ def _bound(reference: Designator, scope: Scope) -> Iterator[Callee]:
                 "Declare it as a `type`, or the binding as `non_overridable`."
             )
         for procedure in binding.scope.symbol(binding.specifics[0]).procedures:
-            yield Callee(procedure, _with_object(binding, procedure, owner, arguments_of(reference)))
+            yield Callee(procedure, with_object(binding, procedure, owner, arguments_of(reference)))
 
 
 def _specific(definition: Definition, name: str) -> list[Binding]:
@@ -70,7 +70,7 @@ def _specific(definition: Definition, name: str) -> list[Binding]:
     return [definition.bindings[own] for own in binding.specifics] if binding.is_generic else [binding]
 
 
-def _with_object(
+def with_object(
     binding: Binding, procedure: ProgramUnit, owner: Designator, given: Sequence[Expression]
 ) -> dict[str, Expression]:
     if "nopass" in binding.attributes:
@@ -80,7 +80,7 @@ def _with_object(
     return by_keyword([*given, Keyword(passed, owner)], [name for name in procedure.dummies if name != passed])
 
 
-def _may_take(callee: Callee, scope: Scope) -> bool:
+def may_take(callee: Callee, scope: Scope) -> bool:
     own = scope.scope_of(callee.procedure)
     required = {name for name in callee.procedure.dummies if "optional" not in own.symbol(name).attributes}
     if not required <= callee.actuals.keys() <= set(callee.procedure.dummies):

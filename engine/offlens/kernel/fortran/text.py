@@ -49,6 +49,10 @@ class Written:
         after_keyword = re.findall(r"(?:^|\))(?:call|do\d*|print|read|stop|return)([a-z]\w*)", self.code)
         return frozenset((*re.findall(r"(?<!\w)[a-z]\w*", _NO_NAMES.sub(" ", spellings)), *after_keyword))
 
+    @property
+    def position(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
     def refusal(self, reason: str) -> Refusal:
         return Refusal(self.file, self.line, reason, outline=False)
 

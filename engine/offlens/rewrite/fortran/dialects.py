@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from offlens.kernel.fortran.bound import BoundKernel
@@ -30,6 +30,20 @@ class Dialect(ABC):
     routine: str  # in a procedure that runs on the device
     atomic: str
     needs_allocatable_scratch = False  # where a private array's size is not a constant
+    data: str  # the construct of a region
+    copying: Mapping[tuple[bool, bool], str]  # what opens its clause, by whether it copies in and whether out
+    fetching: str  # these three have a `{}` for arrays, and pass over those that are not on the device
+    sending: str
+    letting_go = ""  # if an array can leave the device before its region ends
+    unified_memory = ""
+
+    def data_region(self, arrays: Mapping[str, tuple[bool, bool]]) -> tuple[str, str]:
+        """Returns its first and its last line."""
+        listed = defaultdict(list)
+        for name, directions in arrays.items():
+            listed[self.copying[directions]].append(name)
+        clauses = " ".join(f"{opening}{', '.join(names)})" for opening, names in listed.items())
+        return f"{self.sentinel} {self.data} {clauses}", f"{self.sentinel} end {self.data}"
 
     def kernel(self, items: Sequence[Item], depth: int, test: str) -> str:
         listed: dict[str, list[str]] = defaultdict(list)  # names, by what opens their clause
@@ -75,12 +89,21 @@ class Dialect(ABC):
         return [], []
 
 
+def _by_directions(neither: str, inward: str, outward: str, both: str) -> dict[tuple[bool, bool], str]:
+    return {(False, False): neither, (True, False): inward, (False, True): outward, (True, True): both}
+
+
 class OpenMp(Dialect):
     sentinel = "!$omp"
     construct = "target teams distribute parallel do"
     routine = "!$omp declare target"
     atomic = "!$omp atomic"
     needs_allocatable_scratch = True  # GCC cannot grow a device's stack
+    data = "target data"
+    copying = _by_directions("map(alloc: ", "map(to: ", "map(from: ", "map(tofrom: ")
+    fetching, sending = "!$omp target update from({})", "!$omp target update to({})"
+    letting_go = "!$omp target exit data map(delete: {})"
+    unified_memory = "!$omp requires unified_shared_memory"
 
     def _mapping(self, item: Item) -> list[str]:
         return [f"map({'always, ' if item.is_global else ''}{'tofrom' if item.writes else 'to'}: "]
@@ -94,6 +117,9 @@ class OpenAcc(Dialect):
     construct = "parallel loop gang vector"
     routine = "!$acc routine seq"
     atomic = "!$acc atomic"
+    data = "data"
+    copying = _by_directions("create(", "copyin(", "copyout(", "copy(")
+    fetching, sending = "!$acc update self({}) if_present", "!$acc update device({}) if_present"
 
     def _mapping(self, item: Item) -> list[str]:
         return [] if item.is_global else ["copy(" if item.writes else "copyin("]

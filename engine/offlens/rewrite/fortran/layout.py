@@ -58,6 +58,10 @@ class Layout:
             column = line.index(";", written.end_column) + 1
             self._splice_at(written, written.end_line, column, f"\n{text}\n{self._margin(written)}")
 
+    def before_line(self, number: int, pieces: Sequence[tuple[Sequence[str], Written]]) -> None:
+        """Each piece is lines, and the statement whose indentation they get."""
+        self._splice(number, 0, number, 0, "".join(f"{self._laid_out(lines, like)}\n" for lines, like in pieces))
+
     def after_line(self, number: int, lines: Sequence[str], like: Written) -> None:
         end = len(self.line(number))
         self._splice(number, end, number, end, f"\n{self._laid_out(lines, like)}")

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.planning import make_kernel
 from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.statements import each_in
-from offlens.kernel.kernel import Kernel
+from offlens.kernel.fortran.units import ProgramUnit
+from offlens.kernel.kernel import Kernel, Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Request
 from offlens.measured.profile import Program
 from offlens.rewrite.edits import Change, Edits
 from offlens.rewrite.fortran.dialects import DIALECTS
 from offlens.rewrite.fortran.layout import Layout
-from offlens.rewrite.fortran.routines import mark_routines
+from offlens.rewrite.fortran.routines import declare, mark_routines
+from offlens.rewrite.fortran.stack import files_with_large_locals
+from offlens.rewrite.fortran.staying.writing import Staying, write_regions
 from offlens.rewrite.fortran.writing import Fallback, write_kernel
 from offlens.rewrite.options import Options
+
+_UNIFIED_MEMORY = (
+    "The port needs a machine whose GPU can reach the host's memory, and a compiler that takes `requires "
+    "unified_shared_memory`, such as nvfortran or GCC 15. GCC 12 rejects it, and GCC 13 and 14 run such kernels on "
+    "the host."
+)
 
 
 @dataclass(frozen=True)
@@ -34,19 +43,56 @@ class FortranPort:
     with_large_locals: frozenset[str] = frozenset()  # files whose procedures have arrays that may not fit on the stack
 
 
-def port_fortran(reader: Reader, program: Program, requests: Sequence[Request], options: Options) -> FortranPort:
+def port_fortran(
+    reader: Reader, program: Program, requests: Sequence[Request], options: Options, keeps: bool = False
+) -> FortranPort:
+    """With `keeps`, arrays stay on the device from one kernel to the next."""
     if not options.back_end.ports_fortran or options.with_gaps:
         loop = program.loops[requests[0].loop - 1]
         raise Refusal(loop.file, loop.line, "Fortran is ported to OpenMP target and OpenACC only.", outline=False)
     kernels = _apart([make_kernel(reader, request, options.for_front_end) for request in requests])
     edits, dialect = Edits(), DIALECTS[options.back_end.name]
     layouts = cache(lambda unit: Layout(unit, edits))
+    shares_memory = options.memory is Memory.SHARED and bool(dialect.unified_memory)
+    for owner in _outermost_with_directives(kernels) if shares_memory else ():
+        declare(owner, layouts(owner.unit), [dialect.unified_memory])
     device_globals = mark_routines(kernels, layouts, dialect)
+    staying = Staying()
+    if keeps and not shares_memory:
+        staying = write_regions(reader, kernels, layouts, dialect, device_globals)
     for bound in kernels:
-        write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, Fallback())
+        fallback = staying.fallbacks.get(bound.stated.loop, Fallback())
+        write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, fallback)
     warnings = (f"{bound.region.loop.position}: {text}" for bound in kernels for text in bound.stated.warnings)
-    stated = tuple(bound.stated for bound in kernels)
-    return FortranPort(tuple(edits.changes()), tuple(warnings), stated, tuple(kernels))
+    changes = edits.changes()
+    return FortranPort(
+        changes=tuple(changes),
+        warnings=(*warnings, *staying.warnings),
+        stated=tuple(_as_written(bound.stated, staying) for bound in kernels),
+        kernels=tuple(kernels),
+        notes=(_UNIFIED_MEMORY,) if shares_memory else tuple(staying.notes()),
+        keeps_data=bool(staying.arrays),
+        shares_memory=shares_memory,
+        with_large_locals=files_with_large_locals(reader, {change.path for change in changes}),
+    )
+
+
+def _outermost_with_directives(kernels: Sequence[BoundKernel]) -> list[ProgramUnit]:
+    found = []
+    for bound in kernels:
+        for owner in (bound.procedure, *bound.callees, *(symbol.home for symbol in bound.device_globals)):
+            while owner and owner.host:
+                owner = owner.host
+            found += [owner] if owner and owner not in found else []
+    return found
+
+
+def _as_written(kernel: Kernel, staying: Staying) -> Kernel:
+    """Returns it with the arrays marked that each launch copies, although others stay."""
+    if not staying.arrays:
+        return kernel
+    arrays = (replace(array, may_stay=(kernel.loop, array.name) in staying.served) for array in kernel.arrays)
+    return replace(kernel, arrays=tuple(arrays))
 
 
 def _apart(kernels: Sequence[BoundKernel]) -> list[BoundKernel]:

@@ -27,13 +27,13 @@ def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dia
     added = dict.fromkeys(symbol for bound in kernels for symbol in bound.device_globals if symbol not in earlier)
     for module in dict.fromkeys(symbol.home for symbol in added if symbol.home):
         names = (symbol.name for symbol in added if symbol.home is module)
-        _declare(module, layouts(module.unit), [dialect.global_variables(names)])
+        declare(module, layouts(module.unit), [dialect.global_variables(names)])
     for callee in dict.fromkeys(callee for bound in kernels for callee in bound.callees):
         if not _is_marked(callee, layouts(callee.unit), dialect):
-            _declare(callee, layouts(callee.unit), [dialect.routine])
+            declare(callee, layouts(callee.unit), [dialect.routine])
     for caller, name in dict.fromkeys(call for bound in kernels for call in bound.trace.external_calls):
         is_declared = "external" in kernels[0].region.reader.scope(caller).symbol(name).attributes
-        _declare(caller, layouts(caller.unit), dialect.external_routine(name, is_declared))
+        declare(caller, layouts(caller.unit), dialect.external_routine(name, is_declared))
     return {*earlier, *added}
 
 
@@ -53,7 +53,7 @@ def _is_marked(callee: ProgramUnit, layout: Layout, dialect: Dialect) -> bool:
     return is_marked
 
 
-def _declare(owner: ProgramUnit, layout: Layout, lines: Sequence[str]) -> None:
+def declare(owner: ProgramUnit, layout: Layout, lines: Sequence[str]) -> None:
     """Adds to the end of a specification part, outside any `#if` that ends there."""
     if not lines:
         return

@@ -1,0 +1,174 @@
+"""Writes the regions and their updates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from offlens.kernel.fortran.bound import BoundKernel
+from offlens.kernel.fortran.reading import Reader
+from offlens.kernel.fortran.symbols import Scope, Symbol
+from offlens.kernel.fortran.text import Written
+from offlens.kernel.fortran.units import ProgramUnit
+from offlens.kernel.refusal import Refusal
+from offlens.rewrite.fortran.dialects import Dialect
+from offlens.rewrite.fortran.loops import indented
+from offlens.rewrite.fortran.routines import Layouts
+from offlens.rewrite.fortran.staying.calls import Calls
+from offlens.rewrite.fortran.staying.directions import Directions
+from offlens.rewrite.fortran.staying.effects import Effects
+from offlens.rewrite.fortran.staying.finding import Program
+from offlens.rewrite.fortran.staying.paths import Path
+from offlens.rewrite.fortran.staying.regions import Regions, Stretch
+from offlens.rewrite.fortran.staying.steps import Step
+from offlens.rewrite.fortran.staying.updates import Run, Update, Updates
+from offlens.rewrite.fortran.writing import Fallback
+
+_LONGEST_STEM, _MOST_PLACES = 50, 6
+# The order of what goes between two lines.
+_SENDING, _CLOSING, _OPENING, _FETCHING = range(4)
+
+
+@dataclass
+class Staying:
+    arrays: list[str] = field(default_factory=list)
+    updated_at: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    served: set[tuple[int, str]] = field(default_factory=set)  # a kernel's loop, and an array that stays for it
+    fallbacks: dict[int, Fallback] = field(default_factory=dict)  # by a kernel's loop
+
+    def notes(self) -> Iterator[str]:
+        places = list(dict.fromkeys(self.updated_at))
+        if len(places) > _MOST_PLACES:
+            places[_MOST_PLACES:] = [f"and {len(places) - _MOST_PLACES} more places"]
+        if self.arrays:
+            updates = f" It is updated at {', '.join(places)}." if places else ""
+            duty = "New host code that touches it inside a data region needs an update too."
+            yield f"Data stays on the device: {', '.join(self.arrays)}.{updates} {duty}"
+
+
+def write_regions(
+    reader: Reader, kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect, device_globals: Iterable[Symbol]
+) -> Staying:
+    """It comes before the kernels are written, so that its lines go around theirs."""
+    try:
+        program = Program(reader)
+        calls = Calls(program, kernels)
+        effects = Effects(program, calls, layouts, bool(dialect.letting_go))
+    except Refusal as refusal:
+        return Staying(warnings=[f"No array stays on the device, since not all of the program can be read. {refusal}"])
+    _lose_what_runs_unseen(program, effects)
+    resident = [Path((symbol,)) for symbol in device_globals]
+    regions, directions = Regions(program, calls, effects, resident), Directions(program, calls, effects)
+    updates = Updates(program, calls, effects, directions, regions.stretches)
+    writer = _Writer(program, effects, dialect)
+    for depth, stretch in enumerate(regions.stretches):
+        writer.region(stretch, directions, depth)
+    for run in updates.runs:
+        writer.run(run)
+    writer.insert(layouts)
+    return Staying(
+        arrays=sorted({str(array) for stretch in regions.stretches for array in stretch.arrays}),
+        updated_at=[run.steps[0].first.position for run in updates.runs],
+        warnings=[
+            f"`{array}` does not stay on the device through its loop: {why}." for array, why in regions.losses.items()
+        ],
+        served=updates.served,
+        fallbacks={own.stated.loop: writer.fallback(own, updates.of_kernel[own.stated.loop]) for own in kernels},
+    )
+
+
+def _lose_what_runs_unseen(program: Program, effects: Effects) -> None:
+    for procedure in program.targets.unannounced:
+        for touch in effects.summaries[procedure]:
+            if not (touch.path.root.is_dummy and touch.path.root.home is procedure):
+                program.aliases.lose(touch.path, f"is used by `{procedure.name}`, which runs where nothing names it")
+
+
+class _Names:
+    """Names for arrays in a directive. gfortran 12 takes no component there, so `associate` gives it one."""
+
+    def __init__(self, program: Program, scope: Scope, arrays: Iterable[Path], hides_descriptors: bool) -> None:
+        """A region that `hides_descriptors` maps the data alone, which then may change its name or be let go."""
+        self._scope, self._taken = scope, set[str]()
+        self.of: dict[Path, str] = {}
+        uses, associations = dict[tuple[str, str], str](), []
+        for array in sorted(arrays, key=str):
+            spelling = program.variables.spelling(array, scope)
+            assert spelling
+            name = spelling.designator
+            if spelling.module:
+                root, mark, components = name.partition("%")
+                if (spelling.module, root) not in uses:
+                    uses[spelling.module, root] = self._fresh(f"{root}_of_module")
+                name = uses[spelling.module, root] + mark + components
+            if "%" in name or (hides_descriptors and array.last.is_indirect):
+                associations.append(f"{(alias := self._fresh(f'{array.last.name}_data'))} => {name}")
+                name = alias
+            self.of[array] = name
+        self.opening, self.closing = list[str](), list[str]()
+        if uses:
+            self.opening = [
+                "block",
+                *indented([f"use {module}, only: {new} => {old}" for (module, old), new in uses.items()]),
+            ]
+            self.closing = ["end block"]
+        if associations:
+            self.opening.append(f"associate ({', '.join(associations)})")
+            self.closing.insert(0, "end associate")
+
+    def _fresh(self, wanted: str) -> str:
+        names = (f"{wanted[:_LONGEST_STEM]}{number if number > 1 else ''}" for number in count(1))
+        known = self._taken | self._scope.owner.names
+        self._taken.add(name := next(own for own in names if own not in known and not self._scope.find(own)))
+        return name
+
+
+class _Writer:
+    def __init__(self, program: Program, effects: Effects, dialect: Dialect) -> None:
+        self._program, self._effects, self._dialect = program, effects, dialect
+        self._lines: dict[tuple[ProgramUnit, int], list[tuple[tuple[int, int], list[str], Written]]] = defaultdict(list)
+
+    def _scope(self, step: Step, procedure: ProgramUnit) -> Scope:
+        return self._effects.scope_of(step.statements[0], procedure)
+
+    def region(self, stretch: Stretch, directions: Directions, depth: int) -> None:
+        """`depth` is greater than that of each region around it."""
+        procedure, first, last = stretch.procedure, stretch.steps[0], stretch.steps[-1]
+        names = _Names(self._program, self._scope(first, procedure), stretch.arrays, hides_descriptors=True)
+        copied = {name: directions.of(stretch, array) for array, name in names.of.items()}
+        opening, closing = self._dialect.data_region(copied)
+        self._lines[procedure, first.first_line].append(((_OPENING, depth), [*names.opening, opening], first.first))
+        self._lines[procedure, last.last_line + 1].append(((_CLOSING, -depth), [closing, *names.closing], first.first))
+
+    def _update(self, arrays: set[Path], scope: Scope, directive: str) -> list[str]:
+        names = _Names(self._program, scope, arrays, hides_descriptors=False)
+        return [*names.opening, directive.format(", ".join(names.of.values())), *names.closing] if arrays else []
+
+    def run(self, run: Run) -> None:
+        first, last, scope = run.steps[0], run.steps[-1], self._scope(run.steps[0], run.procedure)
+        for line, order, lines in (
+            (first.first_line, _FETCHING, self._update(run.update.fetched, scope, self._dialect.fetching)),
+            (last.last_line + 1, _SENDING, self._update(run.update.sent, scope, self._dialect.sending)),
+        ):
+            if lines:
+                guarded = [f"if ({run.condition}) then", *indented(lines), "end if"] if run.condition else lines
+                self._lines[run.procedure, line].append(((order, 0), guarded, first.first))
+
+    def fallback(self, kernel: BoundKernel, update: Update) -> Fallback:
+        """An array that the host may allocate anew leaves the device for good, and kernels then copy it themselves."""
+        scope, assignment, dialect = kernel.region.scope, kernel.region.allocated, self._dialect
+        target = self._program.variables.actual(assignment.target, scope) if assignment else None
+        leaving = update.sent & {target.path} if target else set()
+        before = [
+            *self._update(update.fetched, scope, dialect.fetching),
+            *self._update(leaving, scope, dialect.letting_go),
+        ]
+        return Fallback(before, self._update(update.sent - leaving, scope, dialect.sending))
+
+    def insert(self, layouts: Layouts) -> None:
+        for (procedure, line), pieces in self._lines.items():
+            in_order = sorted(pieces, key=lambda piece: piece[0])
+            layouts(procedure.unit).before_line(line, [(lines, like) for _, lines, like in in_order])
