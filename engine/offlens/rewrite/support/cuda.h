@@ -14,6 +14,7 @@
 #endif
 #define OFFLENS_DEVICE __host__ __device__
 #define OFFLENS_KERNEL __device__
+#define CUDA_NO_HALF // which leaves the name `half` to the program
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #else
