@@ -117,12 +117,12 @@ def test_a_group_that_cannot_be_marked_is_not_kept(tmp_path, code):
 @pytest.mark.parametrize(
     ("between", "waits"),
     [
-        ("", False),
-        ('printf("%d", t);', False),
-        ("if (t == 5) show(a);", True),
-        ("if (t == 5) exit(1);", True),
-        ("if (t == 5) break;", True),
-        ("try { check(t); } catch (int) { a[0] = 1; }", True),
+        ("", "never"),
+        ('printf("%d", t);', "never"),
+        ("if (t == 5) show(a);", "where needed"),
+        ("if (t == 5) exit(1);", "where needed"),
+        ("if (t == 5) break;", "at once"),
+        ("try { check(t); } catch (int) { a[0] = 1; }", "where needed"),
     ],
 )
 def test_a_kernel_is_waited_for_only_if_the_host_may_need_it(tmp_path, between, waits):
@@ -137,7 +137,8 @@ def test_a_kernel_is_waited_for_only_if_the_host_may_need_it(tmp_path, between, 
       }}
     }}"""
     first, second = port_of(tmp_path, code, Memory.SHARED).text.split("void show")
-    assert ("offlens::wait();" in first) is waits and "offlens::wait();" in second
+    assert ("offlens::wait();" in first) is (waits == "at once") and "offlens::wait();" in second
+    assert ("offlens_wait();" in second) is (waits == "where needed")
 
 
 @pytest.mark.parametrize("language", ["c -std=c89", "c -std=c17", "c++ -std=c++98", "c++ -std=c++20"])

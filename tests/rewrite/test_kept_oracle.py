@@ -44,6 +44,7 @@ def test_no_host_code_reads_stale_data(tmp_path, seed, count):
             )
             tally["launches"] += program.tallies.launches
         tally[f"groups kept with {memory.value}"] = len(program.port.groups)
+        tally["waits that were put off"] += ported.count("offlens_wait();")
         tally["warnings"] += len(program.port.warnings)
         if memory is Memory.COPIES and seed == 0:
             tally += left_out_in_turn(program, ported, expected)

@@ -171,3 +171,26 @@ def test_the_header_has_only_what_the_port_uses_and_a_later_port_adds_more(tmp_p
     assert not any(name in header for name in ("offlens_malloc", "AtomicElement", "class RowCheck", "struct Snapshot"))
     later = support.completed(header.replace("The program's one queue", "My queue"), "offlens::vector<int> bins;")
     assert "My queue" in later and "void *offlens_malloc(" in later and "struct allocator" in later
+
+
+def test_the_host_waits_where_it_needs_results_and_not_after_each_kernel(tmp_path):
+    text = """#include <stdio.h>
+#include <stdlib.h>
+static void step(double *a) {
+  for (int i = 0; i < 99; i++) a[i] += i; // port
+}
+int main(int count, char **words) {
+  double *a = calloc(99, sizeof *a);
+  for (int t = 0; t < atoi(words[count - 1]); t++) {
+    step(a);
+    if (t % 10 == 0)
+      for (int i = 0; i < 3; i++) printf("%g ", a[i]);
+  }
+  printf("%g\\n", a[7]);
+}
+"""
+    program = Unprofiled(tmp_path, text, "main.c", Memory.SHARED)
+    assert program.text.count("offlens_wait();") == 2 and "wait" not in (tmp_path / "main_sycl.cpp").read_text()
+    program.build_original()
+    program.build_port()
+    check_outputs(program, "ported")

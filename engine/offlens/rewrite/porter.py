@@ -112,6 +112,7 @@ class Porter:
             settings[kernel.stated.loop] = replace(
                 keeping.setting(kernel), shares=placed.shares, waits_first=placed.waits_first, waits=waits
             )
+        keeping.write_waits(edits)
         writer = Writer(sources, edits, self.options, header, probe, kernels, reuses)
         for instances in planned:
             writer.write(instances, settings[instances[0].stated.loop])

@@ -1,6 +1,7 @@
 """Whether the host can come to need a kernel's results before it launches the next kernel."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from enum import Flag, auto
 
 from offlens.ir.pointers import outside
@@ -17,18 +18,33 @@ class Outcome(Flag):
     THROWS = auto()
 
 
+@dataclass
+class Needs:
+    """What may follow a loop, in its own function and in those that it returns to."""
+
+    events: dict[tuple[Instance, int], None] = field(default_factory=dict)  # on each path, the first that needs results
+    passed: set[tuple[Instance, int]] = field(default_factory=set)  # the events ahead of those, and other ported loops
+
+
 class Waiting:
     def __init__(self, host: Host, touches: Callable[[Instance, int], bool], loops: Collection[int]) -> None:
         """`touches` says which events need the results. Ported loops besides `loops` count as host code."""
         self._host, self._touches, self._loops = host, touches, loops
         self._outcomes: dict[Instance, Outcome] = {}
 
-    def is_needed_after(self, loop: int) -> bool:
+    def needs_after(self, loop: int) -> Needs | None:
+        """Returns None if a wait ahead of each of these events would not be enough."""
+        needs = Needs()
+        return None if self.is_needed_after(loop, needs) else needs
+
+    def is_needed_after(self, loop: int, needs: Needs | None = None) -> bool:
+        """With `needs`, an event that needs the results is noted there instead, and ends its path."""
         events = self._host.loop_events.get(loop)
         if not events or self._host.is_concurrent or self._host.has_jumps:
             return True
         waiting = [
-            (instance, self._walk(instance, [(instance.summary.events[at].block, at)], loop)) for instance, at in events
+            (instance, self._walk(instance, [(instance.summary.events[at].block, at)], loop, needs))
+            for instance, at in events
         ]
         seen = set(waiting)
         while waiting:
@@ -39,13 +55,15 @@ class Waiting:
                 if index in caller.outside_calls:  # as from `qsort`
                     return True
                 starts, own = self._continuations(caller, index, outcome)
-                step = caller, own | self._walk(caller, starts)
+                step = caller, own | self._walk(caller, starts, None, needs)
                 if step not in seen:
                     seen.add(step)
                     waiting.append(step)
         return False
 
-    def _walk(self, instance: Instance, starts: list[tuple[int, int]], left: int | None = None) -> Outcome:
+    def _walk(
+        self, instance: Instance, starts: list[tuple[int, int]], left: int | None = None, needs: Needs | None = None
+    ) -> Outcome:
         """Follows a function from positions, each a block and the least event. `left` is the loop that they are in."""
         summary, ported = instance.summary, self._host.ported(instance.summary)
         outcome, seen = Outcome(0), set(starts)
@@ -61,6 +79,10 @@ class Waiting:
                     done = self._event(instance, index)
                 else:
                     done = Outcome.RETURNS if ported[index] == left else Outcome(0)
+                if needs and Outcome.NEEDS in done:
+                    needs.events[instance, index], done = None, Outcome(0)
+                elif needs and (left is None or ported.get(index) != left):
+                    needs.passed.add((instance, index))
                 following, own = self._continuations(instance, index, done)
                 outcome |= own
             starts += (position for position in following if position not in seen)

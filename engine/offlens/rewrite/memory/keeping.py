@@ -24,6 +24,7 @@ from offlens.kernel.c.syntax import Node
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.memory import statements
 from offlens.rewrite.memory.groups import ANY_EFFECT, Bits, Group, grouped, is_unknown
+from offlens.rewrite.memory.late_waits import LateWaits, waits_anyway
 from offlens.rewrite.memory.launch_marks import LaunchMarks, scanned_arrays
 from offlens.rewrite.memory.mark_text import MarkWriter
 from offlens.rewrite.memory.marks import Mark, Marker
@@ -52,6 +53,7 @@ class Keeping:
         self.files: set[str] = set()  # that need the header
         self.updates: list[Node] = []  # the statements that have marks
         self._waits: dict[frozenset[Object], Waiting] = {}
+        self._late_waits: LateWaits | None = None
         self._scans = {loop: group for loop, own in self._loops.items() if (group := self._scanned(own))}
         kept = grouped(pointers, kernels, gaining, shared) if gaining else []
         self._bits = Bits(kept, list(self._scans.values()))
@@ -190,6 +192,7 @@ class Keeping:
     def needs_wait(self, kernel: BoundKernel, shared_objects: Collection[Object]) -> bool:
         """Whether the host may touch or free one of the objects, or the program end, before the next ported loop.
 
+        It does not if it can wait just ahead of that instead.
         Only loops with arrays in shared memory count, since the same question is asked of each of them.
         """
         objects = frozenset(shared_objects)
@@ -203,7 +206,19 @@ class Keeping:
             first_kernels = (instances[0] for instances in self._loops.values())
             sharing = {at for at, own in enumerate(first_kernels) if any(array.is_shared for array in own.arrays)}
             self._waits[objects] = Waiting(self._host, touches, sharing)
-        return self._waits[objects].is_needed_after(list(self._loops).index(_stretch(kernel)))
+        waiting, number = self._waits[objects], list(self._loops).index(_stretch(kernel))
+        if not waiting.is_needed_after(number):
+            return False
+        has_threads = any("-fopenmp" in unit.flags for unit in self._pointers.sources.program.units)
+        if has_threads or waits_anyway(kernel) or not (needs := waiting.needs_after(number)):
+            return True
+        self._late_waits = self._late_waits or LateWaits(self._pointers, self._host, not self.updates)
+        return not self._late_waits.take_over(kernel, needs)
+
+    def write_waits(self, edits: Edits) -> None:
+        """Writes those that `needs_wait` has put off to where the host needs the results."""
+        if self._late_waits:
+            self.files |= self._late_waits.write(edits)
 
 
 def _stretch(kernel: BoundKernel) -> Stretch:

@@ -67,7 +67,7 @@ class MarkWriter:
             node = spot.statement
             if lines and spot.side is Side.BEFORE:
                 start = statements.start_above_pragmas(node)
-                if _needs_braces(node):
+                if needs_braces(node):
                     lines = [*self._open_brace(node, start), *lines]
                     braced.append(node)
                 self._edits.before(node, lines, start)
@@ -132,7 +132,7 @@ def _neighbourhood(mark: Mark) -> tuple[str, int, int]:
     return block.file, block.start, mark.mask
 
 
-def _needs_braces(node: Node) -> bool:
+def needs_braces(node: Node) -> bool:
     parent = node.parent
     while parent and parent.kind in _LABELS:
         parent = parent.parent

@@ -144,6 +144,10 @@ class Marker:
                 plan.failures.append((self._at_exit, _declaration(analysis.main.summary)))
         return plan
 
+    def ahead_of(self, instance: Instance, index: int, mask: int) -> Plan:
+        """Returns the marks for one event, in the text of its own function."""
+        return self._at(instance, self._finder(instance), index, mask)
+
     def launch_places(self) -> Iterator[Place]:
         """Yields the places in the user's functions at which a kernel may run."""
         for instance, masks in self._launches.events.items():

@@ -99,6 +99,11 @@ static __inline__ int offlens_can_share(void) {
   return share != NULL;
 }
 
+/* Waits for the kernels. Host code that touches shared memory calls it first, unless the last kernel has waited. */
+static __inline__ void offlens_wait(void) {
+  if (offlens_can_share()) offlens_device_unshare(NULL);
+}
+
 static __inline__ uintptr_t offlens_round_up(uintptr_t number, size_t step) { return (number + step - 1) / step * step; }
 
 /* Eight classes for each power of two. */
