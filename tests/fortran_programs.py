@@ -46,10 +46,15 @@ class FortranProgram:
         return [loop.id for loop in self.reader.program.loops if re.search(mark, self._lines[loop.line - 1])]
 
     def ported(self, ids, back_end="openmp", **choices):
-        """Returns the text of the port, in which all loops that can be collapsed are."""
+        """Returns the text of the port."""
+        (change,) = self.port(ids, back_end, **choices).changes
+        return change.after.decode()
+
+    def port(self, ids, back_end="openmp", keeps=False, memory=None, **choices):
+        """Returns the port, in which all loops that can be collapsed are."""
         program, requests = self.reader.program, []
         for outer in (program.loops[id - 1] for id in ids):
             nest = tuple(loop.id for loop in program.loops if outer.line <= loop.line <= outer.end_line)
             requests.append(Request(outer.id, nest, Trust.ONE_INPUT, **choices))
-        (change,) = port_fortran(self.reader, program, requests, options.Options(BACK_ENDS[back_end])).changes
-        return change.after.decode()
+        given = options.Options(BACK_ENDS[back_end], memory=memory)
+        return port_fortran(self.reader, program, requests, given, keeps)

@@ -39,7 +39,7 @@ def assert_alike(found, expected):
 def test_ports_print_the_same(tmp_path, name, back_end):
     program = FortranProgram(tmp_path, (PROGRAMS / name).read_text(), name=name)
     marked, flag = program.marked(back_end), BACK_ENDS[back_end].compile_flags[0]
-    (tmp_path / f"ported_{name}").write_text(program.ported(marked, back_end))
+    (tmp_path / f"ported_{name}").write_text(program.ported(marked, back_end, keeps=True))
     original = built(tmp_path, name, "original")
     as_before = built(tmp_path, f"ported_{name}", "as_before", "-fcheck=bounds,do")
     ported = built(tmp_path, f"ported_{name}", "ported", flag, "-foffload=disable")

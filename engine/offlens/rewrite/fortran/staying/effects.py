@@ -183,7 +183,8 @@ class Effects:
             touches.update(on_the_way(actual.path, Act.READ) if actual else ())
         is_conditional = conditions_as_built(kernel, self._layouts(kernel.procedure.unit))
         for path, writes in self.mapped(kernel).values():
-            touches.update(on_the_way(path, Act.KERNEL_WRITE if writes else Act.KERNEL_READ, kernel.first))
+            for name in (path, *self._behind_pointer(path)):
+                touches.update(on_the_way(name, Act.KERNEL_WRITE if writes else Act.KERNEL_READ, kernel.first))
             if is_conditional:
                 touches.add(Touch(path, Act.UNMARKED, kernel.first, "runs on the host under another `#if`"))
             elif kernel.tests and not variables.spelling(path, scope):
@@ -193,6 +194,12 @@ class Effects:
             if touch.path.symbols not in served or (touch.act is Act.ALLOCATE and not self._can_let_go):
                 touches.add(Touch(touch.path, Act.UNMARKED, kernel.first, touch.reason or "needs the host's copy"))
         return touches
+
+    def _behind_pointer(self, path: Path) -> list[Path]:
+        """After `u => grid%u`, a kernel on `u` is a reason for `grid%u` to stay. Nothing else rests on this."""
+        root, targets = path.root, self._program.pointed_to.get(path.root, [])
+        is_local = root.home and not root.home.is_module and not root.is_dummy and "save" not in root.attributes
+        return [targets[0].extended(path.symbols[1:])] if is_local and len(targets) == 1 else []
 
     def mapped(self, kernel: BoundKernel) -> dict[str, tuple[Path, bool]]:
         """Returns the arrays that it maps as they are, and whether it writes each, by their designators."""

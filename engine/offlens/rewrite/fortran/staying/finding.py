@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from offlens.kernel.fortran.callees import Callee
@@ -43,6 +44,7 @@ class Program:
     def __init__(self, reader: Reader) -> None:
         self.reader, self.aliases, self.targets = reader, Aliases(), Targets(reader)
         self.variables = Variables(reader, self.aliases)
+        self.pointed_to: dict[Symbol, list[Path]] = defaultdict(list)  # by a pointer that is no component
 
 
 class Finder:
@@ -306,6 +308,8 @@ class Finder:
         if pointer:
             self.touch(pointer.path, Act.SWAP if is_swap else Act.POINT)
         if pointer and actual:
+            if len(pointer.path.symbols) == 1:
+                self._program.pointed_to[pointer.path.root].append(actual.path)
             if not pointer.path.last.rank and actual.path.arrays():
                 self._program.aliases.lose(actual.path.arrays()[-1], "has a pointer to one of its elements")
             is_reshaped = name_code.endswith(")")

@@ -98,7 +98,10 @@ class Variables:
             if (found := scope.find(name)) and self._shared(found) is path.root:
                 return Spelling(name + components)
         home = path.root.home
-        if home and home.name in self._modules_before(scope.owner.unit.file) and self._reader.is_public(path.root):
+        if home is None or home.name not in self._modules_before(scope.owner.unit.file):
+            return None
+        is_earlier = home.unit is not scope.owner.unit or home.end.line < scope.owner.head.line
+        if is_earlier and self._reader.is_public(path.root):
             return Spelling(path.root.name + components, home.name)
         return None
 
@@ -125,12 +128,12 @@ class Variables:
         return found
 
     def _find_modules_before(self, file: str) -> frozenset[str]:
-        """Returns those that any build compiles ahead of the file."""
+        """Returns those that the file uses, however indirectly, so that no build needs another order for them."""
         files = {module.name: module.unit.file for module in self._reader.modules}
         found = list(fortran_text.modules(file)[1])
         for name in found:
             found += fortran_text.modules(files[name])[1].difference(found) if name in files else ()
-        return frozenset(name for name in found if files.get(name) != file)
+        return frozenset(found)
 
 
 def _around(name: Symbol, scope: Scope) -> Scope:

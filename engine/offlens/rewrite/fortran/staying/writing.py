@@ -9,6 +9,7 @@ from itertools import count
 
 from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.reading import Reader
+from offlens.kernel.fortran.statements import Block
 from offlens.kernel.fortran.symbols import Scope, Symbol
 from offlens.kernel.fortran.text import Written
 from offlens.kernel.fortran.units import ProgramUnit
@@ -63,7 +64,7 @@ def write_regions(
     resident = [Path((symbol,)) for symbol in device_globals]
     regions, directions = Regions(program, calls, effects, resident), Directions(program, calls, effects)
     updates = Updates(program, calls, effects, directions, regions.stretches)
-    writer = _Writer(program, effects, dialect)
+    writer = _Writer(program, calls, effects, dialect)
     for depth, stretch in enumerate(regions.stretches):
         writer.region(stretch, directions, depth)
     for run in updates.runs:
@@ -127,7 +128,9 @@ class _Names:
 
 
 class _Writer:
-    def __init__(self, program: Program, effects: Effects, dialect: Dialect) -> None:
+    def __init__(self, program: Program, calls: Calls, effects: Effects, dialect: Dialect) -> None:
+        self._calls = calls
+        self._blocks: set[tuple[ProgramUnit, int]] = set()  # lines on which a `block` may start
         self._program, self._effects, self._dialect = program, effects, dialect
         self._lines: dict[tuple[ProgramUnit, int], list[tuple[tuple[int, int], list[str], Written]]] = defaultdict(list)
 
@@ -140,7 +143,10 @@ class _Writer:
         names = _Names(self._program, self._scope(first, procedure), stretch.arrays, hides_descriptors=True)
         copied = {name: directions.of(stretch, array) for array, name in names.of.items()}
         opening, closing = self._dialect.data_region(copied)
-        self._lines[procedure, first.first_line].append(((_OPENING, depth), [*names.opening, opening], first.first))
+        lines = [*names.opening, opening]
+        self._lines[procedure, first.first_line].append(((_OPENING, depth), lines, first.first))
+        if isinstance(first.statements[0], Block) or first.statements[0] in self._calls.kernels:
+            self._blocks.add((procedure, first.first_line))
         self._lines[procedure, last.last_line + 1].append(((_CLOSING, -depth), [closing, *names.closing], first.first))
 
     def _update(self, arrays: set[Path], scope: Scope, directive: str) -> list[str]:
@@ -171,4 +177,8 @@ class _Writer:
     def insert(self, layouts: Layouts) -> None:
         for (procedure, line), pieces in self._lines.items():
             in_order = sorted(pieces, key=lambda piece: piece[0])
+            starts_block = [lines[0] == "block" for _, lines, _ in in_order[1:]] + [(procedure, line) in self._blocks]
+            for ((order, _), lines, _), is_before_block in zip(in_order, starts_block, strict=True):
+                if order == _OPENING and is_before_block:  # OpenMP would take the block alone for the region
+                    lines.append("continue")
             layouts(procedure.unit).before_line(line, [(lines, like) for _, lines, like in in_order])
