@@ -15,7 +15,7 @@ from offlens.rewrite.verify import separate_memory
 pytestmark = pytest.mark.tools
 
 PROGRAMS = Path(__file__).parent / "fortran_staying"
-UPDATE = re.compile(r"(?m)^ *!\$omp target update .*$")
+UPDATE = re.compile(r"(?m)^ *!\$omp target update (?!\w+\(p\)).*$")  # those of `p` are for a test that never fails
 
 
 class Trial:

@@ -62,17 +62,24 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
         elif datum in bound.unsized and needs_allocatable_scratch and not datum.symbol.is_indirect:
             name = _copy(bound, datum, "_own", found)
             found.before.append(f"allocate({name}, mold={datum})")
-        elif datum.is_scalar and (datum.is_component or datum.symbol.selector):
+        elif datum.is_scalar and (datum.is_component or datum.symbol.selector or leaves_common(bound, datum)):
             name = _copy(bound, datum, "" if datum.is_component else "_value", found)
             found.before.append(f"{name} = {datum}")
-        elif datum.is_component:
-            name = found.names[datum] = _new_name(bound, datum, "")
+        elif datum.is_component or leaves_common(bound, datum):
+            name = found.names[datum] = _new_name(bound, datum, "" if datum.is_component else "_data")
             found.associations.append(f"{name} => {datum}")
     for datum in found.copies:
         variable = bound.variables.get(datum)
         if datum in bound.trace.written and not (variable and variable.role is Role.PRIVATE):
             found.after.append(f"{datum}{_colons(datum)} = {found.names[datum]}")
     return found
+
+
+def leaves_common(bound: BoundKernel, datum: Datum) -> bool:
+    """Returns whether a member of a common block gets another name. GCC maps all of a block whose member is named."""
+    variable = bound.variables.get(datum)
+    is_shared = variable is None or variable.role is Role.REDUCTION and datum.is_scalar
+    return datum.symbol.common is not None and is_shared and datum not in bound.trace.named_elsewhere
 
 
 def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from offlens.kernel.fortran.bound import BoundKernel
+from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.statements import (
     Block,
     Body,
@@ -30,6 +31,7 @@ from offlens.kernel.fortran.tree import parsed
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.rewrite.fortran.directives import conditions_as_built
 from offlens.rewrite.fortran.routines import Layouts
+from offlens.rewrite.fortran.stand_ins import leaves_common
 from offlens.rewrite.fortran.staying.calls import Calls
 from offlens.rewrite.fortran.staying.finding import Program
 from offlens.rewrite.fortran.staying.paths import Path
@@ -189,6 +191,10 @@ class Effects:
                 touches.add(Touch(path, Act.UNMARKED, kernel.first, "runs on the host under another `#if`"))
             elif kernel.tests and not variables.spelling(path, scope):
                 touches.add(Touch(path, Act.UNMARKED, kernel.first, "may run on the host, where it has no name"))
+        for datum in _named_in_common(kernel):
+            block = datum.symbol.common
+            for member in variables.members_of(block):
+                touches.add(Touch(member, Act.UNMARKED, kernel.first, f"names `{datum}`, so GCC maps all of /{block}/"))
         served = {touch.path.symbols for touch in touches}
         for touch in as_on_host:
             if touch.path.symbols not in served or (touch.act is Act.ALLOCATE and not self._can_let_go):
@@ -263,6 +269,11 @@ class Effects:
         is_simple = self._is_plain_call(step) or isinstance(statement, Do) and bool(self.inner_bodies(step))
         sealed = self._invoked(own for own in self.invocations(step) if own.procedure in self.sealed)
         return is_simple and touch not in sealed
+
+
+def _named_in_common(kernel: BoundKernel) -> list[Datum]:
+    members = (datum for datum in kernel.trace.named if datum.symbol.common is not None)
+    return [datum for datum in members if not leaves_common(kernel, datum)]
 
 
 def _is_return(statement: Statement) -> bool:

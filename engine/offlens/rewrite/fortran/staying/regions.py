@@ -83,7 +83,10 @@ class Regions:
                 self._spans[procedure, body].append((span, array))
                 covered.update(span)
         for at in (at for at in using if at not in covered):
-            if any(touch.repeats for touch in self._launches(steps[at], procedure, array)):
+            is_only_a_name = (
+                array.root in self._program.pointed_to and array.root.home and not array.root.home.is_module
+            )
+            if not is_only_a_name and any(touch.repeats for touch in self._launches(steps[at], procedure, array)):
                 self.losses.setdefault(array, obstacles[at] or "no directive can name it around the loop")
             self._descend(steps[at], procedure, array)
 

@@ -59,6 +59,10 @@ class Variables:
         for array in (*path.arrays()[-1:], *path.inner_arrays()):
             self._aliases.lose(array, reason)
 
+    def members_of(self, block: str | None) -> list[Path]:
+        """Returns the arrays in a common block."""
+        return [Path((symbol,)) for (own, _), symbol in self._in_common.items() if own == block and symbol.rank]
+
     def _shared(self, symbol: Symbol) -> Symbol:
         return symbol if symbol.common is None else self._in_common.setdefault((symbol.common, symbol.name), symbol)
 
