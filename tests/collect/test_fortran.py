@@ -278,3 +278,79 @@ def test_an_array_statement_is_one_nest_without_temporaries(workspace):
     counts = json.loads((workspace.folder / ".offlens/results.json").read_text())["results"]["profile"]["counts"]
     large = {found["name"] for found in counts["objects"] if found["largest_bytes"] > 1000}
     assert large == {"density", "source", "cube", "fresh"}
+
+
+WITH_MPI = {
+    "exchange.f90": """
+        module exchange
+          use mpi, only: mpi_allreduce, mpi_in_place, mpi_double_precision, mpi_sum, mpi_comm_world
+        contains
+          subroutine add_up(a)
+            real(8) :: a(:)
+            integer :: error
+            call mpi_allreduce(mpi_in_place, a, size(a), mpi_double_precision, mpi_sum, mpi_comm_world, error)
+          end subroutine
+        end module
+    """,
+    "main.f90": """
+        program main
+          use exchange
+          use mpi
+          real(8) :: a(5000), started
+          call mpi_init(ierror)
+          started = mpi_wtime()
+          !$omp parallel do
+          do i = 1, 5000 ! @threaded
+            a(i) = sqrt(1d0 * i)
+          end do
+          call add_up(a)
+          print '(f8.3)', a(9)
+          call mpi_finalize(ierror)
+        end program
+    """,
+}
+
+
+def test_use_mpi_and_openmp(workspace):
+    for name, text in WITH_MPI.items():
+        workspace.write(name, text)
+    workspace.offlens("--capture-build", "--", "mpif90", "-O2", "-g", "-fopenmp", *WITH_MPI, "-o", "app")
+    done = workspace.offlens("--collect=offload", "--", "./app", environment={"OMP_NUM_THREADS": "2"})
+    assert done.stdout.split()[:2] == ["3.000", "3.000"] and "not counted" not in done.stderr
+    loop = workspace.loops()["threaded"]
+    assert (loop["iterations"], loop["dependency_type"]) == (5000, "Parallel: Programming Model")
+
+
+REJECTED = {
+    "odd.f90": """
+        subroutine odd(n, a)
+          type sized(length)
+            integer, len :: length
+            real(8) :: values(length)
+          end type
+          type(sized(3)) :: three
+          real(8) :: a(n)
+          three%values = 2
+          a(1) = a(1) + sum(three%values)
+        end subroutine
+    """,
+    "main.f90": """
+        program main
+          real(8) :: a(5000)
+          do i = 1, 5000 ! @kept
+            a(i) = sqrt(1d0 * i)
+          end do
+          call odd(5000, a)
+          print '(f8.3)', a(1)
+        end program
+    """,
+}
+
+
+def test_a_unit_that_flang_rejects_is_linked_as_gfortran_built_it(workspace):
+    for name, text in REJECTED.items():
+        workspace.write(name, text)
+    workspace.offlens("--capture-build", "--", "sh", "-c", "gfortran -O2 -g -c odd.f90 main.f90; gfortran *.o -o app")
+    done = workspace.offlens("--collect=offload", "--", "./app")
+    assert done.stdout.split()[:2] == ["7.000", "7.000"] and "odd.f90 is timed but not counted" in done.stderr
+    assert workspace.loops()["kept"]["iterations"] == 5000

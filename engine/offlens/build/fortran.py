@@ -9,7 +9,7 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from offlens.build import flags, fortran_text, toolchain
+from offlens.build import flags, fortran_text, mpi_module, toolchain
 from offlens.build.program import Unit
 from offlens.common.errors import InputError
 
@@ -53,8 +53,29 @@ def compile_raw(unit: Unit, output: Path, modules: Sequence[Path]) -> None:
     """
     if not front_end().command:
         raise toolchain.ToolFailed(MISSING)
-    options = [*(f"-I{folder}" for folder in modules), *flags.for_flang(unit.flags), *header_options(unit)]
+    options = [f"-I{folder}" for folder in (output.parent, *modules)]
+    options += [*flags.for_flang(unit.flags), *header_options(unit)]
+    is_provided = any((folder / "mpi.mod").exists() for folder in modules)
+    if not is_provided and any("mpi" in fortran_text.modules(file)[1] for file in files_read(unit)):
+        _compile_mpi_module(unit, output.parent)
     toolchain.run_tool([*front_end().command, *_RAW_IR, *options, unit.file, "-o", output], str(output.parent))
+
+
+def _compile_mpi_module(unit: Unit, folder: Path) -> None:
+    searched = [option for option in (*unit.flags, *header_options(unit)) if option.startswith("-I")]
+    if text := mpi_module.source([option[2:] for option in searched]):
+        (folder / "mpi.f90").write_text(text)
+        kinds = [flag for flag in flags.for_flang(unit.flags) if flag.startswith("-fdefault-")]
+        toolchain.run_tool([*front_end().command, "-w", "-fsyntax-only", *kinds, *searched, "mpi.f90"], str(folder))
+
+
+def can_stand_in(unit: Unit, needed: Sequence[Unit]) -> bool:
+    """Returns whether gfortran's object of a unit, which needs these others' modules, can be linked with flang's.
+
+    The two agree on external procedures and common blocks, but not on modules, descriptors or the library's state.
+    """
+    is_alone = not needed and all(map(fortran_text.is_self_contained, files_read(unit)))
+    return is_alone and os.path.isfile(unit.object) and "-fopenmp" not in unit.flags
 
 
 def header_options(unit: Unit) -> list[str]:

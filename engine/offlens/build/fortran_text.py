@@ -15,6 +15,7 @@ from offlens.ir.shape import SourceLoop
 
 _FIXED_SUFFIXES = (".f", ".for", ".f77")
 _DO = re.compile(r"(?:\w+\s*:\s*)?do\b\s*(\d*)\s*,?\s*(?:$|while\b|concurrent\b|\w+\s*=)")
+_TYPES = "integer|real|complex|logical|character|double|type|dimension|allocatable|pointer|target"
 _PROCEDURE = re.compile(r"(?!end)[\w\s()*=,]*?\b(?:program|subroutine|function)\s+(\w+)")
 
 
@@ -65,6 +66,19 @@ def included(file: str) -> list[str]:
 
 def has_offload_directives(text: str) -> bool:
     return bool(re.search(r"(?im)^\s*[!c*]\$(omp\s+(declare\s+)?target|acc)\b", text))
+
+
+def is_self_contained(file: str) -> bool:
+    """Returns whether it has only external procedures, whose arrays have no descriptors, and opens or reads no file."""
+    code = re.sub(r"""'[^'\n]*'|"[^"\n]*"|!.*""", "", read_source(file)).lower()
+    declarations = re.findall(rf"(?m)^\s*(?:{_TYPES})\b(?:.*&\s*\n)*.*(?:\n {{5}}\S.*)*", code)
+    has_descriptors = any(re.search(r"(?<!:):\s*[,)]|\.\.", text) for text in declarations) or "class" in code
+    uses_library = re.search(r"\b(open|close|read|inquire|rewind|flush|get_command\w*|getarg|random_\w+)\b", code)
+    writes_file = re.search(r"\bwrite\s*\((?!\s*[*06]\s*[,)])", code)
+    ends = sum(bool(re.fullmatch(r"end(\s*(subroutine|function).*)?", text)) for *_, text in _statements(file))
+    heads = sum(bool(_PROCEDURE.match(text)) for *_, text in _statements(file))
+    is_library = not has_program(file) and not modules(file)[0] and heads >= ends  # a main program needs no head
+    return is_library and not (has_descriptors or uses_library or writes_file)
 
 
 def has_program(file: str) -> bool:

@@ -107,7 +107,8 @@ def _failures(units: dict[Unit, CachedUnit], parsed: dict[Unit, Parsed]) -> dict
     """Returns why each unit that cannot be counted failed. Raises InputError where its object cannot stand in."""
     in_order = sorted(units, key=lambda unit: len(units[unit].modules))  # a cause comes before what follows from it
     failures = {unit: parsed[unit].failure for unit in in_order if parsed[unit].failure}
-    if first := next((unit for unit in failures if unit.fortran), None):  # flang's objects do not link with gfortran's
+    needs = fortran.module_order([unit for unit in units if unit.fortran]) if failures else {}
+    if first := next((unit for unit in failures if unit.fortran and not fortran.can_stand_in(unit, needs[unit])), None):
         failures |= {unit: failures[first] for unit in parsed if unit.fortran}
     for unit in (unit for unit in failures if not unit.fortran and (unit.guessed or len(failures) == len(parsed))):
         remedy = "Mend it and rebuild. If your own compiler accepts it, it uses an extension that clang lacks."

@@ -141,9 +141,15 @@ def _counts(plan: ProgramPlan, loop: Loop) -> LoopCounts:
         loaded_bytes=sum(instance.loaded_bytes for instance in within),
         stored_bytes=sum(instance.stored_bytes for instance in within),
         strides=tuple(dict.fromkeys(strides)),
-        threads=tree.threads(loop.id),
+        threads=max(tree.threads(loop.id), _threads_left_out(plan.profile, loop)),
         teams=max(instance.teams for instance in every),
     )
+
+
+def _threads_left_out(profile: Profile, loop: Loop) -> int:
+    """The twin runs Fortran's parallel loops on one thread, so only the survey has seen the others."""
+    is_in_fortran = any(unit.fortran and unit.file == loop.file for unit in profile.program.units)
+    return profile.survey.threads if loop.threaded and is_in_fortran and profile.survey else 1
 
 
 def _functions(profile: Profile, times: Times) -> tuple[FunctionResult, ...]:
