@@ -9,6 +9,10 @@
 
 struct Point {
   double x = 1, y = 2;
+  void operator-=(const Point &other) {
+    x -= other.x;
+    y -= other.y;
+  }
 };
 static Point operator+(const Point &one, const Point &other) { return {one.x + other.x, one.y + other.y}; }
 
@@ -73,7 +77,10 @@ int main(int, char **arguments) {
   for (int i = 1; i < n; ++i) // port
     if (b[i] > b[best]) best = i;
   Point total;
-  for (int i = 0; i < n; ++i) total = total + Point{a[i], c[i]}; // port
+  for (int i = 0; i < n; ++i) { // port
+    total = total + Point{a[i], c[i]};
+    if (i % 2) total -= Point{c[i], 1};
+  }
   std::complex<double> z(1, 1);
   for (int i = 0; i < n; ++i) z += std::complex<double>(b[i], c[i]); // port
   printf("%d %.1f %.1f %.1f %.1f\n", best, total.x, total.y, z.real(), z.imag());

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from offlens.kernel.c import memberwise
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.updates import Update
@@ -22,8 +23,10 @@ def match(statement: Node, definition_of: Definitions) -> Update | None:
     if operator == "=":
         is_plain_copy = node.target is None or node.target.is_system or node.target.cursor.is_default_method()
         adds = is_plain_copy and _adds_to(value, variable, definition_of)
-    else:  # the members of the user's own `+=` are seen one by one
-        adds = variable.type.library_name == "complex" and not value.names(variable)
+    else:
+        definition = definition_of(node.target) if node.target and not node.target.is_system else None
+        own = memberwise.match(node, definition) if definition else None
+        adds = (own is not None or variable.type.library_name == "complex") and not value.names(variable)
     return Update(statement, target.bare, "+", frozenset(), None) if adds else None
 
 
