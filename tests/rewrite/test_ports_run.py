@@ -108,9 +108,7 @@ def test_a_reuse_group_copies_a_fraction(tmp_path, memory):
 
 @needs_dpcpp
 @pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged", "blocks"])
-def test_sycl_with_dpcpp(tmp_path, monkeypatch, name):
-    if name == "plain":  # the vectoriser of Intel's CPU device gives wrong sums for the kernel of `listed`
-        monkeypatch.setenv("CL_CONFIG_USE_VECTORIZER", "false")
+def test_sycl_with_dpcpp(tmp_path, name):
     assert shutil.which("icpx"), "icpx is not on PATH; see the README"
     program, flags = Program(tmp_path, name), ["-fsycl", "-O2", "-fp-model=precise"]
     libraries = Path(shutil.which("icpx")).parents[1] / "lib"

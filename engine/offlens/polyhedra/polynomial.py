@@ -41,6 +41,11 @@ class Polynomial:
             for other_monomial, other_factor in other.terms
         )
 
+    def divided_exactly(self, divisor: int) -> Polynomial | None:
+        """Returns None unless each term is a multiple of the divisor."""
+        is_exact = all(factor % divisor == 0 for _, factor in self.terms)
+        return Polynomial(tuple((monomial, factor // divisor) for monomial, factor in self.terms)) if is_exact else None
+
     def times(self, factor: int) -> Polynomial:
         return Polynomial.of((monomial, factor * old) for monomial, old in self.terms)
 

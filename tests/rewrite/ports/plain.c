@@ -1,6 +1,7 @@
 /* What C has and C++ lacks. The argument is the size. */
 #include "show.h"
 #include <math.h>
+#include <string.h>
 
 #ifndef SIDE
 #define SIDE 10
@@ -80,6 +81,12 @@ int main(int count, char **arguments) {
   for (i = 0; i < SIDE; i++) counts[(int)board[i][1] % 3] += 2; // port
   SHOW(board[SIDE - 1], SIDE);
   SHOW(counts, 3);
+  static double wiped[600] = {1, 2, 3};
+  wiped[599] = n;
+  memset(wiped, 0, sizeof wiped); // port
+  memcpy(a, b, n * sizeof *a);    // port
+  SHOW(wiped, 600);
+  SHOW(a, n * n);
   free(a), free(b), free(mesh.points);
   return 0;
 }

@@ -10,7 +10,6 @@ from offlens.kernel.c.walk.walker import Walker
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.values import ZERO, Value
-from offlens.polyhedra.polynomial import Polynomial
 
 
 def copy(walker: Walker, call: Call) -> Pointer:
@@ -35,11 +34,11 @@ def _go_through(walker: Walker, call: Call, argument: Node, size_bytes: Value, w
     pointer, size = operands.pointer(walker, argument), walker.algebra.polynomial(size_bytes)
     if all(_is_own_array(target.place) for target in pointer.targets):
         return pointer
-    is_whole = element and element.is_plain and not any(factor % element.size_bytes for _, factor in size.terms)
-    if not element or not is_whole or element.sort == "array":
+    is_plain = element and element.is_plain and element.sort != "array"
+    if not element or not is_plain or (elements := size.divided_exactly(element.size_bytes)) is None:
         reason = f"`{call.name}` must be given an array of plain elements, and a size that is a product with `sizeof`."
         raise call.node.refusal(reason)
-    count = walker.algebra.value(Polynomial(tuple((name, factor // element.size_bytes) for name, factor in size.terms)))
+    count = walker.algebra.value(elements)
     before, location = walker.state, Location(pointer.targets)
     if count != values.ONE:
         index = values.index(f"element_{walker.label(argument)}", "int")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from offlens.kernel.c import libclang
 from offlens.kernel.c.places import Pointer
 from offlens.kernel.c.syntax import Node
-from offlens.kernel.c.walk import calls, conversions, operands, operators, variables
+from offlens.kernel.c.walk import calls, conversions, memory, operands, operators, variables
 from offlens.kernel.c.walk.state import Result
 from offlens.kernel.c.walk.walker import Walker, kind_of
 from offlens.kernel.symbolic import values
@@ -74,8 +74,9 @@ def _size(walker: Walker, node: Node) -> Value:
     constant, operand = libclang.constant(node.cursor), node.parts[0].type if node.parts else node.type
     is_outer = any(declared.key not in walker.bound for declared in variables.named_in(node))
     is_hosts = is_outer and walker.in_head and not walker.in_callee and not node.starts_in_macro
-    if isinstance(constant, int) and is_hosts and not operand.is_small_value:  # the next build may have another size
-        return values.name(f"(long)({node.text})", "int", constant)
+    if is_hosts and operand.kind == "CONSTANTARRAY":  # the next build may give it another length
+        length = memory.length(walker, operands.location(walker, node.parts[0].bare), operand, node)
+        return values.binary("*", values.number(operand.element.size_bytes), length)
     if not isinstance(constant, int) or (is_outer and not operand.is_small_value):
         raise node.refusal("`sizeof` would measure the device's stand-in. Work the size out before the loop.")
     return values.number(constant)

@@ -75,6 +75,8 @@ def arithmetic(
     if isinstance(left, Value) and isinstance(right, Value):
         if operator not in values.BINDING:
             raise node.refusal(f"offlens cannot follow `{operator}` into a kernel.")
+        if operator == "/" and (quotient := _exact_quotient(walker, left, right, node)):
+            return quotient
         if operator in ("<<", ">>") and right.operator in ("+", "-"):
             right = walker.algebra.tidy(right, wide=False)
         value = values.binary(operator, left, right, kind_of(node.type))
@@ -89,6 +91,15 @@ def arithmetic(
         return _between_pointers(walker, operator, pointers, node)
     is_not_null = operands.is_not_null(walker, pointers[0], node) if pointers else FALSE
     return is_not_null if operator == "!=" else values.negation(is_not_null)
+
+
+def _exact_quotient(walker: Walker, left: Value, right: Value, node: Node) -> Value | None:
+    """Returns the `n` of `8 * n / 8`, for sizes in bytes, which do not wrap."""
+    is_size = node.type.sort == "unsigned" and node.type.size_bytes == 8 and not left.varies
+    if not is_size or right.operator != "number" or not right.constant:
+        return None
+    quotient = walker.algebra.polynomial(left).divided_exactly(right.constant)
+    return None if quotient is None else walker.algebra.value(quotient, wide=True)
 
 
 def _between_pointers(walker: Walker, operator: str, pointers: list[Pointer], node: Node) -> Value:
