@@ -194,3 +194,29 @@ int main(int count, char **words) {
     program.build_original()
     program.build_port()
     check_outputs(program, "ported")
+
+
+def test_a_c_port_that_was_edited_takes_another_and_its_script_names_no_folder(workspace, tool):
+    text = """#include <stdio.h>
+#define LENGTH 99
+static double a[LENGTH];
+static int bins[4];
+static double twice(double x) { return 2 * x; }
+int main(void) {
+  for (int i = 0; i < LENGTH; i++) a[i] = twice(i); // first
+  for (int i = 0; i < LENGTH; i++) bins[(int)twice(a[i] + 0.5) % 4] += 1; // second
+  printf("%d\\n", bins[1]);
+}
+"""
+    for name in ("first", "second"):
+        workspace.write("main.c", text)
+        workspace.build("main.c", compiler="gcc")
+        workspace.offlens("--collect=offload", "--", "./app")
+        line = text.partition(f"// {name}")[0].count("\n") + 1
+        workspace.offlens("--rewrite=sycl", f"--select=main.c:{line}", "--in-place")
+        text = (workspace.folder / "main.c").read_text() + "/* Edited. */\n"
+    for command in ("gcc -c main.c", "g++ main_sycl.cpp main.o -o ported"):
+        tool(*command.split(), cwd=workspace.folder)
+    assert subprocess.check_output([workspace.folder / "ported"]) == b"99\n"
+    assert (workspace.folder / "main_sycl.h").read_text().count("2 * x") == 1 and "2 * x" not in text
+    assert not re.search(r"[ =,]/\w", (workspace.folder / "offlens_sycl.sh").read_text())

@@ -104,6 +104,7 @@ def has_kernels(program: Program) -> bool:
     """Whether a port has been here: the program's own files include a header that one added."""
     files = [file for file in program.sources if os.path.isfile(file)]
     headers = [file for file in files if os.path.basename(file).startswith("offlens_") and is_generated(file)]
+    headers += (file for file in files if file.endswith(".h") and is_generated(file, "/* Kernels for "))
     return bool(headers) or any(keys_in(read_source(file)) for file in files)
 
 
