@@ -9,7 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from offlens.build.cached import Sources
+from offlens.build.capture import captured
 from offlens.build.discovery import discover, listed
+from offlens.build.flags import is_fortran
 from offlens.build.program import Build, Request
 from offlens.build.units import parse_sources
 from offlens.collect.launch import Launcher
@@ -71,11 +73,19 @@ def prepare(request: Request, cache: Path, progress: Progress, launcher: Launche
         functions=tuple(sorted({function for unit in marks for function in unit.functions})),
         cautions=(*build.cautions, *sources.cautions, *_uncounted(sources)),
         doubts=sources.doubts,
+        plain_sources=_plain_sources(build, cache),
         units=tuple(
             Compilation(u.file, u.cxx, u.compiler, u.flags, tuple(sources.reads[u]), u.fortran) for u in build.units
         ),
     )
     return Subject(build, sources, program, Catalogue(program.loops), launcher or Launcher(request), cache, progress)
+
+
+def _plain_sources(build: Build, cache: Path) -> tuple[str, ...]:
+    if not any(unit.fortran for unit in build.units):
+        return ()
+    compiled = {entry.file for entry in captured(cache).compilations if not is_fortran(entry.file)}
+    return tuple(sorted(compiled - {unit.file for unit in build.units}))
 
 
 def _check_names(paths: Iterable[str]) -> None:

@@ -28,6 +28,14 @@ class SourceLoop:
 
 
 @dataclass(frozen=True)
+class CommonMember:
+    block: str  # its symbol
+    offset_bytes: int
+    size_bytes: int
+    declared: Place  # with the variable's name in place of a function's
+
+
+@dataclass(frozen=True)
 class Marks:
     loops: tuple[SourceLoop, ...]
     library_calls: tuple[Place, ...]
@@ -37,6 +45,7 @@ class Marks:
     parallel_calls: tuple[Place, ...] = ()  # among the library calls
     container_calls: tuple[Place, ...] = ()  # likewise: those that reach no loops but a standard container's own
     block_calls: tuple[Place, ...] = ()  # likewise: `memcpy` and its kin
+    common_members: tuple[CommonMember, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ class Crossings:
             self._kernel_of[index] = self._row_of.get(index, self._kernel_of[instance.parent])
         handovers = counts.handovers or Handovers((), (), ())
         self.migrates = memory is Memory.SHARED and counts.handovers is not None
+        self._moves_whole_arrays = plan.is_fortran and not self.migrates
         self._is_copied = [
             found.largest_bytes >= _ARGUMENT_BYTES and not (self.migrates and is_on_heap(found))
             for found in self._objects
@@ -126,7 +127,7 @@ class Crossings:
         for handover in handovers.elements_written:
             self._add_elements(handover, are_written=True)
         brought_back = self._add_versions()
-        if plan.is_fortran and not self.migrates:
+        if self._moves_whole_arrays:
             self._add_entries()
         elif counts.handovers is None:
             self._add_results(brought_back)
@@ -172,8 +173,11 @@ class Crossings:
         if not self._is_copied[handover.object]:
             return
         size_bytes, times = self._scaled(handover)
-        if self._plan.is_fortran:
-            size_bytes = times * self._objects[handover.object].largest_bytes
+        if self._plan.is_fortran and (row := self._kernel_of[handover.giver]) != HOST:
+            around = [
+                self._row_of[own] for own in self._apart(handover.giver, handover.taker)[0] if own in self._row_of
+            ]
+            size_bytes = times * self._transfers.touched_bytes[around[0] if around else row, handover.object]
         is_fetched = self._plan.is_fortran or not are_written
         amount = Amount(size_bytes if are_written else 0.0, size_bytes if is_fetched else 0.0, times)
         self._add(self._kernel_of[handover.giver], True, [self._kernel_of[handover.taker]], amount)
@@ -189,6 +193,7 @@ class Crossings:
     def _add_versions(self) -> set[int]:
         """Adds a copy for each version that both sides touch. Returns the objects that surely come back."""
         histories: dict[int, _History] = {}
+        entries: dict[int, int] = {}  # by object: the writer of the first version that a kernel may need
         (touched, written), brought_back = self._largest, set()
         for at, step in enumerate(self._steps):
             if not self._is_copied[step.object]:
@@ -202,13 +207,11 @@ class Crossings:
             writer, copies = self._kernel_of[history.writer], ended * history.recurrence
             inward = Amount(to_bytes=touched.moved_bytes(step.object, copies, history.taken_bytes), waits=copies)
             outward = Amount(from_bytes=written.moved_bytes(step.object, copies, history.written_bytes), waits=copies)
-            takers = history.takers
-            if self._plan.is_fortran:  # whole arrays move, and `_add_entries` has the first time that each goes in
-                memory, takers = self._objects[step.object], history.touchers
-                later = 0 if copies <= memory.count and memory.kind != "local" else copies
-                inward = Amount(to_bytes=later * memory.largest_bytes, waits=later)
-                outward = Amount(from_bytes=copies * memory.largest_bytes, waits=copies)
-            self._add(writer, False, takers, inward)
+            memory = self._objects[step.object]
+            is_first = history.takers and entries.setdefault(step.object, history.writer) == history.writer
+            is_entry = self._moves_whole_arrays and is_first and copies <= memory.count and memory.kind != "local"
+            if not is_entry:  # `_add_entries` has those
+                self._add(writer, False, history.takers, inward)
             self._add(writer, True, history.touchers, outward)
             if writer != HOST and HOST in history.touchers:
                 brought_back.add(step.object)
@@ -221,7 +224,7 @@ class Crossings:
             for path in self._apart(history.writer, step.instance)
         )
         nearly_all_bytes = _NEARLY_ALL * self._largest[0].size_bytes[index]
-        overwrites = any(
+        overwrites = not self._moves_whole_arrays and any(
             not transfers.needed_bytes[row, index] and transfers.touched_bytes[row, index] >= nearly_all_bytes
             for row in taking
         )

@@ -54,20 +54,22 @@ def _register_globals(unit: UnitFacts, key: int) -> tuple[Place, ...]:
         is_data = variable.debug and not variable.name.startswith("@_ZTV")  # a virtual table is none of the user's
         if is_data and not is_per_thread and debug.variable_name(variable.debug) and unit.layout.size(variable.type):
             defined.append(variable)
-    rows = ", ".join(
-        f"{{ ptr, i64 }} {{ ptr {variable.name}, i64 {unit.layout.size(variable.type)} }}" for variable in defined
-    )
+    members = [member for member in unit.marks.common_members if member.block in module.globals]
+    spans = [(variable.name, unit.layout.size(variable.type)) for variable in defined]
+    spans += ((f"getelementptr (i8, ptr {own.block}, i64 {own.offset_bytes})", own.size_bytes) for own in members)
+    rows = ", ".join(f"{{ ptr, i64 }} {{ ptr {start}, i64 {size_bytes} }}" for start, size_bytes in spans)
     module.lines += [
-        f"@offlens.globals = private constant [{len(defined)} x {{ ptr, i64 }}] [{rows}]",
+        f"@offlens.globals = private constant [{len(spans)} x {{ ptr, i64 }}] [{rows}]",
         "define internal void @offlens.register() {",
-        f"call void @offlens_globals(i64 {key}, ptr @offlens.globals, i64 {len(defined)}) ret void }}",
+        f"call void @offlens_globals(i64 {key}, ptr @offlens.globals, i64 {len(spans)}) ret void }}",
     ]
     module.add_constructor("@offlens.register")
     variables = [debug.node(variable.debug)["var"] for variable in defined]
-    return tuple(
+    places = (
         Place(debug.file(node), int(debug.node(node).get("line", 0)), 1, debug.variable_name(node))
         for node in variables
     )
+    return (*places, *(member.declared for member in members))
 
 
 class _Counter:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from offlens.common.places import END_OF_LINE, Place
 from offlens.ir.flow import Flow, NaturalLoop
 from offlens.ir.preparation import block_copies, constructs
+from offlens.ir.preparation.common_blocks import common_members
 from offlens.ir.preparation.fingerprints import code_by_symbol, code_of
 from offlens.ir.preparation.naming import name_accesses
 from offlens.ir.shape import Marks, SourceLoop
@@ -42,7 +43,8 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
     constructs.keep_ranges_whole(module)
     debug.rename_outlined()
     block_calls = block_copies.write_as_loops(module, debug)
-    names = name_accesses(module, debug)
+    in_common = common_members(module, debug)
+    names = name_accesses(module, debug, in_common)
     loops: list[SourceLoop] = []
     looping = set()
     own = [function for function in module.functions if debug.is_user_function(function)]
@@ -79,7 +81,7 @@ def mark_loops(module: Module, debug: DebugInfo) -> Marks:
     algorithms = _calls(own, debug, _reaching(module, debug, looping, avoiding=members).__contains__)
     container_calls = sorted({*calls} - {*algorithms, *parallel, *block_calls})
     kinds_of_calls = parallel, tuple(container_calls), tuple(sorted(block_calls))
-    return Marks(tuple(loops), tuple(calls), names, functions, code, *kinds_of_calls)
+    return Marks(tuple(loops), tuple(calls), names, functions, code, *kinds_of_calls, common_members=in_common)
 
 
 def _nests(every: list[_Found], flow: Flow) -> dict[Block, int]:

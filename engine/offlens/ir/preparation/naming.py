@@ -3,7 +3,9 @@
 import os
 from collections import defaultdict
 
+from offlens.ir.preparation.common_blocks import member_named_by
 from offlens.ir.preparation.descriptors import component_names
+from offlens.ir.shape import CommonMember
 from offlens.ir.text.debug import DebugInfo
 from offlens.ir.text.syntax import Function, Instruction, Module, constant_expression, symbols
 
@@ -13,12 +15,12 @@ def access_key(kind: str, line: int, column: int, file: str) -> str:
     return f"{kind} {line} {column} {file}"
 
 
-def name_accesses(module: Module, debug: DebugInfo) -> dict[str, str]:
+def name_accesses(module: Module, debug: DebugInfo, in_common: tuple[CommonMember, ...] = ()) -> dict[str, str]:
     functions = [function for function in module.functions if debug.is_user_function(function)]
     members = _member_names(functions, debug.member_names()) | component_names(module)
     names: dict[str, str] = {}
     namers: dict[str, _Namer] = {}
-    namers |= {function.name: _Namer(module, debug, function, members, namers) for function in functions}
+    namers |= {function.name: _Namer(module, debug, function, members, namers, in_common) for function in functions}
     for function in functions:
         namer = namers[function.name]
         for instruction in function.instructions():
@@ -67,8 +69,9 @@ class _Namer:
         function: Function,
         members: dict[tuple[str, str], str],
         others: dict[str, "_Namer"],
+        in_common: tuple[CommonMember, ...],
     ) -> None:
-        self._function, self._others = function, others
+        self._function, self._others, self._in_common = function, others, in_common
         self._module, self._debug, self._members = module, debug, members
         self._definitions = function.definitions()
         self._variables = debug.variable_names(function)
@@ -102,6 +105,8 @@ class _Namer:
         for _ in range(64):
             if value in self._variables:
                 return self._variables[value]
+            if member_name := member_named_by(value, self._in_common):
+                return member_name
             if expression := constant_expression(value):
                 kind, indices = expression[1].type, [operand.value for operand in expression[1].operands[1:]]
                 if kind.startswith("%_Q") and indices[1:] and (kind, indices[1]) in self._members:  # a type of flang's

@@ -67,7 +67,7 @@ def port_fortran(
     changes = edits.changes()
     return FortranPort(
         changes=tuple(changes),
-        warnings=(*warnings, *staying.warnings),
+        warnings=(*warnings, *dict.fromkeys(staying.warnings)),
         stated=tuple(_as_written(bound.stated, staying) for bound in kernels),
         kernels=tuple(kernels),
         notes=(_UNIFIED_MEMORY,) if shares_memory else tuple(staying.notes()),

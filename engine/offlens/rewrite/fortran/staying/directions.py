@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from offlens.kernel.fortran.statements import Body, Call, Do, Statement, bodies, each_in, path_to
+from offlens.kernel.fortran.statements import Body, Call, Do, Statement, bodies, each_in, last_written, path_to
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.rewrite.fortran.staying.calls import Calls
 from offlens.rewrite.fortran.staying.effects import Effects
@@ -46,7 +46,9 @@ class Directions:
     def _beside(self, statement: Statement, procedure: ProgramUnit, is_after: bool) -> Iterator[Touch]:
         """Yields what may happen before or after a statement, in one call of its procedure."""
         body: Body = self._program.reader.body(procedure)
-        if self._effects.steps[procedure].has_jumps:
+        if any(
+            map(self._effects.steps[procedure].may_be_repeated_by_jump, (statement.written, last_written(statement)))
+        ):
             yield from self._plain(body, procedure)
             return
         for construct in path_to(statement, body):

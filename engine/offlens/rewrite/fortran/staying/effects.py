@@ -185,8 +185,8 @@ class Effects:
             touches.update(on_the_way(actual.path, Act.READ) if actual else ())
         is_conditional = conditions_as_built(kernel, self._layouts(kernel.procedure.unit))
         for path, writes in self.mapped(kernel).values():
-            for name in (path, *self._behind_pointer(path)):
-                touches.update(on_the_way(name, Act.KERNEL_WRITE if writes else Act.KERNEL_READ, kernel.first))
+            for array in (path, *self._behind_pointer(path)):
+                touches.update(on_the_way(array, Act.KERNEL_WRITE if writes else Act.KERNEL_READ, kernel.first))
             if is_conditional:
                 touches.add(Touch(path, Act.UNMARKED, kernel.first, "runs on the host under another `#if`"))
             elif kernel.tests and not variables.spelling(path, scope):

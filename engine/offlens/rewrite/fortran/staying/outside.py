@@ -12,6 +12,7 @@ _READING = """trim len_trim adjustl adjustr index scan verify repeat char achar 
     flush sleep system execute_command_line srand irand mpi_send mpi_ssend"""
 _WRITING = """random_number random_seed random_init cpu_time system_clock date_and_time etime dtime second mvbits getarg
     getenv get_command get_command_argument get_environment_variable"""
+_PREFIXES = ("mpi_", "omp_", "ieee_", "c_", "nf_", "nf90_", "h5")
 _LINEAR_ALGEBRA = re.compile(
     r"i?[sdcz](gemm|gemv|ger|axpy|dot[cu]?|scal|copy|swap|nrm2|asum|amax|trs[mv]|syrk|(ge|po|gt|gb)(sv|trf|trs)|syev)"
 )
@@ -26,7 +27,7 @@ _ONLY_READ = frozenset((*intrinsics.ELEMENTAL, *intrinsics.REDUCING, *intrinsics
 def is_library(name: str) -> bool:
     """Returns whether it is known to leave the program's other variables alone."""
     is_listed = name in _ONLY_READ or name in INQUIRIES or name in _WRITING.split() or name == "loc"
-    return is_listed or name.startswith(("mpi_", "omp_", "ieee_", "c_")) or bool(_LINEAR_ALGEBRA.fullmatch(name))
+    return is_listed or name.startswith(_PREFIXES) or bool(_LINEAR_ALGEBRA.fullmatch(name))
 
 
 def is_repeatable(name: str) -> bool:

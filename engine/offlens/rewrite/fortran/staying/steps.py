@@ -50,6 +50,7 @@ class Steps:
 
     def __init__(self, reader: Reader, procedure: ProgramUnit, layout: Layout) -> None:
         self._layout, executed = layout, procedure.executed
+        self._executed = executed
         self.of = cache(self._group)
         self._directives = directives.directives(layout, procedure.head.line, procedure.end.line)
         closing = [procedure.contained[0].head] if procedure.contained else [procedure.end]
@@ -63,6 +64,12 @@ class Steps:
     @property
     def has_jumps(self) -> bool:
         return bool(self._jumps_to)
+
+    def may_be_repeated_by_jump(self, written: Written) -> bool:
+        """Returns whether a jump from it, or from after it, goes to it or to before it."""
+        at = self._executed.index(written)
+        earlier = {own.label for own in self._executed[: at + 1]}
+        return any(not earlier.isdisjoint(labels_named(own.code)) for own in self._executed[at:])
 
     def _between(self, before: Written, after: Written) -> list[directives.Directive]:
         return [found for found in self._directives if before.end_line < found.lines.start < after.line]

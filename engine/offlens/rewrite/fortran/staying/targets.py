@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -109,6 +110,7 @@ class Targets:
     @cached_property
     def _words_of_c(self) -> frozenset[str]:
         files = {file for unit in self._reader.program.units if not unit.fortran for file in unit.reads}
+        files.update(filter(os.path.isfile, self._reader.program.plain_sources))
         words = {word for file in files for word in re.findall(r"\w+", read_source(file))}
         return frozenset(word.lower().strip("_") for word in words)
 
