@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Callable
 
 from offlens.rewrite.builds import written
@@ -76,6 +77,8 @@ def _compiler(spelt: Callable[[str], str], command: Command) -> str:
     name, *options = command.compiler
     if "/" in name and not os.path.isabs(name):
         name = spelt(name)
+    elif shutil.which(os.path.basename(name)) == name:
+        name = os.path.basename(name)
     return '"$PORT_COMPILER"' if command.by_port_compiler else shlex.join([name, *options])
 
 
