@@ -74,7 +74,7 @@ def test_block_copies_sums_of_structs_and_a_class_template(tmp_path, option):
     program = Program(tmp_path, "blocks")
     on_separate_memory(program, program.port("sycl", option))
     program.check_outputs()
-    assert Tallies.counted(tmp_path).launches == program.stated.launches == 12
+    assert Tallies.counted(tmp_path).launches == program.stated.launches == 15
     check_old_build(program)
 
 

@@ -69,9 +69,26 @@ int main(int, char **arguments) {
     memcpy(own, &rows[3 * i], sizeof own);
     memcpy(&bits, &own[1], sizeof bits);
     memset(&wide[4 * i], 0, 4 * sizeof(double));
+    std::fill(&wide[4 * i], &wide[4 * i] + 1, std::inner_product(own, own + 3, rows.begin() + 3 * i, 0.0));
+    own[0] = *std::max_element(own, own + 3) + std::accumulate(&rows[3 * i], &rows[3 * i + 2], 0.0);
+    std::copy(own, own + 1, &wide[4 * i + 3]);
     memcpy(&wide[4 * i + 1], own, (bits < 0 ? 1 : 2) * sizeof(double));
   }
   SHOW(wide, 4 * n + 1);
+
+  const double *from = rows.data();
+  double *to = wide.data();
+  int k;
+  for (k = 0; k < n; ++k) *to++ += *from++; // port
+  const double *const stop = from + n;
+  while (from < stop) { // port
+    *to -= *from;
+    ++to, ++from;
+  }
+  auto other_row = rows.cbegin();
+  for (double *at = wide.data(), *end = at + n; at != end; ++at, ++other_row) *at += *other_row; // port
+  SHOW(wide, 4 * n + 1);
+  printf("%d %ld %ld\n", k, (long)(to - wide.data()), (long)(other_row - rows.cbegin()));
 
   int best = 0;
   for (int i = 1; i < n; ++i) // port

@@ -4,14 +4,16 @@ for (int i = 1; i < n; ++i) if (a[i] > a[best]) best = i;
 -> double greatest = 1 < n ? a[best] : 0; for (int i = 1; i < n; ++i) if (a[i] > greatest) greatest = a[i], best = i;
 """
 
-from offlens.kernel.c.lowering.texts import Lowered, Replacement, as_operand, one_line
-from offlens.kernel.c.sources import Names
+from offlens.kernel.c.lowering.texts import Lowered, Replacement, as_operand, one_line, with_texts
+from offlens.kernel.c.pragmas import pragma_start
+from offlens.kernel.c.sources import Names, Site
 from offlens.kernel.c.syntax import SOFT_BREAK, Node
 from offlens.kernel.c.updates import has_effect
 
 
-def lower(loop: Node, names: Names) -> Lowered | None:
+def lower(site: Site, names: Names) -> Lowered | None:
     """Returns None for any other loop. The body must be nothing but the test, so that no element changes."""
+    loop = site.statement
     if loop.kind != "FOR_STMT" or not all(loop.clauses) or any(node.starts_in_macro for node in (loop, loop.loop_body)):
         return None
     branch = _only(loop.loop_body)
@@ -29,11 +31,13 @@ def lower(loop: Node, names: Names) -> Lowered | None:
     pieces = (*test.walk(), *goes_on.walk(), *first.walk())
     if not all(map(_is_pure, pieces)) or kept.names(counter) or candidate.names(place) or not kept.type.is_number:
         return None
-    if _with(kept, place, counter.name) != one_line(candidate) or "\n" in test.text + noting.text + goes_on.text:
+    if with_texts(kept, {place: counter.name}) != one_line(candidate) or "\n" in test.text + noting.text + goes_on.text:
+        return None
+    if pragma_start(loop) is not None:
         return None
     is_greatest = (test.operator == ">") == (candidate is test.parts[0])
     name = names.fresh("greatest" if is_greatest else "least")
-    declaration = f"{kept.type.name} {name} = {_with(goes_on, counter, as_operand(first))} ? {kept.text} : 0;"
+    declaration = f"{kept.type.name} {name} = {with_texts(goes_on, {counter: as_operand(first)})} ? {kept.text} : 0;"
     needs_block, margin = loop.parent is None or loop.parent.kind != "COMPOUND_STMT", SOFT_BREAK + loop.indent
     ahead = Replacement(loop.start, loop.start + len("for"), f"{'{ ' if needs_block else ''}{declaration}{margin}for")
     changes = [
@@ -63,13 +67,3 @@ def _first_value(start: Node, counter: Node) -> Node | None:
         return start.parts[0].initialiser if [part.key for part in start.parts] == [counter.key] else None
     is_assignment = start.bare.operator == "=" and start.bare.parts[0].bare.kind == "DECL_REF_EXPR"
     return start.bare.parts[1] if is_assignment and start.bare.parts[0].names(counter) else None
-
-
-def _with(expression: Node, variable: Node, text: str) -> str:
-    """Returns an expression with this text in the place of a variable."""
-    uses = [node for node in expression.walk() if node.kind == "DECL_REF_EXPR" and node.names(variable)]
-    pieces, at = [], expression.start
-    for use in sorted(uses, key=lambda node: node.start):
-        pieces += [expression.unit.text(expression.file, at, use.start), text]
-        at = use.end
-    return "".join([*pieces, expression.unit.text(expression.file, at, expression.end)])

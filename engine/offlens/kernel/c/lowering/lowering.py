@@ -43,10 +43,10 @@ def _head_offset(own: Lowered, replacements: list[Replacement]) -> int:
 
 
 def _lowering(sources: Sources, loop: Loop, names: dict[str, Names]) -> Lowered | None:
-    node = sources.call_of(loop) if loop.library else sources.sites(loop)[0].statement
+    site = None if loop.library else sources.sites(loop)[0]
+    node = site.statement if site else sources.call_of(loop)
     own_names = names.setdefault(loop.file, sources.names(node.unit))
-    rules = (calls.lower,) if loop.library else (cursors.lower, extremes.lower)
-    found = next(filter(None, (rule(node, own_names) for rule in rules)), None)
+    found = (cursors.lower(site, own_names) or extremes.lower(site, own_names)) if site else calls.lower(node, own_names)
     if found:
         _check_breaks(node)
     return found

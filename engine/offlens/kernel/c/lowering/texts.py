@@ -1,6 +1,6 @@
 """Replacements that leave every line of a file its number, so that places from the profile still hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from offlens.common.source_text import encoded
@@ -26,14 +26,7 @@ def soft_lines(lines: Sequence[str], margin: str) -> str:
 
 def one_line(node: Node) -> str:
     """Returns an expression's text without its line breaks and comments."""
-    if "\n" not in node.text:
-        return node.text
-    pieces, at = [], node.start
-    for start, text, is_comment in node.unit.tokens(node.file, node.start, node.end):
-        if not is_comment:
-            pieces.append(f" {text}" if start > at else text)
-            at = start + len(encoded(text))
-    return "".join(pieces)
+    return with_texts(node, {}) if "\n" in node.text else node.text
 
 
 def as_operand(node: Node) -> str:
@@ -41,6 +34,21 @@ def as_operand(node: Node) -> str:
     is_postfix = node.bare.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR", "ARRAY_SUBSCRIPT_EXPR", "INTEGER_LITERAL")
     is_call = node.bare.kind == "CALL_EXPR" and node.text.endswith((")", "]")) and not node.bare.name.startswith("oper")
     return one_line(node) if is_postfix or is_call else f"({one_line(node)})"
+
+
+def with_texts(expression: Node, texts: Mapping[Node, str]) -> str:
+    """Returns an expression on one line, with these texts in the place of the variables that they are given for."""
+    named = {variable.key: text for variable, text in texts.items()}
+    uses = [node for node in expression.walk() if node.kind == "DECL_REF_EXPR" and node.target]
+    changed = {use.start: named[use.target.key] for use in uses if use.target and use.target.key in named}
+    if any(use.starts_in_macro and use.start in changed for use in uses):
+        raise expression.refusal("A macro names the loop's counter here. Write it out.", outline=False)
+    pieces, at = [], expression.start
+    for start, text, is_comment in expression.unit.tokens(expression.file, expression.start, expression.end):
+        if not is_comment:
+            pieces.append((" " if start > at else "") + changed.get(start, text))
+            at = start + len(encoded(text))
+    return "".join(pieces)
 
 
 def applied(data: bytes, replacements: Sequence[Replacement]) -> bytes:

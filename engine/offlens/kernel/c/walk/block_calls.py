@@ -38,18 +38,19 @@ def _go_through(walker: Walker, call: Call, argument: Node, size_bytes: Value, w
     if not element or not is_plain or (elements := size.divided_exactly(element.size_bytes)) is None:
         reason = f"`{call.name}` must be given an array of plain elements, and a size that is a product with `sizeof`."
         raise call.node.refusal(reason)
-    count = walker.algebra.value(elements)
-    before, location = walker.state, Location(pointer.targets)
-    if count != values.ONE:
-        index = values.index(f"element_{walker.label(argument)}", "int")
-        condition, key = values.binary("<", index, count), (*walker.path, argument.key)
-        walker.state = replace(
-            before, context=(*before.context, Counter(index, "long", ZERO, 1, condition, key, count))
-        )
-        location = memory.element_at(pointer, index, argument)
-    memory.touch(walker, location, writes, argument)
-    walker.state = replace(walker.state, context=before.context)
+    touch_each(walker, pointer, walker.algebra.value(elements), writes, argument)
     return pointer
+
+
+def touch_each(walker: Walker, first: Pointer, count: Value, writes: bool, node: Node) -> None:
+    """Records the accesses of an inner loop over so many elements."""
+    before, location = walker.state, Location(first.targets)
+    if count != values.ONE:
+        index = values.index(f"element_{walker.label(node)}", "int")
+        counter = Counter(index, "long", ZERO, 1, values.binary("<", index, count), (*walker.path, node.key), count)
+        walker.state, location = replace(before, context=(*before.context, counter)), memory.element_at(first, index, node)
+    memory.touch(walker, location, writes, node)
+    walker.state = replace(walker.state, context=before.context)
 
 
 def _is_own_array(place: Cell | Element) -> bool:

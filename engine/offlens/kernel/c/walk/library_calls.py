@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from offlens.kernel.c import library
 from offlens.kernel.c.types import Type
-from offlens.kernel.c.walk import block_calls, containers, memory, operands
+from offlens.kernel.c.walk import block_calls, containers, memory, operands, ranges
 from offlens.kernel.c.walk.state import Call, Result
 from offlens.kernel.c.walk.walker import Walker, kind_of
 from offlens.kernel.symbolic import values
@@ -198,6 +198,7 @@ RULES: dict[tuple[str, int], Callable[[Walker, Call], Result]] = {
     ("swap", 2): _swap,
     ("memcpy", 3): block_calls.copy,
     ("memset", 3): block_calls.fill,
+    **ranges.RULES,
     ("__builtin_expect", 2): _expect,
     ("__builtin_nan", 1): _not_a_number,
     ("__builtin_nanf", 1): _not_a_number,

@@ -110,6 +110,10 @@ def _between_pointers(walker: Walker, operator: str, pointers: list[Pointer], no
             return values.binary(operator, one.subscripts[-1], other.subscripts[-1])
         if operator in OPPOSITE and one.array == other.array:
             return walker.unknown(node)
+        are_given = all(end.array.is_pointer and end.array.text and len(end.steps) == 1 for end in (one, other))
+        if operator == "-" and are_given and walker.in_head:  # as `last - first`, which the host works out
+            distance = memory.named(walker, f"({one.array.operand} - {other.array.operand})", one.array, "int")
+            return values.binary("-", values.binary("+", distance, one.subscripts[0]), other.subscripts[0])
     raise node.refusal("Pointers into different arrays are compared, and lie elsewhere on the device.")
 
 
