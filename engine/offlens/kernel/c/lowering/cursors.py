@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from offlens.kernel.c.liveness import is_live
 from offlens.kernel.c.lowering import iterators
-from offlens.kernel.c.lowering.texts import Lowered, Replacement, as_operand, one_line, soft_lines, with_texts
+from offlens.kernel.c.lowering.texts import Lowered, Replacement, as_operand, soft_lines, with_texts
 from offlens.kernel.c.pragmas import pragma_start
 from offlens.kernel.c.sources import Names, Site
 from offlens.kernel.c.syntax import LOOPS, SOFT_BREAK, Node, indentation_step
@@ -95,6 +95,7 @@ def _listed(node: Node) -> list[Node]:
 
 def _started(start: Node) -> list[_Cursor] | None:
     """Returns None if the clause does more than set variables. One may start from another, as in `end = p + n`."""
+    given: list[tuple[Node | None, Node | None]]
     if start.kind == "DECL_STMT":
         given = [(part, part.initialiser) for part in start.parts]
     else:
@@ -156,9 +157,9 @@ def _count(test: Node, moving: list[_Cursor], cursors: list[_Cursor]) -> str | N
     bound = next((cursor for cursor in cursors if _is(end, cursor)), None)
     end = bound.start if bound and bound.start else end
     firsts = {cursor.variable: cursor.first for cursor in cursors if end.names(cursor.variable)}
-    if end.bare.operator in ("+", "operator+") and _is(end.bare.arguments[0], counter):
-        if not any(map(end.bare.arguments[1].names, firsts)):
-            return f"(long){as_operand(end.bare.arguments[1])}"
+    is_ahead = end.bare.operator in ("+", "operator+") and _is(end.bare.arguments[0], counter)
+    if is_ahead and not any(map(end.bare.arguments[-1].names, firsts)):
+        return f"(long){as_operand(end.bare.arguments[1])}"
     starts_alone = counter.start and not any(counter.start.names(cursor.variable) for cursor in cursors)
     if counter.start and starts_alone and not firsts and not counter.variable.type.is_integer:
         return iterators.count(counter.start, end)

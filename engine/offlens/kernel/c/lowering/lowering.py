@@ -46,7 +46,9 @@ def _lowering(sources: Sources, loop: Loop, names: dict[str, Names]) -> Lowered 
     site = None if loop.library else sources.sites(loop)[0]
     node = site.statement if site else sources.call_of(loop)
     own_names = names.setdefault(loop.file, sources.names(node.unit))
-    found = (cursors.lower(site, own_names) or extremes.lower(site, own_names)) if site else calls.lower(node, own_names)
+    found = (
+        (cursors.lower(site, own_names) or extremes.lower(site, own_names)) if site else calls.lower(node, own_names)
+    )
     if found:
         _check_breaks(node)
     return found

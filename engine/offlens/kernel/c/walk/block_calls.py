@@ -48,7 +48,10 @@ def touch_each(walker: Walker, first: Pointer, count: Value, writes: bool, node:
     if count != values.ONE:
         index = values.index(f"element_{walker.label(node)}", "int")
         counter = Counter(index, "long", ZERO, 1, values.binary("<", index, count), (*walker.path, node.key), count)
-        walker.state, location = replace(before, context=(*before.context, counter)), memory.element_at(first, index, node)
+        walker.state, location = (
+            replace(before, context=(*before.context, counter)),
+            memory.element_at(first, index, node),
+        )
     memory.touch(walker, location, writes, node)
     walker.state = replace(walker.state, context=before.context)
 
