@@ -57,6 +57,13 @@ def test_another_configuration_keeps_its_loop(tmp_path):
     assert re.search(r"#if !defined\(FANCY\)\n.*\n *!\$omp target", ported)
 
 
+def test_an_array_statement_joins_the_loop_around_it(tmp_path):
+    program = FortranProgram(tmp_path, (PROGRAMS / "statements.f90").read_text())
+    names = ("joined", "joined too", "needs its temporary")
+    texts = [program.ported([program.ids[name] - 1]) for name in names]
+    assert [re.findall(r"collapse\((\d)\)", text) for text in texts] == [["3"], ["2"], []]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("gfortran-nvptx"), reason="needs GCC's offload compiler")
 @pytest.mark.parametrize("name", sorted(os.listdir(PROGRAMS)))

@@ -40,6 +40,12 @@ C$OMP END PARALLEL
       IMPLICIT DOUBLE PRECISION (A-H,O-Z)
       PARAMETER (N=12)
       COMMON /FIELD/ U(N,N), V(N,N), SCALE
+      COMMON /WORK/ ROW(0:N), EASTWEST
+      DO 15 J = 1, N ! port
+         ROW(0) = 0
+         ROW(1:N) = U(:,J)
+         U(:,J) = ROW(0:N-1) + ROW(1:N)
+   15 CONTINUE
       DO 20 J = 2, N-1 ! port                                           RLX00010
          DO 20 I = 2, N-1                                               RLX00020
             EAST WEST = U(I-1,J)                                        RLX00030

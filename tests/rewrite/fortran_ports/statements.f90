@@ -90,7 +90,16 @@ program statements
     cube(i, 1, 1, j) = i + j
     cube(i, 2, 1, j) = 2*cube(i, 1, 1, j)
   end forall
-  print *, a, b, c
+  do j = 1, n ! port
+    cube(:, :, 2, j) = cube(:, :, 1, j) + j ! @joined
+  end do
+  do j = 1, n ! port
+    forall (i = 1:2) cube(i, 3, 1, j) = i - j ! @joined too
+  end do
+  do j = 1, n ! port
+    cube(:, 1, 2, j) = cube(2:1:-1, 1, 2, j) ! @needs its temporary
+  end do
+  print *, a, b, c, cube
 
   top = 1 + maxval(abs(b - a)) ! port
   print *, 'the sum(cube) is', top, sum(cube) ! port

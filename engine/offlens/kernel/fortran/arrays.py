@@ -17,6 +17,7 @@ from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
 from offlens.polyhedra.isl import all_of
 
+_MOST_ACCESSES = 1500
 _ATOMIC_OPERATORS = ("+", "*", "min", "max")
 
 
@@ -40,8 +41,14 @@ class ArrayPlanner:
     def sharing(self, datum: Datum) -> Sharing:
         """`datum` is an array, or of a derived type, and is written."""
         accesses, request = self._subject.trace.of(datum), self._request
+        if self._are_plainly_apart(accesses):
+            return Sharing()
+        if len({(access.steps, access.context, access.writes) for access in accesses}) > _MOST_ACCESSES:
+            raise self._region.refusal(f"The loop has too many different accesses to `{datum}` to compare them all.")
         if self._conflicts.are_apart(accesses):
             return Sharing()
+        if self._region.joined:
+            raise self._region.refusal(f"The elements of `{datum}` that the array statement assigns are not apart.")
         if self._region.is_lowered:
             return self._of_array_statement(datum, accesses)
         is_temporary = any(is_named(datum, private.variable) for private in request.private)
@@ -60,6 +67,13 @@ class ArrayPlanner:
                 accesses[0].written,
             )
         return Sharing(requires=tuple(clashes.requires), atomics=tuple(clashes.accumulations))
+
+    def _are_plainly_apart(self, accesses: Sequence[Access]) -> bool:
+        """Returns whether each index of the range is one and the same subscript in all of them."""
+        agreed = (
+            steps[0] for steps in zip(*(access.steps for access in accesses), strict=False) if len(set(steps)) == 1
+        )
+        return {counter.index for counter in self._subject.counters} <= set(agreed)
 
     def _is_private(self, datum: Datum, accesses: Sequence[Access], is_temporary: bool) -> bool:
         """`is_temporary` is what the analysis says."""

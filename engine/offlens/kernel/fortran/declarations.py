@@ -68,7 +68,9 @@ class Declarations:
         pieces = split(code if code.startswith("/") else f"//{code}", "/")[1:]
         for block, members in zip(pieces[::2], pieces[1::2], strict=False):
             for entity in filter(None, split(members)):
-                self._entity(entity, self._scope.own).common = block
+                member = self._entity(entity, self._scope.own)
+                member.common = block
+                self._scope.commons.setdefault(block, []).append(member)
 
     def _read_entities(self, code: str, symbol_of: Callable[[str], Symbol]) -> None:
         spelled, attributes, entities = matched(rf"({TYPE}|procedure\(_*\))(?:(,.*?)?::|,)?(.*)", code) or ("", "", "")

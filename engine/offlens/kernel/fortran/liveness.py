@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from offlens.kernel.fortran import tree
+from offlens.kernel.fortran.constants import constant
 from offlens.kernel.fortran.expressions import Expressions
 from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.reading import Reader
@@ -27,7 +28,7 @@ from offlens.kernel.fortran.statements import (
     bodies,
     expressions_of,
 )
-from offlens.kernel.fortran.symbols import Symbol
+from offlens.kernel.fortran.symbols import Scope, Symbol
 from offlens.kernel.fortran.text import split
 from offlens.kernel.fortran.trace import Access
 from offlens.kernel.fortran.tree import Literal, Sort
@@ -44,25 +45,81 @@ _HAS_OTHER_NAMES = {"dummy", "result", "pointer", "target", "equivalence", "name
 
 def is_live(region: Region, datum: Datum) -> bool:
     symbol, reader, own = datum.symbol, region.reader, region.procedure
-    if datum.is_component or symbol.selector or symbol.common is not None or symbol.attributes & _HAS_OTHER_NAMES:
+    if datum.is_component or symbol.selector or symbol.attributes & _HAS_OTHER_NAMES:
         return True
-    assert symbol.home
-    is_own_scalar = symbol.is_local and symbol.home is own and datum.is_scalar
     if _is_in_statement_function(reader, own, symbol.name):
         return True
+    is_own_scalar = symbol.is_local and symbol.home is own and datum.is_scalar
     if is_own_scalar and _Flow(region.statement, symbol.name).is_live_after(reader.body(own)):
         return True
-    if symbol.home.is_module and _is_renamed(reader, symbol):
+    if symbol not in reader.read_outside_loops:
+        reader.read_outside_loops[symbol] = _is_read_outside_loops(reader, symbol, own if is_own_scalar else None)
+    return reader.read_outside_loops[symbol]
+
+
+def _is_read_outside_loops(reader: Reader, symbol: Symbol, followed: ProgramUnit | None) -> bool:
+    """Returns whether any procedure but `followed` may read what was there before a loop of its own."""
+    assert symbol.home
+    try:
+        members = [symbol] if symbol.common is None else _same_in_common(reader, symbol)
+    except Refusal:
         return True
-    seeing = reader.procedures if symbol.home.is_module else symbol.home.with_contained()
-    others = (other for other in seeing if symbol.name in other.names and not (is_own_scalar and other is own))
-    return any(_may_read(reader, other, symbol) for other in others)
+    for member in members:
+        assert member.home
+        if member.home.is_module and _is_renamed(reader, member):
+            return True
+        seeing = reader.procedures if member.home.is_module else member.home.with_contained()
+        if any(_may_read(reader, own, member) for own in seeing if member.name in own.names and own is not followed):
+            return True
+    return not members
+
+
+def _same_in_common(reader: Reader, symbol: Symbol) -> list[Symbol]:
+    """Returns each declaration of it, or none unless all of its block's are alike, as from one included file."""
+    declaring = (
+        unit
+        for unit in (*reader.modules, *reader.procedures)
+        if any(written.code.startswith("common") for written in unit.specification)
+    )
+    layouts, found = set(), list[Symbol]()
+    for scope in map(reader.scope, declaring):
+        members = scope.commons.get(symbol.common or "", [])
+        if any(member.attributes & _HAS_OTHER_NAMES for member in members):
+            return []
+        if members:
+            layouts.add(tuple(_layout(member, scope) for member in members))
+            found += (member for member in members if member.name == symbol.name)
+    return found if len(layouts) == 1 else []
+
+
+def _layout(member: Symbol, scope: Scope) -> object:
+    ends = (end for bounds in member.shape for end in (bounds.lower, bounds.upper))
+    return member.name, member.type, tuple(end and constant(end, scope) for end in ends)
 
 
 def is_written_first(expressions: Expressions, accesses: Sequence[Access], depth: int) -> bool:
     """Returns whether each pass through the first `depth` parts of the context reads only what it has written."""
-    bounded = [access if access.writes else _within_bounds(expressions, access) for access in accesses]
-    return coverage.is_written_first(Polyhedra(), bounded, depth)
+    sets, stores, checked = Polyhedra(), dict[object, Access](), set[object]()
+    for access in accesses:
+        key = access.steps, access.context
+        if access.writes:
+            if not access.operator:
+                stores.setdefault(key, access)
+        elif key not in checked:
+            checked.add(key)
+            near = [store for store in stores.values() if not _differ_in_a_number(store, access)]
+            if not coverage.is_written_first(sets, [*near, _within_bounds(expressions, access)], depth):
+                return False
+    return True
+
+
+def _differ_in_a_number(one: Access, other: Access) -> bool:
+    pairs = zip(one.steps, other.steps, strict=False)
+    return any(own != theirs and _is_number(own) and _is_number(theirs) for own, theirs in pairs)
+
+
+def _is_number(step: Value | str) -> bool:
+    return isinstance(step, Value) and step.operator == "number"
 
 
 def _within_bounds(expressions: Expressions, read: Access) -> Access:

@@ -9,7 +9,7 @@ from offlens.kernel.fortran.bound import BoundKernel, Mapped
 from offlens.kernel.fortran.overlaps import layouts
 from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.reading import Reader
-from offlens.kernel.fortran.regions import Level, Region, region_of
+from offlens.kernel.fortran.regions import Level, Region, region_of, with_body_joined
 from offlens.kernel.fortran.sizes import Sizes
 from offlens.kernel.fortran.spelling import in_fortran
 from offlens.kernel.fortran.subject import Subject, mention
@@ -30,14 +30,29 @@ def make_kernel(reader: Reader, request: Request, options: Options) -> BoundKern
     """`do` loops stay as they are written, so the range is those that can be collapsed, in their order."""
     loops = reader.program.loops
     region = region_of(reader, loops[request.loop - 1])
-    trace, expressions = walk(reader, region.nest, region.scope)
-    _check_reached(region, trace)
-    bound = _over_most(Subject(region, trace, expressions, (), request), region.collapsible(request.range), options)
+    bound = _with_body_joined(region, request, options) or _of_region(region, request, options)
     kernel = bound.stated
     warnings = [*kernel.warnings, *_other_warnings(bound)]
     if not kernel.warnings and kernel.range != request.range:
         warnings.insert(0, _advice(kernel, request, loops))
     return replace(bound, stated=replace(kernel, warnings=tuple(warnings)))
+
+
+def _of_region(region: Region, request: Request, options: Options) -> BoundKernel:
+    trace, expressions = walk(region.reader, region.nest, region.scope)
+    _check_reached(region, trace)
+    return _over_most(Subject(region, trace, expressions, (), request), region.collapsible(request.range), options)
+
+
+def _with_body_joined(region: Region, request: Request, options: Options) -> BoundKernel | None:
+    """Where a test fails, the host runs the loops in order. That is the statement only if nothing can overlap."""
+    joined = with_body_joined(region, request.range)
+    try:
+        bound = joined and _of_region(joined, request, options)
+    except Refusal:
+        return None
+    is_whole = bound and bound.levels[-1].loop is bound.region.joined
+    return bound if bound and is_whole and all(test.startswith("is_contiguous") for test in bound.tests) else None
 
 
 def _check_reached(region: Region, trace: Trace) -> None:

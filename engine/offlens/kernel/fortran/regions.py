@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 from offlens.kernel.fortran import lowering, obstacles, tree
@@ -26,6 +26,7 @@ from offlens.kernel.fortran.statements import (
     Range,
     Repetition,
     Statement,
+    all_written,
     each_in,
     expressions_of,
     path_to,
@@ -65,7 +66,9 @@ class Region:
     loop: Loop
     statement: Statement  # as the user wrote it
     scope: Scope  # that it stands in, with the variables that the port adds
-    nest: Do = field(init=False)  # the statement itself if that is a `do`
+    nest: Do  # the statement itself if that is a `do`
+    is_lowered: bool = False  # it is an array statement, which the nest stands for
+    joined: Do | None = None  # the loops in the nest that stand for an array statement which is all of a `do`'s body
     guard: str = ""  # `if (c)`, where that stands ahead of an array statement on its line
     result: Result | None = None
     allocated: Assignment | None = None  # the statement, if it may give its left side another shape
@@ -73,10 +76,6 @@ class Region:
     @property
     def procedure(self) -> ProgramUnit:
         return self.scope.owner
-
-    @property
-    def is_lowered(self) -> bool:
-        return self.nest is not self.statement
 
     @property
     def set_parallel(self) -> str:
@@ -105,6 +104,7 @@ class Region:
 
     def levels(self, loop: Do) -> list[Level]:
         ids = [] if self.is_lowered else self.loop_ids(loop.written)
+        ids = ids[::-1] if loop.form is Repetition.FORALL and loop is self.joined else ids
         ids = ids if len(ids) >= len(loop.ranges) else [NO_LOOP] * len(loop.ranges)
         return [Level(loop, own, id) for own, id in zip(loop.ranges, ids, strict=False)]
 
@@ -115,7 +115,8 @@ class Region:
         """
         loops = [self.nest]
         while not self.is_lowered and (inner := _only_inner(loops)) and _can_join(inner, loops):
-            if not any(level.id in wanted for level in self.levels(inner)):
+            is_wanted = inner.form is not Repetition.FORALL and any(own.id in wanted for own in self.levels(inner))
+            if not is_wanted and inner is not self.joined:
                 break
             loops.append(inner)
         return [
@@ -137,7 +138,8 @@ def region_of(reader: Reader, loop: Loop) -> Region:
     if any(isinstance(outer, Do) and outer.form is Repetition.CONCURRENT for outer in path[: path.index(statement)]):
         raise written.refusal("No kernel may be launched inside a `do concurrent`. Port that loop instead.")
     around = scopes[statement]
-    region = Region(reader, loop, statement, replace(around, host=around, symbols={}, is_construct=True))
+    scope = replace(around, host=around, symbols={}, is_construct=True)
+    region = Region(reader, loop, statement, scope, Do(written, written, Repetition.COUNTED, (), ()))
     loops = (reader.program.loops[id - 1] for id in region.loop_ids(written))
     if (outermost := next((other for other in loops if other.nest == loop.nest), loop)).id != loop.id:
         raise written.refusal(f"The loop is one dimension of its statement. Port loop {outermost.id}, which is all.")
@@ -145,7 +147,31 @@ def region_of(reader: Reader, loop: Loop) -> Region:
         region.nest = _nest(region)
     except Unported as reason:
         raise region.refusal(str(reason)) from None
+    region.is_lowered = region.nest is not statement
     return region
+
+
+def with_body_joined(region: Region, wanted: Sequence[int]) -> Region | None:
+    """Returns the region of such as `do j = 1, n; a(:, j) = 0; end do` with the statement's dimensions as loops."""
+    loops = [levels[0].loop for levels in region.collapsible(wanted)]
+    body = executable(loops[-1].body)
+    if region.is_lowered or len(body) != 1 or loops[-1].test or body[0].written.label:
+        return None
+    statement, scope = body[0], replace(region.scope, symbols={})
+    is_array = _is_array_construct(statement) or isinstance(statement, Assignment) and rank_of(statement.target, scope)
+    is_plain = not any(written.has_macros or written.label for written in all_written(statement))
+    if not is_array or not is_plain or not set(region.loop_ids(statement.written)).intersection(wanted):
+        return None
+    inner = replace(region, statement=statement, scope=scope)
+    try:
+        nest = joined = _nest(inner)
+    except Unported:
+        return None
+    if inner.allocated or not _can_join(joined, loops):
+        return None
+    for loop in reversed(loops):
+        nest = replace(loop, body=(nest,))
+    return replace(region, scope=scope, nest=nest, joined=joined)
 
 
 def _written_at(procedure: ProgramUnit, loop: Loop) -> Written:
@@ -267,7 +293,7 @@ def _reductions(text: str, scope: Scope) -> list[tuple[int, int]]:
 def _only_inner(loops: Sequence[Do]) -> Do | None:
     body = executable(loops[-1].body)
     inner = body[0] if len(body) == 1 and not loops[-1].test else None
-    is_counted = isinstance(inner, Do) and inner.form in (Repetition.COUNTED, Repetition.CONCURRENT)
+    is_counted = isinstance(inner, Do) and inner.form is not Repetition.WHILE
     return inner if isinstance(inner, Do) and is_counted and not inner.specifiers else None
 
 

@@ -36,10 +36,7 @@ class Sizes:
         count = ONE
         for span in spans:
             count = values.binary("*", count, extent(span))
-        is_declared = symbol.is_assumed_size or all(
-            self._subject.expressions.declared(symbol, own)[1] for own in symbol.shape
-        )
-        if symbol.type.size_bytes is None or not is_declared:
+        if symbol.type.size_bytes is None:
             return Size(is_whole=True), section
         return Size(self._formulas.of(count, symbol.type.size_bytes), is_whole=not symbol.is_assumed_size), section
 

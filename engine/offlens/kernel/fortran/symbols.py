@@ -110,6 +110,7 @@ class Scope:
     host: Scope | None = None
     symbols: dict[str, Symbol] = field(default_factory=dict)  # its own, and those from modules
     implicit: dict[str, Type] = field(default_factory=dict)  # by the first letter of a name
+    commons: dict[str, list[Symbol]] = field(default_factory=dict)  # the members of each block, in order
     is_construct: bool = False  # a `block` or an `associate`
 
     def find(self, name: str) -> Symbol | None:

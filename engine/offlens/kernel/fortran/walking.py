@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import count
 
 from offlens.kernel.fortran import arguments, callees, obstacles, tree
 from offlens.kernel.fortran.expressions import Expressions, extent
@@ -37,6 +38,9 @@ from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.contexts import Context, Counter
 from offlens.kernel.symbolic.values import ONE, TRUE, ZERO, Value
 
+_MOST_ALTERNATIVES = 5  # beyond them a condition is taken as unknown, since the time for a set doubles with each
+_MOST_STATEMENTS = 50_000  # with those of each call
+
 
 def walk(reader: Reader, statement: Statement, scope: Scope) -> tuple[Trace, Expressions]:
     """Raises a Refusal for the first thing that keeps the statement off a device, whatever its dependences are.
@@ -65,6 +69,7 @@ class _Walker:
         self._set, self._assigned = frozenset[Datum](), list[Datum]()
         self._loops: list[Do] = []  # of this frame
         self._leaps: dict[object, list[_State]] = defaultdict(list)  # by a loop, a label or `Leap.RETURN`
+        self._statements = count()
         expressions.held = {}
 
     def run(self, statement: Statement) -> Trace:
@@ -82,6 +87,8 @@ class _Walker:
     def _statement(self, statement: Statement) -> None:
         self._written = statement.written
         try:
+            if next(self._statements) > _MOST_STATEMENTS:
+                raise Unported("The loop and what it calls are too large to follow.")
             match statement:
                 case Assignment():
                     self._assignment(statement)
@@ -130,6 +137,8 @@ class _Walker:
             condition = self._expressions.unknown()
             if branch.form is Choice.IF:
                 condition = self._expressions.condition(arm.test, self._frame) if arm.test else TRUE
+                if _alternatives((*self._context, condition)) > _MOST_ALTERNATIVES:
+                    condition = self._expressions.unknown()
                 failed.append(values.negation(condition))
             before = self._state()
             self._context += (condition,)
@@ -412,6 +421,12 @@ def _joined(states: Sequence[_State]) -> _State:
     first = states[0]
     held = {datum: own for datum, own in first.held.items() if all(state.held.get(datum) == own for state in states)}
     return _State(held, first.set.intersection(*(state.set for state in states)))
+
+
+def _alternatives(context: Context) -> int:
+    """Returns how often the conditions or their opposites can split a set in two."""
+    conditions = (step for step in context if isinstance(step, Value))
+    return sum(part.operator in ("&&", "||", "==", "!=") for condition in conditions for part in condition.walk())
 
 
 def _ends_in_return(body: Body) -> bool:

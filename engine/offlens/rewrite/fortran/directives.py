@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offlens.kernel.fortran.bound import BoundKernel
-from offlens.kernel.fortran.statements import all_written, path_to
+from offlens.kernel.fortran.reading import Reader
+from offlens.kernel.fortran.statements import all_written, each_in, last_written, path_to
 from offlens.kernel.fortran.text import Written
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.kernel.refusal import Refusal
@@ -52,7 +54,8 @@ def give_way(bound: BoundKernel, layout: Layout, sentinel: str) -> tuple[list[st
     procedure, first, last = bound.procedure, bound.first, bound.last
     own = _ahead_of(first, procedure, layout)
     is_shared_out = bool(own and own.code.startswith("do"))
-    _check_around(bound, layout, own)
+    if "-fopenmp" in procedure.unit.flags:
+        _check_around(bound, layout, own)
     if is_shared_out and sentinel != "!$omp" and "-fopenmp" in procedure.unit.flags:
         raise first.refusal("The loop is in a parallel region of OpenMP, which cannot hold OpenACC. Port to OpenMP.")
     removed = []
@@ -68,7 +71,7 @@ def give_way(bound: BoundKernel, layout: Layout, sentinel: str) -> tuple[list[st
         removed += (own, *(found for found in closing if re.match(f"end({_ON_A_LOOP})", found.code)))
     for number in (number for found in removed for number in found.lines):
         layout.remove_line(number)
-    return (["!$omp single"], ["!$omp end single"]) if is_shared_out else ([], [])
+    return (["!$omp barrier", "!$omp single"], ["!$omp end single"]) if is_shared_out else ([], [])
 
 
 def _ahead_of(written: Written, procedure: ProgramUnit, layout: Layout) -> Directive | None:
@@ -94,6 +97,37 @@ def _check_around(bound: BoundKernel, layout: Layout, own: Directive | None) -> 
     if opened:
         reason = "The loop is inside this directive's construct, so several threads might launch it. Move it out."
         raise opened[-1].refusal(file, reason)
+
+
+def check_dormant(procedure: ProgramUnit, layout: Layout, kernels: Sequence[BoundKernel]) -> None:
+    """In a file that is built without OpenMP, the port's `-fopenmp` brings the user's own directives to life.
+
+    A `parallel do` does as its author meant. Other files stay serial, though, so no region may reach into them.
+    """
+    if "-fopenmp" in procedure.unit.flags:
+        return
+    own = [bound for bound in kernels if bound.procedure is procedure]
+    removed = [_ahead_of(bound.first, procedure, layout) for bound in own]
+    for found in directives(layout, procedure.head.line, procedure.end.line):
+        if found.language != "omp" or not found.code.startswith("parallel") or found in removed:
+            continue
+        last_line = _end_of(found, procedure, layout, kernels[0].region.reader)
+        inside = [written for written in procedure.executed if found.lines.start < written.line <= last_line]
+        shared_out = (bound.first for bound, ahead in zip(own, removed, strict=True) if not ahead)
+        if any(re.search(r"(^|\))call", written.code) for written in inside) or set(inside).intersection(shared_out):
+            raise found.refusal(
+                procedure.unit.file,
+                "The program is built without OpenMP, and the port would switch this region on. Build and analyse it "
+                "with -fopenmp, or port to OpenACC.",
+            )
+
+
+def _end_of(opening: Directive, procedure: ProgramUnit, layout: Layout, reader: Reader) -> int:
+    if re.match(_ON_A_LOOP, opening.code):
+        following = (own for own in each_in(reader.body(procedure)) if own.written.line > opening.lines.start)
+        return next((last_written(loop).end_line for loop in following), procedure.end.line)
+    later = directives(layout, opening.lines.stop, procedure.end.line)
+    return next((own.lines.start for own in later if re.match("endparallel(?!do)", own.code)), procedure.end.line)
 
 
 def listed_in(layout: Layout, owner: ProgramUnit, opening: str) -> set[str]:

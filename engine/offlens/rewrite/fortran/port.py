@@ -17,6 +17,7 @@ from offlens.kernel.request import Request
 from offlens.measured.profile import Program
 from offlens.rewrite.edits import Change, Edits
 from offlens.rewrite.fortran.dialects import DIALECTS
+from offlens.rewrite.fortran.directives import check_dormant
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.routines import declare, mark_routines
 from offlens.rewrite.fortran.stack import files_with_large_locals
@@ -65,6 +66,9 @@ def port_fortran(
         write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, fallback)
     warnings = (f"{bound.region.loop.position}: {text}" for bound in kernels for text in bound.stated.warnings)
     changes = edits.changes()
+    for procedure in reader.procedures if dialect.sentinel == "!$omp" else ():
+        if any(change.path == procedure.unit.file for change in changes):
+            check_dormant(procedure, layouts(procedure.unit), kernels)
     return FortranPort(
         changes=tuple(changes),
         warnings=(*warnings, *dict.fromkeys(staying.warnings)),

@@ -65,6 +65,8 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
         elif datum.is_scalar and (datum.is_component or datum.symbol.selector or leaves_common(bound, datum)):
             name = _copy(bound, datum, "" if datum.is_component else "_value", found)
             found.before.append(f"{name} = {datum}")
+        elif datum in bound.variables and leaves_common(bound, datum):
+            _copy(bound, datum, "_own", found, is_allocatable=False)
         elif datum.is_component or leaves_common(bound, datum):
             name = found.names[datum] = _new_name(bound, datum, "" if datum.is_component else "_data")
             found.associations.append(f"{name} => {datum}")
@@ -78,19 +80,27 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
 def leaves_common(bound: BoundKernel, datum: Datum) -> bool:
     """Returns whether a member of a common block gets another name. GCC maps all of a block whose member is named."""
     variable = bound.variables.get(datum)
-    is_shared = variable is None or variable.role is Role.REDUCTION and datum.is_scalar
-    return datum.symbol.common is not None and is_shared and datum not in bound.trace.named_elsewhere
+    is_counter = variable is not None and variable.role is Role.INDUCTION
+    is_private_object = variable is not None and datum.symbol.type.sort is Sort.DERIVED
+    can_be_renamed = not is_counter and not is_private_object and datum not in bound.trace.named_elsewhere
+    return datum.symbol.common is not None and can_be_renamed
 
 
-def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns) -> str:
+def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns, is_allocatable: bool = True) -> str:
     sort = datum.symbol.type.sort
     if sort is Sort.DERIVED or datum in bound.trace.named_elsewhere:
         raise bound.region.refusal(
             f"The kernel needs a copy of `{datum}`, which is of a derived type or is named in a statement function."
         )
     name = found.names[datum] = _new_name(bound, datum, suffix)
-    attributes = ", allocatable" if datum.symbol.rank else ""
-    found.declarations.append(f"{sort.value}(kind({datum})){attributes} :: {name}{_colons(datum)}")
+    type, dimensions = f"{sort.value}(kind({datum}))", range(1, datum.symbol.rank + 1)
+    if not dimensions:
+        found.declarations.append(f"{type} :: {name}")
+    elif is_allocatable:
+        found.declarations.append(f"{type}, allocatable :: {name}{_colons(datum)}")
+    else:
+        bounds = ", ".join(f"lbound({datum}, {number}):ubound({datum}, {number})" for number in dimensions)
+        found.declarations.append(f"{type} :: {name}({bounds})")
     found.copies.append(datum)
     return name
 

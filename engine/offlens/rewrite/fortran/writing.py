@@ -127,7 +127,8 @@ class _LoopWriter(_Writer):
     def write(self) -> None:
         bound, layout, flag = self._bound, self._layout, self._flag
         concurrent = list(dict.fromkeys(own.loop for own in bound.levels if own.loop.form is Repetition.CONCURRENT))
-        declarations = self._declarations([own.counter for loop in concurrent for own in loop.ranges])
+        with_own_counters = [*concurrent, *filter(None, [self._region.joined])]
+        declarations = self._declarations([own.counter for loop in with_own_counters for own in loop.ranges])
         single, end_single = directives.give_way(bound, layout, self._dialect.sentinel)
         launch, after_launch = self._launch(flag)
         before = [*self._tests(), *self._on_host(self._fallback.before), *launch]
@@ -138,6 +139,7 @@ class _LoopWriter(_Writer):
             before, after = ["block", *declarations, *before], [*after, "end block"]
         self._check(before, [*after, *end_single], is_wrapped=bool(declarations or self._stand_ins.associations))
         rewritten = {written for loop in concurrent for written in self._write_concurrent(loop)}
+        rewritten.update(self._write_joined())
         for written in all_written(self._region.statement):
             if written not in rewritten:
                 self._write_statement(written)
@@ -174,6 +176,18 @@ class _LoopWriter(_Writer):
         self._layout.replace(loop.written, list(map(self._stand_ins.renamed, head)))
         self._layout.replace(loop.end, end)
         return [loop.written, loop.end]
+
+    def _write_joined(self) -> list[Written]:
+        joined = self._region.joined
+        if joined is None:
+            return []
+        statement = next(own for own in each_in([self._region.statement]) if own.written is joined.written)
+        *leading, last = all_written(statement)
+        for written in leading:
+            self._layout.replace(written, [], keeps_comment=True)
+        lines = loops.nest([level.range for level in self._bound.levels if level.loop is joined], joined.body)
+        self._layout.replace(last, list(map(self._stand_ins.renamed, lines)), keeps_comment=True)
+        return [*leading, last]
 
     def _write_statement(self, written: Written) -> None:
         names, layout, atomic = self._stand_ins, self._layout, self._dialect.atomic
