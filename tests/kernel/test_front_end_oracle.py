@@ -97,7 +97,12 @@ class Fortran:
         self._program = FortranProgram(folder, self.source.text)
 
     def ask(self, labels, found):
-        return self._program.kernel(*labels, **found), lambda call: None
+        kernel = self._program.kernel(*labels, **found)
+
+        def exclusion(call):
+            return None if all(host.holds_in_fortran(test, call.variables) for test in kernel.tests) else "tested"
+
+        return kernel, exclusion
 
 
 def compare(language, folder, seed):
@@ -137,5 +142,5 @@ def test_no_kernel_of_c_has_a_race(tmp_path, seed):
 
 def test_no_kernel_of_fortran_has_a_race(tmp_path, seed):
     tally = compare(Fortran, tmp_path, seed)
-    assert tally["accepted"] > 50 and tally["accepted"] > tally["refused, parallel"]  # it has no run-time tests
-    assert tally["collapsed"] and tally["with atomics"]
+    assert tally["accepted"] > 100 and tally["accepted"] > 2 * tally["refused, parallel"]
+    assert tally["collapsed"] and tally["with atomics"] and 0 < 2 * tally["launches tested"] < tally["launches made"]

@@ -1,5 +1,6 @@
 """Does for one launch what a port's host code does first: its tests, and its scan for clashes."""
 
+import math
 import operator
 from collections import defaultdict
 
@@ -67,3 +68,11 @@ def scan_finds_clash(kernel, variables):
             if access.writes:
                 written.add(element)
     return any(len(visitors[element]) > 1 for element in written)
+
+
+def holds_in_fortran(test, variables):
+    """Evaluates the text of a test. Its divisions are exact, or of numbers that are not negative."""
+    for fortran, python in ((".and.", "and"), (".or.", "or"), (".not.", "not"), ("/=", "!="), (" / ", " // ")):
+        test = test.replace(fortran, python)
+    functions = {"mod": _OPERATIONS["%"], "keys": variables["keys"].__getitem__, "floor": math.floor, "dble": float}
+    return eval(test, variables | functions)

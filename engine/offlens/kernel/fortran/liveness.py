@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from offlens.kernel.fortran import tree
 from offlens.kernel.fortran.constants import constant
@@ -39,6 +40,8 @@ from offlens.kernel.symbolic import coverage, values
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
 
+_REMEMBERED = 64  # each variable of each kernel asks about the same loops
+_walk = lru_cache(maxsize=_REMEMBERED)(walk)
 _MAY_JUMP = ("", "computed go to", "arithmetic if")
 _HAS_OTHER_NAMES = {"dummy", "result", "pointer", "target", "equivalence", "namelist", "volatile", "bind"}
 
@@ -52,11 +55,10 @@ def is_live(region: Region, datum: Datum) -> bool:
     is_own_scalar = symbol.is_local and symbol.home is own and datum.is_scalar
     if is_own_scalar and _Flow(region.statement, symbol.name).is_live_after(reader.body(own)):
         return True
-    if symbol not in reader.read_outside_loops:
-        reader.read_outside_loops[symbol] = _is_read_outside_loops(reader, symbol, own if is_own_scalar else None)
-    return reader.read_outside_loops[symbol]
+    return _is_read_outside_loops(reader, symbol, own if is_own_scalar else None)
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _is_read_outside_loops(reader: Reader, symbol: Symbol, followed: ProgramUnit | None) -> bool:
     """Returns whether any procedure but `followed` may read what was there before a loop of its own."""
     assert symbol.home
@@ -164,7 +166,7 @@ def _sets_first(reader: Reader, procedure: ProgramUnit, loop: Do, symbol: Symbol
     if _counts_with(loop, symbol.name):
         return not _reads(loop, symbol.name)
     try:
-        trace, expressions = walk(reader, loop, reader.scopes(procedure)[loop])
+        trace, expressions = _walk(reader, loop, reader.scopes(procedure)[loop])
     except Refusal:
         return False
     data = [datum for datum in trace.named if datum.symbols[0] is symbol]

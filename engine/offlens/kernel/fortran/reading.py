@@ -23,7 +23,6 @@ class Reader:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.scope, self.body = cache(self._read_scope), cache(self._read_body)
-        self.read_outside_loops: dict[Symbol, bool] = {}  # what `liveness.py` has found
         self.scopes = cache(self._find_scopes)
         self.assigned, self._exports = cache(self._find_assigned), cache(self._find_exports)
 

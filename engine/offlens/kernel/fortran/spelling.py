@@ -11,7 +11,7 @@ def in_fortran(value: Value) -> str:
     operator, operands = value.operator, value.operands
     if operator == "load" or not operands:
         return value.text
-    plain = list(map(in_fortran, operands))
+    plain = list(map(in_fortran, operands)) if operator in ("call", "?:", "%") else []
     if operator == "call":
         function = value.text.partition("(")[0]
         if function in _FUNCTIONS:

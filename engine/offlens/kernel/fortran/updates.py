@@ -28,12 +28,18 @@ def update_operator(assignment: Assignment, scope: Scope) -> str:
 
 def takes_atomic(assignment: Assignment, scope: Scope) -> bool:
     """Returns whether an update is like `x = x + e`, `x = e * x` or `x = max(x, e)`."""
-    value, (operator, operands) = assignment.value, _combination(assignment.value, scope)
+    target, value = assignment.target, assignment.value
+    operator, operands = _combination(value, scope)
     is_specific = isinstance(value, Designator) and value.base != operator  # such as `dmax1`
     is_parenthesised = isinstance(value, Operation) and value.operator == "("
-    return (
-        bool(operands) and not is_specific and not is_parenthesised and assignment.target in (operands[0], operands[-1])
-    )
+    arrays = (inner for inner in below(value) if isinstance(inner, Designator))
+    is_named_once = sum(_path(inner) == _path(target) for inner in arrays) == 1
+    is_at_an_end = target in (*operands[:1], *operands[-1:])
+    return is_at_an_end and is_named_once and not is_specific and not is_parenthesised
+
+
+def _path(designator: Designator) -> list[str]:
+    return [part.name for part in designator.parts]
 
 
 def kept_extreme(branch: Branch, scope: Scope) -> tuple[Assignment, str] | None:
