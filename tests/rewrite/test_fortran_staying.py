@@ -52,7 +52,7 @@ def test_arrays_stay_while_the_host_touches_them(tmp_path, back_end):
     trial = Trial(tmp_path, "host_code.f90", back_end)
     assert trial.printed(trial.for_device(trial.text)) == trial.expected
     assert trial.printed(trial.build(trial.text, "-fcheck=all")) == trial.expected
-    assert not [warning for warning in trial.port.warnings if "does not stay" in warning]
+    assert not [warning for warning in trial.port.warnings if "cannot stay" in warning]
     assert {"printed", "g%u", "g%v", "unnamed", "shared", "old", "new", "work", "pointed"} <= trial.staying
 
 
@@ -82,7 +82,7 @@ def test_every_update_is_needed(tmp_path):
 def test_an_array_that_no_update_can_serve_is_copied_around_each_kernel(tmp_path, back_end):
     trial = Trial(tmp_path, "obstacles.f90", back_end)
     assert trial.printed(trial.for_device(trial.text)) == trial.expected
-    reasons = dict(re.findall(r"`(\S+)` does not stay .*?: (.*)", "\n".join(trial.port.warnings)))
+    reasons = {name: text for text in trial.port.warnings for name in re.findall(r"`(\S+)`", text.partition(":")[0])}
     wanted = {"regrown": "another shape", "listed": "namelist", "addressed": "c_loc"}
     wanted |= {"sliced": "both on the host", "finalised": "`clean`"}
     for name, words in wanted.items():

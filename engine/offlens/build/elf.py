@@ -10,6 +10,7 @@ from pathlib import Path
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from elftools.elf.segments import InterpSegment
 
 from offlens.build.dwarf import UnitParts, compile_units, line_program, text_of
@@ -94,3 +95,14 @@ def _recorded_options(text: str) -> list[str]:
 def own_loader() -> str:
     with ELFFile.load_from_path(sys.executable) as elf:
         return next(segment.get_interp_name() for segment in elf.iter_segments() if isinstance(segment, InterpSegment))
+
+
+def global_symbols(path: str) -> set[str]:
+    """Returns those that an object file defines or needs. One that is not ELF has none."""
+    try:
+        with open(path, "rb") as file:
+            tables = [table for table in ELFFile(file).iter_sections() if isinstance(table, SymbolTableSection)]
+            symbols = (symbol for table in tables for symbol in table.iter_symbols())
+            return {symbol.name for symbol in symbols if symbol["st_info"]["bind"] != "STB_LOCAL"}
+    except ELFError:
+        return set()

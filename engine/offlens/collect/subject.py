@@ -11,7 +11,6 @@ from pathlib import Path
 from offlens.build.cached import Sources
 from offlens.build.capture import captured
 from offlens.build.discovery import discover, listed
-from offlens.build.flags import is_fortran
 from offlens.build.program import Build, Request
 from offlens.build.units import parse_sources
 from offlens.collect.launch import Launcher
@@ -73,7 +72,7 @@ def prepare(request: Request, cache: Path, progress: Progress, launcher: Launche
         functions=tuple(sorted({function for unit in marks for function in unit.functions})),
         cautions=(*build.cautions, *sources.cautions, *_uncounted(sources)),
         doubts=sources.doubts,
-        plain_sources=_plain_sources(build, cache),
+        other_symbols=_other_symbols(build, cache),
         units=tuple(
             Compilation(u.file, u.cxx, u.compiler, u.flags, tuple(sources.reads[u]), u.fortran) for u in build.units
         ),
@@ -81,11 +80,17 @@ def prepare(request: Request, cache: Path, progress: Progress, launcher: Launche
     return Subject(build, sources, program, Catalogue(program.loops), launcher or Launcher(request), cache, progress)
 
 
-def _plain_sources(build: Build, cache: Path) -> tuple[str, ...]:
+def _other_symbols(build: Build, cache: Path) -> tuple[str, ...]:
+    """Code without debug information can reach Fortran's variables and procedures only by these."""
     if not any(unit.fortran for unit in build.units):
         return ()
-    compiled = {entry.file for entry in captured(cache).compilations if not is_fortran(entry.file)}
-    return tuple(sorted(compiled - {unit.file for unit in build.units}))
+    from offlens.build.elf import global_symbols  # pyelftools is slow to load
+
+    links = (link for link in captured(cache).links if link.output == build.executable)
+    paths = {os.path.realpath(os.path.join(link.directory, word)) for link in links for word in link.arguments}
+    others = {path for path in paths if path.endswith(".o") and os.path.isfile(path)}
+    others -= {os.path.realpath(unit.object) for unit in build.units}
+    return tuple(sorted({symbol for path in others for symbol in global_symbols(path)}))
 
 
 def _check_names(paths: Iterable[str]) -> None:

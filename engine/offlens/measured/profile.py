@@ -84,7 +84,7 @@ class Program:
     units: tuple[Compilation, ...] = ()
     binaries: dict[str, str] = field(default_factory=dict)  # the digest of the executable and of the user's libraries
     doubts: dict[str, str] = field(default_factory=dict)  # by source file: why the twin's code may not be the binary's
-    plain_sources: tuple[str, ...] = ()  # in C or C++ beside Fortran, which a captured build compiled without -g
+    other_symbols: tuple[str, ...] = ()  # of the objects beside Fortran that were linked but are no units
 
 
 NO_PROGRAM = Program("", {}, (), (), ())  # of results that hold only kernels

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -110,11 +109,12 @@ class Targets:
     @cached_property
     def _words_of_c(self) -> frozenset[str]:
         files = {file for unit in self._reader.program.units if not unit.fortran for file in unit.reads}
-        files.update(filter(os.path.isfile, self._reader.program.plain_sources))
         words = {word for file in files for word in re.findall(r"\w+", read_source(file))}
+        words.update(self._reader.program.other_symbols)
         return frozenset(word.lower().strip("_") for word in words)
 
     def is_named_in_c(self, name: str) -> bool:
+        """Returns whether the program's C, or an object without debug information, has the name."""
         return name in self._words_of_c
 
 

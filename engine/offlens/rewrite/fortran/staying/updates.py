@@ -47,7 +47,7 @@ class Updates:
         self._program, self._calls, self._effects = program, calls, effects
         self._of_step: dict[Step, Update] = defaultdict(Update)
         self.of_kernel: dict[int, Update] = defaultdict(Update)  # by its loop
-        self.served: set[tuple[int, str]] = set()
+        self.served: dict[tuple[int, str], Path] = {}  # what a kernel finds on the device, by its loop and designator
         self._visited: set[tuple[ProgramUnit, Kept]] = set()
         self._starts = {stretch.steps[0] for stretch in stretches}
         self._ends = {stretch.steps[-1] for stretch in stretches}
@@ -87,7 +87,7 @@ class Updates:
     def _visit_kernel(self, kernel: BoundKernel, kept: Kept) -> None:
         for name, (path, writes) in self._effects.mapped(kernel).items():
             if any(self._program.aliases.overlap(path, array) for array, _ in kept):
-                self.served.add((kernel.stated.loop, name))
+                self.served[kernel.stated.loop, name] = path
             if kernel.tests:
                 self._note(self.of_kernel[kernel.stated.loop], path, writes, kept)
 

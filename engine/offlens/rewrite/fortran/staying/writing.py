@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -70,15 +70,22 @@ def write_regions(
     for run in updates.runs:
         writer.run(run)
     writer.insert(layouts)
+    overlap = program.aliases.overlap
     return Staying(
         arrays=sorted({str(array) for stretch in regions.stretches for array in stretch.arrays}),
         updated_at=[run.steps[0].first.position for run in updates.runs],
-        warnings=[
-            f"`{array}` does not stay on the device through its loop: {why}." for array, why in regions.losses.items()
-        ],
-        served=updates.served,
+        warnings=list(_warnings(regions.losses)),
+        served={key for key, path in updates.served.items() if not any(overlap(path, lost) for lost in regions.losses)},
         fallbacks={own.stated.loop: writer.fallback(own, updates.of_kernel[own.stated.loop]) for own in kernels},
     )
+
+
+def _warnings(losses: Mapping[Path, str]) -> Iterator[str]:
+    by_reason = defaultdict(set)
+    for array, reason in losses.items():
+        by_reason[reason].add(f"`{array}`")
+    for reason, names in by_reason.items():
+        yield f"{', '.join(sorted(names))} cannot stay on the device through a loop: {reason}."
 
 
 def _lose_what_runs_unseen(program: Program, effects: Effects) -> None:
