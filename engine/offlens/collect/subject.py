@@ -1,5 +1,6 @@
 """The program under analysis, found and parsed once for all the analyses of one command."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping

@@ -209,7 +209,9 @@ class Crossings:
             outward = Amount(from_bytes=written.moved_bytes(step.object, copies, history.written_bytes), waits=copies)
             memory = self._objects[step.object]
             is_first = history.takers and entries.setdefault(step.object, history.writer) == history.writer
-            is_entry = self._moves_whole_arrays and is_first and copies <= memory.count and memory.kind != "local"
+            is_entry = (
+                self._moves_whole_arrays and is_first and copies <= memory.count and not self._is_scratch(step.object)
+            )
             if not is_entry:  # `_add_entries` has those
                 self._add(writer, False, history.takers, inward)
             self._add(writer, True, history.touchers, outward)
@@ -236,10 +238,13 @@ class Crossings:
         recurrence = min(history.recurrence, self._recurrence(history.writer, step.instance, step.count)[0])
         return _History(history.writer, history.touchers | {toucher}, takers, taken_bytes, written_bytes, recurrence)
 
+    def _is_scratch(self, index: int) -> bool:
+        return self._objects[index].kind == "local" and bool(self._transfers.written_bytes[:, index].any())
+
     def _add_entries(self) -> None:
-        """A Fortran port copies in each array that stays, whatever it holds, unless that is a procedure's own."""
+        """A Fortran port copies in each array that stays, whatever it holds, but for a procedure's scratch array."""
         for index, memory in enumerate(self._objects):
-            if self._is_copied[index] and memory.kind != "local":
+            if self._is_copied[index] and not self._is_scratch(index):
                 users = np.flatnonzero(self._transfers.resident_bytes[:, index]).tolist()
                 self._add(HOST, False, users, Amount(to_bytes=memory.count * memory.largest_bytes, waits=memory.count))
 

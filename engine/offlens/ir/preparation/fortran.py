@@ -7,6 +7,7 @@ from offlens.ir.preparation.array_statements import fuse_array_statements
 from offlens.ir.text.syntax import Block, Function, Instruction, Module
 
 PREFIX = "@offlens_fortran_"
+_WIDEN_STACK = "@offlens.fortran.widen_stack"  # in `runtime/common/fortran_arrays.c`
 _ARITHMETIC = ("add", "sub", "mul")
 # `runtime/fortran/intrinsics.c` has these as loops.
 _REPLACED: tuple[str, ...] = ("Assign", "AssignTemporary", "MatmulReal4Real4", "MatmulReal8Real8")
@@ -25,6 +26,9 @@ def prepare_fortran(module: Module, program: str) -> bool:
         _separate_nested_headers(function)
         module.spread_locations(function, ("load", "store"))  # so that each keeps its variable's name
         used |= _replace_intrinsics(function)
+    if any(function.name == "@_QQmain" for function in module.functions):
+        module.lines.append(f"declare void {_WIDEN_STACK}()")
+        module.add_constructor(_WIDEN_STACK)
     declared = (line for line in module.lines if line.startswith("declare") and Function(line).name in used)
     module.lines += [_renamed(_without_debug(line)) for line in declared]
     return bool(used) or has_assignments

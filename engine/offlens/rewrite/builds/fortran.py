@@ -33,6 +33,13 @@ class FortranPlanner(Planner):
         super().__init__(original, None, changes, back_end, compiler)
         self._units, self._with_large_locals = _in_module_order(original.program.units), with_large_locals
 
+    @property
+    def back_end(self) -> BackEnd:
+        return self._back_end
+
+    def with_changes(self, changes: Sequence[Change]) -> "FortranPlanner":
+        return FortranPlanner(self.original, changes, self._back_end, self._compiler, self._with_large_locals)
+
     def _is_device_file(self, file: str) -> bool:
         return flags.is_fortran(file) and file in self._texts or fortran_text.has_offload_directives(self._text(file))
 

@@ -167,6 +167,8 @@ class Layout:
         if directive := _SENTINEL.fullmatch(text):
             sentinel, text = f"{'' if self.is_fixed else first}{directive[1]}", directive[2]
             first, further = f"{sentinel} ", f"{sentinel}& "
+        elif labelled := re.match(r"(\d+) (.*)", text):
+            first, text = f"{labelled[1]:<5} ", labelled[2]
         pieces = _broken(text, (_FIXED_WIDTH if self.is_fixed else _FREE_WIDTH) - len(further))
         ending = "" if self.is_fixed else " &"
         laid = [f"{further if position else first}{piece}" for position, piece in enumerate(pieces)]

@@ -15,10 +15,12 @@ from offlens.kernel.kernel import Kernel, Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Request
 from offlens.measured.profile import Program
+from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Change, Edits
 from offlens.rewrite.fortran.dialects import DIALECTS
 from offlens.rewrite.fortran.directives import check_dormant
 from offlens.rewrite.fortran.layout import Layout
+from offlens.rewrite.fortran.probes import Result, write_probes
 from offlens.rewrite.fortran.routines import declare, mark_routines
 from offlens.rewrite.fortran.stack import files_with_large_locals
 from offlens.rewrite.fortran.staying.writing import Staying, write_regions
@@ -79,6 +81,17 @@ def port_fortran(
         shares_memory=shares_memory,
         with_large_locals=files_with_large_locals(reader, {change.path for change in changes}),
     )
+
+
+def with_probes(port: FortranPort, back_end: BackEnd) -> tuple[list[Change], dict[int, list[Result]]]:
+    """Returns the same kernels with probes around them, and what those record. No array stays on the device."""
+    edits, dialect = Edits(), DIALECTS[back_end.name]
+    layouts = cache(lambda unit: Layout(unit, edits))
+    device_globals = mark_routines(port.kernels, layouts, dialect)
+    results = write_probes(port.kernels, layouts)
+    for bound in port.kernels:
+        write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, Fallback())
+    return edits.changes(), results
 
 
 def _outermost_with_directives(kernels: Sequence[BoundKernel]) -> list[ProgramUnit]:

@@ -1,14 +1,26 @@
 """`--verify` for Fortran. Without a GPU, a port that GCC builds runs on a stand-in that has memory of its own."""
 
 import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from offlens.build import toolchain
+from offlens.common.errors import OfflensError
 from offlens.common.progress import Progress
+from offlens.kernel.fortran.symbols import Type
+from offlens.kernel.fortran.tree import Sort
+from offlens.measured.profile import Loop
+from offlens.rewrite.builds import script
 from offlens.rewrite.builds.fortran import FortranPlanner
 from offlens.rewrite.builds.written import PortBuild
-from offlens.rewrite.fortran.port import FortranPort
-from offlens.rewrite.verify import scratch, separate_memory
+from offlens.rewrite.fortran.port import FortranPort, with_probes
+from offlens.rewrite.fortran.probes import Result
+from offlens.rewrite.verify import comparing, probing, scratch, separate_memory
 from offlens.rewrite.verify.outputs import differences
+from offlens.rewrite.verify.probing import LoopOutcome
 from offlens.rewrite.verify.runs import Run, Runner
 from offlens.rewrite.verify.separate_memory import Tally
 from offlens.rewrite.verify.verification import (
@@ -16,18 +28,21 @@ from offlens.rewrite.verify.verification import (
     Check,
     Traffic,
     Verification,
+    absence,
     excess_over,
     running,
     tolerance_of,
 )
 
 _NOT_COUNTED = "offlens counts them only for GCC 12 or earlier, on a machine without a GPU"
+_PROBES = Path(probing.__file__).with_name("probe_fortran.c")
 
 
 def verify_fortran(
     port: FortranPort, planner: FortranPlanner, build: PortBuild, check: Check, cache: Path, progress: Progress
 ) -> Verification:
-    tolerance = tolerance_of(check, 8)
+    written = (datum.symbol.type for kernel in port.kernels for datum in kernel.trace.written)
+    tolerance = tolerance_of(check, 4 if "f4" in map(_number_format, written) else 8)
     with running(check, cache, progress) as (runner, folder):
         progress.step(f"verify: building the port in a scratch copy, with `{build.command}`")
         changes, sources = (*port.changes, *build.changes), planner.original.program.sources
@@ -35,8 +50,14 @@ def verify_fortran(
         progress.step("verify: running the original")
         expected = runner.original({})
         progress.step("verify: running the port")
-        found, tally = _run(runner, executable, folder / "device", port)
+        found, tally = _run(runner, executable, folder / "device", port, {})
         problems, findings = differences(runner, expected, found, tolerance, progress)
+        progress.step("verify: building and running a copy that compares each loop with the serial one")
+        try:
+            outcomes = tuple(_probed(port, planner, build.root, runner, folder, check.tolerance))
+        except OfflensError as error:
+            outcomes = ()
+            progress.warn(f"The loops could not be compared one by one. {error}")
     traffic = Traffic(why_not_counted=_NOT_COUNTED)
     if tally:
         traffic = Traffic(tally.launches, tally.to_device_bytes, tally.from_device_bytes)
@@ -44,16 +65,70 @@ def verify_fortran(
         device=separate_memory.NAME if tally else None,
         is_gpu=False,
         tolerance=tolerance.of_text,
-        loops=(),
-        problems=(*problems, *excess_over(check.promise, traffic)),
+        loops=outcomes,
+        problems=(*(own.problem for own in outcomes if own.problem), *problems, *excess_over(check.promise, traffic)),
         set_aside=tuple(findings.set_aside[:MOST_SET_ASIDE]),
         traffic=traffic,
         is_promised_input=check.promise is not None,
     )
 
 
-def _run(runner: Runner, executable: Path, folder: Path, port: FortranPort) -> tuple[Run, Tally | None]:
+def _run(
+    runner: Runner, executable: Path, folder: Path, port: FortranPort, variables: dict[str, str]
+) -> tuple[Run, Tally | None]:
     if port.shares_memory or separate_memory.has_gpu():
-        return runner.port(executable, {}), None
-    variables = separate_memory.variables(folder, {**os.environ, **runner.build.request.environment})
+        return runner.port(executable, variables), None
+    variables = variables | separate_memory.variables(folder, {**os.environ, **runner.build.request.environment})
     return runner.port(executable, variables), separate_memory.tally(folder)
+
+
+def _probed(
+    port: FortranPort, planner: FortranPlanner, root: str, runner: Runner, folder: Path, tolerance: float | None
+) -> Iterator[LoopOutcome]:
+    changes, results = with_probes(port, planner.back_end)
+    library = folder / "probe.o"
+    toolchain.run_tool([*toolchain.driver(False), "-O2", "-fPIC", "-c", _PROBES, "-o", library])
+    recipe = planner.with_changes(changes).recipe(root)
+    build = script.write(replace(recipe, link=replace(recipe.link, added=(*recipe.link.added, str(library)))))
+    sources = planner.original.program.sources
+    executable = scratch.build_in(folder / "probed", build, (*changes, *build.changes), sources)
+    _run(runner, executable, folder / "probed device", port, {"OFFLENS_PROBE_FOLDER": str(folder)})
+    rows = map(str.split, (folder / "tallies").read_text().splitlines() if (folder / "tallies").exists() else ())
+    counts = {int(row[0]): (int(row[1]), int(row[2])) for row in rows}
+    for loop in (kernel.region.loop for kernel in port.kernels if kernel.stated.loop in results):
+        outcome = LoopOutcome(loop.id, *counts.get(loop.id, (0, 0)))
+        outcome = _compared(outcome, loop, results[loop.id], folder / "results", tolerance)
+        yield replace(outcome, problem=absence(loop, outcome) or outcome.problem)
+
+
+def _number_format(type: Type) -> str | None:
+    """Returns NumPy's name for the numbers in a type, if they can be compared."""
+    if type.sort is Sort.DERIVED or not type.size_bytes:
+        return None
+    size_bytes = type.size_bytes // 2 if type.sort is Sort.COMPLEX else type.size_bytes
+    if type.sort in (Sort.REAL, Sort.COMPLEX):
+        return f"f{size_bytes}" if size_bytes in comparing.TOLERANCES else None
+    return f"i{size_bytes}" if type.sort in (Sort.INTEGER, Sort.LOGICAL) and size_bytes <= 8 else None
+
+
+def _compared(
+    outcome: LoopOutcome, loop: Loop, results: Sequence[Result], file: Path, tolerance: float | None
+) -> LoopOutcome:
+    """A difference is relative to the largest number that the serial loop left in its array, in any call."""
+    formats = [_number_format(result.symbol.type) if result.matters else None for result in results]
+    scales, expected = [0.0] * len(results), dict[int, bytes]()
+    for position, is_port, data in probing.records(file, loop.id):
+        if not is_port and (format := formats[position]):
+            numbers = np.abs(np.frombuffer(data, format))
+            scales[position] = max(scales[position], float(numbers[np.isfinite(numbers)].max(initial=0)))
+    compared, worst, problem = 0, 0.0, None
+    for position, is_port, data in probing.records(file, loop.id):
+        compared += is_port and not position
+        if not is_port:
+            expected[position] = data
+        elif (format := formats[position]) and data != expected[position]:
+            serial, ported = np.frombuffer(expected[position], format), np.frombuffer(data, format)
+            difference, text = comparing.difference_of(serial, ported, scales[position], tolerance)
+            worst = max(worst, difference)
+            problem = problem or (text and f"{loop.position}: `{results[position].designator}` holds {text}.")
+    return replace(outcome, compared_calls=compared, largest_difference=min(worst, 1.0), problem=problem)

@@ -47,15 +47,25 @@ def data_difference(
     worst = 0.0
     for offset, format in _numbers(type.scalar) if expected != found else ():
         one, other = (_column(type.scalar, data, offset, format) for data in (expected, found))
-        differing = np.flatnonzero((one != other) & ((one == one) | (other == other)))
-        if not differing.size:
-            continue
-        errors = np.full(differing.size, np.inf)
-        if format[0] == "f":
-            with np.errstate(all="ignore"):
-                errors = np.abs(one[differing] - other[differing].astype(float)) / scales[offset]
-                errors = np.nan_to_num(errors, nan=np.inf)
-        worst, at = max(worst, float(errors.max())), differing[errors.argmax()]
-        if errors.max() > (TOLERANCES.get(int(format[1:]), 0) if tolerance is None else tolerance):
-            return worst, f"{other[at]} where the serial loop gave {one[at]}"
+        difference, text = difference_of(one, other, scales.get(offset, 0.0), tolerance)
+        worst = max(worst, difference)
+        if text:
+            return worst, text
     return worst, None
+
+
+def difference_of(
+    expected: NDArray[Any], found: NDArray[Any], scale: float, tolerance: float | None
+) -> tuple[float, str | None]:
+    """The same for numbers of one type. Whole numbers must be equal."""
+    differing = np.flatnonzero((expected != found) & ((expected == expected) | (found == found)))
+    if not differing.size:
+        return 0.0, None
+    errors = np.full(differing.size, np.inf)
+    if expected.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            errors = np.abs(expected[differing] - found[differing].astype(float)) / scale
+            errors = np.nan_to_num(errors, nan=np.inf)
+    at = differing[errors.argmax()]
+    is_within = errors.max() <= (TOLERANCES.get(expected.dtype.itemsize, 0) if tolerance is None else tolerance)
+    return float(errors.max()), None if is_within else f"{found[at]} where the serial loop gave {expected[at]}"

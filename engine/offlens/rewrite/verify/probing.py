@@ -60,7 +60,7 @@ def _with_probes(recipe: Recipe, library: Path) -> Recipe:
     return replace(recipe, steps=tuple(steps), link=replace(recipe.link, added=(*recipe.link.added, str(library))))
 
 
-def _records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
+def records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
     if path.exists():
         with path.open("rb") as file:
             while len(head := file.read(_HEAD.size)) == _HEAD.size:
@@ -76,10 +76,10 @@ def _outcome(kernel: BoundKernel, rows: list[list[str]], results: Path, toleranc
     row = next((row for row in rows if int(row[0]) == loop.id), ["", "0", "0", "0"])
     calls, launches, expected = int(row[1]), int(row[2]), dict[int, bytes]()
     compared, worst, problem, scales = 0, 0.0, None, [dict[int, float]() for _ in places]
-    for position, is_port, data in _records(results, loop.id):
+    for position, is_port, data in records(results, loop.id):
         if not is_port:
             comparing.raise_scales(scales[position], places[position].type, data)
-    for position, is_port, data in _records(results, loop.id):
+    for position, is_port, data in records(results, loop.id):
         compared += is_port and not position
         if not is_port:
             expected[position] = data

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 void *__libc_malloc(size_t), __libc_free(void *);
 
@@ -103,4 +104,12 @@ int make_product(Array *result, const Array *left, const Array *right) {
   if (left->rank == 2) result->dimensions[result->rank++] = (struct Dimension){1, left->dimensions[0].extent, 0};
   if (right->rank == 2) result->dimensions[result->rank++] = (struct Dimension){1, right->dimensions[1].extent, 0};
   return allocate(result);
+}
+
+void widen_stack(void) {
+  const rlim_t wanted = (rlim_t)1 << 30;
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur >= wanted) return;
+  limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+  setrlimit(RLIMIT_STACK, &limit);
 }

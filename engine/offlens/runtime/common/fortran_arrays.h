@@ -34,5 +34,7 @@ int copy_conforming(Array *to, const Array *from) UNSEEN(copy_conforming);
 /* Memory that is no object of the program's. */
 void *allocate_temporary(size_t bytes) UNSEEN(allocate_temporary);
 void release_temporary(void *memory) UNSEEN(release_temporary);
+/* flang puts local arrays on the stack that gfortran makes static, so the program's limit may be too low. */
+void widen_stack(void) UNSEEN(widen_stack);
 /* Allocates the product of two dense arrays of one real type. Returns 0 for any others. */
 int make_product(Array *result, const Array *left, const Array *right) UNSEEN(make_product);

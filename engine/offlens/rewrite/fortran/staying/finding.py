@@ -226,7 +226,9 @@ class Finder:
         if outside.may_keep_addresses(name):
             self._lose(arguments, f"is given to `{name}` at {self._written.position}, which may keep its address")
         if not outside.is_library(name) and not self._program.targets.is_named_in_c(name):
-            self._anything(f"calls `{name}`, whose source offlens does not have", ())
+            self._anything(
+                f"calls `{name}`, which offlens cannot see. Compile it with -g, or under --capture-build", ()
+            )
         if not outside.is_library(name):
             self._call_back(())
 
