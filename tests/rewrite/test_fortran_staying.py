@@ -9,6 +9,7 @@ import pytest
 
 from fortran_programs import FortranProgram
 from offlens.kernel.kernel import Memory
+from offlens.kernel.refusal import Refusal
 from offlens.rewrite.back_ends import BACK_ENDS
 from offlens.rewrite.verify import separate_memory
 
@@ -88,6 +89,13 @@ def test_an_array_that_no_update_can_serve_is_copied_around_each_kernel(tmp_path
     for name, words in wanted.items():
         assert words in reasons[name]
     assert {"jumped", "table", "original%u"} <= trial.staying and trial.staying.isdisjoint(wanted)
+
+
+def test_a_ported_program_gets_no_further_kernel(tmp_path):
+    ported = Trial(tmp_path, "host_code.f90").text.replace("! port", "").replace("do i = 2, n", "do i = 2, n ! port")
+    program = FortranProgram(tmp_path, ported.replace("swept(i - 1)", "1"))
+    with pytest.raises(Refusal, match="keeps data on the device already"):
+        program.port(program.marked("openmp"), keeps=True)
 
 
 def test_unified_memory_needs_no_regions(tmp_path):

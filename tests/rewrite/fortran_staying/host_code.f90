@@ -66,7 +66,7 @@ program host_code
   implicit none
   type(grid) :: g
   real(dp), allocatable :: printed(:), guarded(:), swept(:), passed(:), element(:), tested(:), aliased(:), worked(:)
-  real(dp), allocatable :: old(:), new(:), spare(:), strided(:)
+  real(dp), allocatable :: old(:), new(:), spare(:), strided(:), threaded(:), absent(:)
   real(dp), allocatable, target :: pointed(:)
   real(dp), pointer :: window(:)
   real(dp) :: shared(50), total
@@ -77,7 +77,7 @@ program host_code
   read (word, *) n
   call prepare(n)
   allocate (printed(n), guarded(n), swept(n), passed(n), element(n), tested(n), aliased(n), worked(n), source=1d0)
-  allocate (old(n), new(n), g%u(n), g%v(n), pointed(n), strided(n), source=2d0)
+  allocate (old(n), new(n), g%u(n), g%v(n), pointed(n), strided(n), threaded(n), source=2d0)
   window => pointed(2:)
   shared = 1
   total = 0
@@ -87,9 +87,17 @@ program host_code
     call grow(guarded)
     if (step == 3) guarded(2) = guarded(1) + 5
     call grow(swept)
+    !GCC$ unroll 2
     do i = 2, n
       swept(i) = swept(i) + swept(i - 1) / 2
     end do
+    call grow(threaded)
+    !$omp parallel do
+    do i = 1, n
+      threaded(i) = threaded(i) * 3
+    end do
+    !$omp end parallel do
+    if (allocated(absent)) call grow(absent)
     call grow(passed)
     call grow(shared)
     call old_style(n, passed)
@@ -122,5 +130,5 @@ program host_code
     if (tested(2) > 3.5d0) exit
   end do
   print *, total, sum(guarded), sum(swept), sum(passed), sum(element), sum(g%u), sum(pointed), sum(aliased)
-  print *, sum(worked), sum(old), sum(strided), sum(g%v)
+  print *, sum(worked), sum(old), sum(strided), sum(g%v), sum(threaded)
 end program

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from offlens.build.fortran_text import has_offload_directives
+from offlens.common.source_text import read_source
 from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.planning import make_kernel
 from offlens.kernel.fortran.reading import Reader
@@ -27,6 +30,8 @@ from offlens.rewrite.fortran.staying.writing import Staying, write_regions
 from offlens.rewrite.fortran.writing import Fallback, write_kernel
 from offlens.rewrite.options import Options
 
+_DATA_DIRECTIVE = re.compile(r"(?im)^[ \t]*[!c*]\$(omp\s+target|acc)\s+(enter\s+)?data\b")
+_OTHER_KERNELS = "The program has kernels already, so no array stays on the device: each launch copies its own."
 _UNIFIED_MEMORY = (
     "The port needs a machine whose GPU can reach the host's memory, and a compiler that takes `requires "
     "unified_shared_memory`, such as nvfortran or GCC 15. GCC 12 rejects it, and GCC 13 and 14 run such kernels on "
@@ -54,6 +59,7 @@ def port_fortran(
         loop = program.loops[requests[0].loop - 1]
         raise Refusal(loop.file, loop.line, "Fortran is ported to OpenMP target and OpenACC only.", outline=False)
     kernels = _apart([make_kernel(reader, request, options.for_front_end) for request in requests])
+    _refuse_beside_data_regions(program)
     edits, dialect = Edits(), DIALECTS[options.back_end.name]
     layouts = cache(lambda unit: Layout(unit, edits))
     shares_memory = options.memory is Memory.SHARED and bool(dialect.unified_memory)
@@ -61,7 +67,9 @@ def port_fortran(
         declare(owner, layouts(owner.unit), [dialect.unified_memory])
     device_globals = mark_routines(kernels, layouts, dialect)
     staying = Staying()
-    if keeps and not shares_memory:
+    if keeps and any(has_offload_directives(text) for _, text in _texts(program)):
+        staying.warnings.append(_OTHER_KERNELS)
+    elif keeps and not shares_memory:
         staying = write_regions(reader, kernels, layouts, dialect, device_globals)
     for bound in kernels:
         fallback = staying.fallbacks.get(bound.stated.loop, Fallback())
@@ -81,6 +89,22 @@ def port_fortran(
         shares_memory=shares_memory,
         with_large_locals=files_with_large_locals(reader, {change.path for change in changes}),
     )
+
+
+def _texts(program: Program) -> Iterator[tuple[str, str]]:
+    files = sorted({file for unit in program.units for file in unit.reads})
+    return ((file, read_source(file)) for file in files)
+
+
+def _refuse_beside_data_regions(program: Program) -> None:
+    """An update around a loop of the host would undo what that loop writes as a kernel."""
+    for file, text in _texts(program):
+        if found := _DATA_DIRECTIVE.search(text):
+            reason = (
+                "The program keeps data on the device already, and a new kernel might find a stale copy there. "
+                "Restore the original sources, analyse them, and port all loops at once."
+            )
+            raise Refusal(file, text.count("\n", 0, found.start()) + 1, reason, outline=False)
 
 
 def with_probes(port: FortranPort, back_end: BackEnd) -> tuple[list[Change], dict[int, list[Result]]]:

@@ -232,6 +232,11 @@ class Effects:
             held, own = set(), {touch for inner in step.statements for touch in self.plain(inner, procedure, False)}
             for construct in each_in(step.statements):
                 opened = _held(construct, opened)
+        surely_there = {touch.path.symbols for touch in own if touch.path.is_named}
+        own = {
+            replace(touch, path=Path(touch.path.symbols)) if touch.path.symbols in surely_there else touch
+            for touch in own
+        }
         rivals = [*opened, *(touch for touch in own if touch.act not in BY_HOST)]
         if isinstance(statement, Do) and statement.form is Repetition.WHILE:
             rivals += held

@@ -64,7 +64,10 @@ class Finder:
             case Call(_, reference):
                 self._reference(reference, is_function=False)
             case Other(_, keyword):
-                self._other(without_condition(self._written.code), keyword, is_swap)
+                code = without_condition(self._written.code)
+                if not keyword:  # its test may be what could not be parsed
+                    self._text(self._written.code.removesuffix(code).removeprefix("if"), Act.READ)
+                self._other(code, keyword, is_swap)
             case Block(associations=associations):
                 for _, selector in associations:
                     if self._located(selector) is None:
@@ -288,7 +291,8 @@ class Finder:
             except NotParsed:
                 name, _, rest = text.partition("(")
                 symbol = self._scope.find(name)
-                if symbol is None and outside.is_library(name):
+                is_substring = symbol and symbol.type.sort is Sort.CHARACTER and symbol.rank
+                if is_substring or (symbol is None and outside.is_library(name) and not outside.may_write(name, 0)):
                     self._text(f"({rest}", Act.READ)
                 else:
                     self._unreadable()

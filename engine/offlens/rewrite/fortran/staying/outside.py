@@ -9,9 +9,11 @@ _MORE_INQUIRIES = "allocated associated shape len rank storage_size sizeof c_siz
 _READING = """trim len_trim adjustl adjustr index scan verify repeat char achar ichar iachar new_line lge lgt lle llt
     iall iany iparity parity command_argument_count iargc null selected_real_kind selected_int_kind bessel_j0 bessel_j1
     bessel_jn bessel_y0 bessel_y1 bessel_yn erfc_scaled is_iostat_end ieee_is_nan ieee_is_finite ieee_value exit abort
-    flush sleep system execute_command_line srand irand mpi_send mpi_ssend"""
+    flush sleep system execute_command_line srand irand mpi_send mpi_ssend getpid getcwd hostnm isatty time time8
+    ran lnblnk minexponent maxexponent set_exponent rrspacing merge_bits dshiftl dshiftr maskl maskr selected_char_kind
+    same_type_as extends_type_of is_iostat_eor compiler_version compiler_options mclock secnds"""
 _WRITING = """random_number random_seed random_init cpu_time system_clock date_and_time etime dtime second mvbits getarg
-    getenv get_command get_command_argument get_environment_variable"""
+    getenv get_command get_command_argument get_environment_variable fdate itime idate"""
 _PREFIXES = ("mpi_", "omp_", "ieee_", "c_", "nf_", "nf90_", "h5")
 _LINEAR_ALGEBRA = re.compile(
     r"i?[sdcz](gemm|gemv|ger|axpy|dot[cu]?|scal|copy|swap|nrm2|asum|amax|trs[mv]|syrk|(ge|po|gt|gb)(sv|trf|trs)|syev)"

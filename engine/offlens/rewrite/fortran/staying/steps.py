@@ -27,6 +27,8 @@ from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.staying.scanning import labels_named
 
 _OPENS = re.compile(r"parallel(?!do|loop)|task(?!loop|wait|yield)|single|master|masked|critical|sections|workshare")
+_NO_OPENINGS = ("end", "declare", "threadprivate", "requires", "routine")
+_HINT = re.compile(r"(?i)\s*[!c*](gcc|dir|dec)\$\s*(ivdep|(no)?unroll|(no)?vector|simd)")  # which a `do` must follow
 _CONDITIONAL = re.compile(r"#\s*(if|el|endif)")
 
 
@@ -79,9 +81,11 @@ class Steps:
         for statement in body:
             first, last = statement.written, last_written(statement)
             previous, following = self._previous.get(first, first), self._next.get(last, last)
-            ahead = [own for own in self._between(previous, first) if not own.code.startswith("end")]
+            ahead = [own for own in self._between(previous, first) if not own.code.startswith(_NO_OPENINGS)]
             behind = [own for own in self._between(last, following) if own.code.startswith("end")]
             first_line = ahead[0].lines.start if ahead else first.line
+            while _HINT.match(self._layout.line(first_line - 1)):
+                first_line -= 1
             last_line = behind[-1].lines.stop - 1 if behind else last.end_line
             step = Step((statement,), first_line, last_line, is_threaded=bool(ahead or behind))
             if steps and (depth > 0 or steps[-1].last_line >= first_line):
