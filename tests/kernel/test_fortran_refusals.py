@@ -15,6 +15,11 @@ module things
   contains
     procedure :: area
   end type
+  type, extends(shape) :: disc
+  contains
+    procedure :: area => disc_area
+  end type
+  real, private :: secret = 2
   real :: kept(9)
   !$omp threadprivate(kept)
   interface operator(.plus.)
@@ -24,6 +29,10 @@ contains
   real function area(self)
     class(shape) :: self
     area = self%side**2
+  end function
+  real function disc_area(self)
+    class(disc) :: self
+    disc_area = secret * self%side**2
   end function
   real function plus(x, y)
     real, intent(in) :: x, y
@@ -77,6 +86,7 @@ CASES = {
     "`equivalence`": loop("e(i) = 0"),
     "`threadprivate`": loop("a(i) = kept(i)"),
     "`some` is a `class`": loop("a(i) = some%area()"),
+    "`secret` is private": "block\ntype(disc) :: own\n" + loop("a(i) = own%area()") + "\nend block",
     "`given` is a procedure that is chosen at run time": loop("call given(a(i))"),
     "The source of `random_number`": loop("call random_number(a(i))"),
     "`calls` keeps its value": loop("a(i) = counted(a(i))"),

@@ -42,7 +42,7 @@ def test_ports_print_the_same(tmp_path, name, back_end):
     (tmp_path / f"ported_{name}").write_text(program.ported(marked, back_end, keeps=True))
     original = built(tmp_path, name, "original")
     as_before = built(tmp_path, f"ported_{name}", "as_before", "-fcheck=bounds,do")
-    ported = built(tmp_path, f"ported_{name}", "ported", flag, "-foffload=disable")
+    ported = built(tmp_path, f"ported_{name}", "ported", "-O1", flag, "-foffload=disable")
     variables = separate_memory.variables(tmp_path / "device", os.environ)
     for size in ("4", "13"):
         assert_alike(printed(as_before, size), printed(original, size))

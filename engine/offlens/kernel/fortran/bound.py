@@ -66,5 +66,5 @@ class BoundKernel:
 
     @property
     def device_globals(self) -> list[Symbol]:
-        """The variables of modules that its callees read."""
+        """The variables of modules that its callees read on the device."""
         return [datum.symbol for datum in self.trace.named if datum in self.trace.device_globals]

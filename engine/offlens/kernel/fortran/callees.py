@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ from offlens.kernel.fortran.units import ProgramUnit
 class Callee:
     procedure: ProgramUnit
     actuals: dict[str, Expression]  # by the names of the dummies
+    passed_object: str = ""  # the dummy that gets the object, if it is type-bound
+    is_dispatched: bool = False  # the call looks it up at run time, though the program has no other that it could be
 
 
 def is_built_in(reference: Designator, scope: Scope) -> bool:
@@ -30,7 +33,7 @@ def is_built_in(reference: Designator, scope: Scope) -> bool:
 def candidates(reference: Designator, frame: Frame, reader: Reader) -> list[Callee]:
     """Returns one, or each procedure of a generic name that the arguments may select."""
     scope = frame.scope
-    found = list(_bound(reference, scope) if len(reference.parts) > 1 else _by_name(reference, scope, reader))
+    found = list(_bound(reference, scope, reader) if len(reference.parts) > 1 else _by_name(reference, scope, reader))
     if len(found) > 1:
         found = [callee for callee in found if may_take(callee, scope)]
     if not found:
@@ -50,19 +53,28 @@ def _by_name(reference: Designator, scope: Scope, reader: Reader) -> Iterator[Ca
             yield Callee(procedure, by_keyword(arguments_of(reference), procedure.dummies))
 
 
-def _bound(reference: Designator, scope: Scope) -> Iterator[Callee]:
+def _bound(reference: Designator, scope: Scope, reader: Reader) -> Iterator[Callee]:
     owner, name = Designator(reference.parts[:-1]), reference.parts[-1].name
     type = symbols_of(owner, scope)[-1].type
     if type.definition is None or name not in type.definition.bindings:
         raise Unported(f"`{owner}%{name}` is a pointer to a procedure, or a component that offlens cannot find.")
     for binding in _specific(type.definition, name):
-        if type.is_polymorphic and "non_overridable" not in binding.attributes:
+        is_dispatched = type.is_polymorphic and "non_overridable" not in binding.attributes
+        if is_dispatched and _may_be_overridden(type.definition, name, binding, reader):
             raise Unported(
-                f"Which procedure `{owner}%{name}` calls is chosen at run time, since `{owner}` is a `class`. "
-                "Declare it as a `type`, or the binding as `non_overridable`."
+                f"Which procedure `{owner}%{name}` calls is chosen at run time, since `{owner}` is a `class` that "
+                "other types extend. Declare it as a `type`, or the binding as `non_overridable`."
             )
         for procedure in binding.scope.symbol(binding.specifics[0]).procedures:
-            yield Callee(procedure, with_object(binding, procedure, owner, arguments_of(reference)))
+            actuals = with_object(binding, procedure, owner, arguments_of(reference))
+            yield Callee(procedure, actuals, _passed_object(binding, procedure), is_dispatched)
+
+
+def _may_be_overridden(definition: Definition, name: str, binding: Binding, reader: Reader) -> bool:
+    codes = [written.code for unit in (*reader.modules, *reader.procedures) for written in unit.specification]
+    is_extended = any(f"extends({definition.name})" in code or code.endswith(f"=>{definition.name}") for code in codes)
+    bindings = sum(bool(re.match(rf"procedure(.*[:,])?{name}(=>|,|$)", code)) for code in codes)
+    return "deferred" in binding.attributes or (is_extended and (bindings != 1 or definition.bindings[name].is_generic))
 
 
 def _specific(definition: Definition, name: str) -> list[Binding]:
@@ -73,11 +85,15 @@ def _specific(definition: Definition, name: str) -> list[Binding]:
 def with_object(
     binding: Binding, procedure: ProgramUnit, owner: Designator, given: Sequence[Expression]
 ) -> dict[str, Expression]:
-    if "nopass" in binding.attributes:
+    passed = _passed_object(binding, procedure)
+    if not passed:
         return by_keyword(given, procedure.dummies)
-    named = (attribute[len("pass(") : -1] for attribute in binding.attributes if attribute.startswith("pass("))
-    passed = next(named, procedure.dummies[0])
     return by_keyword([*given, Keyword(passed, owner)], [name for name in procedure.dummies if name != passed])
+
+
+def _passed_object(binding: Binding, procedure: ProgramUnit) -> str:
+    named = (attribute[len("pass(") : -1] for attribute in binding.attributes if attribute.startswith("pass("))
+    return "" if "nopass" in binding.attributes else next(named, procedure.dummies[0])
 
 
 def may_take(callee: Callee, scope: Scope) -> bool:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import count
 
 from offlens.kernel.fortran import tree
 from offlens.kernel.fortran.constants import constant
+from offlens.kernel.fortran.host_names import HostNames
 from offlens.kernel.fortran.meaning import arguments_of, intrinsic_of, is_data, rank_of, symbols_of
 from offlens.kernel.fortran.places import Datum, Frame, Place, Span, Step, Unported
+from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.spelling import in_fortran
 from offlens.kernel.fortran.symbols import Bounds, Scope, Symbol, Type
 from offlens.kernel.fortran.tree import Designator, Expression, Operation, Part, Sort, Triplet, by_keyword
@@ -21,9 +23,10 @@ _RELATIONS = {"<": "<", "<=": "<=", ">": ">", ">=": ">=", "==": "==", "/=": "!="
 
 
 class Expressions:
-    def __init__(self, host: Scope, assigned: Collection[str]) -> None:
-        """`host` is the scope of the kernel's procedure, and `assigned` has all the names that this may change."""
-        self._host, self._assigned, self._labels = Frame(host), assigned, count()
+    def __init__(self, scope: Scope, reader: Reader) -> None:
+        """`scope` is the one that the kernel stands in."""
+        self._host, self._assigned = Frame(reader.scope(scope.owner)), reader.assigned(scope.owner)
+        self._labels, self.names = count(), HostNames(scope, reader)
         self._data: dict[tuple[tuple[Symbol, ...], str], Datum] = {}
         self.changing: set[Datum] = set()  # what the kernel writes
         self.held: dict[Datum, Value] = {}  # by changing variables, where that is known
@@ -49,7 +52,7 @@ class Expressions:
             start = next((position for position, symbol in enumerate(symbols) if symbol.type.is_flat), -1)
             if start < 0:
                 return None
-            place = self.whole(self._datum(designator, symbols[: start + 1], frame))
+            place = self.whole(self.datum(designator, symbols[: start + 1], frame))
         place = self._subscripted(place, designator.parts[start], frame)
         for part, symbol in zip(designator.parts[start + 1 :], symbols[start + 1 :], strict=True):
             place = self._component(place, part, symbol, frame)
@@ -58,19 +61,32 @@ class Expressions:
     def whole(self, datum: Datum) -> Place:
         return Place(datum, self._spans(datum.symbol, str(datum)))
 
-    def _datum(self, designator: Designator, symbols: Sequence[Symbol], frame: Frame) -> Datum:
+    def datum(self, designator: Designator, symbols: Sequence[Symbol], frame: Frame) -> Datum:
+        """Returns what the first parts of a designator are to the host: one for each of the symbols."""
         *leading, last = designator.parts[: len(symbols)]
         for part, symbol in zip(leading, symbols, strict=False):
             subscripts = [self.integer(subscript, frame) for subscript in part.arguments or ()]
             is_steady = not any(subscript.varies for subscript in subscripts)
-            if len(subscripts) != symbol.rank or not is_steady or not self._are_the_hosts(part, frame):
+            is_nameable = not subscripts or (not frame.callers and self._are_the_hosts(part, frame))
+            if len(subscripts) != symbol.rank or not is_steady or not is_nameable:
                 raise Unported(
                     f"`{part.name}` is an array of a type with allocatable or pointer components, and the kernel "
                     "would need more than one element of it. Port the loops that work on one element."
                 )
-        own = Designator((*leading, Part(last.name)))
-        key = tuple(symbols), "%".join(str(part.arguments) for part in leading)
-        return self._data.setdefault(key, Datum(own, tuple(symbols), "parameter" in symbols[0].attributes))
+        parts, is_constant = [*leading, Part(last.name)], "parameter" in symbols[0].attributes
+        if whole := frame.objects.get(symbols[0]):
+            parts, symbols = [*whole.designator.parts, *parts[1:]], [*whole.symbols, *symbols[1:]]
+        elif frame.callers and not is_constant:
+            name, symbol = self.names.of(symbols[0], frame.scope.owner)
+            parts[0], symbols = replace(parts[0], name=name), [symbol, *symbols[1:]]
+        key = tuple(symbols), "%".join(str(part.arguments) for part in parts)
+        return self._data.setdefault(key, Datum(Designator(tuple(parts)), tuple(symbols), is_constant))
+
+    def deep_object(self, designator: Designator, frame: Frame) -> Datum:
+        """Returns an object with allocatable components, of which only those can be mapped."""
+        symbols = symbols_of(designator, frame.scope)
+        inside = self.datum(Designator((*designator.parts, Part(""))), [*symbols, symbols[-1]], frame)
+        return Datum(Designator(inside.designator.parts[:-1]), inside.symbols[:-1])
 
     def _are_the_hosts(self, part: Part, frame: Frame) -> bool:
         """Returns whether the subscripts mean the same ahead of the kernel."""

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from offlens.kernel.fortran import tree
-from offlens.kernel.fortran.constants import constant
 from offlens.kernel.fortran.expressions import Expressions
+from offlens.kernel.fortran.host_names import common_layout
 from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.regions import Region
@@ -89,14 +89,9 @@ def _same_in_common(reader: Reader, symbol: Symbol) -> list[Symbol]:
         if any(member.attributes & _HAS_OTHER_NAMES for member in members):
             return []
         if members:
-            layouts.add(tuple(_layout(member, scope) for member in members))
+            layouts.add(common_layout(scope, symbol.common or ""))
             found += (member for member in members if member.name == symbol.name)
     return found if len(layouts) == 1 else []
-
-
-def _layout(member: Symbol, scope: Scope) -> object:
-    ends = (end for bounds in member.shape for end in (bounds.lower, bounds.upper))
-    return member.name, member.type, tuple(end and constant(end, scope) for end in ends)
 
 
 def is_written_first(expressions: Expressions, accesses: Sequence[Access], depth: int) -> bool:
@@ -139,13 +134,13 @@ def _is_renamed(reader: Reader, symbol: Symbol) -> bool:
 
 
 def _may_read(reader: Reader, procedure: ProgramUnit, symbol: Symbol) -> bool:
-    """Returns False if all that reads it there is in loops that set it first."""
+    """Returns False if all that reads it there is in loops that set it first, or if the procedure does."""
 
     def may_read(statement: Statement) -> bool:
         scope = scopes[statement]
         if not any(symbol.name in written.names for written in all_written(statement)):
             return False
-        if isinstance(statement, Do) and _sets_first(reader, procedure, statement, symbol):
+        if isinstance(statement, Do) and _sets_first(reader, statement, scope, symbol):
             return False
         is_read = scope.symbol(symbol.name) is symbol and _reads(statement, symbol.name)
         return is_read or any(may_read(inner) for body in bodies(statement) for inner in body)
@@ -154,7 +149,10 @@ def _may_read(reader: Reader, procedure: ProgramUnit, symbol: Symbol) -> bool:
         scopes = reader.scopes(procedure)
     except Refusal:
         return True
-    return _is_in_statement_function(reader, procedure, symbol.name) or any(map(may_read, reader.body(procedure)))
+    if _is_in_statement_function(reader, procedure, symbol.name):
+        return True
+    whole = Block(procedure.head, procedure.end, reader.body(procedure))
+    return any(map(may_read, whole.body)) and not _sets_first(reader, whole, reader.scope(procedure), symbol)
 
 
 def _is_in_statement_function(reader: Reader, procedure: ProgramUnit, name: str) -> bool:
@@ -162,11 +160,11 @@ def _is_in_statement_function(reader: Reader, procedure: ProgramUnit, name: str)
     return any(name in tree.names(value) and name not in dummies for dummies, value in formulas)
 
 
-def _sets_first(reader: Reader, procedure: ProgramUnit, loop: Do, symbol: Symbol) -> bool:
-    if _counts_with(loop, symbol.name):
-        return not _reads(loop, symbol.name)
+def _sets_first(reader: Reader, statement: Statement, scope: Scope, symbol: Symbol) -> bool:
+    if isinstance(statement, Do) and _counts_with(statement, symbol.name):
+        return not _reads(statement, symbol.name)
     try:
-        trace, expressions = _walk(reader, loop, reader.scopes(procedure)[loop])
+        trace, expressions = _walk(reader, statement, scope)
     except Refusal:
         return False
     data = [datum for datum in trace.named if datum.symbols[0] is symbol]

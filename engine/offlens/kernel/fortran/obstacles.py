@@ -105,24 +105,8 @@ def check_datum(datum: Datum, frame: Frame) -> None:
             raise Unported(f"`{base.name}` is not mapped, being in an `{attribute}` declaration.")
     if symbol.is_indirect and datum.is_scalar:
         raise Unported(f"`{datum}` is a scalar pointer or allocatable. Copy its value to a plain variable.")
-    if datum.is_component and not frame.is_kernels_text:
-        raise Unported(f"`{datum}` is a component that `{frame.scope.owner.name}` reaches on its own. Pass it.")
-    if frame.callers:
-        _check_global(datum, frame.scope.owner)
-
-
-def _check_global(datum: Datum, callee: ProgramUnit) -> None:
-    symbol, what = datum.symbol, None
-    if symbol.common is not None:
-        what = "is in a common block"
-    elif symbol.home is callee:
-        what = "keeps its value from call to call"
-    elif symbol.home is None or not symbol.home.is_module:
-        what = "belongs to the procedure around it"
-    elif symbol.is_indirect:
-        what = "is a module's allocatable or pointer"
-    if what:
-        raise Unported(f"`{callee.name}` would run on the device, but its `{datum}` {what}. Pass it as an argument.")
+    if datum.is_component and not frame.is_kernels_text and not frame.callers:
+        raise Unported(f"`{datum}` is a component that a statement function names. Pass it as an argument.")
 
 
 def check_callee(callee: ProgramUnit, scope: Scope, body: Body, caller: Frame) -> None:

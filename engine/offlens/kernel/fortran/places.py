@@ -65,6 +65,7 @@ class Frame:
 
     scope: Scope
     bound: dict[Symbol, Place] = field(default_factory=dict)  # dummies, inner variables and names of `associate`
+    objects: dict[Symbol, Datum] = field(default_factory=dict)  # dummies that cannot be mapped as a whole
     callers: tuple[ProgramUnit, ...] = ()
     is_kernels_text: bool = True  # so that a port can rename what it names
     results: dict[Expression, Value] = field(default_factory=dict)  # of the last call of each integer function

@@ -40,6 +40,7 @@ def make_kernel(reader: Reader, request: Request, options: Options) -> BoundKern
 
 def _of_region(region: Region, request: Request, options: Options) -> BoundKernel:
     trace, expressions = walk(region.reader, region.nest, region.scope)
+    region.scope.symbols |= trace.imports
     _check_reached(region, trace)
     return _over_most(Subject(region, trace, expressions, (), request), region.collapsible(request.range), options)
 
@@ -63,9 +64,6 @@ def _check_reached(region: Region, trace: Trace) -> None:
         if all(isinstance(step, Counter) or step.varies and step.known for step in own.context)
     ]
     for datum, written in trace.named.items():
-        if datum in trace.device_globals and datum in trace.written:
-            reason = f"`{datum}` is written, and a callee takes it from its module. Pass it as an argument."
-            raise region.refusal(reason, written)
         leading = datum.designator.parts[:-1]
         may_not_exist = any(
             symbol.is_indirect or symbol.rank or "optional" in symbol.attributes for symbol in datum.symbols[:-1]
@@ -189,6 +187,9 @@ def _other_warnings(bound: BoundKernel) -> Iterator[str]:
         if (is_summed or str(datum) in accumulated) and datum.symbol.type.sort is not Sort.INTEGER:
             name = result.reference.base if result else datum
             yield f"`{name}` is accumulated in another order, so its last digits may change."
+    for callee in bound.callees:
+        if callee.host and not callee.host.is_module:
+            yield f"`{callee.name}` is a contained procedure, which GCC can call on a device only from -O1 on."
     for mapped in bound.mapped:
         if mapped.is_packed:
             yield (

@@ -31,7 +31,7 @@ from offlens.kernel.fortran.statements import (
     each_in,
 )
 from offlens.kernel.fortran.symbols import Scope, Symbol
-from offlens.kernel.fortran.trace import Access, Trace
+from offlens.kernel.fortran.trace import Access, CallSite, Reach, Trace
 from offlens.kernel.fortran.tree import Designator, Expression, Sort
 from offlens.kernel.fortran.updates import kept_extreme, takes_atomic, update_operator
 from offlens.kernel.symbolic import values
@@ -47,7 +47,7 @@ def walk(reader: Reader, statement: Statement, scope: Scope) -> tuple[Trace, Exp
 
     The first pass finds what is written. The second then knows which values the statement leaves as they are.
     """
-    expressions = Expressions(reader.scope(scope.owner), reader.assigned(scope.owner))
+    expressions = Expressions(scope, reader)
     expressions.changing = _Walker(reader, expressions, scope).run(statement).written
     return _Walker(reader, expressions, scope).run(statement), expressions
 
@@ -75,6 +75,7 @@ class _Walker:
     def run(self, statement: Statement) -> Trace:
         obstacles.check_jumps(statement)
         self._statement(statement)
+        self._trace.imports = self._expressions.names.imports
         return self._trace
 
     # Statements
@@ -295,16 +296,25 @@ class _Walker:
             return place
         obstacles.check_datum(place.datum, frame)
         self._trace.named.setdefault(place.datum, self._written)
-        if not frame.is_kernels_text:
-            self._trace.named_elsewhere.add(place.datum)
         if frame.callers:
-            self._trace.device_globals.add(place.datum)
+            self._note_reach(designator, place.datum)
+        elif not frame.is_kernels_text:
+            self._trace.named_elsewhere.add(place.datum)
         return place
+
+    def _note_reach(self, designator: Designator, datum: Datum) -> None:
+        callee, symbols = self._frame.scope.owner, symbols_of(designator, self._frame.scope)
+        length = next(position for position, symbol in enumerate(symbols, 1) if symbol.type.is_flat)
+        spelled = Designator(tuple(tree.Part(part.name) for part in designator.parts[:length]))
+        if self._trace.callees[callee].data.setdefault(spelled, datum) is not datum:
+            raise Unported(f"`{callee.name}` is called for two objects with allocatable components. Pass `{spelled}`.")
 
     def _record(self, place: Place, writes: bool, operator: str = "", atomic: Assignment | None = None) -> None:
         datum = place.datum
         if datum.is_inner:
             return
+        for callee in (*self._frame.callers, self._frame.scope.owner)[1:] if writes else ():
+            self._trace.callees[callee].writes.add(datum)
         if datum.is_scalar and (place.steps or not writes) and datum not in self._set:
             self._trace.read_unset.add(datum)
         elif datum.is_scalar and writes:
@@ -344,6 +354,7 @@ class _Walker:
             before, outside = self._state(), self._context
             if len(candidates) > 1:
                 self._context += (self._expressions.unknown(),)
+            self._note_call(reference, callee)
             results.add(self._enter(callee))
             ends.append(self._state())
             self._restore(before)
@@ -353,21 +364,26 @@ class _Walker:
         if is_integer and not rank_of(reference, caller.scope):
             caller.results[reference] = results.pop() if len(results) == 1 else self._expressions.unknown()
 
+    def _note_call(self, reference: Designator, callee: callees.Callee) -> None:
+        frame, head = self._frame, Designator((*reference.parts[:-1], tree.Part(reference.parts[-1].name)))
+        site = CallSite(frame.scope.owner if frame.callers else None, head, callee.procedure, callee.passed_object)
+        self._trace.calls[site] = None
+        self._trace.callees.setdefault(callee.procedure, Reach()).is_dispatched |= callee.is_dispatched
+
     def _enter(self, callee: callees.Callee) -> Value:
         """Returns the value of an integer function."""
         caller, procedure = self._frame, callee.procedure
         scope, body = self._reader.scope(procedure), self._reader.body(procedure)
         obstacles.check_callee(procedure, scope, body, caller)
-        self._trace.callees[procedure] = None
-        if procedure.host is None:
-            self._trace.external_calls[caller.scope.owner, procedure.name] = None
         frame = Frame(scope, callers=(*caller.callers, caller.scope.owner), is_kernels_text=False)
         self._bind(callee.actuals, frame)
         loops, leaps = self._loops, self._leaps
         self._frame, self._loops, self._leaps = frame, [], defaultdict(list)
         for symbol in callees.variables(procedure, scope):
-            if symbol not in frame.bound:
+            if symbol not in frame.bound and symbol not in frame.objects:
                 self._declare(symbol, scope)
+        for bounds in (bounds for name in callee.actuals for bounds in scope.symbol(name).shape):
+            self._read(*filter(None, (bounds.lower, bounds.upper)))
         jumps = any(isinstance(inner, Jump) for inner in each_in(body[:-1] if _ends_in_return(body) else body))
         if jumps or any(isinstance(destination, int) for destination in leaps):
             self._context += (self._expressions.unknown(),)
@@ -382,6 +398,10 @@ class _Walker:
         """Scalars go first, since the shapes of the arrays are in terms of them."""
         dummies = {frame.scope.symbol(name): actual for name, actual in actuals.items()}
         for dummy in sorted(dummies, key=lambda dummy: dummy.rank):
+            if whole := self._deep_object(dummies[dummy]):
+                frame.objects[dummy] = whole
+                self._trace.callees[frame.scope.owner].objects.add(dummy.name)
+                continue
             place = self._passed(dummies[dummy], dummy)
             if dummy.rank:
                 passing = arguments.Passing(self._expressions, self._frame, frame)
@@ -392,6 +412,17 @@ class _Walker:
                 place = passing.array(place, dummies[dummy], dummy)
                 self._trace.requires |= dict.fromkeys(passing.requires)
             frame.bound[dummy] = place
+
+    def _deep_object(self, actual: Expression) -> Datum | None:
+        """Returns the argument if it is one object with allocatable components."""
+        frame = self._frame
+        if not isinstance(actual, Designator) or not is_data(actual, frame.scope) or rank_of(actual, frame.scope):
+            return None
+        symbols = symbols_of(actual, frame.scope)
+        if symbols[0] in frame.bound or symbols[-1].type.is_flat:
+            return None
+        self._read(*tree.children(actual))
+        return self._expressions.deep_object(actual, frame)
 
     def _passed(self, actual: Expression, dummy: Symbol) -> Place:
         """Returns a variable's own place, or a new one that holds the value of an expression."""
@@ -407,7 +438,7 @@ class _Walker:
 
     def _statement_function(self, reference: Designator, dummies: Sequence[str], value: Expression) -> None:
         caller, scope = self._frame, self._reader.scope(self._frame.scope.owner)
-        frame = Frame(scope, dict(caller.bound), caller.callers, is_kernels_text=False)
+        frame = replace(caller, scope=scope, bound=dict(caller.bound), is_kernels_text=False, results={})
         for name, actual in zip(dummies, arguments_of(reference), strict=False):
             frame.bound[scope.symbol(name)] = self._passed(tree.Operation("(", (actual,)), scope.symbol(name))
         self._frame = frame

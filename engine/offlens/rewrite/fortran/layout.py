@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from offlens.common.source_text import decoded, encoded
@@ -86,6 +87,10 @@ class Layout:
             texts.append(self._margin(written))
         self._splice(written.line, start, written.end_line, end, "\n".join(texts))
 
+    def rewrite(self, written: Written, text: str) -> None:
+        """Gives a statement another text. It keeps its label."""
+        self.replace(replace(written, label=None), [f"{written.label} {text}" if written.label else text])
+
     def remove_line(self, number: int) -> None:
         self._edits.splice(self._file, self._starts[number - 1], self._starts[number], "")
 
@@ -103,7 +108,7 @@ class Layout:
                 missing -= count
                 changes.append((number, start, number, end, code))
         if missing or not fits:
-            self.replace(written, [pattern.sub(replacement, written.text)])
+            self.rewrite(written, pattern.sub(replacement, written.text))
             return
         for change in changes:
             self._splice(*change)
@@ -158,12 +163,14 @@ class Layout:
 
     def _wrapped(self, line: str, margin: str) -> list[str]:
         text = line.lstrip()
-        if text.startswith("#"):
+        if not text or text.startswith("#"):
             return [text]
         if text.startswith("! "):
             return [text if self.is_fixed else margin + line]
         first = (margin + line[: len(line) - len(text)])[:_MOST_INDENT]
         further = f"     &{first[_FIXED_CODE:]}  " if self.is_fixed else f"{first}    "
+        if labelled := re.fullmatch(r"(\d+) (.*)", text):
+            first, text = f"{labelled[1]} ".ljust(len(first)), labelled[2]
         if directive := _SENTINEL.fullmatch(text):
             sentinel, text = f"{'' if self.is_fixed else first}{directive[1]}", directive[2]
             first, further = f"{sentinel} ", f"{sentinel}& "

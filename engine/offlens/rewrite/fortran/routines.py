@@ -12,6 +12,7 @@ from offlens.measured.profile import Compilation
 from offlens.rewrite.fortran.dialects import Dialect
 from offlens.rewrite.fortran.directives import directives, listed_in
 from offlens.rewrite.fortran.layout import Layout
+from offlens.rewrite.fortran.versions import Versions
 
 Layouts = Callable[[Compilation], Layout]
 _DECLARED = r"(?:declaretarget(?:to)?|declarecreate)\("
@@ -28,13 +29,33 @@ def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dia
     for module in dict.fromkeys(symbol.home for symbol in added if symbol.home):
         names = (symbol.name for symbol in added if symbol.home is module)
         declare(module, layouts(module.unit), [dialect.global_variables(names)])
-    for callee in dict.fromkeys(callee for bound in kernels for callee in bound.callees):
+    called = ((bound, callee) for bound in kernels for callee in bound.callees)
+    for callee in dict.fromkeys(callee for bound, callee in called if callee not in bound.trace.versioned):
         if not _is_marked(callee, layouts(callee.unit), dialect):
             declare(callee, layouts(callee.unit), [dialect.routine])
-    for caller, name in dict.fromkeys(call for bound in kernels for call in bound.trace.external_calls):
+    sites = ((bound, site) for bound in kernels for site in bound.trace.calls if site.callee.host is None)
+    external = (
+        (site.caller or bound.procedure, site.callee.name)
+        for bound, site in sites
+        if site.callee not in bound.trace.versioned
+    )
+    for caller, name in dict.fromkeys(external):
         is_declared = "external" in kernels[0].region.reader.scope(caller).symbol(name).attributes
         declare(caller, layouts(caller.unit), dialect.external_routine(name, is_declared))
+    for bound in kernels:
+        _write_versions(bound, layouts, dialect)
     return {*earlier, *added}
+
+
+def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect) -> None:
+    versions = Versions(bound)
+    for callee in bound.trace.versioned:
+        layout = layouts(callee.unit)
+        if any(re.match(r"#\s*if", layout.line(number)) for number in range(callee.head.line, callee.end.line)):
+            raise callee.head.refusal(f"`{callee.name}` needs a version for the device, but has an `#if`.")
+        layout.after(callee.end, ["", *versions.lines(callee, dialect.routine)], like=callee.head)
+        if callee.host and callee.host.is_module:
+            declare(callee.host, layout, [f"public :: {versions.name(callee)}"])
 
 
 def _is_listed(symbol: Symbol, layouts: Layouts, opening: str) -> bool:

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 
 from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.places import Datum
-from offlens.kernel.fortran.tree import Sort
-from offlens.kernel.kernel import Role
+from offlens.kernel.fortran.tree import Designator, Sort
+from offlens.kernel.kernel import Role, Variable
 
 
 @dataclass
@@ -43,7 +43,7 @@ class StandIns:
         return self.pattern.sub(self.replacement, text)
 
 
-def pattern_of(data: Collection[Datum]) -> re.Pattern[str]:
+def pattern_of(data: Collection[Datum | Designator]) -> re.Pattern[str]:
     """Matches each of them, however it is spaced, but no component or keyword of an argument with that name."""
     codes = sorted((str(datum).replace(" ", "") for datum in data), key=len, reverse=True)
     spellings = "|".join(r"\s*".join(map(re.escape, code)) for code in codes) or "(?!)"
@@ -55,35 +55,58 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
     found, packed = StandIns(), {mapped.datum for mapped in bound.mapped if mapped.is_packed}
     for datum in bound.trace.named:
         if datum in bound.trace.device_globals:
-            _make_visible(bound, datum, found)
-        elif datum in packed:
+            continue
+        variable, is_in_record = bound.variables.get(datum), leaves_record(bound, datum)
+        if datum in packed:
             name = _copy(bound, datum, "_packed", found)
             found.before.append(f"allocate({name}, source={datum})")
-        elif datum in bound.unsized and needs_allocatable_scratch and not datum.symbol.is_indirect:
+        elif datum in bound.unsized and needs_allocatable_scratch and (is_in_record or not datum.symbol.is_indirect):
             name = _copy(bound, datum, "_own", found)
             found.before.append(f"allocate({name}, mold={datum})")
-        elif datum.is_scalar and (datum.is_component or datum.symbol.selector or leaves_common(bound, datum)):
+        elif is_in_record and variable and _is_temporary(variable) and not variable.needs_start:
+            _copy(bound, datum, "_own", found, is_allocatable=False)
+        elif datum.is_scalar and (datum.is_component or datum.symbol.selector or is_in_record):
             name = _copy(bound, datum, "" if datum.is_component else "_value", found)
             found.before.append(f"{name} = {datum}")
-        elif datum in bound.variables and leaves_common(bound, datum):
-            _copy(bound, datum, "_own", found, is_allocatable=False)
-        elif datum.is_component or leaves_common(bound, datum):
+        elif datum.is_component or is_in_record:
             name = found.names[datum] = _new_name(bound, datum, "" if datum.is_component else "_data")
             found.associations.append(f"{name} => {datum}")
+    for name, symbol in bound.trace.imports.items():
+        assert symbol.home
+        found.uses.append(
+            f"use {symbol.home.name}, only: {name if name == symbol.name else f'{name} => {symbol.name}'}"
+        )
     for datum in found.copies:
         variable = bound.variables.get(datum)
-        if datum in bound.trace.written and not (variable and variable.role is Role.PRIVATE):
+        if datum in bound.trace.written and not (variable and _is_temporary(variable)):
             found.after.append(f"{datum}{_colons(datum)} = {found.names[datum]}")
     return found
 
 
-def leaves_common(bound: BoundKernel, datum: Datum) -> bool:
-    """Returns whether a member of a common block gets another name. GCC maps all of a block whose member is named."""
-    variable = bound.variables.get(datum)
-    is_counter = variable is not None and variable.role is Role.INDUCTION
-    is_private_object = variable is not None and datum.symbol.type.sort is Sort.DERIVED
-    can_be_renamed = not is_counter and not is_private_object and datum not in bound.trace.named_elsewhere
-    return datum.symbol.common is not None and can_be_renamed
+def _is_temporary(variable: Variable) -> bool:
+    return variable.role in (Role.PRIVATE, Role.INDUCTION)
+
+
+def leaves_record(bound: BoundKernel, datum: Datum) -> bool:
+    """Returns whether it gets another name since GCC would map all of the record that it lies in.
+
+    Such a record is a common block, or the variables that a procedure shares with those which it contains.
+    """
+    is_private_object = datum in bound.variables and datum.symbol.type.sort is Sort.DERIVED
+    can_be_renamed = not is_private_object and datum not in bound.trace.named_elsewhere
+    return can_be_renamed and (datum.symbols[0].common is not None or _is_shared_with_contained(bound, datum))
+
+
+def _is_shared_with_contained(bound: BoundKernel, datum: Datum) -> bool:
+    symbol, reader = datum.symbols[0], bound.region.reader
+    if symbol.home is None or symbol.home.is_module:
+        return False
+    naming = (
+        inner
+        for inner in symbol.home.contained
+        if any(symbol.name in own.names for own in (*inner.specification, *inner.executed))
+    )
+    return any(reader.scope(inner).symbol(symbol.name) is symbol for inner in naming)
 
 
 def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns, is_allocatable: bool = True) -> str:
@@ -111,18 +134,3 @@ def _colons(datum: Datum) -> str:
 
 def _new_name(bound: BoundKernel, datum: Datum, suffix: str) -> str:
     return bound.region.new_variable("_".join(part.name for part in datum.designator.parts[-2:]) + suffix)
-
-
-def _make_visible(bound: BoundKernel, datum: Datum, found: StandIns) -> None:
-    """A callee may read a variable of a module that the kernel's procedure does not use."""
-    symbol, region = datum.symbol, bound.region
-    if region.scope.find(str(datum)) is symbol:
-        return
-    if symbol.home is None or not region.reader.is_public(symbol) or str(datum) in region.procedure.names:
-        raise region.refusal(
-            f"A callee reads `{datum}`, which cannot be named here in order to send it to the device. Make it public, "
-            "and use it by that name."
-        )
-    found.uses.append(
-        f"use {symbol.home.name}, only: {datum}{'' if str(datum) == symbol.name else f' => {symbol.name}'}"
-    )

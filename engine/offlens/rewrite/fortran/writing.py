@@ -19,6 +19,7 @@ from offlens.rewrite.fortran.dialects import Dialect, Item
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.loops import indented
 from offlens.rewrite.fortran.stand_ins import pattern_of, stand_ins
+from offlens.rewrite.fortran.versions import Versions
 from offlens.source.ported import remark_of
 
 _INTRINSICS = re.compile(r"\b(kind|size|sizeof|loc|lbound|ubound|is_contiguous|allocated|huge|max|min|conjg|merge)\(")
@@ -55,8 +56,12 @@ class _Writer:
         self._bound, self._region, self._layout, self._dialect = bound, bound.region, layout, dialect
         self._device_globals, self._fallback = device_globals, fallback
         self._stand_ins = stand_ins(bound, dialect.needs_allocatable_scratch)
+        self._versions = Versions(bound)
         self._flag = self._region.new_variable("on_device") if bound.tests else ""
         self._condition = directives.conditions_as_built(bound, layout)
+
+    def _in_kernel(self, text: str) -> str:
+        return self._stand_ins.renamed(self._versions.with_calls(text, caller=None))
 
     def _items(self) -> list[Item]:
         bound, names = self._bound, self._stand_ins
@@ -93,7 +98,8 @@ class _Writer:
         ]
 
     def _declarations(self, counters: Sequence[str]) -> list[str]:
-        lines, scope = [*self._stand_ins.uses, *self._stand_ins.declarations], self._region.scope
+        names, versions, scope = self._stand_ins, self._versions, self._region.scope
+        lines = [*names.uses, *versions.uses(caller=None), *versions.externals(caller=None), *names.declarations]
         sizes = {scope.symbol(counter).type.size_bytes or 0 for counter in counters}
         if counters:
             lines.append(f"integer{'(8)' if max(sizes) > _DEFAULT_INTEGER_BYTES else ''} :: {', '.join(counters)}")
@@ -173,7 +179,7 @@ class _LoopWriter(_Writer):
         head, end = loops.heads(ranges, loop.name), loops.ends(len(ranges), loop.name)
         if loop.test:
             head += indented([f"if (.not. ({loop.test})) cycle"], len(ranges))
-        self._layout.replace(loop.written, list(map(self._stand_ins.renamed, head)))
+        self._layout.replace(loop.written, list(map(self._in_kernel, head)))
         self._layout.replace(loop.end, end)
         return [loop.written, loop.end]
 
@@ -186,7 +192,7 @@ class _LoopWriter(_Writer):
         for written in leading:
             self._layout.replace(written, [], keeps_comment=True)
         lines = loops.nest([level.range for level in self._bound.levels if level.loop is joined], joined.body)
-        self._layout.replace(last, list(map(self._stand_ins.renamed, lines)), keeps_comment=True)
+        self._layout.replace(last, list(map(self._in_kernel, lines)), keeps_comment=True)
         return [*leading, last]
 
     def _write_statement(self, written: Written) -> None:
@@ -197,12 +203,15 @@ class _LoopWriter(_Writer):
         if is_atomic and any(
             isinstance(own, Branch) and own.written is written for own in each_in([self._region.nest])
         ):
-            guard, statement = without_if(names.renamed(written.text))
+            guard, statement = without_if(self._in_kernel(written.text))
             layout.replace(written, [f"{guard} then", *indented([atomic, statement]), "end if"])
             return
         if is_atomic:
             layout.before(written, [atomic])
-        layout.substitute(written, names.pattern, names.replacement)
+        if self._versions.with_calls(written.text, caller=None) == written.text:
+            layout.substitute(written, names.pattern, names.replacement)
+        else:
+            layout.rewrite(written, self._in_kernel(written.text))
 
     def _check_atomic(self, written: Written) -> None:
         if any(isinstance(loop, Do) and loop.end is written for loop in each_in([self._region.nest])):
@@ -241,7 +250,7 @@ class _StatementWriter(_Writer):
             start.append(f"{result.name} = {lowering.REDUCTIONS[result.reference.base][0].format(result.name)}")
             finish.append(result.statement)
         before, after = self._launch(test="")
-        kernel = [*before, *map(self._stand_ins.renamed, loops.nest(ranges, region.nest.body)), *after]
+        kernel = [*before, *map(self._in_kernel, loops.nest(ranges, region.nest.body)), *after]
         if self._flag:
             texts = [without_if(written.text)[1] if region.guard else written.text for written in originals]
             on_host = [f"{result.name} = {result.reference}"] if result else texts

@@ -31,7 +31,7 @@ from offlens.kernel.fortran.tree import parsed
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.rewrite.fortran.directives import conditions_as_built
 from offlens.rewrite.fortran.routines import Layouts
-from offlens.rewrite.fortran.stand_ins import leaves_common
+from offlens.rewrite.fortran.stand_ins import leaves_record
 from offlens.rewrite.fortran.staying.calls import Calls
 from offlens.rewrite.fortran.staying.finding import Program
 from offlens.rewrite.fortran.staying.paths import Path
@@ -278,7 +278,7 @@ class Effects:
 
 def _named_in_common(kernel: BoundKernel) -> list[Datum]:
     members = (datum for datum in kernel.trace.named if datum.symbol.common is not None)
-    return [datum for datum in members if not leaves_common(kernel, datum)]
+    return [datum for datum in members if not leaves_record(kernel, datum)]
 
 
 def _is_return(statement: Statement) -> bool:
