@@ -103,7 +103,7 @@ program callees
   do j = 1, n ! port
     a(3, j) = weighted(a(2, j))
   end do
-  print *, a(3, :)
+  print *, a(3, :), work
   call with_contained(n, a)
 contains
   subroutine fill

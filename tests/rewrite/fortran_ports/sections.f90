@@ -40,6 +40,16 @@ contains
     x(by + 1:by + n) = x(1:n) ! port
   end subroutine
 
+  subroutine with_work(n, a, work, pair)
+    integer :: n, j
+    real(8) :: a(2, n), work(0:n), pair(3)
+    do j = n, 1, -2 ! port
+      work(1:2) = a(2:1:-1, j)
+      pair(1:2) = work(1:2) + j
+      a(:, j) = pair(1:2)
+    end do
+  end subroutine
+
   subroutine open_ended(n, w, table)
     integer :: n, i
     real(8) :: w(*), table(2, *)
@@ -72,5 +82,6 @@ program main
   call shift(x, n, n)
   call shift(x, n, 1)
   call open_ended(n, x, out)
+  call with_work(n, out, x, y)
   print *, out, x, y, halo
 end program

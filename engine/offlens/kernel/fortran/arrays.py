@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from offlens.kernel.fortran.constants import constant
 from offlens.kernel.fortran.liveness import is_live, is_written_first
+from offlens.kernel.fortran.lowering import executable
 from offlens.kernel.fortran.places import Datum
-from offlens.kernel.fortran.statements import Repetition
+from offlens.kernel.fortran.statements import Repetition, last_written
 from offlens.kernel.fortran.subject import Subject, is_named, mention
 from offlens.kernel.fortran.trace import Access
 from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Trust
 from offlens.kernel.symbolic.conflicts import Conflicts
+from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
 from offlens.polyhedra.isl import all_of
@@ -24,6 +27,7 @@ _ATOMIC_OPERATORS = ("+", "*", "min", "max")
 @dataclass(frozen=True)
 class Sharing:
     is_private: bool = False
+    keeps_last: bool = False  # each work-item has a copy, and the last one's goes into the mapped array
     requires: tuple[Value, ...] = ()
     atomics: tuple[Access, ...] = ()
 
@@ -52,8 +56,8 @@ class ArrayPlanner:
         if self._region.is_lowered:
             return self._of_array_statement(datum, accesses)
         is_temporary = any(is_named(datum, private.variable) for private in request.private)
-        if self._is_private(datum, accesses, is_temporary):
-            return Sharing(is_private=True)
+        if scratch := self._as_scratch(datum, accesses, is_temporary):
+            return scratch
         is_reduction = any(is_named(datum, reduction.variable) for reduction in request.reductions)
         clashes = self._conflicts.of(accesses, is_reduction)
         may_be_believed = not is_reduction and (request.trust is Trust.USER or not clashes.is_certain)
@@ -75,24 +79,39 @@ class ArrayPlanner:
         )
         return {counter.index for counter in self._subject.counters} <= set(agreed)
 
-    def _is_private(self, datum: Datum, accesses: Sequence[Access], is_temporary: bool) -> bool:
-        """`is_temporary` is what the analysis says."""
+    def _as_scratch(self, datum: Datum, accesses: Sequence[Access], is_temporary: bool) -> Sharing | None:
+        """Returns None unless each iteration can have its own. `is_temporary` is what the analysis says."""
         region, last = self._region, self._subject.levels[-1].loop
-        own = [self._subject.trace.counters[last, level] for level in last.ranges]
-        depth = max((access.context.index(own[-1]) + 1 for access in accesses if own[-1] in access.context), default=0)
+        innermost = self._subject.trace.counters[last, last.ranges[-1]]
+        depth = max((own.context.index(innermost) + 1 for own in accesses if innermost in own.context), default=0)
         is_read = any(not access.writes for access in accesses)
-        is_covered = bool(depth) and is_written_first(self._subject.expressions, accesses, depth)
-        if not is_temporary:
-            return is_read and is_covered and not datum.symbol.is_assumed_size and not is_live(region, datum)
-        if is_live(region, datum):
-            raise region.refusal(f"`{datum}` is a temporary of each iteration, but is used outside the loop too.")
+        if not depth or datum.symbol.is_assumed_size or not (is_read or is_temporary):
+            return None
+        is_covered = is_written_first(self._subject.expressions, accesses, depth)
+        if not is_covered and not is_temporary:
+            return None
         is_believed = self._request.holds_for_any_input(str(datum)) and len(self._subject.levels) == 1
         if not is_covered and not is_believed:
             raise region.refusal(
                 f"An iteration may read an element of `{datum}` without having set it. If it never reads what another "
                 f"has set, say so with {region.set_parallel}."
             )
-        return True
+        if not is_live(region, datum):
+            return Sharing(is_private=True)
+        if is_covered and self._has_plain_end() and all(_is_alike_in_all(own, depth) for own in accesses if own.writes):
+            return Sharing(keeps_last=True)
+        raise region.refusal(
+            f"`{datum}` is a temporary of each iteration, but may be used after the loop too, and the last iteration "
+            "alone does not decide what it then holds. Make it a local array that only this loop uses."
+        )
+
+    def _has_plain_end(self) -> bool:
+        """Returns whether a port can tell the last iteration, and add a statement to the end of the body."""
+        levels, scope = self._subject.levels, self._region.scope
+        loop = levels[-1].loop
+        are_counted = all(own.loop.form is Repetition.COUNTED for own in levels)
+        have_known_steps = all(own.range.step is None or constant(own.range.step, scope) for own in levels)
+        return are_counted and have_known_steps and last_written(executable(loop.body)[-1]) is not loop.end
 
     def _is_vouched_for(self, accesses: Sequence[Access]) -> bool:
         """A proof, the user or `do concurrent` speaks for the outermost loop only. The others must be proved here."""
@@ -115,3 +134,12 @@ class ArrayPlanner:
                 "array. Assign to a second array, and copy that back."
             )
         return Sharing(requires=tuple(clashes.requires))
+
+
+def _is_alike_in_all(write: Access, depth: int) -> bool:
+    """Returns whether it writes the same elements in each iteration of the first `depth` loops around it."""
+    around, inside = write.context[:depth], write.context[depth:]
+    own_indices = {step.index.text for step in inside if isinstance(step, Counter)}
+    parts = [step for step in (*write.steps, *inside) if isinstance(step, Value)]
+    parts += (end for step in inside if isinstance(step, Counter) for end in (step.first, step.condition))
+    return all(isinstance(step, Counter) for step in around) and all(part.varies <= own_indices for part in parts)

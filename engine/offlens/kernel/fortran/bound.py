@@ -20,6 +20,7 @@ class Mapped:
     writes: bool
     is_packed: bool = False  # the host copies it to a contiguous array first, and back if it is written
     subscripts: str = ""  # that a clause needs, since it is of assumed size
+    keeps_last: bool = False  # work-items use copies of their own, and the last one's goes into it
 
     @property
     def designator(self) -> str:

@@ -111,8 +111,12 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         size, subscripts = sizes.of(datum)
         direction = Direction.INOUT if datum in written else Direction.IN
         mentions = tuple(dict.fromkeys(map(mention, trace.of(datum))))
-        arrays.append(Array(str(datum), direction, size, mentions, section=subscripts and f"{datum}{subscripts}"))
-        mapped.append(Mapped(datum, datum in written, datum in layout.packed, subscripts))
+        section, keeps_last = subscripts and f"{datum}{subscripts}", shared[datum].keeps_last
+        if keeps_last and datum in layout.packed:
+            raise subject.region.refusal(f"`{datum}` is a temporary of each iteration, and may have strides.")
+        arrays.append(Array(str(datum), direction, size, mentions, is_scratch=keeps_last, section=section))
+        mapped.append(Mapped(datum, datum in written, datum in layout.packed, subscripts, keeps_last))
+    with_copies = [*variables, *(own.datum for own in mapped if own.keeps_last)]
     requires = [*trace.requires, *(condition for own in shared.values() for condition in own.requires)]
     tests = [*_shape_tests(subject.region), *layout.tests, *map(in_fortran, requires)]
     nest, range = _ids(subject)
@@ -135,7 +139,7 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         tuple(mapped),
         variables,
         atomics=tuple(dict.fromkeys(access.atomic for access in atomics if access.atomic)),
-        unsized=tuple(datum for datum in variables if not _has_constant_size(subject, datum)),
+        unsized=tuple(datum for datum in with_copies if not _has_constant_size(subject, datum)),
         teams=subject.request.teams,
         host_reads=_host_reads(subject, requires),
     )

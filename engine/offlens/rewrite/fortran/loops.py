@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from offlens.kernel.fortran.constants import constant
 from offlens.kernel.fortran.statements import Assignment, Branch, Range, Statement
+from offlens.kernel.fortran.symbols import Scope
 from offlens.kernel.fortran.tree import operand
 
 
@@ -40,6 +42,13 @@ def _lines(body: Sequence[Statement]) -> list[str]:
             lines += indented(_lines(arm.body))
         lines.append("end if")
     return lines
+
+
+def is_last(own: Range, scope: Scope) -> str:
+    """Returns the test for the last iteration. A step is a constant."""
+    if own.step is None:
+        return f"{own.counter} == {own.last}"
+    return f"{own.counter} + {operand(own.step)} {'>' if (constant(own.step, scope) or 0) > 0 else '<'} {own.last}"
 
 
 def final_counters(ranges: Sequence[Range], live: Sequence[str]) -> list[str]:

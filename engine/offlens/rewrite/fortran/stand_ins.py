@@ -22,6 +22,7 @@ from offlens.kernel.kernel import Role, Variable
 class StandIns:
     names: dict[Datum, str] = field(default_factory=dict)
     copies: list[Datum] = field(default_factory=list)  # those that are not the user's own memory
+    keeping_last: dict[Datum, str] = field(default_factory=dict)  # the names by which such arrays are mapped
     uses: list[str] = field(default_factory=list)
     declarations: list[str] = field(default_factory=list)
     before: list[str] = field(default_factory=list)
@@ -57,7 +58,16 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
         if datum in bound.trace.device_globals:
             continue
         variable, is_in_record = bound.variables.get(datum), leaves_record(bound, datum)
-        if datum in packed:
+        if any(mapped.keeps_last and mapped.datum is datum for mapped in bound.mapped):
+            is_renamed, is_allocatable = (
+                datum.is_component or is_in_record,
+                needs_allocatable_scratch and datum in bound.unsized,
+            )
+            found.keeping_last[datum] = _associated(bound, datum, found) if is_renamed else str(datum)
+            name = _copy(bound, datum, "_own", found, is_allocatable)
+            if is_allocatable:
+                found.before.append(f"allocate({name}, mold={datum})")
+        elif datum in packed:
             name = _copy(bound, datum, "_packed", found)
             found.before.append(f"allocate({name}, source={datum})")
         elif datum in bound.unsized and needs_allocatable_scratch and (is_in_record or not datum.symbol.is_indirect):
@@ -69,8 +79,7 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
             name = _copy(bound, datum, "" if datum.is_component else "_value", found)
             found.before.append(f"{name} = {datum}")
         elif datum.is_component or is_in_record:
-            name = found.names[datum] = _new_name(bound, datum, "" if datum.is_component else "_data")
-            found.associations.append(f"{name} => {datum}")
+            found.names[datum] = _associated(bound, datum, found)
     for name, symbol in bound.trace.imports.items():
         assert symbol.home
         found.uses.append(
@@ -78,8 +87,9 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
         )
     for datum in found.copies:
         variable = bound.variables.get(datum)
-        if datum in bound.trace.written and not (variable and _is_temporary(variable)):
-            found.after.append(f"{datum}{_colons(datum)} = {found.names[datum]}")
+        is_temporary = datum in found.keeping_last or (variable and _is_temporary(variable))
+        if datum in bound.trace.written and not is_temporary:
+            found.after.append(f"{datum}{colons(datum)} = {found.names[datum]}")
     return found
 
 
@@ -109,6 +119,12 @@ def _is_shared_with_contained(bound: BoundKernel, datum: Datum) -> bool:
     return any(reader.scope(inner).symbol(symbol.name) is symbol for inner in naming)
 
 
+def _associated(bound: BoundKernel, datum: Datum, found: StandIns) -> str:
+    name = _new_name(bound, datum, "" if datum.is_component else "_data")
+    found.associations.append(f"{name} => {datum}")
+    return name
+
+
 def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns, is_allocatable: bool = True) -> str:
     sort = datum.symbol.type.sort
     if sort is Sort.DERIVED or datum in bound.trace.named_elsewhere:
@@ -120,7 +136,7 @@ def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns, is_all
     if not dimensions:
         found.declarations.append(f"{type} :: {name}")
     elif is_allocatable:
-        found.declarations.append(f"{type}, allocatable :: {name}{_colons(datum)}")
+        found.declarations.append(f"{type}, allocatable :: {name}{colons(datum)}")
     else:
         bounds = ", ".join(f"lbound({datum}, {number}):ubound({datum}, {number})" for number in dimensions)
         found.declarations.append(f"{type} :: {name}({bounds})")
@@ -128,7 +144,7 @@ def _copy(bound: BoundKernel, datum: Datum, suffix: str, found: StandIns, is_all
     return name
 
 
-def _colons(datum: Datum) -> str:
+def colons(datum: Datum) -> str:
     return f"({', '.join(':' * datum.symbol.rank)})" if datum.symbol.rank else ""
 
 

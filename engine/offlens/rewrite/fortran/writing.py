@@ -13,12 +13,12 @@ from offlens.kernel.fortran.statements import Branch, Do, Repetition, all_writte
 from offlens.kernel.fortran.symbols import Symbol
 from offlens.kernel.fortran.text import Written, without_if
 from offlens.kernel.fortran.tree import Designator
-from offlens.kernel.kernel import Role
+from offlens.kernel.kernel import Role, Variable
 from offlens.rewrite.fortran import directives, loops
 from offlens.rewrite.fortran.dialects import Dialect, Item
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.loops import indented
-from offlens.rewrite.fortran.stand_ins import pattern_of, stand_ins
+from offlens.rewrite.fortran.stand_ins import colons, pattern_of, stand_ins
 from offlens.rewrite.fortran.versions import Versions
 from offlens.source.ported import remark_of
 
@@ -69,6 +69,9 @@ class _Writer:
         items = []
         for datum in bound.trace.named:
             is_global, variable = datum.symbol in self._device_globals, bound.variables.get(datum)
+            if mapped_name := names.keeping_last.get(datum):
+                items.append(Item(mapped_name, writes=True, is_global=is_global))
+                variable = Variable(str(datum), Role.PRIVATE)
             if datum in subscripts or variable or is_global:
                 name = names.name(datum) + names.renamed(subscripts.get(datum, ""))
                 is_allocatable = datum in bound.unsized and self._dialect.needs_allocatable_scratch
@@ -149,8 +152,27 @@ class _LoopWriter(_Writer):
         for written in all_written(self._region.statement):
             if written not in rewritten:
                 self._write_statement(written)
+        self._keep_last()
         layout.before(bound.first, [*single, *before])
         layout.after(bound.last, [*after, *end_single], like=bound.first)
+
+    def _keep_last(self) -> None:
+        """The last iteration starts with the user's array in its own, so that what it does not set stays as it is."""
+        names, levels = self._stand_ins, self._bound.levels
+        if not names.keeping_last:
+            return
+        is_last = names.renamed(" .and. ".join(loops.is_last(level.range, self._region.scope) for level in levels))
+        pairs = [
+            (f"{names.name(datum)}{colons(datum)}", f"{own}{colons(datum)}")
+            for datum, own in names.keeping_last.items()
+        ]
+        body = lowering.executable(levels[-1].loop.body)
+        self._layout.after(
+            levels[-1].loop.written, [f"if ({is_last}) {own} = {kept}" for own, kept in pairs], body[0].written
+        )
+        self._layout.after(
+            last_written(body[-1]), [f"if ({is_last}) {kept} = {own}" for own, kept in pairs], body[0].written
+        )
 
     def _variables(self) -> dict[str, Role]:
         """Returns those that may be read after the loop."""
