@@ -24,6 +24,10 @@ contains
     class(grid), intent(inout) :: self
     self%u(2) = self%u(1) + self%u(3)
   end subroutine
+  subroutine stir(self)
+    type(grid), intent(inout) :: self
+    self%u(3) = self%u(2) * 2
+  end subroutine
   real(dp) function peek()
     peek = in_function(2)
   end function
@@ -63,6 +67,7 @@ end subroutine
 
 program host_code
   use state, only: dp, grid, grow, grow_unnamed, peek, report, twice, with_work, through_pointer, of_module, in_function
+  use state, only: stir
   implicit none
   type(grid) :: g
   real(dp), allocatable :: printed(:), guarded(:), swept(:), passed(:), element(:), tested(:), aliased(:), worked(:)
@@ -105,6 +110,7 @@ program host_code
     call twice(element(2))
     call grow(g%u)
     call g%poke()
+    call stir(g)
     call grow(of_module)
     call grow_unnamed
     call report(step)

@@ -50,7 +50,7 @@ def verify_fortran(
         progress.step("verify: running the original")
         expected = runner.original({})
         progress.step("verify: running the port")
-        found, tally = _run(runner, executable, folder / "device", port, {})
+        found, tally = _run(runner, executable, folder / "device", port)
         problems, findings = differences(runner, expected, found, tolerance, progress)
         progress.step("verify: building and running a copy that compares each loop with the serial one")
         try:
@@ -73,12 +73,10 @@ def verify_fortran(
     )
 
 
-def _run(
-    runner: Runner, executable: Path, folder: Path, port: FortranPort, variables: dict[str, str]
-) -> tuple[Run, Tally | None]:
+def _run(runner: Runner, executable: Path, folder: Path, port: FortranPort) -> tuple[Run, Tally | None]:
     if port.shares_memory or separate_memory.has_gpu():
-        return runner.port(executable, variables), None
-    variables = variables | separate_memory.variables(folder, {**os.environ, **runner.build.request.environment})
+        return runner.port(executable, {}), None
+    variables = separate_memory.variables(folder, {**os.environ, **runner.build.request.environment})
     return runner.port(executable, variables), separate_memory.tally(folder)
 
 
@@ -92,7 +90,7 @@ def _probed(
     build = script.write(replace(recipe, link=replace(recipe.link, added=(*recipe.link.added, str(library)))))
     sources = planner.original.program.sources
     executable = scratch.build_in(folder / "probed", build, (*changes, *build.changes), sources)
-    _run(runner, executable, folder / "probed device", port, {"OFFLENS_PROBE_FOLDER": str(folder)})
+    runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder)})  # the stand-in would copy at each launch
     rows = map(str.split, (folder / "tallies").read_text().splitlines() if (folder / "tallies").exists() else ())
     counts = {int(row[0]): (int(row[1]), int(row[2])) for row in rows}
     for loop in (kernel.region.loop for kernel in port.kernels if kernel.stated.loop in results):

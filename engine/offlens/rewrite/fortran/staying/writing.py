@@ -22,6 +22,7 @@ from offlens.rewrite.fortran.staying.directions import Directions
 from offlens.rewrite.fortran.staying.effects import Effects
 from offlens.rewrite.fortran.staying.finding import Program
 from offlens.rewrite.fortran.staying.paths import Path
+from offlens.rewrite.fortran.staying.pruning import prune
 from offlens.rewrite.fortran.staying.regions import Regions, Stretch
 from offlens.rewrite.fortran.staying.steps import Step
 from offlens.rewrite.fortran.staying.updates import Run, Update, Updates
@@ -64,6 +65,7 @@ def write_regions(
     resident = [Path((symbol,)) for symbol in device_globals]
     regions, directions = Regions(program, calls, effects, resident), Directions(program, calls, effects)
     updates = Updates(program, calls, effects, directions, regions.stretches)
+    prune(program, calls, effects, regions.stretches, updates.runs)
     writer = _Writer(program, calls, effects, dialect)
     for depth, stretch in enumerate(regions.stretches):
         writer.region(stretch, directions, depth)
