@@ -49,15 +49,15 @@ def main() -> None:
         runs.append(_ask(*rewrite, "--verify", *other_input))
     for refusal in (*port["refusals"], *port["left_out"]):
         print(f"not ported: {refusal['file']}:{refusal['line']}: {refusal['reason']}", file=sys.stderr)
-    ported = set() if port["refusals"] else set(port["loops"])
     recommended = [loop for loop in report["loops"] if loop["offloaded"]]
+    ported = [loop for loop in recommended if loop["id"] in port["loops"] and not port["refusals"]]
     recommended_s = sum(loop["total_time_s"] or 0 for loop in recommended)
-    ported_s = sum(loop["total_time_s"] or 0 for loop in report["loops"] if loop["id"] in ported)
+    ported_s = sum(loop["total_time_s"] or 0 for loop in ported)
     promise, counted = port["promise"] or {}, (port["verification"] or {}).get("traffic") or {}
     cells = [
         os.path.basename(report["program"]["command"][0]),
         f"{len(ported)} of {len(recommended)}",
-        f"{min(ported_s / recommended_s, 1):.0%}" if recommended_s else "-",
+        f"{ported_s / recommended_s:.1%}" if recommended_s else "-",
         f"{sum(map(_is_verified, runs))} of {len(runs)}",
         _moved_text(promise),
         _moved_text(counted),

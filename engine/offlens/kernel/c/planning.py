@@ -62,7 +62,8 @@ def make_kernel(
             break
         except Refusal as refusal:
             if len(nest) == 1:
-                raise together([refusal, *_other_obstacles(sources, site, options.abilities, refusal)]) from None
+                found = [refusal, *_other_obstacles(sources, site, options.abilities, refusal)]
+                raise together(sorted(found, key=lambda own: (own.file != site.loop.file, own.line))) from None
             nest, why = nest[:-1], refusal.reason
     if is_offloaded_elsewhere(site.statement):
         warning = (
