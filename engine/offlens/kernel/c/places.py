@@ -43,6 +43,8 @@ class Cell:
     @property
     def address(self) -> str:
         """Of an array's first element."""
+        if self.type.is_iterator and not self.by_accessor:
+            return f"&{self.operand}[0]"
         if self.type.is_smart_pointer and not self.by_accessor:
             return f"{self.operand}.get()"
         return f"{self.operand}.data()" if self.type.sort == "container" and not self.by_accessor else self.text

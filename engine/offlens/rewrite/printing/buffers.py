@@ -45,7 +45,7 @@ class Buffers:
     def pointer(self, array: BoundArray) -> str:
         """Returns what the kernel gets in the place of the array."""
         if array.is_shared:
-            return self._on_host(array.cell)
+            return array.cell.text if array.cell.type.is_iterator else self._on_host(array.cell)
         return f"{self._buffers[array.cell]}.get({self._condition})"
 
     def _on_host(self, cell: Cell) -> str:
