@@ -90,7 +90,8 @@ def _probed(
     build = script.write(replace(recipe, link=replace(recipe.link, added=(*recipe.link.added, str(library)))))
     sources = planner.original.program.sources
     executable = scratch.build_in(folder / "probed", build, (*changes, *build.changes), sources)
-    runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder)})  # the stand-in would copy at each launch
+    # Not on the stand-in, which would copy at each launch. The host starts threads for each, which must not spin.
+    runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder), "OMP_WAIT_POLICY": "passive"})
     rows = map(str.split, (folder / "tallies").read_text().splitlines() if (folder / "tallies").exists() else ())
     counts = {int(row[0]): (int(row[1]), int(row[2])) for row in rows}
     for loop in (kernel.region.loop for kernel in port.kernels if kernel.stated.loop in results):
