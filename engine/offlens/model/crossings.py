@@ -207,12 +207,7 @@ class Crossings:
             writer, copies = self._kernel_of[history.writer], ended * history.recurrence
             inward = Amount(to_bytes=touched.moved_bytes(step.object, copies, history.taken_bytes), waits=copies)
             outward = Amount(from_bytes=written.moved_bytes(step.object, copies, history.written_bytes), waits=copies)
-            memory = self._objects[step.object]
-            is_first = history.takers and entries.setdefault(step.object, history.writer) == history.writer
-            is_entry = (
-                self._moves_whole_arrays and is_first and copies <= memory.count and not self._is_scratch(step.object)
-            )
-            if not is_entry:  # `_add_entries` has those
+            if not (self._moves_whole_arrays and self._is_entry(step.object, history, copies, entries)):
                 self._add(writer, False, history.takers, inward)
             self._add(writer, True, history.touchers, outward)
             if writer != HOST and HOST in history.touchers:
@@ -237,6 +232,14 @@ class Crossings:
         written_bytes = max(history.written_bytes, transfers.written_bytes[writing[0], index] if writing else 0.0)
         recurrence = min(history.recurrence, self._recurrence(history.writer, step.instance, step.count)[0])
         return _History(history.writer, history.touchers | {toucher}, takers, taken_bytes, written_bytes, recurrence)
+
+    def _is_entry(self, index: int, history: _History, copies: float, entries: dict[int, int]) -> bool:
+        """Returns whether `_add_entries` has this version's copy. What no loop wrote is how the array was made."""
+        if copies > self._objects[index].count or self._is_scratch(index):
+            return False
+        if history.writer == NO_PARENT or not any(self._plan.kernels[row].parallel for row in history.takers):
+            return True
+        return entries.setdefault(index, history.writer) == history.writer
 
     def _is_scratch(self, index: int) -> bool:
         return self._objects[index].kind == "local" and bool(self._transfers.written_bytes[:, index].any())

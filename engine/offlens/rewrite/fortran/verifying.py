@@ -34,7 +34,7 @@ from offlens.rewrite.verify.verification import (
     tolerance_of,
 )
 
-_NOT_COUNTED = "offlens counts them only for GCC 12 or earlier, on a machine without a GPU"
+_NOT_COUNTED = "no kernel ran on the stand-in device, which needs GCC 12 and a machine without a GPU"
 _PROBES = Path(probing.__file__).with_name("probe_fortran.c")
 
 

@@ -114,7 +114,11 @@ class _Names:
                 if (spelling.module, root) not in uses:
                     uses[spelling.module, root] = self._fresh(f"{root}_of_module")
                 name = uses[spelling.module, root] + mark + components
-            if "%" in name or (hides_descriptors and array.last.is_indirect):
+            home = array.root.home
+            is_in_frame = bool(
+                home and home.contained and not home.is_module and not home.is_main
+            )  # GCC maps those whole
+            if "%" in name or (hides_descriptors and (array.last.is_indirect or is_in_frame)):
                 associations.append(f"{(alias := self._fresh(f'{array.last.name}_data'))} => {name}")
                 name = alias
             self.of[array] = name
