@@ -1,5 +1,7 @@
 """What moves when data stays on the device: the pages touched in shared memory, and versions of what is copied."""
 
+import json
+
 import pytest
 
 from offlens.kernel.kernel import Memory
@@ -76,6 +78,22 @@ APART void column() {
     for (int i = 0; i < N; i += N / 16) use(a[i]);
   }
 }
+APART void samples() {
+  double *a = zeros();
+  for (int step = 0; step < STEPS; step++) {
+    for (int i = 0; i < N; i++) a[i] += i; // @samples
+    double sum = 0;
+    for (int k = 0; k < 400; k++) sum += a[k % 16 * (N / 16)];
+    use(sum);
+  }
+}
+APART void bound() {
+  double *a = zeros();
+  int *sizes = (int *)calloc(1024, sizeof(int));
+  sizes[0] = N, sizes[1] = 3;
+  for (int step = 0; step < STEPS; step++, use(step))
+    for (int i = 0; i < sizes[0]; i++) a[i] += sizes[1 + i % 999]; // @bound
+}
 APART void short_calls() {
   double *a = zeros();
   for (int step = 0; step < 5000; step++) {
@@ -98,17 +116,22 @@ APART void globals(FILE *file) {
 int main() {
   FILE *file = fopen("/dev/null", "w");
   untouched(), rows(file), short_rows(), output(open("/dev/zero", O_RDWR));
-  temporary(), column(), short_calls(), globals(file);
+  temporary(), column(), samples(), bound(), short_calls(), globals(file);
 }
 """
 ARRAY, PAGE, HEADERS = 8 * 512**2, 4096, 24 * 512**2 // 8
 
 
 @pytest.fixture(scope="module")
-def moved(tmp_path_factory):
-    """Gives the bytes to and from the device, if one loop is offloaded."""
+def analysed(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("migration"))
-    loops = workspace.analyse("pages.cpp", SOURCE, "--accuracy=medium")
+    return workspace, workspace.analyse("pages.cpp", SOURCE, "--accuracy=medium")
+
+
+@pytest.fixture(scope="module")
+def moved(analysed):
+    """Gives the bytes to and from the device, if one loop is offloaded."""
+    workspace, loops = analysed
     model = Model(plan_program(Project(workspace.folder / ".offlens").load().profile, PlanOptions(), None))
 
     def bytes_of(name, memory):
@@ -128,10 +151,17 @@ def moved(tmp_path_factory):
         ("output", 5 * ARRAY, 4 * ARRAY),
         ("temporary", 10 * ARRAY, 9 * ARRAY),
         ("column", ARRAY + 9 * 16 * PAGE, 10 * 16 * PAGE),
+        ("samples", ARRAY + 9 * 16 * PAGE, 10 * 16 * PAGE),  # 400 accesses, but to 16 pages
     ],
 )
 def test_shared_memory_moves_the_pages_that_the_other_side_touches(moved, name, to_bytes, from_bytes):
     assert moved(name, Memory.SHARED) == pytest.approx((to_bytes, from_bytes), rel=0.05, abs=PAGE)
+
+
+def test_a_bound_that_the_host_reads_takes_its_page_both_ways(analysed):
+    workspace, loops = analysed
+    done = workspace.offlens("--rewrite=sycl", f"--select={loops['bound']['id']}", "--memory=shared", "--format=json")
+    assert json.loads(done.stdout)["promise"]["from_device_bytes"] == 10 * PAGE
 
 
 @pytest.mark.parametrize(("memory", "step_bytes"), [(Memory.SHARED, 2 * PAGE), (Memory.COPIES, 8 * 1024)])

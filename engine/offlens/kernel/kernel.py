@@ -120,4 +120,5 @@ class Kernel:
     accumulations: tuple[Accumulation, ...] = ()
     scans: tuple[Scan, ...] = ()
     tests: tuple[str, ...] = ()  # that the host makes first. Where one fails, the serial loop runs
+    peeked: tuple[str, ...] = ()  # the arrays of which the host reads an element for a launch's range or tests
     warnings: tuple[str, ...] = ()

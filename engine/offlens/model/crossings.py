@@ -25,7 +25,7 @@ from offlens.plan.program import ProgramPlan
 
 HOST = -1  # in place of a kernel, for code that is in none
 _RECURRING = 8  # a crossing seen this often also happened in the calls that were not measured
-_PAGE_BYTES = 4096
+PAGE_BYTES = 4096
 _ARGUMENT_BYTES = 256  # a smaller object goes to a kernel with its arguments
 _NEARLY_ALL = 0.9
 
@@ -163,7 +163,7 @@ class Crossings:
 
     def _add_pages(self, handover: Handover) -> None:
         size_bytes, times = self._scaled(handover)
-        waits = min(times, size_bytes / _PAGE_BYTES)
+        waits = min(times, size_bytes / PAGE_BYTES)
         giver, takers = self._kernel_of[handover.giver], [self._kernel_of[handover.taker]]
         self._add(giver, False, takers, Amount(to_bytes=size_bytes, waits=waits))
         self._add(giver, True, takers, Amount(from_bytes=size_bytes, waits=waits))

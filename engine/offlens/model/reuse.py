@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offlens.kernel.kernel import Memory
-from offlens.model.crossings import HOST, Crossings
+from offlens.model.crossings import HOST, PAGE_BYTES, Crossings
 from offlens.model.regions import Nesting
 from offlens.model.table import Array
 from offlens.model.transfers import Moved, Transfers
@@ -103,9 +103,15 @@ class Reuse:
 
 
 def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved:
-    """A scan is made again only when the data that it reads has changed. Shared memory needs no extents."""
-    to_bytes, from_bytes, scans_s = np.zeros((3, len(plan.data)))
+    """A scan is made again only when the data that it reads has changed. Shared memory needs no extents.
+
+    There, an element that the host reads for a launch takes its page to the host, and the kernel takes it back.
+    """
+    to_bytes, from_bytes, waits, scans_s = np.zeros((4, len(plan.data)))
     for row, data in enumerate(plan.data):
+        if crossings.migrates:
+            to_bytes[row] = from_bytes[row] = data.peeks * PAGE_BYTES
+            waits[row] = 2 * data.peeks
         for item in data.copied:
             if not item.can_stay and not (crossings.migrates and item.is_on_heap):
                 to_bytes[row] += item.to_device_bytes
@@ -115,7 +121,7 @@ def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved
             parts = _parts_scanned(plan, transfers, row)
             scans = crossings.versions_seen(row, data.scanned) * parts if parts <= _REMEMBERED_SCANS else np.inf
             scans_s[row] = scan_s * min(scans / transfers.launches[row], 1)
-    return Moved(to_bytes, from_bytes, np.zeros_like(scans_s), np.zeros_like(scans_s), scans_s)
+    return Moved(to_bytes, from_bytes, waits, np.zeros_like(scans_s), scans_s)
 
 
 def _parts_scanned(plan: ProgramPlan, transfers: Transfers, row: int) -> int:

@@ -47,6 +47,7 @@ class DataPlan:
     tests: tuple[str, ...] = ()  # that the host makes first
     heap_extents_s: float = 0.0  # the part of the scans that shared memory does without
     scanned: tuple[int, ...] = ()  # the objects that the scans may read
+    peeks: float = 0.0  # elements of the kernel's arrays on the heap that the host reads, in all launches
 
     @property
     def resident_bytes(self) -> float:
@@ -127,6 +128,7 @@ class KernelData:
             tests=kernel.tests,
             heap_extents_s=heap_extents_s,
             scanned=self._scanned() if scan_s else (),
+            peeks=launches * sum(arrays[name].is_on_heap for name in kernel.peeked),
         )
 
     def _with_shared_heap(self, copied: Sequence[Copied]) -> list[Copied]:

@@ -18,6 +18,7 @@ from offlens.kernel.kernel import Kernel, Purpose, Role, Scan, Size, Variable
 from offlens.kernel.refusal import Refusal, together
 from offlens.kernel.request import Options, Request
 from offlens.kernel.symbolic.domains import Polyhedra
+from offlens.kernel.symbolic.values import Value
 
 _MESSAGES = "Each of its messages to stderr is printed once after the kernel, however many iterations reach it."
 
@@ -126,6 +127,7 @@ def _from_trace(site: Site, trace: Trace, nest: tuple[int, ...], request: Reques
         accumulations=sharing.accumulations(atomics),
         scans=_scans(arrays, sharing),
         tests=(*(condition.text for condition in requires), *_tests_of_overlap(overlapping)),
+        peeked=_peeked(arrays, (*counts, *trace.requires, *sharing.requires)),
         warnings=(*_warnings(arrays, written, sharing), *([_MESSAGES] if trace.messages else [])),
     )
     return BoundKernel(
@@ -179,6 +181,11 @@ def _scans(arrays: Sequence[BoundArray], sharing: Sharing) -> tuple[Scan, ...]:
         Scan(element.array.label, Purpose.CLASH, inspectors.innermost_loop(context)) for element, context in visits
     ]
     return (*scans, *sorted(clashes, key=lambda scan: (scan.array, scan.loop)))
+
+
+def _peeked(arrays: Sequence[BoundArray], worked_out: Sequence[Value]) -> tuple[str, ...]:
+    read = {part.place.array for value in worked_out for part in value.walk() if isinstance(part.place, Element)}
+    return tuple(array.stated.name for array in arrays if array.cell in read)
 
 
 def _tests_of_overlap(overlapping: Sequence[Cell | Element]) -> list[str]:
