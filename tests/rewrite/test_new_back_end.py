@@ -33,7 +33,7 @@ def engine_with_toy(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("engine")
     back_ends = shutil.copytree(Path(offlens.__file__).parent, folder / "offlens") / "rewrite/back_ends"
     shutil.copy(HERE / "toy_back_end.py", back_ends / "toy.py")
-    listing = (back_ends / "__init__.py").read_text().replace("Cuda())", "Cuda(), Toy())")
+    listing = (back_ends / "__init__.py").read_text().replace("Cuda()", "Cuda(), Toy()")
     listing = listing.replace("import Sycl\n", "import Sycl\nfrom offlens.rewrite.back_ends.toy import Toy\n")
     (back_ends / "__init__.py").write_text(listing)
     monkeypatch.setenv("PYTHONPATH", str(folder))
