@@ -20,7 +20,7 @@ module things
     procedure :: area => disc_area
   end type
   real, private :: secret = 2
-  real :: kept(9)
+  real :: kept(9), visits
   !$omp threadprivate(kept)
   interface operator(.plus.)
     module procedure plus
@@ -46,6 +46,10 @@ contains
   recursive real function deep(k) result(y)
     y = 1
     if (k > 0) y = deep(k - 1)
+  end function
+  real function visit()
+    visits = visits + 1
+    visit = 0
   end function
   function pair(x)
     real :: pair(2)
@@ -104,6 +108,12 @@ CASES = {
     "`sum` along one dimension": "a = sum(b, dim=2) ! port",
     "several reducing intrinsics": "x = sum(a) / sum(b) ! port",
     "`maxloc` is not ported": "k = maxloc(a, 1) ! port",
+    "`cshift` takes a whole array": "a = cshift(row, 1) ! port",
+    "`lbound` takes a whole array": "a(1:2) = lbound(b) ! port",
+    "in the array statement changes `visits`": "a = visit() ! port",
+    "reducing intrinsic in its bounds": "do i = 1, count(a > 0) ! port\nrow(i) = 0\nend do",
+    "by `use` or `save`": loop("block\nreal :: own = 0\nown = own + 1\na(i) = own\nend block"),
+    "has an `entry`": loop("a(i) = 0") + "\nentry other(k)",
     "array constructor": "a(1:2) = [1, 2] ! port",
     "inside a `do concurrent`": "do concurrent (j = 1:n)\nb(:, j) = 0 ! port\nend do",
     "which ends a loop around it": "do 10 j = 1, n\n10 b(:, j) = 0 ! port",

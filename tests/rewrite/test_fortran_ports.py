@@ -173,6 +173,15 @@ def test_ports_give_the_same_output_at_any_size(free, size):
     assert "reduction(+: total)" in added and "reduction(max: most)" in added and "atomic" in added
 
 
+def test_openacc_is_built_and_verified(free):
+    workspace, select = free
+    first, second, with_last_value, *others = select.split(",")
+    done = workspace.offlens("--rewrite=openacc", f"--select={','.join([first, second, *others])}", "--verify")
+    assert done.stdout.count("!$acc parallel loop") == 6 and "!$acc routine seq" in done.stdout
+    assert "-fopenacc" in done.stdout and "counted 6 launches" in done.stderr
+    assert "lastprivate" in workspace.offlens("--rewrite=openacc", f"--select={with_last_value}", status=1).stderr
+
+
 def test_atomics_take_the_place_of_reductions(free):
     workspace, _ = free
     loop = f"ports.f90:{FREE.lstrip().splitlines().index('        last = new(i, 2) + i')}"

@@ -48,6 +48,8 @@ class Declarations:
                 own(re.split(r"\W", entity)[0]).attributes.add("parameter")
                 symbol = self._entity(entity, own)
                 symbol.type = symbol.type if found[0] else self._defaults["integer"]
+        elif code.startswith("pointer("):  # Cray's, which gives memory a second name
+            raise NotParsed(code)
         elif code.startswith("common"):
             self._read_common(code.removeprefix("common"))
         elif found := matched(r"(equivalence|namelist|data)(.*)", code):

@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 
 from offlens.kernel.fortran import tree
 from offlens.kernel.fortran.constants import constant
-from offlens.kernel.fortran.meaning import arguments_of, is_data, is_elemental, rank_of, symbols_of, type_of
+from offlens.kernel.fortran.intrinsics import INQUIRIES
+from offlens.kernel.fortran.meaning import (
+    arguments_of,
+    intrinsic_of,
+    is_data,
+    is_elemental,
+    rank_of,
+    symbols_of,
+    type_of,
+)
 from offlens.kernel.fortran.places import Unported
 from offlens.kernel.fortran.statements import (
     Arm,
@@ -135,6 +144,7 @@ class Lowering:
         return masked_by(written, mask and self.element(mask), (update,))[0]
 
     def element(self, expression: Expression) -> Expression:
+        _check_functions(expression, self._scope)
         if not rank_of(expression, self._scope):
             return expression
         match expression:
@@ -183,6 +193,19 @@ class Lowering:
         if dimension.step:
             steps = Operation("/", (operand(steps), operand(dimension.step)))
         return _sum(own.first, Operation("*", (operand(steps), operand(own.step))) if own.step else steps)
+
+
+def _check_functions(expression: Expression, scope: Scope) -> None:
+    """Each work-item works out all of the expression, so no function may need a whole array."""
+    for inner in tree.below(expression):
+        if not isinstance(inner, Designator) or is_data(inner, scope) or is_elemental(inner, scope):
+            continue
+        name, arguments = inner.parts[-1].name, arguments_of(inner)
+        if intrinsic_of(inner, scope) in INQUIRIES and (name not in ("lbound", "ubound") or len(arguments) > 1):
+            continue
+        owners = [Designator(inner.parts[:-1])] if len(inner.parts) > 1 else []
+        if any(rank_of(argument, scope) for argument in (*owners, *arguments)):
+            raise Unported(f"`{name}` takes a whole array inside an array statement. Assign its value first.")
 
 
 def reduced_arguments(reference: Designator, scope: Scope) -> dict[str, Expression]:

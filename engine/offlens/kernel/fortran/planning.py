@@ -12,6 +12,7 @@ from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.regions import Level, Region, region_of, with_body_joined
 from offlens.kernel.fortran.sizes import Sizes
 from offlens.kernel.fortran.spelling import in_fortran
+from offlens.kernel.fortran.statements import all_written
 from offlens.kernel.fortran.subject import Subject, mention
 from offlens.kernel.fortran.trace import Trace
 from offlens.kernel.fortran.tree import Sort
@@ -58,6 +59,8 @@ def _with_body_joined(region: Region, request: Request, options: Options) -> Bou
 
 def _check_reached(region: Region, trace: Trace) -> None:
     """Refuses what a port could not name ahead of the kernel, or in a clause."""
+    if region.is_lowered or region.joined:
+        _check_effects(region, trace)
     is_sure = [
         own.datum
         for own in trace.accesses
@@ -78,6 +81,14 @@ def _check_reached(region: Region, trace: Trace) -> None:
                 "kernel is launched. Move the condition out of the loop.",
                 written,
             )
+
+
+def _check_effects(region: Region, trace: Trace) -> None:
+    """An array statement calls a function once, or for its elements in order. Its kernel does neither."""
+    own = all_written(region.statement)
+    for access in trace.accesses:
+        if access.writes and access.written not in own:
+            raise region.refusal(f"A function in the array statement changes `{access.datum}`. Call it beforehand.")
 
 
 def _over_most(subject: Subject, loops: Sequence[Sequence[Level]], options: Options) -> BoundKernel:

@@ -133,6 +133,8 @@ def region_of(reader: Reader, loop: Loop) -> Region:
         raise written.refusal("A kernel cannot stand ahead of this statement. Assign its value to a variable first.")
     path = path_to(found, reader.body(procedure))
     statement = next(filter(_is_array_construct, path), found)
+    if any(isinstance(other, Other) and other.keyword == "entry" for other in scopes):
+        raise written.refusal(f"`{procedure.name}` has an `entry`, whose arguments offlens does not follow.")
     if re.search("pure|elemental", procedure.prefixes) and "impure" not in procedure.prefixes:
         raise written.refusal(f"`{procedure.name}` is pure or elemental, so it may launch no kernel. Port a caller.")
     if any(isinstance(outer, Do) and outer.form is Repetition.CONCURRENT for outer in path[: path.index(statement)]):
@@ -189,6 +191,8 @@ def _nest(region: Region) -> Do:
     if isinstance(statement, Do) and statement.form is not Repetition.FORALL:
         if statement.form is Repetition.WHILE:
             raise Unported("The number of iterations of a `do while` is not known ahead. Write a counted `do`.")
+        if _reductions(text, region.scope):
+            raise Unported("The loop has a reducing intrinsic in its bounds. Assign that to a variable first.")
         if statement.specifiers:
             raise Unported(f"`{statement.specifiers}` on `do concurrent` is not ported. Leave it out.")
         return statement

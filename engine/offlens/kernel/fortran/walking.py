@@ -163,7 +163,11 @@ class _Walker:
             if symbol.selector:
                 place = self._passed(symbol.selector, symbol)
                 self._frame.bound[symbol] = arguments.associated(place, symbol.selector)
-            elif symbol.home is scope.owner:
+            elif "parameter" in symbol.attributes:
+                continue
+            elif symbol.home is not scope.owner or "save" in symbol.attributes:
+                raise Unported(f"The `block` has `{symbol.name}` by `use` or `save`. Declare it outside the loop.")
+            else:
                 self._declare(symbol, scope)
         with self._in(scope):
             self._body(block.body)
