@@ -14,13 +14,12 @@ from offlens.kernel.fortran.sizes import Sizes
 from offlens.kernel.fortran.spelling import in_fortran
 from offlens.kernel.fortran.statements import all_written
 from offlens.kernel.fortran.subject import Subject, mention
-from offlens.kernel.fortran.trace import Trace
+from offlens.kernel.fortran.trace import Access, Trace
 from offlens.kernel.fortran.tree import Sort
 from offlens.kernel.fortran.walking import walk
 from offlens.kernel.kernel import Array, Direction, Kernel, Role, Variable
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Options, Request
-from offlens.kernel.symbolic.contexts import Counter
 from offlens.kernel.symbolic.values import Value
 from offlens.measured.profile import NO_LOOP, Loop
 
@@ -42,7 +41,9 @@ def make_kernel(reader: Reader, request: Request, options: Options) -> BoundKern
 def _of_region(region: Region, request: Request, options: Options) -> BoundKernel:
     trace, expressions = walk(region.reader, region.nest, region.scope)
     region.scope.symbols |= trace.imports
-    _check_reached(region, trace)
+    _check_existence(region, trace)
+    if region.is_lowered or region.joined:
+        _check_effects(region, trace)
     return _over_most(Subject(region, trace, expressions, (), request), region.collapsible(request.range), options)
 
 
@@ -57,30 +58,23 @@ def _with_body_joined(region: Region, request: Request, options: Options) -> Bou
     return bound if bound and is_whole and all(test.startswith("is_contiguous") for test in bound.tests) else None
 
 
-def _check_reached(region: Region, trace: Trace) -> None:
-    """Refuses what a port could not name ahead of the kernel, or in a clause."""
-    if region.is_lowered or region.joined:
-        _check_effects(region, trace)
-    is_sure = [
-        own.datum
-        for own in trace.accesses
-        if all(isinstance(step, Counter) or step.varies and step.known for step in own.context)
-    ]
+def _check_existence(region: Region, trace: Trace) -> None:
+    """A port names `p%u` and `c(k)%u` ahead of the kernel, which only an unconditional access shows to be safe."""
+    sure = [access.datum.designator.parts for access in trace.accesses if not _has_condition(access)]
     for datum, written in trace.named.items():
         leading = datum.designator.parts[:-1]
-        may_not_exist = any(
-            symbol.is_indirect or symbol.rank or "optional" in symbol.attributes for symbol in datum.symbols[:-1]
-        )
-        if (
-            may_not_exist
-            and trace.of(datum)
-            and not any(own.designator.parts[: len(leading)] == leading for own in is_sure)
-        ):
+        may_not_exist = any(own.is_indirect or own.rank or "optional" in own.attributes for own in datum.symbols[:-1])
+        if may_not_exist and trace.of(datum) and not any(parts[: len(leading)] == leading for parts in sure):
             raise region.refusal(
                 f"`{datum}` is used under a condition only, so `{tree.Designator(leading)}` may not exist where the "
                 "kernel is launched. Move the condition out of the loop.",
                 written,
             )
+
+
+def _has_condition(access: Access) -> bool:
+    """One that only picks among the iterations, such as `i > 1`, does not count."""
+    return any(isinstance(step, Value) and not (step.varies and step.known) for step in access.context)
 
 
 def _check_effects(region: Region, trace: Trace) -> None:

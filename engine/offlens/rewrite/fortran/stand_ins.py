@@ -53,44 +53,42 @@ def pattern_of(data: Collection[Datum | Designator]) -> re.Pattern[str]:
 
 
 def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
-    found, packed = StandIns(), {mapped.datum for mapped in bound.mapped if mapped.is_packed}
+    found = StandIns()
     for datum in bound.trace.named:
-        if datum in bound.trace.device_globals:
-            continue
-        variable, is_in_record = bound.variables.get(datum), leaves_record(bound, datum)
-        if any(mapped.keeps_last and mapped.datum is datum for mapped in bound.mapped):
-            is_renamed, is_allocatable = (
-                datum.is_component or is_in_record,
-                needs_allocatable_scratch and datum in bound.unsized,
-            )
-            found.keeping_last[datum] = _associated(bound, datum, found) if is_renamed else str(datum)
-            name = _copy(bound, datum, "_own", found, is_allocatable)
-            if is_allocatable:
-                found.before.append(f"allocate({name}, mold={datum})")
-        elif datum in packed:
-            name = _copy(bound, datum, "_packed", found)
-            found.before.append(f"allocate({name}, source={datum})")
-        elif datum in bound.unsized and needs_allocatable_scratch and (is_in_record or not datum.symbol.is_indirect):
-            name = _copy(bound, datum, "_own", found)
-            found.before.append(f"allocate({name}, mold={datum})")
-        elif is_in_record and variable and _is_temporary(variable) and not variable.needs_start:
-            _copy(bound, datum, "_own", found, is_allocatable=False)
-        elif datum.is_scalar and (datum.is_component or datum.symbol.selector or is_in_record):
-            name = _copy(bound, datum, "" if datum.is_component else "_value", found)
-            found.before.append(f"{name} = {datum}")
-        elif datum.is_component or is_in_record:
-            found.names[datum] = _associated(bound, datum, found)
+        if datum not in bound.trace.device_globals:
+            _add(bound, datum, found, is_on_heap=needs_allocatable_scratch and datum in bound.unsized)
     for name, symbol in bound.trace.imports.items():
         assert symbol.home
-        found.uses.append(
-            f"use {symbol.home.name}, only: {name if name == symbol.name else f'{name} => {symbol.name}'}"
-        )
+        listed = name if name == symbol.name else f"{name} => {symbol.name}"
+        found.uses.append(f"use {symbol.home.name}, only: {listed}")
     for datum in found.copies:
         variable = bound.variables.get(datum)
         is_temporary = datum in found.keeping_last or (variable and _is_temporary(variable))
         if datum in bound.trace.written and not is_temporary:
             found.after.append(f"{datum}{colons(datum)} = {found.names[datum]}")
     return found
+
+
+def _add(bound: BoundKernel, datum: Datum, found: StandIns, is_on_heap: bool) -> None:
+    """`is_on_heap` says that it is a scratch array whose copies must be allocatable."""
+    mapped = next((own for own in bound.mapped if own.datum is datum), None)
+    variable, is_in_record = bound.variables.get(datum), leaves_record(bound, datum)
+    is_renamed, keeps_last = datum.is_component or is_in_record, bool(mapped and mapped.keeps_last)
+    if keeps_last:
+        found.keeping_last[datum] = _associated(bound, datum, found) if is_renamed else str(datum)
+    if mapped and mapped.is_packed:
+        name = _copy(bound, datum, "_packed", found)
+        found.before.append(f"allocate({name}, source={datum})")
+    elif is_on_heap and (keeps_last or is_in_record or not datum.symbol.is_indirect):
+        name = _copy(bound, datum, "_own", found)
+        found.before.append(f"allocate({name}, mold={datum})")
+    elif keeps_last or (is_in_record and variable and _is_temporary(variable) and not variable.needs_start):
+        _copy(bound, datum, "_own", found, is_allocatable=False)
+    elif datum.is_scalar and (is_renamed or datum.symbol.selector):
+        name = _copy(bound, datum, "" if datum.is_component else "_value", found)
+        found.before.append(f"{name} = {datum}")
+    elif is_renamed:
+        found.names[datum] = _associated(bound, datum, found)
 
 
 def _is_temporary(variable: Variable) -> bool:
