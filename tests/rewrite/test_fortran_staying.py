@@ -91,6 +91,16 @@ def test_an_array_that_no_update_can_serve_is_copied_around_each_kernel(tmp_path
     assert {"jumped", "table", "original%u"} <= trial.staying and trial.staying.isdisjoint(wanted)
 
 
+@pytest.mark.parametrize("back_end", ["openmp", "openacc"])
+def test_the_arrays_of_all_tiles_stay(tmp_path, back_end):
+    trial = Trial(tmp_path, "tiles.f90", back_end)
+    assert trial.printed(trial.for_device(trial.text)) == trial.expected
+    assert trial.staying == {"tiles%field%u", "tiles%field%marks"} and not trial.port.warnings
+    tally, all_tiles_bytes = separate_memory.tally(tmp_path / "device"), 3 * 1000 * 8
+    assert tally.launches == 3 * 31 and tally.from_device_bytes == pytest.approx(7 / 3 * all_tiles_bytes, rel=0.01)
+    assert trial.printed(trial.build(trial.text, "-fcheck=all", "-std=f2008")) == trial.expected
+
+
 def test_a_ported_program_gets_no_further_kernel(tmp_path):
     ported = Trial(tmp_path, "host_code.f90").text.replace("! port", "").replace("do i = 2, n", "do i = 2, n ! port")
     program = FortranProgram(tmp_path, ported.replace("swept(i - 1)", "1"))

@@ -34,6 +34,7 @@ class Dialect(ABC):
     copying: Mapping[tuple[bool, bool], str]  # what opens its clause, by whether it copies in and whether out
     fetching: str  # these three have a `{}` for arrays, and pass over those that are not on the device
     sending: str
+    moving: Mapping[str, str]  # likewise, by what `staying/movers.py` calls them
     letting_go = ""  # if an array can leave the device before its region ends
     unified_memory = ""
 
@@ -93,6 +94,16 @@ def _by_directions(neither: str, inward: str, outward: str, both: str) -> dict[t
     return {(False, False): neither, (True, False): inward, (False, True): outward, (True, True): both}
 
 
+def _movers(start: str, enter: str, create: str, bring_back: str, release: str) -> dict[str, str]:
+    entering, leaving = f"{start} enter data", f"{start} exit data"
+    return {
+        "enter": f"{entering} {enter}",
+        "create": f"{entering} {create}",
+        "return": f"{leaving} {bring_back}",
+        "release": f"{leaving} {release}",
+    }
+
+
 class OpenMp(Dialect):
     sentinel = "!$omp"
     construct = "target teams distribute parallel do"
@@ -102,6 +113,7 @@ class OpenMp(Dialect):
     data = "target data"
     copying = _by_directions("map(alloc: ", "map(to: ", "map(from: ", "map(tofrom: ")
     fetching, sending = "!$omp target update from({})", "!$omp target update to({})"
+    moving = _movers("!$omp target", "map(to: {})", "map(alloc: {})", "map(from: {})", "map(release: {})")
     letting_go = "!$omp target exit data map(delete: {})"
     unified_memory = "!$omp requires unified_shared_memory"
 
@@ -120,6 +132,7 @@ class OpenAcc(Dialect):
     data = "data"
     copying = _by_directions("create(", "copyin(", "copyout(", "copy(")
     fetching, sending = "!$acc update self({}) if_present", "!$acc update device({}) if_present"
+    moving = _movers("!$acc", "copyin({})", "create({})", "copyout({})", "delete({})")
 
     def _mapping(self, item: Item) -> list[str]:
         return [] if item.is_global else ["copy(" if item.writes else "copyin("]

@@ -10,5 +10,5 @@ is unknown, the region ends. Kernels outside a region copy their own data.
     effects.py    what each step does, with all that it holds and calls
     regions.py    chooses the stretches, and `directions.py` what each copies
     updates.py    places the updates in them, and `pruning.py` drops those that others make needless
-    writing.py    writes both
+    writing.py    writes both, with `naming.py` and `movers.py`
 """

@@ -125,7 +125,7 @@ class Effects:
         """Returns whether it is one `call`, perhaps after an `if`, to which the host gives no element to write."""
         *guards, last = each_in(step.statements)
         facts = self._calls.facts[last]
-        writes = any(touch.act is Act.WRITE for touch in facts.touches)
+        writes = any(touch.act is Act.WRITE and touch.path.last.type.is_flat for touch in facts.touches)
         is_alone = all(isinstance(own, Branch) and own.written is last.written for own in guards)
         return isinstance(last, Call) and is_alone and not writes and not last.written.is_included
 

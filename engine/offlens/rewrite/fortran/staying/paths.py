@@ -19,7 +19,7 @@ class Path:
     """A variable and some components, such as `grid%density`, without subscripts."""
 
     symbols: tuple[Symbol, ...]
-    is_named: bool = True  # or else these symbols do not say which array it is, as in `tiles(t)%density`
+    is_named: bool = True  # or else these symbols may not be written here: it is a callee's, or may not exist
 
     @property
     def root(self) -> Symbol:
@@ -34,6 +34,11 @@ class Path:
         return self.last if self.last.home else self.last.name
 
     @property
+    def is_family(self) -> bool:
+        """Whether it stands for an array in each element of another, as `tiles(t)%density` does for every `t`."""
+        return any(symbol.rank for symbol in self.symbols[:-1])
+
+    @property
     def has_pointer(self) -> bool:
         return any("pointer" in symbol.attributes for symbol in self.symbols)
 
@@ -41,7 +46,8 @@ class Path:
     def may_be_absent(self) -> bool:
         """Whether to name it may be an error, where the program itself does not."""
         is_optional = "optional" in self.root.attributes
-        return is_optional or self.has_pointer or any(symbol.is_indirect for symbol in self.symbols[:-1])
+        has_owner = any(symbol.is_indirect for symbol in self.symbols[:-1])
+        return is_optional or self.has_pointer or (has_owner and not self.is_family)  # a family's loops test for that
 
     def unnamed(self) -> Path:
         return Path(self.symbols, False)
@@ -53,7 +59,7 @@ class Path:
     def arrays(self) -> list[Path]:
         """Returns each array on the way, outermost first."""
         ends = [end for end, symbol in enumerate(self.symbols, 1) if symbol.rank]
-        return [Path(self.symbols[:end], self.is_named and end == ends[0]) for end in ends]
+        return [Path(self.symbols[:end], self.is_named) for end in ends]
 
     def inner_arrays(self, seen: frozenset[object] = frozenset()) -> Iterator[Path]:
         """Yields the arrays among its components, at any depth."""

@@ -110,7 +110,8 @@ class Regions:
             is_own_name = touch.path.key == array.key
             if not aliases.overlap(touch.path, array) or (touch.act is Act.POINT and not is_own_name):
                 continue
-            if touch.act in (Act.UNMARKED, Act.ALLOCATE, Act.POINT):
+            is_left_by_name = touch.act is Act.SWAP and array.is_family
+            if touch.act in (Act.UNMARKED, Act.ALLOCATE, Act.POINT) or is_left_by_name:
                 return f"{touch.place.position if touch.place else step.first.position} {touch.reason}"
             if not is_whole and touch.path.symbols != array.symbols:
                 return f"it may be a part of `{touch.path}`"

@@ -15,13 +15,15 @@ from offlens.kernel.fortran.meaning import is_data, rank_of, symbols_of
 from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.symbols import Definition, Scope, Symbol
 from offlens.kernel.fortran.text import masked, split
-from offlens.kernel.fortran.tree import Designator, Expression, Literal, Part, Triplet
+from offlens.kernel.fortran.tree import Designator, Expression, Literal, Part, Sort, Triplet
 from offlens.kernel.fortran.units import ProgramUnit, defined_type
 from offlens.rewrite.fortran.staying.paths import Aliases, Path
 from offlens.rewrite.fortran.staying.touches import Actual
 
 _HIDDEN = {"equivalence": "is in an `equivalence`", "namelist": "is in a namelist", "volatile": "is volatile"}
 _HIDDEN |= {"asynchronous": "is asynchronous", "bind": "C can reach"}
+
+_INTRINSICS = ("size", "lbound", "ubound", "allocated", "associated")  # that the loops over a family call
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Variables:
             return None
         if self._aliases.may_have_gaps(path) or not all(map(self._sees_inside, path.symbols[:-1], repeat(scope))):
             return None
+        if path.is_family and not _can_go_through(path, scope):
+            return None
         components = "".join(f"%{symbol.name}" for symbol in path.symbols[1:])
         for name in _names_in(scope):
             if (found := scope.find(name)) and self._shared(found) is path.root:
@@ -138,6 +142,15 @@ class Variables:
         for name in found:
             found += fortran_text.modules(files[name])[1].difference(found) if name in files else ()
         return frozenset(found)
+
+
+def _can_go_through(family: Path, scope: Scope) -> bool:
+    """Returns whether loops can reach each of its members, as an array of numbers that is an allocation of its own."""
+    last = family.last
+    is_number = last.type.size_bytes and last.type.sort in (Sort.INTEGER, Sort.REAL, Sort.COMPLEX, Sort.LOGICAL)
+    is_hidden = any(scope.hides(name) or (own := scope.find(name)) and own.is_declared for name in _INTRINSICS)
+    has_bounds = not any(symbol.is_assumed_size for symbol in family.symbols)
+    return bool("allocatable" in last.attributes and is_number and has_bounds and not is_hidden)
 
 
 def _around(name: Symbol, scope: Scope) -> Scope:

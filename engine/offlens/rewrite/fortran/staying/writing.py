@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
 from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.reading import Reader
@@ -21,6 +20,8 @@ from offlens.rewrite.fortran.staying.calls import Calls
 from offlens.rewrite.fortran.staying.directions import Directions
 from offlens.rewrite.fortran.staying.effects import Effects
 from offlens.rewrite.fortran.staying.finding import Program
+from offlens.rewrite.fortran.staying.movers import Movers
+from offlens.rewrite.fortran.staying.naming import Members, Names
 from offlens.rewrite.fortran.staying.paths import Path
 from offlens.rewrite.fortran.staying.pruning import prune
 from offlens.rewrite.fortran.staying.regions import Regions, Stretch
@@ -28,7 +29,7 @@ from offlens.rewrite.fortran.staying.steps import Step
 from offlens.rewrite.fortran.staying.updates import Run, Update, Updates
 from offlens.rewrite.fortran.writing import Fallback
 
-_LONGEST_STEM, _MOST_PLACES = 50, 6
+_MOST_PLACES = 6
 # The order of what goes between two lines.
 _SENDING, _CLOSING, _OPENING, _FETCHING = range(4)
 
@@ -97,52 +98,9 @@ def _lose_what_runs_unseen(program: Program, effects: Effects) -> None:
                 program.aliases.lose(touch.path, f"is used by `{procedure.name}`, which runs where nothing names it")
 
 
-class _Names:
-    """Names for arrays in a directive. gfortran 12 takes no component there, so `associate` gives it one."""
-
-    def __init__(self, program: Program, scope: Scope, arrays: Iterable[Path], hides_descriptors: bool) -> None:
-        """A region that `hides_descriptors` maps the data alone, which then may change its name or be let go."""
-        self._scope, self._taken = scope, set[str]()
-        self.of: dict[Path, str] = {}
-        uses, associations = dict[tuple[str, str], str](), []
-        for array in sorted(arrays, key=str):
-            spelling = program.variables.spelling(array, scope)
-            assert spelling
-            name = spelling.designator
-            if spelling.module:
-                root, mark, components = name.partition("%")
-                if (spelling.module, root) not in uses:
-                    uses[spelling.module, root] = self._fresh(f"{root}_of_module")
-                name = uses[spelling.module, root] + mark + components
-            home = array.root.home
-            is_in_frame = bool(
-                home and home.contained and not home.is_module and not home.is_main
-            )  # GCC maps those whole
-            if "%" in name or (hides_descriptors and (array.last.is_indirect or is_in_frame)):
-                associations.append(f"{(alias := self._fresh(f'{array.last.name}_data'))} => {name}")
-                name = alias
-            self.of[array] = name
-        self.opening, self.closing = list[str](), list[str]()
-        if uses:
-            self.opening = [
-                "block",
-                *indented([f"use {module}, only: {new} => {old}" for (module, old), new in uses.items()]),
-            ]
-            self.closing = ["end block"]
-        if associations:
-            self.opening.append(f"associate ({', '.join(associations)})")
-            self.closing.insert(0, "end associate")
-
-    def _fresh(self, wanted: str) -> str:
-        names = (f"{wanted[:_LONGEST_STEM]}{number if number > 1 else ''}" for number in count(1))
-        known = self._taken | self._scope.owner.names
-        self._taken.add(name := next(own for own in names if own not in known and not self._scope.find(own)))
-        return name
-
-
 class _Writer:
     def __init__(self, program: Program, calls: Calls, effects: Effects, dialect: Dialect) -> None:
-        self._calls = calls
+        self._calls, self._movers = calls, Movers(program)
         self._blocks: set[tuple[ProgramUnit, int]] = set()  # lines on which a `block` may start
         self._program, self._effects, self._dialect = program, effects, dialect
         self._lines: dict[tuple[ProgramUnit, int], list[tuple[tuple[int, int], list[str], Written]]] = defaultdict(list)
@@ -153,18 +111,37 @@ class _Writer:
     def region(self, stretch: Stretch, directions: Directions, depth: int) -> None:
         """`depth` is greater than that of each region around it."""
         procedure, first, last = stretch.procedure, stretch.steps[0], stretch.steps[-1]
-        names = _Names(self._program, self._scope(first, procedure), stretch.arrays, hides_descriptors=True)
-        copied = {name: directions.of(stretch, array) for array, name in names.of.items()}
-        opening, closing = self._dialect.data_region(copied)
-        lines = [*names.opening, opening]
-        self._lines[procedure, first.first_line].append(((_OPENING, depth), lines, first.first))
+        scope, copied = (
+            self._scope(first, procedure),
+            {array: directions.of(stretch, array) for array in stretch.arrays},
+        )
+        opening, closing = list[str](), list[str]()
+        for family in sorted((array for array in copied if array.is_family), key=str):
+            goes_in, comes_back = copied.pop(family)
+            opening += self._moving(family, scope, "enter" if goes_in else "create")
+            closing += self._moving(family, scope, "return" if comes_back else "release")
+        if copied:
+            names = Names(self._program.variables, scope, copied, hides_descriptors=True)
+            head, end = self._dialect.data_region({name: copied[array] for array, name in names.of.items()})
+            opening, closing = [*opening, *names.opening, head], [end, *names.closing, *closing]
+        self._lines[procedure, first.first_line].append(((_OPENING, depth), opening, first.first))
         if isinstance(first.statements[0], Block) or first.statements[0] in self._calls.kernels:
             self._blocks.add((procedure, first.first_line))
-        self._lines[procedure, last.last_line + 1].append(((_CLOSING, -depth), [closing, *names.closing], first.first))
+        self._lines[procedure, last.last_line + 1].append(((_CLOSING, -depth), closing, first.first))
+
+    def _moving(self, family: Path, scope: Scope, purpose: str) -> list[str]:
+        mover = self._movers.name(scope.owner.unit, family.last.type, purpose, self._dialect.moving[purpose])
+        return Members(self._program.variables, scope).for_all(
+            family, lambda member: [f"call {mover}({member}, size({member}, kind=8))"], [f"external :: {mover}"]
+        )
 
     def _update(self, arrays: set[Path], scope: Scope, directive: str) -> list[str]:
-        names = _Names(self._program, scope, arrays, hides_descriptors=False)
-        return [*names.opening, directive.format(", ".join(names.of.values())), *names.closing] if arrays else []
+        variables, families = self._program.variables, sorted((array for array in arrays if array.is_family), key=str)
+        lines = [line for family in families for line in Members(variables, scope).directive(family, directive)]
+        names = Names(variables, scope, arrays.difference(families), hides_descriptors=False)
+        if names.of:
+            lines += [*names.opening, directive.format(", ".join(names.of.values())), *names.closing]
+        return lines
 
     def run(self, run: Run) -> None:
         first, last, scope = run.steps[0], run.steps[-1], self._scope(run.steps[0], run.procedure)
@@ -188,10 +165,12 @@ class _Writer:
         return Fallback(before, self._update(update.sent - leaving, scope, dialect.sending))
 
     def insert(self, layouts: Layouts) -> None:
+        self._movers.write(layouts)
         for (procedure, line), pieces in self._lines.items():
             in_order = sorted(pieces, key=lambda piece: piece[0])
             starts_block = [lines[0] == "block" for _, lines, _ in in_order[1:]] + [(procedure, line) in self._blocks]
             for ((order, _), lines, _), is_before_block in zip(in_order, starts_block, strict=True):
-                if order == _OPENING and is_before_block:  # OpenMP would take the block alone for the region
+                is_directive = lines[-1].startswith("!$")
+                if order == _OPENING and is_directive and is_before_block:  # the region would be that block alone
                     lines.append("continue")
             layouts(procedure.unit).before_line(line, [(lines, like) for _, lines, like in in_order])
