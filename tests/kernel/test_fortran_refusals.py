@@ -102,6 +102,7 @@ CASES = {
     "`last` is set by some iterations only": loop("if (a(i) > 0) last = i"),
     "`k` goes from one iteration to the next": loop("a(i) = k\nk = k + 2"),
     "`row` is a temporary of each iteration, but": loop("row(1:i) = a(i)\nb(1:i, i) = row(1:i)"),
+    "the last iteration alone does not": loop("row(1) = a(i)\nif (row(1) > 0) cycle\na(i) = row(1)"),
     "one element of `a` depends on the input": loop("a(int(b(1, i))) = i"),
     "needs a temporary array": "a(2:n) = a(1:n - 1) ! port",
     "`sum` inside an array statement": "a = a / sum(a) ! port",

@@ -63,6 +63,11 @@ def any_of(sets: Iterable[Set]) -> Set:
     return reduce(lambda one, other: one.union(other), sets, nothing()).coalesce()
 
 
+def pieces(found: Set) -> list[Set]:
+    """Returns convex sets whose union it is."""
+    return [piece.to_set() for piece in found.coalesce().get_basic_sets()]
+
+
 def parameters(found: Set | Affine) -> list[str]:
     return [found.get_dim_name(_PARAMETER, position) for position in range(found.dim(_PARAMETER))]
 

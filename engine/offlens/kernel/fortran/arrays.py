@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offlens.kernel.fortran.constants import constant
-from offlens.kernel.fortran.liveness import is_live, is_written_first
+from offlens.kernel.fortran.liveness import inputs_that_read_unset, is_live, is_written_first
 from offlens.kernel.fortran.lowering import executable
 from offlens.kernel.fortran.places import Datum
-from offlens.kernel.fortran.statements import Repetition, last_written
+from offlens.kernel.fortran.statements import Continue, Do, Jump, Leap, Repetition, each_in, last_written
 from offlens.kernel.fortran.subject import Subject, is_named, mention
 from offlens.kernel.fortran.trace import Access
 from offlens.kernel.kernel import Accumulation
@@ -88,22 +88,31 @@ class ArrayPlanner:
         if not depth or datum.symbol.is_assumed_size or not (is_read or is_temporary):
             return None
         is_covered = is_written_first(self._subject.expressions, accesses, depth)
-        if not is_covered and not is_temporary:
-            return None
-        is_believed = self._request.holds_for_any_input(str(datum)) and len(self._subject.levels) == 1
+        is_said_for_any_input = is_temporary and self._request.holds_for_any_input(str(datum))
+        is_believed = is_said_for_any_input and len(self._subject.levels) == 1
+        can_keep_last = self._has_plain_end() and all(_is_alike_in_all(own, depth) for own in accesses if own.writes)
         if not is_covered and not is_believed:
+            if can_keep_last and (test := self._test_of_coverage(accesses, depth)):
+                return Sharing(keeps_last=True, requires=(test,))
+            if not is_temporary:
+                return None
             raise region.refusal(
                 f"An iteration may read an element of `{datum}` without having set it. If it never reads what another "
                 f"has set, say so with {region.set_parallel}."
             )
         if not is_live(region, datum):
             return Sharing(is_private=True)
-        if is_covered and self._has_plain_end() and all(_is_alike_in_all(own, depth) for own in accesses if own.writes):
+        if is_covered and can_keep_last:
             return Sharing(keeps_last=True)
         raise region.refusal(
             f"`{datum}` is a temporary of each iteration, but may be used after the loop too, and the last iteration "
             "alone does not decide what it then holds. Make it a local array that only this loop uses."
         )
+
+    def _test_of_coverage(self, accesses: Sequence[Access], depth: int) -> Value | None:
+        """Returns the condition under which each iteration reads only what it has set, if long loops can meet it."""
+        failing = inputs_that_read_unset(self._sets, self._subject.expressions, accesses, depth)
+        return self._conflicts.test_against(failing, accesses)
 
     def _has_plain_end(self) -> bool:
         """Returns whether a port can tell the last iteration, and add a statement to the end of the body."""
@@ -111,7 +120,9 @@ class ArrayPlanner:
         loop = levels[-1].loop
         are_counted = all(own.loop.form is Repetition.COUNTED for own in levels)
         have_known_steps = all(own.range.step is None or constant(own.range.step, scope) for own in levels)
-        return are_counted and have_known_steps and last_written(executable(loop.body)[-1]) is not loop.end
+        if not are_counted or not have_known_steps or _may_skip_its_end(loop):
+            return False
+        return last_written(executable(loop.body)[-1]) is not loop.end
 
     def _is_vouched_for(self, accesses: Sequence[Access]) -> bool:
         """A proof, the user or `do concurrent` speaks for the outermost loop only. The others must be proved here."""
@@ -134,6 +145,19 @@ class ArrayPlanner:
                 "array. Assign to a second array, and copy that back."
             )
         return Sharing(requires=tuple(clashes.requires))
+
+
+def _may_skip_its_end(loop: Do) -> bool:
+    statements = list(each_in(loop.body))
+    in_inner_loops = {own for inner in statements if isinstance(inner, Do) for own in each_in(inner.body)}
+    labels = {loop.end.label, *(own.written.label for own in loop.body if isinstance(own, Continue))}
+    for jump in (own for own in statements if isinstance(own, Jump)):
+        if jump.form is Leap.GO_TO and int(jump.destination) in labels:
+            return True
+        is_of_this_loop = jump.destination == loop.name if jump.destination else jump not in in_inner_loops
+        if jump.form is Leap.CYCLE and is_of_this_loop:
+            return True
+    return False
 
 
 def _is_alike_in_all(write: Access, depth: int) -> bool:

@@ -52,6 +52,11 @@ class Declarations:
             raise NotParsed(code)
         elif code.startswith("common"):
             self._read_common(code.removeprefix("common"))
+        elif found := matched(r"threadprivate<>", code):
+            for name in split(found[0]):
+                is_common = name.startswith("/")
+                for symbol in self._scope.commons.get(name.strip("/"), []) if is_common else [own(name)]:
+                    symbol.attributes.add("threadprivate")
         elif found := matched(r"(equivalence|namelist|data)(.*)", code):
             listed = re.sub(r"/[^/]*/|(?<=\w)\([^()]*\)", ",", found[1])
             for name in re.findall(r"(?<![\w%])[a-z]\w*", listed):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -39,6 +39,7 @@ from offlens.kernel.refusal import Refusal
 from offlens.kernel.symbolic import coverage, values
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
+from offlens.polyhedra.isl import Set, any_of
 
 _REMEMBERED = 64  # each variable of each kernel asks about the same loops
 _walk = lru_cache(maxsize=_REMEMBERED)(walk)
@@ -96,7 +97,20 @@ def _same_in_common(reader: Reader, symbol: Symbol) -> list[Symbol]:
 
 def is_written_first(expressions: Expressions, accesses: Sequence[Access], depth: int) -> bool:
     """Returns whether each pass through the first `depth` parts of the context reads only what it has written."""
-    sets, stores, checked = Polyhedra(), dict[object, Access](), set[object]()
+    return not any(_doubtful_reads(Polyhedra(), expressions, accesses, depth))
+
+
+def inputs_that_read_unset(sets: Polyhedra, expressions: Expressions, accesses: Sequence[Access], depth: int) -> Set:
+    """Returns the inputs for which such a pass may read what it has not written."""
+    doubtful = _doubtful_reads(sets, expressions, accesses, depth)
+    return any_of(coverage.inputs_that_read_unset(sets, stores, read, depth) for stores, read in doubtful)
+
+
+def _doubtful_reads(
+    sets: Polyhedra, expressions: Expressions, accesses: Sequence[Access], depth: int
+) -> Iterator[tuple[list[Access], Access]]:
+    """Yields each read that is not covered for all inputs, after the earlier stores that could cover it."""
+    stores, checked = dict[object, Access](), set[object]()
     for access in accesses:
         key = access.steps, access.context
         if access.writes:
@@ -106,8 +120,7 @@ def is_written_first(expressions: Expressions, accesses: Sequence[Access], depth
             checked.add(key)
             near = [store for store in stores.values() if not _differ_in_a_number(store, access)]
             if not coverage.is_written_first(sets, [*near, _within_bounds(expressions, access)], depth):
-                return False
-    return True
+                yield near, access
 
 
 def _differ_in_a_number(one: Access, other: Access) -> bool:

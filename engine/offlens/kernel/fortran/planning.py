@@ -110,6 +110,7 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
                 shared[datum] = sharing
         elif datum in written:
             variables[datum] = scalars.classify(subject, datum)
+    _check_threadprivate(subject, variables, shared)
     layout = layouts(subject, list(shared))
     arrays, mapped = [], []
     for datum in shared:
@@ -148,6 +149,20 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         teams=subject.request.teams,
         host_reads=_host_reads(subject, requires),
     )
+
+
+def _check_threadprivate(subject: Subject, variables: dict[Datum, Variable], shared: dict[Datum, Sharing]) -> None:
+    """No kernel may name such a variable, and threads may differ in its value. A temporary can have a stand-in."""
+    trace = subject.trace
+    for datum in (own for own in trace.named if "threadprivate" in own.symbols[0].attributes):
+        name, variable = datum.symbols[0].name, variables.get(datum)
+        is_private = variable and variable.role is Role.PRIVATE and not variable.needs_start
+        if not is_private and not (datum in shared and shared[datum].keeps_last):
+            raise subject.region.refusal(
+                f"`{name}` is `threadprivate`, and is not just a temporary of each iteration. Use a plain variable."
+            )
+        if datum in trace.named_elsewhere or datum in trace.device_globals or datum.symbol.type.sort is Sort.DERIVED:
+            raise subject.region.refusal(f"`{name}` is `threadprivate`. Pass it to the callee, or make it local.")
 
 
 def _ids(subject: Subject) -> tuple[tuple[int, ...], tuple[int, ...]]:

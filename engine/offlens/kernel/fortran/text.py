@@ -17,6 +17,7 @@ STRING = r"""(?:'[^']*'|"[^"]*")"""
 _NO_NAMES = re.compile(rf"{STRING}|\.[a-z]+\.|(?<!\w)\d+\.?\d*[deq][-+]?\d+")
 _INCLUDE = re.compile(r"""include['"](.+)['"]""")
 _LINE_MARKER = re.compile(r'# (\d+) "(.*)"')
+_OPENMP = re.compile(r"(?i)(?:\s*!|[c*])\$omp")
 _FIXED_CODE = 6  # the columns ahead of a statement in fixed form
 _MOST_INCLUDES = 16  # inside one another
 
@@ -112,7 +113,7 @@ def _preprocessed(unit: Compilation) -> list[_Line]:
 
 def _with_includes(unit: Compilation, lines: Sequence[_Line], depth: int) -> Iterator[Written]:
     folders = [os.path.dirname(unit.file), *(flag[2:] for flag in unit.flags if flag.startswith("-I"))]
-    for written in _Scanner(unit).statements(lines):
+    for written in _Scanner(unit).statements(_with_threadprivate(lines)):
         included = _INCLUDE.fullmatch(written.code)
         paths = [os.path.join(folder, included[1]) for folder in folders] if included else []
         path = next(filter(os.path.isfile, paths), None)
@@ -121,6 +122,18 @@ def _with_includes(unit: Compilation, lines: Sequence[_Line], depth: int) -> Ite
             continue
         for inner in _with_includes(unit, _plain_lines(path), depth + 1):
             yield replace(written, text=inner.text, label=inner.label, is_included=True)
+
+
+def _with_threadprivate(lines: Iterable[_Line]) -> Iterator[_Line]:
+    """Turns that directive into a declaration, by putting blanks in the place of each `!$omp`."""
+    is_open = False
+    for line in lines:
+        sentinel = _OPENMP.match(line.text)
+        rest = line.text[sentinel.end() :] if sentinel else ""
+        if sentinel and (is_open or rest.lstrip().lower().startswith("threadprivate")):
+            is_open = ")" not in rest.partition("!")[0]
+            line = replace(line, text=" " * sentinel.end() + rest)
+        yield line
 
 
 @dataclass

@@ -22,7 +22,7 @@ _TYPE_DEFINITION = re.compile(r"type(?!is\()(?:(,.*)?::)?([a-z]\w*)")
 _DECLARATION = re.compile(
     rf"{TYPE}|use|import|implicit|dimension|parameter|common|equivalence|save|data|external|intrinsic|pointer|target"
     r"|allocatable|optional|intent|contiguous|value|volatile|protected|public|private|namelist|procedure|enum|endenum"
-    r"|bind|include"
+    r"|bind|include|threadprivate"
 )
 _ASSIGNMENT = re.compile(r"\w+(?:\(_*\)|%\w+)*=[^,]*")
 

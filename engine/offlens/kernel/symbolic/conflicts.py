@@ -12,7 +12,7 @@ from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.references import Reference, members, subscripts
 from offlens.kernel.symbolic.values import Value
 from offlens.polyhedra.inequalities import System
-from offlens.polyhedra.isl import Set, all_of, any_of, constant, nothing
+from offlens.polyhedra.isl import Set, all_of, any_of, constant, nothing, pieces
 from offlens.polyhedra.meeting import MOVING, Case, Meeting, has_rows, may_happen
 from offlens.polyhedra.polynomial import Polynomial
 
@@ -72,14 +72,23 @@ class Conflicts:
         counters = [step for step in access.context if isinstance(step, Counter)]
         return bool(self._clash(access, access, counters)[0].is_empty())
 
+    def test_against(self, failing: Set, accesses: Sequence[Reference]) -> Value | None:
+        """Returns a condition that rules those inputs out. Cases that need short loops are left out of it."""
+        long_loops = self._sets.as_built(self._with_long_loops(accesses))
+        cases = [case for case in pieces(self._entered.subtract(failing)) if not case.is_disjoint(long_loops)]
+        return self._sets.condition(any_of(cases), self._entered) if cases else None
+
     def _is_avoidable(self, clash: Set, accesses: Sequence[Reference]) -> bool:
         """Returns whether some input escapes it other than by keeping the loops short."""
+        return not self._sets.as_built(self._with_long_loops(accesses).subtract(clash)).is_empty()
+
+    def _with_long_loops(self, accesses: Sequence[Reference]) -> Set:
         sets, long_loops = self._sets, self._entered
         counts = (step.count for access in accesses for step in access.context if isinstance(step, Counter))
         for count in dict.fromkeys(count for count in counts if count and not count.varies):
             longer = (long_loops.intersect(sets.affine(count).ge_set(constant(trips))) for trips in _LONG_TRIPS)
             long_loops = next((inputs for inputs in longer if not sets.as_built(inputs).is_empty()), long_loops)
-        return not sets.as_built(long_loops.subtract(clash)).is_empty()
+        return long_loops
 
     def _clash(self, one: Reference, other: Reference, counters: Sequence[Counter]) -> tuple[Set, bool]:
         """Returns the inputs for which they may meet in two iterations, and whether they then surely do."""

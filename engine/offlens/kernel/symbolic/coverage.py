@@ -17,6 +17,17 @@ def is_written_first(sets: Polyhedra, accesses: Sequence[Reference], depth: int)
     )
 
 
+def inputs_that_read_unset(sets: Polyhedra, stores: Sequence[Reference], read: Reference, depth: int) -> Set:
+    """Returns the inputs for which `read` may find an element that none of the earlier `stores` has set."""
+    unset = _touched(sets, read, len(read.context), sets.domain(read.context))
+    for store in stores:
+        common = _common_length(store.context, read.context)
+        is_alike = members(store) == members(read) and len(store.steps) == len(read.steps)
+        if is_alike and common >= depth and _is_certain(sets, store, common):
+            unset = unset.subtract(_touched(sets, store, common, sets.domain(read.context[:common]))).coalesce()
+    return sets.steady(unset.params())
+
+
 def _is_covered(sets: Polyhedra, read: Reference, earlier: Sequence[Reference], depth: int) -> bool:
     stores = (access for access in earlier if access.writes and not access.operator)
     shared = {  # by each store that could cover it: the loops and conditions that the two have in common

@@ -131,7 +131,7 @@ def _end_of(opening: Directive, procedure: ProgramUnit, layout: Layout, reader: 
 
 
 def listed_in(layout: Layout, owner: ProgramUnit, opening: str) -> set[str]:
-    """Returns the names that a directive such as `threadprivate(` lists in a specification part."""
+    """Returns the names that a directive such as `declare target(` lists in a specification part."""
     end = next(iter([*owner.executed, *(inner.head for inner in owner.contained)]), owner.end)
     found = (re.match(rf"{opening}([^)]*)", own.code) for own in directives(layout, owner.head.line, end.line))
     return {name for listing in found if listing for name in listing[1].split(",")}

@@ -20,11 +20,8 @@ _DECLARED = r"(?:declaretarget(?:to)?|declarecreate)\("
 
 def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect) -> set[Symbol]:
     """Returns the variables which the kernels name and the device has all the time, by this port or an earlier."""
-    named = {datum.symbols[0]: bound for bound in kernels for datum in bound.trace.named}
-    for symbol, bound in named.items():
-        if _is_listed(symbol, layouts, r"threadprivate\("):
-            raise bound.region.refusal(f"`{symbol.name}` is `threadprivate`, which nothing in a kernel may be.")
-    earlier = {symbol for symbol in named if _is_listed(symbol, layouts, _DECLARED)}
+    named = {datum.symbols[0] for bound in kernels for datum in bound.trace.named}
+    earlier = {symbol for symbol in named if _is_on_device(symbol, layouts)}
     added = dict.fromkeys(symbol for bound in kernels for symbol in bound.device_globals if symbol not in earlier)
     for module in dict.fromkeys(symbol.home for symbol in added if symbol.home):
         names = (symbol.name for symbol in added if symbol.home is module)
@@ -58,8 +55,8 @@ def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect) -> N
             declare(callee.host, layout, [f"public :: {versions.name(callee)}"])
 
 
-def _is_listed(symbol: Symbol, layouts: Layouts, opening: str) -> bool:
-    names = listed_in(layouts(symbol.home.unit), symbol.home, opening) if symbol.home else set()
+def _is_on_device(symbol: Symbol, layouts: Layouts) -> bool:
+    names = listed_in(layouts(symbol.home.unit), symbol.home, _DECLARED) if symbol.home else set()
     return symbol.name in names or f"/{symbol.common}/" in names
 
 

@@ -72,17 +72,18 @@ def stand_ins(bound: BoundKernel, needs_allocatable_scratch: bool) -> StandIns:
 def _add(bound: BoundKernel, datum: Datum, found: StandIns, is_on_heap: bool) -> None:
     """`is_on_heap` says that it is a scratch array whose copies must be allocatable."""
     mapped = next((own for own in bound.mapped if own.datum is datum), None)
-    variable, is_in_record = bound.variables.get(datum), leaves_record(bound, datum)
-    is_renamed, keeps_last = datum.is_component or is_in_record, bool(mapped and mapped.keeps_last)
+    variable = bound.variables.get(datum)
+    needs_other_name = leaves_record(bound, datum) or "threadprivate" in datum.symbols[0].attributes
+    is_renamed, keeps_last = datum.is_component or needs_other_name, bool(mapped and mapped.keeps_last)
     if keeps_last:
         found.keeping_last[datum] = _associated(bound, datum, found) if is_renamed else str(datum)
     if mapped and mapped.is_packed:
         name = _copy(bound, datum, "_packed", found)
         found.before.append(f"allocate({name}, source={datum})")
-    elif is_on_heap and (keeps_last or is_in_record or not datum.symbol.is_indirect):
+    elif is_on_heap and (keeps_last or needs_other_name or not datum.symbol.is_indirect):
         name = _copy(bound, datum, "_own", found)
         found.before.append(f"allocate({name}, mold={datum})")
-    elif keeps_last or (is_in_record and variable and _is_temporary(variable) and not variable.needs_start):
+    elif keeps_last or (needs_other_name and variable and _is_temporary(variable) and not variable.needs_start):
         _copy(bound, datum, "_own", found, is_allocatable=False)
     elif datum.is_scalar and (is_renamed or datum.symbol.selector):
         name = _copy(bound, datum, "" if datum.is_component else "_value", found)

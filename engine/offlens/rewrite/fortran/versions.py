@@ -151,6 +151,8 @@ class Versions:
 
     def _declaration(self, written: Written, callee: ProgramUnit) -> str:
         """Members of common blocks stay declared as they are. In the bounds of other arrays, they are the dummies."""
+        if written.code.startswith("threadprivate("):
+            return f"!$omp {written.text}"
         scope, reached = self._reader.scope(callee), self._trace.callees[callee].data
         own = {spelled.base for spelled in reached if symbols_of(spelled, scope)[0].common is not None}
         pieces = re.split(r"(\([^()]*\))", written.text) if own else ["", written.text]

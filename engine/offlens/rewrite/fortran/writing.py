@@ -157,11 +157,16 @@ class _LoopWriter(_Writer):
         layout.after(bound.last, [*after, *end_single], like=bound.first)
 
     def _keep_last(self) -> None:
-        """The last iteration starts with the user's array in its own, so that what it does not set stays as it is."""
+        """The last iteration starts with the user's array in its own, so that what it does not set stays as it is.
+
+        Where a test fails, each iteration does that, since it may then read what an earlier one has set.
+        """
         names, levels = self._stand_ins, self._bound.levels
         if not names.keeping_last:
             return
         is_last = names.renamed(" .and. ".join(loops.is_last(level.range, self._region.scope) for level in levels))
+        if self._flag:
+            is_last = f".not. {self._flag} .or. {is_last}"
         pairs = [
             (f"{names.name(datum)}{colons(datum)}", f"{own}{colons(datum)}")
             for datum, own in names.keeping_last.items()

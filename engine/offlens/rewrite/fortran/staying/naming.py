@@ -47,7 +47,8 @@ class Names(_Namer):
         associations = []
         for array in sorted(arrays, key=str):
             name = "%".join(self._parts(array))
-            if "%" in name or (hides_descriptors and (array.last.is_indirect or _is_in_frame(array))):
+            cannot_be_named = "%" in name or "threadprivate" in array.root.attributes
+            if cannot_be_named or (hides_descriptors and (array.last.is_indirect or _is_in_frame(array))):
                 associations.append(f"{(alias := self._fresh(f'{array.last.name}_data'))} => {name}")
                 name = alias
             self.of[array] = name
