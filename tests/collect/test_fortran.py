@@ -280,6 +280,31 @@ def test_an_array_statement_is_one_nest_without_temporaries(workspace):
     assert large == {"density", "source", "cube", "fresh"}
 
 
+WITH_AN_ARGUMENT = """
+    subroutine churn(a, total)
+      real(8) :: a(50), total
+      do i = 1, 20000000 ! @callee
+        total = sqrt(total + a(mod(i, 50) + 1))
+      end do
+    end subroutine
+
+    program main
+      real(8) :: a(50), total = 0
+      call random_number(a)
+      call churn(2 * a + 1, total) ! @argument
+      print *, total > 0
+    end program
+"""
+
+
+def test_the_loop_that_works_out_an_argument_has_not_the_callees_time(workspace):
+    workspace.write("argument.f90", WITH_AN_ARGUMENT)
+    workspace.offlens("--collect=offload", "--", "argument.f90")
+    loops = workspace.loops()
+    assert (loops["argument"]["total_time_s"] or 0) < loops["callee"]["total_time_s"] / 10
+    assert not loops["argument"]["offloaded"]
+
+
 WITH_MPI = {
     "exchange.f90": """
         module exchange

@@ -67,7 +67,7 @@ def parse(cached: CachedUnit) -> None:
         marks, failure = mark_loops(module, debug), ""  # takes the fingerprints, so what changes the code comes after
         if unit.fortran:
             assignments = assignment_places(module, debug)
-            loops = (replace(loop, is_assignment=loop.start in assignments) for loop in marks.loops)
+            loops = (replace(loop, is_fortran=True, is_assignment=loop.start in assignments) for loop in marks.loops)
             marks = replace(marks, loops=tuple(map(with_true_end, loops)))
             fix_do_variables(module)
         add_keepers(module, debug)

@@ -23,6 +23,17 @@ _FIRST_INTERVAL_S, _WIDEST_STRIDE = 0.0005, 4
 Step = int | Place  # a loop's id, or a function
 Ticks = dict[tuple[Step, ...], float]
 _MPI, _PAGE_FAULTS = Place("", 0, 0, "MPI"), Place("", 0, 0, "page faults")
+_COMPILERS_LIBRARIES = (
+    "libc.",
+    "libc-",
+    "libm.",
+    "libm-",
+    "libmvec",
+    "libgcc",
+    "libgfortran",
+    "libquadmath",
+    "libflang",
+)
 _DETUNING = 0.973  # at a round interval, every sample would fall on the same part of the scheduler's time slices
 
 
@@ -183,6 +194,8 @@ class _Paths:
             if frame.file in own:
                 yield replace(frame, line=0, column=0)
                 around = catalogue.around(frame)
+                if callee and self._is_procedure(callee):
+                    around = [loop for loop in around if not loop.is_before_call]
                 yield from (
                     loop.id for loop in around if loop.function == frame.function or "lambda" not in frame.function
                 )
@@ -194,6 +207,11 @@ class _Paths:
                     in_call = self._runs_library_loop(call, frames[depth + 1 :])
                 if in_call:
                     yield call.id
+
+    def _is_procedure(self, callee: Place) -> bool:
+        """Returns False for what a compiler may call for an intrinsic. A frame without a file has its binary's name."""
+        is_in_library = not callee.file and callee.function.startswith("lib")
+        return callee.file in self._own or (is_in_library and not callee.function.startswith(_COMPILERS_LIBRARIES))
 
     def _runs_library_loop(self, call: Loop, callees: list[Place]) -> bool:
         """Whether the frames below a line with a library's loop are in that loop.

@@ -25,6 +25,7 @@ class SourceLoop:
     construct: Construct = ""
     is_assignment: bool = False  # see `Loop`
     nest: int = 0  # likewise
+    is_fortran: bool = False
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ class Loop:
     is_block: bool = False  # a library loop over the words of a `memcpy`, a `memset` or a `std::copy`
     is_assignment: bool = False  # of an array in Fortran, which reads all of its right side before it writes
     nest: int = 0  # which of the nests of one Fortran statement it is in, as in `x = sum(a) + sum(b)`
+    is_before_call: bool = False  # a Fortran statement's own, so it is over when a procedure on its line is called
 
     @property
     def position(self) -> str:

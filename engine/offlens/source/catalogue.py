@@ -1,7 +1,7 @@
 """Numbers the program's loops, and finds those around a position."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -25,6 +25,8 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
         first, fingerprint = copies[0], _fingerprint([copy.code for copy in copies], functions, everything)
         loop = Loop(number, *key, first.end_line, first.end_column, first.start.function, False, fingerprint)
         loop = replace(loop, is_assignment=first.is_assignment, nest=first.nest)
+        if first.is_fortran and loop.line == loop.end_line:
+            loop = replace(loop, is_before_call=not any(_calls_a_procedure(copy.code, functions) for copy in copies))
         loops.append(replace(loop, threaded=any(copy.construct for copy in copies)))
     starting = Counter(key[:3] for key in written)
     parallel = {(call.file, call.line, call.column) for marks in units for call in marks.parallel_calls}
@@ -41,6 +43,12 @@ def number_loops(units: Sequence[Marks]) -> tuple[Loop, ...]:
         loop = replace(loop, threaded=position in parallel, container=position not in algorithms)
         loops.append(replace(loop, is_block=position in blocks))
     return tuple(loops)
+
+
+def _calls_a_procedure(code: Code, functions: Collection[str]) -> bool:
+    """The names of Fortran's external procedures end in `_`. Intrinsics and offlens's own calls do not count."""
+    named = (symbol for symbol in code.symbols if not symbol.startswith(("@_FortranA", "@offlens", "@llvm.")))
+    return any(symbol in functions or symbol == THROUGH_POINTER or symbol.endswith("_") for symbol in named)
 
 
 def _fingerprint(codes: list[Code], functions: dict[str, list[Code]], everything: str) -> str:
