@@ -49,6 +49,12 @@ SOURCE = """
     #pragma omp atomic
         bins[k % 8] += 2;
       }
+      double *p;
+    #pragma omp parallel for private(p)
+      for (int k = 0; k < n; ++k) { // port
+        p = &b[k];
+        *p += 3;
+      }
     #pragma omp parallel for
       for (int k = 0; k < n; ++k) a[k] += seed; // @threadprivate
     #pragma omp parallel for
@@ -91,7 +97,34 @@ def test_one_thread_launches_each_kernel(tmp_path, monkeypatch):
     Program.call(workspace, "g++", "-std=c++17", "-fopenmp", *SEPARATE_MEMORY, "team.cpp", "-o", "ported")
     for size in ("0", "37", "400"):
         assert Program.call(workspace, "./ported", size).stdout == Program.call(workspace, "./app", size).stdout
-    assert (tmp_path / "device.log").read_text().split()[0] == "5"
+    assert (tmp_path / "device.log").read_text().split()[0] == "6"
+
+
+FOR_ONE_THREAD = """
+    #include <omp.h>
+    #include <stdio.h>
+    double sums[9], parts[400];
+    int bin[400];
+    int main() {
+      int threads = omp_get_max_threads();
+      for (int k = 0; k < 400; ++k) bin[k] = k * k % 9;
+    #pragma omp parallel for
+      for (int k = 0; k < 400; ++k) { // @sums
+        if (threads > 1) parts[k] = k;
+        else sums[bin[k]] += k;
+      }
+      printf("%g %g\\n", sums[4], parts[4]);
+    }
+"""
+
+
+def test_a_sum_that_only_one_thread_makes_gets_atomics(workspace, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    workspace.write("sums.cpp", FOR_ONE_THREAD)
+    workspace.build("sums.cpp", flags=("-O2", "-g", "-fopenmp"), compiler="g++")
+    workspace.offlens("--collect=offload", "--", "./app")
+    done = workspace.offlens("--rewrite=openmp", f"--select={workspace.loops()['sums']['id']}", "--verify")
+    assert "omp atomic" in done.stdout and "1 of 1 calls ran the kernel" in done.stderr
 
 
 @needs_dpcpp

@@ -49,7 +49,8 @@ class Conflicts:
             clash, is_exact = self._clash(one, other, self._counters)
             if clash.is_empty():
                 continue
-            if not (joins and is_reduction) and self._is_avoidable(any_of([*tested, clash]), (one, other)):
+            needs_atomics = joins and (is_reduction or self._clashes_whenever_it_runs(clash, one, other))
+            if not needs_atomics and self._is_avoidable(any_of([*tested, clash]), (one, other)):
                 tested.append(clash)
             elif joins:
                 found.accumulations += (one, other)
@@ -77,6 +78,11 @@ class Conflicts:
         long_loops = self._sets.as_built(self._with_long_loops(accesses))
         cases = [case for case in pieces(self._entered.subtract(failing)) if not case.is_disjoint(long_loops)]
         return self._sets.condition(any_of(cases), self._entered) if cases else None
+
+    def _clashes_whenever_it_runs(self, clash: Set, one: Reference, other: Reference) -> bool:
+        """A test would then only ask that the accesses are skipped, as under `if (threads == 1)`."""
+        running = all_of(self._sets.steady(self._sets.domain(own.context)) for own in (one, other))
+        return not self._is_avoidable(any_of([clash, running.complement()]), (one, other))
 
     def _is_avoidable(self, clash: Set, accesses: Sequence[Reference]) -> bool:
         """Returns whether some input escapes it other than by keeping the loops short."""
