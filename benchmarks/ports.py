@@ -2,7 +2,8 @@
 
 python benchmarks/ports.py BACK_END [OPTIONS FOR --rewrite] [-- PROGRAM OTHER_ARGUMENTS]
 
-Run it in the folder that holds `.offlens`. It changes none of the program's files. The bytes are of the analysed input.
+Run it in the folder that holds `.offlens`. It changes none of the program's files. The bytes are of the analysed input,
+and the promise is the report's.
 """
 
 import json
@@ -53,7 +54,7 @@ def main() -> None:
     ported = [loop for loop in recommended if loop["id"] in port["loops"] and not port["refusals"]]
     recommended_s = sum(loop["total_time_s"] or 0 for loop in recommended)
     ported_s = sum(loop["total_time_s"] or 0 for loop in ported)
-    promise, counted = port["promise"] or {}, (port["verification"] or {}).get("traffic") or {}
+    promise, counted = report["program"], (port["verification"] or {}).get("traffic") or {}
     cells = [
         os.path.basename(report["program"]["command"][0]),
         f"{len(ported)} of {len(recommended)}",

@@ -111,6 +111,41 @@ def test_a_wrong_loop_is_found_though_the_output_does_not_show_it(plate):
     assert "`chain` holds" in done.stderr and "where the serial loop gave" in done.stderr
 
 
+IN_A_NAMELIST = """
+    program main
+      real(8) :: field(20000) = 1
+      namelist /state/ field
+      do istep = 1, 20
+        do i = 1, 20000 ! @heavy
+          do k = 1, 50
+            field(i) = exp(-field(i))
+          end do
+        end do
+      end do
+      print *, field(7)
+    end program
+"""
+
+
+def test_the_report_counts_the_copies_of_an_array_that_cannot_stay(workspace):
+    workspace.write("listed.f90", IN_A_NAMELIST)
+    workspace.offlens("--collect=offload", "--", "listed.f90")
+    promise = workspace.report()["program"]
+    assert workspace.loops()["heavy"]["offloaded"]
+    assert promise["to_device_bytes"] == promise["from_device_bytes"] == pytest.approx(20 * 20000 * 8, rel=0.01)
+
+
+def test_a_port_says_when_the_analysed_input_has_changed(workspace):
+    reading = "integer :: order(20000); open (9, file='order.txt'); read (9, *) order"
+    source = IN_A_NAMELIST.replace("namelist /state/ field", reading)
+    workspace.write("listed.f90", source.replace("field(i)", "field(order(i))"))
+    workspace.write("order.txt", "".join(f"{at}\n" for at in range(20000, 0, -1)))
+    workspace.offlens("--collect=offload", "--", "listed.f90")
+    assert workspace.loops()["heavy"]["offloaded"]
+    workspace.write("order.txt", "1\n" * 20000)
+    assert "order.txt has changed since" in workspace.offlens("--rewrite=openmp", status=1).stderr
+
+
 @pytest.mark.skipif(not shutil.which("gfortran-nvptx"), reason="needs GCC's offload compiler")
 def test_the_build_links_for_an_nvidia_device_and_the_old_one_still_works(plate, tmp_path):
     options = ("--rewrite=openmp", "--format=json", "--port-compiler=gfortran-nvptx")

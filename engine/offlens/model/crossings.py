@@ -112,6 +112,12 @@ class Crossings:
         for index, instance in enumerate(self._tree.instances):
             self._paths[index] = (*self._paths[instance.parent], index)
             self._kernel_of[index] = self._row_of.get(index, self._kernel_of[instance.parent])
+        self._left_out = {
+            (member, index)
+            for members, data in zip(transfers.members, plan.data, strict=True)
+            for index in data.left_out
+            for member in members
+        }
         handovers = counts.handovers or Handovers((), (), ())
         self.migrates = memory is Memory.SHARED and counts.handovers is not None
         self._moves_whole_arrays = plan.is_fortran and not self.migrates
@@ -140,6 +146,10 @@ class Crossings:
             total.to_bytes += amount.to_bytes
             total.from_bytes += amount.from_bytes
             total.waits += amount.waits
+
+    def _user(self, instance: int, index: int) -> int:
+        """Returns the kernel that a loop lies in. One that copies the object at each launch is like the host."""
+        return HOST if (instance, index) in self._left_out else self._kernel_of[instance]
 
     def _apart(self, one: int, other: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Returns the loop instances that are around only the one, and only the other, outermost first."""
@@ -173,14 +183,15 @@ class Crossings:
         if not self._is_copied[handover.object]:
             return
         size_bytes, times = self._scaled(handover)
-        if self._plan.is_fortran and (row := self._kernel_of[handover.giver]) != HOST:
+        row = self._user(handover.giver, handover.object)
+        if self._plan.is_fortran and row != HOST:
             around = [
                 self._row_of[own] for own in self._apart(handover.giver, handover.taker)[0] if own in self._row_of
             ]
             size_bytes = times * self._transfers.touched_bytes[around[0] if around else row, handover.object]
         is_fetched = self._plan.is_fortran or not are_written
         amount = Amount(size_bytes if are_written else 0.0, size_bytes if is_fetched else 0.0, times)
-        self._add(self._kernel_of[handover.giver], True, [self._kernel_of[handover.taker]], amount)
+        self._add(row, True, [self._user(handover.taker, handover.object)], amount)
 
     @cached_property
     def _largest(self) -> tuple[_Largest, _Largest]:
@@ -204,7 +215,7 @@ class Crossings:
             history = histories[at] = self._extended(histories[step.parent], step)
             if (ended := step.count - step.continued) <= 0:
                 continue
-            writer, copies = self._kernel_of[history.writer], ended * history.recurrence
+            writer, copies = self._user(history.writer, step.object), ended * history.recurrence
             inward = Amount(to_bytes=touched.moved_bytes(step.object, copies, history.taken_bytes), waits=copies)
             outward = Amount(from_bytes=written.moved_bytes(step.object, copies, history.written_bytes), waits=copies)
             if not (self._moves_whole_arrays and self._is_entry(step.object, history, copies, entries)):
@@ -215,7 +226,7 @@ class Crossings:
         return brought_back
 
     def _extended(self, history: _History, step: _Step) -> _History:
-        transfers, index, toucher = self._transfers, step.object, self._kernel_of[step.instance]
+        transfers, index, toucher = self._transfers, step.object, self._user(step.instance, step.object)
         writing, taking = (
             [self._row_of[instance] for instance in path if instance in self._row_of]
             for path in self._apart(history.writer, step.instance)
@@ -226,7 +237,7 @@ class Crossings:
             for row in taking
         )
         takers, taken_bytes = history.takers, history.taken_bytes
-        if taking and not overwrites:
+        if taking and toucher != HOST and not overwrites:
             takers |= {toucher}
             taken_bytes = max(taken_bytes, transfers.touched_bytes[taking[0], index])
         written_bytes = max(history.written_bytes, transfers.written_bytes[writing[0], index] if writing else 0.0)
@@ -237,9 +248,14 @@ class Crossings:
         """Returns whether `_add_entries` has this version's copy. What no loop wrote is how the array was made."""
         if copies > self._objects[index].count or self._is_scratch(index):
             return False
-        if history.writer == NO_PARENT or not any(self._plan.kernels[row].parallel for row in history.takers):
+        if history.writer == NO_PARENT or not any(map(self._may_run_on_device, history.takers)):
             return True
         return entries.setdefault(index, history.writer) == history.writer
+
+    def _may_run_on_device(self, row: int) -> bool:
+        """Returns whether the kernel, or one around it, is parallel."""
+        around = self._paths[self._plan.kernels[row].instance]
+        return any(self._plan.kernels[self._row_of[own]].parallel for own in around if own in self._row_of)
 
     def _is_scratch(self, index: int) -> bool:
         return self._objects[index].kind == "local" and bool(self._transfers.written_bytes[:, index].any())
@@ -248,7 +264,8 @@ class Crossings:
         """A Fortran port copies in each array that stays, whatever it holds, but for a procedure's scratch array."""
         for index, memory in enumerate(self._objects):
             if self._is_copied[index] and not self._is_scratch(index):
-                users = np.flatnonzero(self._transfers.resident_bytes[:, index]).tolist()
+                rows = np.flatnonzero(self._transfers.resident_bytes[:, index]).tolist()
+                users = (self._user(self._plan.kernels[row].instance, index) for row in rows)
                 self._add(HOST, False, users, Amount(to_bytes=memory.count * memory.largest_bytes, waits=memory.count))
 
     def _add_results(self, brought_back: set[int]) -> None:

@@ -107,7 +107,7 @@ def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved
 
     There, an element that the host reads for a launch takes its page to the host, and the kernel takes it back.
     """
-    to_bytes, from_bytes, waits, scans_s = np.zeros((4, len(plan.data)))
+    to_bytes, from_bytes, waits, copies, scans_s = np.zeros((5, len(plan.data)))
     for row, data in enumerate(plan.data):
         if crossings.migrates:
             to_bytes[row] = from_bytes[row] = data.peeks * PAGE_BYTES
@@ -116,12 +116,14 @@ def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved
             if not item.can_stay and not (crossings.migrates and item.is_on_heap):
                 to_bytes[row] += item.to_device_bytes
                 from_bytes[row] += item.from_device_bytes
+                if item.is_left_out:
+                    copies[row] += item.count * (bool(item.to_device_bytes) + bool(item.from_device_bytes))
         if data.scan_s:
             scan_s = data.scan_s - data.heap_extents_s if crossings.migrates else data.scan_s
             parts = _parts_scanned(plan, transfers, row)
             scans = crossings.versions_seen(row, data.scanned) * parts if parts <= _REMEMBERED_SCANS else np.inf
             scans_s[row] = scan_s * min(scans / transfers.launches[row], 1)
-    return Moved(to_bytes, from_bytes, waits, np.zeros_like(scans_s), scans_s)
+    return Moved(to_bytes, from_bytes, waits, copies, scans_s)
 
 
 def _parts_scanned(plan: ProgramPlan, transfers: Transfers, row: int) -> int:

@@ -67,9 +67,10 @@ class Transfers:
 
 
 def _alone(data: DataPlan, launches: int) -> tuple[float, float, float, float, float]:
-    """Returns the parts of a Moved. What cannot stay on the device is small, and goes with the rest."""
-    inward = sum(item.count for item in data.copied if item.can_stay and item.to_device_bytes)
-    outward = sum(item.count for item in data.copied if item.can_stay and item.from_device_bytes)
+    """Returns the parts of a Moved. What is small goes with the rest."""
+    large = [item for item in data.copied if item.can_stay or item.is_left_out]
+    inward = sum(item.count for item in large if item.to_device_bytes)
+    outward = sum(item.count for item in large if item.from_device_bytes)
     # The wait for a reduction's result is a part of the kernel's time.
     returns = any(item.from_device_bytes and not item.is_variable for item in data.copied)
     return (

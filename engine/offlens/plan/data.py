@@ -33,6 +33,7 @@ class Copied:
     can_stay: bool  # on the device from one launch to the next
     is_variable: bool = False
     is_on_heap: bool = False
+    is_left_out: bool = False  # of the port's data regions, though it is an array of some size
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class DataPlan:
     heap_extents_s: float = 0.0  # the part of the scans that shared memory does without
     scanned: tuple[int, ...] = ()  # the objects that the scans may read
     peeks: float = 0.0  # elements of the kernel's arrays on the heap that the host reads, in all launches
+
+    @property
+    def left_out(self) -> set[int | None]:
+        """The objects that it copies at each launch, whatever other kernels keep."""
+        kept = {item.object for item in self.copied if item.can_stay}
+        return {item.object for item in self.copied if item.is_left_out} - kept
 
     @property
     def resident_bytes(self) -> float:
@@ -156,6 +163,7 @@ class KernelData:
         overwritten = self._evaluated(array.overwritten.formula, roughly=True) if array.overwritten else None
         is_sent = array.direction is not Direction.OUT and not (overwritten and overwritten >= size)
         scale = 1.0 if index is None else self._scales[index]
+        is_followed = index is None or is_tracked(self._objects[index])
         return Copied(
             name=array.name,
             object=index,
@@ -163,8 +171,9 @@ class KernelData:
             to_device_bytes=size * scale * launches if is_sent else 0.0,
             from_device_bytes=0.0 if array.direction is Direction.IN else returned * scale * launches,
             count=launches,
-            can_stay=array.may_stay and (index is None or is_tracked(self._objects[index])),
+            can_stay=is_followed and array.may_stay,
             is_on_heap=index is not None and is_on_heap(self._objects[index]),
+            is_left_out=is_followed and not array.may_stay,
         )
 
     def _bytes(self, array: Array, size: Size, only_written: bool = False) -> float:

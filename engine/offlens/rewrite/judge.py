@@ -11,6 +11,7 @@ from offlens.measured.profile import Program
 from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite.back_ends import default_back_end
+from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.rewriter import Rewriter
@@ -44,6 +45,16 @@ class Judge:
                 yield self._refused(loop, ill_formed[loop]), every_file
             else:
                 yield Judgement(self._requests.of(loop), port.stated[0]), _files_read(port)
+
+    def copied_at_each_launch(self, loops: Sequence[int]) -> set[tuple[int, str]]:
+        """Ports loops in Fortran together, and returns each loop and array for which no data region serves."""
+        try:
+            port = self._for_fortran.port(loops, keeps=True, checks=False)
+        except Exception:  # the port itself will say what is wrong
+            return set()
+        arrays = ((kernel.loop, array) for kernel in port.stated for array in kernel.arrays)
+        keeps_data = isinstance(port, FortranPort) and port.keeps_data
+        return {(loop, array.name) for loop, array in arrays if not (keeps_data and array.may_stay)}
 
     def _refused(self, loop: int, error: Exception) -> Judgement:
         reason = str(error)

@@ -53,7 +53,7 @@ def check_loops(workspace: Workspace, request: requests.Collection, subject: Sub
             choices = results.choices
 
         def judge(checked: Profile) -> Judgements | None:
-            return judging.projected(workspace, replace(results, profile=checked), choices).judgements
+            return judging.judgements_for(workspace, replace(results, profile=checked), choices)
 
         checker.check_what_matters(choices, judge, thoroughly=not is_step or what_if.accuracy == "high")
     return checker.profile

@@ -54,6 +54,9 @@ def settle(workspace: Workspace, request: Porting, may_run: bool) -> Basis:
         request = replace(request, modeling=replace(request.modeling, what_if=what_if), keeps_data=False)
     results = _with_given_choices(workspace, request, stored)
     loops = _chosen(workspace, request, results)
+    counts = results.profile.counts
+    if not loops and counts and counts.changed_inputs:
+        raise OfflensError(f"{counts.changed_inputs[0]} has changed since the analysis read it. Analyse again.")
     if not loops:
         raise OfflensError(
             "No loop is recommended, so nothing was ported. `offlens --report=projection` says why, and --select "
