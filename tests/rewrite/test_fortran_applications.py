@@ -19,7 +19,7 @@ FILES = {
         %.o: %.f90
         \tgfortran $(FFLAGS) -c $<
     """,
-    "clock.c": "void tick_(int *ticks) { ++*ticks; }",
+    "clock.c": "void tick_(int *ticks) { ++*ticks; }\nvoid count_one(int *ticks) { ++*ticks; }",
     "plate.f90": """
         module plate
           integer, parameter :: n = 300
@@ -65,12 +65,18 @@ FILES = {
           real(8) :: source(300, 300)
           common /sources/ source
           integer :: ticks = 0, chain(4000) = 1
+          interface
+            subroutine tock(ticks) bind(c, name='count_one')
+              integer :: ticks
+            end subroutine
+          end interface
           call start
           call random_number(source(1, 1))
           source(2, 5) = 0.01d0
           do istep = 1, 200
             call advance
             call tick(ticks)
+            call tock(ticks)
             call report(istep)
           end do
           do i = 2, 4000 ! @chain
@@ -144,6 +150,19 @@ def test_a_port_says_when_the_analysed_input_has_changed(workspace):
     assert workspace.loops()["heavy"]["offloaded"]
     workspace.write("order.txt", "1\n" * 20000)
     assert "order.txt has changed since" in workspace.offlens("--rewrite=openmp", status=1).stderr
+
+
+def test_of_two_languages_the_one_with_more_time_is_ported(workspace):
+    workspace.write("main.f90", IN_A_NAMELIST.replace("namelist /state/ field", "call warm(field)"))
+    loop = "for (int i = 0; i < 20000; ++i) for (int k = 0; k < 100; ++k) a[i] = exp(-a[i]);"
+    workspace.write("warm.c", f"#include <math.h>\nvoid warm_(double *a) {{\n{loop}\n}}\n")
+    workspace.offlens("--capture-build", "--", "sh", "-c", "gcc -O2 -g -c warm.c && gfortran -O2 -g main.f90 warm.o")
+    workspace.offlens("--collect=offload", "--", "./a.out")
+    port = json.loads(workspace.offlens("--rewrite=openmp", "--format=json").stdout)
+    assert workspace.loops()["heavy"]["id"] in port["loops"]
+    assert [os.path.basename(own["file"]) for own in port["left_out"]] == ["warm.c"]
+    assert workspace.report()["program"]["launches"] == port["promise"]["launches"] == 20
+    assert "warm.c" in workspace.offlens("--rewrite=sycl").stdout
 
 
 @pytest.mark.skipif(not shutil.which("gfortran-nvptx"), reason="needs GCC's offload compiler")

@@ -14,7 +14,7 @@ from offlens.rewrite.back_ends import default_back_end
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
-from offlens.rewrite.rewriter import Rewriter
+from offlens.rewrite.rewriter import ONE_LANGUAGE, Rewriter
 
 
 class Judge:
@@ -45,6 +45,11 @@ class Judge:
                 yield self._refused(loop, ill_formed[loop]), every_file
             else:
                 yield Judgement(self._requests.of(loop), port.stated[0]), _files_read(port)
+
+    def in_lesser_language(self, loops: Sequence[int]) -> dict[int, Judgement]:
+        """Returns refusals for the loops that one port of all these would leave out for their language."""
+        lesser = self._for_fortran.in_lesser_language(loops)
+        return {loop.id: Judgement(self._requests.of(loop.id), None, ONE_LANGUAGE) for loop in lesser}
 
     def copied_at_each_launch(self, loops: Sequence[int]) -> set[tuple[int, str]]:
         """Ports loops in Fortran together, and returns each loop and array for which no data region serves."""

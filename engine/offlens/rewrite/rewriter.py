@@ -19,6 +19,8 @@ from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
 
+ONE_LANGUAGE = "A port is of Fortran, or of C and C++, and the other has more of the time. Use --select for this loop."
+
 
 class Rewriter:
     def __init__(self, sources: Sources, projection: Projection, requests: Requests, options: Options) -> None:
@@ -39,8 +41,14 @@ class Rewriter:
         if not in_fortran:
             return self.porter.port(loops, keeps, checks=checks)
         if len(in_fortran) < len(loops):
-            raise _refusal(in_fortran[0], "Port the loops in Fortran apart from the others.")
+            raise _refusal(self.in_lesser_language(loops)[0], ONE_LANGUAGE)
         return port_fortran(self._fortran, self._program, list(map(self._requests.of, loops)), self._options, keeps)
+
+    def in_lesser_language(self, loops: Sequence[int]) -> list[Loop]:
+        """Returns those in Fortran or the others, whichever take less time. It is empty if all are of one kind."""
+        chosen = [self._program.loops[loop - 1] for loop in loops]
+        kinds = ([loop for loop in chosen if is_fortran(loop.file) == kind] for kind in (False, True))
+        return min(kinds, key=lambda own: (sum(self._results[loop.id].total_time_s or 0 for loop in own), len(own)))
 
     def refusals(self, loops: Iterable[int], checks: bool = True) -> dict[int, Refusal]:
         """Returns why each loop would be refused if it were ported alone."""

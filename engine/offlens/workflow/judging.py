@@ -42,9 +42,9 @@ def projected(workspace: Workspace, results: Results, choices: Choices | None) -
     results, model = _judged(results, choices, judge), choices.model
     if results.judgements != before and model.reuse and model.memory is not Memory.SHARED and not model.selection:
         for _ in range(_MOST_TRIALS):
-            if not (copying := judge.with_more_copies(results)):
+            if not (corrected := judge.corrected_by_trial(results)):
                 break
-            results = _judged(replace(results, judgements={**(results.judgements or {}), **copying}), choices, judge)
+            results = _judged(replace(results, judgements={**(results.judgements or {}), **corrected}), choices, judge)
     return results
 
 
@@ -110,12 +110,16 @@ class _Judge:
                 found[judgement.request.loop] = judgement
         return found
 
-    def with_more_copies(self, results: Results) -> dict[int, Judgement]:
-        """Returns the judgements of the regions in Fortran, where their port cannot keep an array that they would."""
+    def corrected_by_trial(self, results: Results) -> dict[int, Judgement]:
+        """Tries one port of regions in Fortran, and returns the judgements that it corrects."""
         judgements, changed = results.judgements or {}, {}
         regions = results.projection.program.regions
         loops = [loop for loop in regions if loop in judgements and is_fortran(self._program.loops[loop - 1].file)]
-        copied = self._loaded(results.projection).copied_at_each_launch(loops) if loops else set()
+        if not loops:
+            return {}
+        if left_out := self._loaded(results.projection).in_lesser_language(regions):
+            return left_out
+        copied = self._loaded(results.projection).copied_at_each_launch(loops)
         for loop in loops:
             if kernel := judgements[loop].kernel:
                 arrays = [replace(own, may_stay=False) if (loop, own.name) in copied else own for own in kernel.arrays]

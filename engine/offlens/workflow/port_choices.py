@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from offlens.build.flags import is_fortran
 from offlens.build.program import Request
 from offlens.collect.grounds import with_inputs_compared
 from offlens.collect.subject import prepare
@@ -123,7 +124,9 @@ def _chosen(workspace: Workspace, request: Porting, results: Results) -> tuple[i
     """Returns the selected loops, or the best that offlens can port, or else those that it cannot, to be refused."""
     selection, program = request.modeling.what_if.select, results.projection.program
     if not selection:
-        return tuple(sorted(program.regions or program.in_full.regions))
+        known, ports_fortran = results.profile.program.loops, request.back_end.ports_fortran
+        regions = [loop for loop in program.regions if ports_fortran or not is_fortran(known[loop - 1].file)]
+        return tuple(sorted(regions or program.in_full.regions))
     selector = projecting.selector(results.profile, workspace.device(request.modeling.device))
     loops = selector.select("--select", selection)
     if not loops:

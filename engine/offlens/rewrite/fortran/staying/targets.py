@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -114,8 +115,17 @@ class Targets:
         return frozenset(word.lower().strip("_") for word in words)
 
     def is_named_in_c(self, name: str) -> bool:
-        """Returns whether the program's C, or an object without debug information, has the name."""
-        return name in self._words_of_c
+        """Returns whether the program's C, or an object without debug information, has the name or its label."""
+        return self._words_of_c.issuperset(self._labels.get(name, [name]))
+
+    @cached_property
+    def _labels(self) -> dict[str, list[str]]:
+        """What interfaces give as `bind(c, name=...)`, by the name in Fortran."""
+        found = defaultdict(list)
+        for body in (own for scope in self._scopes for interface in scope.owner.interfaces for own in interface.bodies):
+            if label := re.search(r"bind\(c,name=['\"] *(\w+)", body.head.code):
+                found[body.name].append(label[1].lower().strip("_"))
+        return dict(found)
 
 
 def _symbol(procedure: ProgramUnit) -> str:
