@@ -186,6 +186,8 @@ class KernelData:
         if index is None or not accesses:  # the run never touched it, or the compiler kept it in registers
             return size.most_bytes if by_formula is None else min(by_formula, most_bytes)
         touched, memory = max(found.span_bytes for found in accesses), self._objects[index]
+        if size.is_conditional and not memory.count:  # the accesses on its lines may be those of local arrays
+            return touched
         if by_formula is not None:  # a port cuts what a condition might keep the loop from to the array's length
             return min(by_formula, most_bytes, max(memory.largest_bytes, touched) if memory.count else math.inf)
         if self._arrays_in[index] > 1 or not memory.count:  # the object is more than this array
