@@ -85,9 +85,9 @@ def count_runs(folder):
 
 
 def assert_is_ported(project):
-    """That PROGRAM now calls its hot loop's kernel, which a new file holds."""
+    """That PROGRAM now calls its hot loop's kernel, which a new file holds. The loop's body is in its header."""
     (companion,) = project.folder.glob("*.cpp")
-    assert "parallel_for" in companion.read_text() and "0.25" in companion.read_text()
+    assert "parallel_for" in companion.read_text() and "0.25" in companion.with_suffix(".h").read_text()
     assert "iterate_sycl(out)" in (project.folder / "app.c").read_text()
 
 
