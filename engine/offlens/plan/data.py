@@ -11,8 +11,8 @@ from offlens.plan.locating import Located, locate
 from offlens.plan.tree import LoopTree
 from offlens.polyhedra.polynomial import Polynomial
 
-# What the host's scans take. `docs/model.md` says how they were measured.
 _MOST_ON_STACK_BYTES = 4096  # a larger local array is an object of its own
+# What the host's scans take. `docs/model.md` says how they were measured.
 _EXTENT_VISIT_S = 1e-9
 _CLASH_VISIT_S = (2e-9, 20e-9)  # at least and at most
 _REHEARSAL_VISIT_S = 4e-9
