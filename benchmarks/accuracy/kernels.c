@@ -237,8 +237,8 @@ KERNEL nodal_accumulation_3d(long zones) {
     for (long ii = 0; ii < count; ii++) { // kernel atomic
       long i = list[ii];
       double share = 0.125 * vol[i];
-      x[i] += share, x[i + 1] += share, x[i + jp] += share, x[i + jp + 1] += share;
-      x[i + kp] += share, x[i + kp + 1] += share, x[i + kp + jp] += share, x[i + kp + jp + 1] += share;
+      x[i] += share; x[i + 1] += share; x[i + jp] += share; x[i + jp + 1] += share;
+      x[i + kp] += share; x[i + kp + 1] += share; x[i + kp + jp] += share; x[i + kp + jp + 1] += share;
     }
 }
 

@@ -1,7 +1,9 @@
 """Ports are compiled and run, at the analysed size, at others, and on indices that collide."""
 
+import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -127,8 +129,12 @@ def test_openmp_with_gcc(tmp_path, name, keeps_data):
     assert keeps_data or Tallies.counted(tmp_path) == program.stated
 
 
+def has_nvidia_gpu():
+    return bool(shutil.which("nvidia-smi")) and Path("/dev/nvidiactl").exists()
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_cuda_compiles(tmp_path, name):
+def test_cuda_compiles_and_runs_where_there_is_a_gpu(tmp_path, name):
     assert shutil.which("nvcc"), "nvcc is not on PATH; see the README"
     program = Program(tmp_path, name)
     flags = [
@@ -139,4 +145,43 @@ def test_cuda_compiles(tmp_path, name):
         "cu",
         "-Werror=cross-execution-space-call",
     ]
-    program.compile(program.port("cuda"), "nvcc", flags, ["gcc"], ["-rdc=true"])
+    architecture = ["-arch=native"] if has_nvidia_gpu() else []
+    program.compile(program.port("cuda"), "nvcc", [*flags, *architecture], ["gcc"], ["-rdc=true", *architecture])
+    if has_nvidia_gpu():
+        program.check_outputs()
+
+
+MANY_ITEMS = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    struct Grid { int sides[3]; int *cells; };
+    int main(int count, char **arguments) {
+      const int n = atoi(arguments[1]);
+      struct Grid *grid = malloc(sizeof *grid);
+      grid->cells = malloc(n * sizeof(int));
+      for (int axis = 0; axis < 3; ++axis) grid->sides[axis] = count + axis;
+      for (int i = 0; i < n; ++i) grid->cells[i] = i % 1001;
+      long sum = 0, odd = 0;
+      double most = -1;
+      for (int i = 0; i < n; ++i) {
+        sum += grid->cells[i] * grid->sides[grid->cells[i] % 3];
+        odd += grid->cells[i] & 1;
+        if (i + 0.5 > most) most = i + 0.5;
+      }
+      printf("%ld %ld %.1f\\n", sum, odd, most);
+    }
+"""
+
+
+def test_cuda_reduces_more_items_than_it_has_threads_and_reads_a_members_array(workspace):
+    workspace.write("many.c", MANY_ITEMS)
+    workspace.build("many.c")
+    workspace.offlens("--collect=offload", "--", "./app", "5000")
+    options = ["--rewrite=cuda", "--select=many.c:12", "--memory=shared", "--in-place", "--format=json"]
+    build = json.loads(workspace.offlens(*options).stdout)["build"]
+    subprocess.run(build["command"], shell=True, cwd=workspace.folder, check=True)
+    for size in ("1", "257", "3000001") if has_nvidia_gpu() else ():
+        ported, original = (
+            subprocess.check_output([workspace.folder / name, size]) for name in (build["program"], "app")
+        )
+        assert ported == original

@@ -82,11 +82,16 @@ int partly(const double *a, int n, int mark) {
   return at + found + code + least;
 }
 
+void spread(double *f, const int *index, int n) {
+  for (int i = 0; i < n; ++i) f[index[i]] += 1, f[index[i] + 1] += 2; // refuse 86: a statement of its own
+}
+
 int main(int count, char **) {
   const int n = 63 + count;
   std::vector<double> b(n);
   double a[99] = {1}, c[99], *rows[] = {c};
   Shape shape;
   all(a, b.data(), n, &shape, half, rows);
+  spread(b.data(), std::vector<int>(n).data(), n);
   std::printf("%d %d %g\n", find(a, n), partly(a, n, count), b[3]);
 }

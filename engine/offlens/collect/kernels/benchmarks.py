@@ -4,10 +4,12 @@ Without an argument it prints the devices, and with the number of one, that devi
 """
 
 import json
+import math
 import sys
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -16,6 +18,8 @@ import pyopencl as cl
 
 _GROUP, _REPEATS, _LONG_ENOUGH_S = 128, 7, 0.01
 _NEAR_BYTES, _LEAST_SET_BYTES, _ONE_PASS_BYTES, _MOST_BYTES = 1 << 13, 1 << 16, 1 << 24, 1 << 30
+_QUEUEING_S = 0.05  # in which the host surely queues all the launches that are timed
+_LEAST_SWEEP_S = 0.001  # beside which the start of a kernel does not count
 _CACHED = 1.35  # times DRAM's rate, for a set to count as held by a cache
 _TYPES = {"float": np.float32, "double": np.float64, "uint": np.uint32}
 _WIDTHS = (1, 4, 16)
@@ -98,8 +102,12 @@ class Bench:
 
     def _sweep(self, size: int, width: int) -> float:
         swept = max(size, _ONE_PASS_BYTES * 4 if size < _ONE_PASS_BYTES else 0)
-        given = swept // 32 // width, self._large, self._out, np.uint64(size // 32 // width - 1)
-        return swept / _least_s(lambda: self._run(self._floats[width]["sweep"], *given))
+        given = self._large, self._out, np.uint64(size // 32 // width - 1)
+        while True:
+            time_s = _least_s(partial(self._run, self._floats[width]["sweep"], swept // 32 // width, *given))
+            if time_s >= _LEAST_SWEEP_S or swept >= _MOST_BYTES:
+                return swept / time_s
+            swept *= 4
 
     def _update(self, size: int, width: int) -> float:
         kernels, count = self._floats[width], size // 4 // width
@@ -134,8 +142,10 @@ class Bench:
         return 1 / _per_second(lambda steps: self._run(*given, np.int32(steps)))
 
     def launch_s(self) -> float:
-        """Returns the time between launches that are queued behind a long one, so that the host is not waited for."""
-        self._run(self._floats[4]["scale"], self._size // 16, self._large, np.float32(2))
+        """Returns the time between launches that are queued behind long ones, so that the host is not waited for."""
+        long_one = self._floats[4]["scale"], self._size // 16, self._large, np.float32(2)
+        for _ in range(math.ceil(_QUEUEING_S / _least_s(lambda: self._run(*long_one)))):
+            self._run(*long_one)
         events = [self._run(self._floats[1]["nothing"], 1) for _ in range(256)]
         self._queue.finish()
         return max(float(np.median(np.diff([event.profile.end for event in events]))), 1) / 1e9

@@ -48,10 +48,12 @@ _COUNTER_METRICS = (
     f"regex:^sm__sass_thread_inst_executed_op_({'|'.join(_INSTRUCTIONS)})_pred_on[.]sum$",
     f"regex:^({'|'.join(('dram__bytes', _SYSMEM_READ, _SYSMEM_WRITTEN, *_LEVELS.values()))})[.]sum$",
 )
-CSV_OPTIONS = ("--csv", "--page=raw", "--print-units=base")
+# ncu's own demangling gives one name to the kernels of all lambdas that have the same parameters.
+CSV_OPTIONS = ("--csv", "--page=raw", "--print-units=base", "--print-kernel-base=mangled")
 TIMING_OPTIONS = ("--clock-control=none", f"--metrics={','.join(_TIMING_METRICS)}")
 COUNTING_OPTIONS = (
     "--clock-control=none",
+    "--kernel-name-base=mangled",
     f"--kernel-id=:::{_FIRST_LAUNCHES}",
     f"--launch-count={PROCESS_LIMIT}",
     f"--metrics={','.join((*_TIMING_METRICS, *_COUNTER_METRICS))}",

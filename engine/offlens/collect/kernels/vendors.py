@@ -1,7 +1,6 @@
 """Kernels from the counters of NVIDIA's and AMD's profilers."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from offlens.collect.kernels.counting import size_class
 from offlens.collect.kernels.exports import Launch, read_export
 from offlens.collect.kernels.joining import Process, join_passes
 from offlens.collect.kernels.nvidia import Nvidia
+from offlens.collect.kernels.sources import imported_name
 from offlens.collect.kernels.tables import NSIGHT
 from offlens.common.errors import InputError
 from offlens.measured.accelerator import Accelerator, Accesses, Batch, Kernel, KernelRun, Work
@@ -165,8 +165,7 @@ def _mean(counts: Sequence[Counts]) -> Counts:
 def _kernels(launches: Sequence[_Measured], accelerator: int) -> list[Kernel]:
     """Returns the kernel. Launches that have no counts stand apart, so that their time does not lower its rates."""
     symbol = launches[0].symbol
-    name = re.sub(r"\(.*", "", symbol.replace("(anonymous namespace)::", "")).removeprefix("void ").removesuffix(".kd")
-    kernel, kernels = Kernel(name.strip() or symbol, symbol, None, accelerator, ()), []
+    kernel, kernels = Kernel(imported_name(symbol), symbol, None, accelerator, ()), []
     if counted := [launch for launch in launches if launch.counts]:
         kernels.append(replace(kernel, batches=_batches(counted), counted_share=1.0))
     if others := [launch for launch in launches if not launch.counts]:

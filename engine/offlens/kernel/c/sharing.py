@@ -53,6 +53,11 @@ class Sharing:
         stores = [] if found.accumulations else _flag_stores(found.unproved, accesses)
         if stores and (is_reduction or stores[0].node.type.size_bytes >= 4):
             self.shared += stores
+        elif is_reduction and not found.accumulations:  # a test that iterations never meet would fail
+            raise next(access.node for access in found.unproved if access.writes).refusal(
+                f"Iterations accumulate in the same elements of `{cell.label}`, but not in a form that can be made "
+                f"atomic. Give each update a statement of its own, such as `{cell.name}[k] += value;`."
+            )
         else:
             self._claim(cell, found, may_copy)
         return False

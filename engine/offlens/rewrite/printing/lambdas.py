@@ -85,7 +85,7 @@ class LambdaPrinter(Printer):
             return [f"const auto &{name} = *{copy};"]
         is_local = cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
         if not is_local or name != cell.name:
-            return self.capture(name, cell.text)
+            return self.capture(name, f"&{cell.text}[0]" if cell.type.is_fixed_array else cell.text)
         return []
 
     def pass_array(self, array: BoundArray, name: str) -> list[str]:

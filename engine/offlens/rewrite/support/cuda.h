@@ -72,6 +72,8 @@ template <class Number, class Operation> OFFLENS_INLINE void atomically(Number &
   constexpr bool is_sum = std::is_same_v<Operation, Update_add> || std::is_same_v<Operation, Operation_sum>;
   if constexpr (is_sum && (std::is_floating_point_v<Number> || sizeof(Number) == 4)) {
     atomicAdd(&to, value);
+  } else if constexpr (is_sum && std::is_integral_v<Number>) {
+    atomicAdd(reinterpret_cast<Bits *>(&to), static_cast<Bits>(value));
   } else {
     Bits *const place = reinterpret_cast<Bits *>(&to);
     for (Bits expected = *place, wanted;;) {
@@ -79,6 +81,7 @@ template <class Number, class Operation> OFFLENS_INLINE void atomically(Number &
       memcpy(&number, &expected, sizeof number);
       number = operation(number, value);
       memcpy(&wanted, &number, sizeof number);
+      if (wanted == expected) return; // as for most candidates of a minimum
       const Bits found = atomicCAS(place, expected, wanted);
       if (found == expected) return;
       expected = found;
@@ -93,35 +96,48 @@ template <class Number, class Operation> OFFLENS_INLINE void atomically(Number &
 @memory.h
 
 #ifdef __CUDACC__
-// A thread's part of a reduction, which goes into the result once for all the threads of a warp.
+constexpr int block_threads = 256, warp_threads = 32;
+
+// A thread's part of a reduction. The parts are combined by warp, then by block, and each block updates the result once.
 template <class Value, class Operation> struct ThreadPart {
   Value *result, value;
   __device__ void add_to_result() {
-    const auto warp = cooperative_groups::coalesced_threads();
+    __shared__ Value of_warps[block_threads / warp_threads];
+    const auto warp = cooperative_groups::tiled_partition<warp_threads>(cooperative_groups::this_thread_block());
     value = cooperative_groups::reduce(warp, value, Operation());
-    if (warp.thread_rank() == 0) atomically(*result, value, Operation());
+    if (warp.thread_rank() == 0) of_warps[threadIdx.x / warp_threads] = value;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      for (int other = 1; other < block_threads / warp_threads; ++other) value = Operation()(value, of_warps[other]);
+      atomically(*result, value, Operation());
+    }
+    __syncthreads(); // the kernel's next reduction may have the same `of_warps`
   }
 };
 
 // Neighbouring threads step through the loop that is last in `Order`.
-template <class Body, int... Order, class... Parts>
-__device__ void run_item(const Nest<Order...> &nest, long items, const Body &body, Parts... parts) {
-  long item = blockIdx.x * static_cast<long>(blockDim.x) + threadIdx.x, at[3] = {};
-  if (item >= items) return;
+template <class Body, int... Order, class... Values>
+__device__ void run_item(const Nest<Order...> &nest, long item, const Body &body, Values &...values) {
   const int order[] = {Order...};
+  long at[3] = {};
   for (int dimension = sizeof...(Order) - 1; dimension > 0; --dimension) {
     at[order[dimension]] = item % nest.loops[order[dimension]].count;
     item /= nest.loops[order[dimension]].count;
   }
   at[order[0]] = item;
-  iterate(nest, at, body, parts.value...);
-  (parts.add_to_result(), ...);
+  iterate(nest, at, body, values...);
 }
 
 // nvcc allows a kernel only one pack of parameters.
 template <class Range, class Body, class... Parts>
 __global__ void kernel(Range nest, long items, Body body, Parts... parts) {
-  run_item(nest, items, body, parts...);
+  long item = blockIdx.x * static_cast<long>(block_threads) + threadIdx.x;
+  if constexpr (sizeof...(Parts) == 0) {
+    if (item < items) run_item(nest, item, body);
+  } else {
+    for (; item < items; item += gridDim.x * static_cast<long>(block_threads)) run_item(nest, item, body, parts.value...);
+    (parts.add_to_result(), ...);
+  }
 }
 
 template <class Range, class Body, class... Values>
@@ -130,9 +146,11 @@ __global__ void kernel_in_order(Range nest, Body body, Values *...values) {
 }
 
 template <class Range, class Body, class... Parts> void start(const Range &nest, const Body &body, Parts... parts) {
-  const int threads = 256;
   const long items = nest.loops[0].count * nest.loops[1].count * nest.loops[2].count;
-  kernel<<<static_cast<unsigned>((items + threads - 1) / threads), threads>>>(nest, items, body, parts...);
+  long blocks = (items + block_threads - 1) / block_threads;
+  // Blocks queue up at the result of a reduction. So there are few, and their threads take several items each.
+  if (sizeof...(Parts) != 0 && blocks > 4096) blocks = 4096;
+  kernel<<<static_cast<unsigned>(blocks), block_threads>>>(nest, items, body, parts...);
   check(cudaGetLastError());
 }
 
