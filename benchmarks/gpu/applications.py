@@ -2,7 +2,7 @@
 
     python benchmarks/gpu/applications.py WORK_FOLDER FOLDER ... [--memory=shared|copies]
 
-Each FOLDER holds a program, its sources and `.offlens`, analysed on this machine for its GPU. None of its files changes.
+Each FOLDER holds a program, its sources and `.offlens`, analysed on this machine for its GPU. No file of it changes.
 The original's time is the survey's. The port's is the median of three whole runs, each with the start of the GPU.
 """
 
@@ -15,9 +15,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 HEADING = """\
 | Program | Memory | Loops ported | Verified | Original | Promised | Port |
@@ -27,13 +25,6 @@ _LONGEST_S = 60
 
 class Failure(Exception):
     """A step failed for one program. The others go on."""
-
-
-@dataclass(frozen=True)
-class Ported:
-    folder: Path  # a copy, with the original program and the port's
-    command: list[str]  # of the original
-    port: Any  # as --rewrite prints it in JSON
 
 
 def _run(folder: Path, *command: str, given: str = "") -> subprocess.CompletedProcess[str]:
@@ -51,10 +42,14 @@ def _offlens(folder: Path, *arguments: str) -> str:
     return done.stdout
 
 
-def port_copy(folder: Path, copy: Path, options: list[str]) -> Ported:
+def port_copy(folder: Path, copy: Path, options: list[str]) -> None:
+    """Leaves the built port in the copy, and what it says of itself in `port.json`. Keeps one that is there."""
+    if (copy / "port.json").exists():
+        return
     rewrite = ["--rewrite=cuda", *options]
-    command = json.loads(_offlens(folder, "--report=projection", "--format=json"))["program"]["command"]
     port = json.loads(_offlens(folder, *rewrite, "--verify", "--format=json"))
+    port["command"] = json.loads(_offlens(folder, "--report=projection", "--format=json"))["program"]["command"]
+    shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(folder, copy, symlinks=True, ignore=shutil.ignore_patterns(".offlens"))
     for done in (
         _run(copy, "patch", "-p1", given=_offlens(folder, *rewrite)),
@@ -63,7 +58,6 @@ def port_copy(folder: Path, copy: Path, options: list[str]) -> Ported:
         if done.returncode:
             raise Failure((done.stdout + done.stderr)[-3000:])
     (copy / "port.json").write_text(json.dumps(port))
-    return Ported(copy, command, port)
 
 
 def _median_s(folder: Path, command: list[str]) -> float:
@@ -75,18 +69,19 @@ def _median_s(folder: Path, command: list[str]) -> float:
     return statistics.median(times_s)
 
 
-def row(ported: Ported) -> str:
-    port, promise = ported.port, ported.port["promise"]
+def row(copy: Path) -> str:
+    port = json.loads((copy / "port.json").read_text())
+    promise = port["promise"]
     for problem in port["verification"]["problems"]:
-        print(f"{ported.folder.name}: {problem}", file=sys.stderr)
+        print(f"{copy.name}: {problem}", file=sys.stderr)
     cells = (
-        ported.folder.name,
+        copy.name,
         promise["memory"],
         f"{len(port['loops'])} of {len(port['loops']) + len(port['left_out'])}",
         "No" if port["verification"]["problems"] else "Yes",
         f"{promise['measured_time_s']:.2f} s",
         f"{promise['estimated_time_s']:.2f} s",
-        f"{_median_s(ported.folder, [port['build']['program'], *ported.command[1:]]):.2f} s",
+        f"{_median_s(copy, [port['build']['program'], *port['command'][1:]]):.2f} s",
     )
     return f"| {' | '.join(cells)} |"
 
@@ -96,17 +91,18 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--memory", choices=["shared", "copies"])
+    parser.add_argument("--build-only", action="store_true", help="verify and build, and time nothing")
     options = parser.parse_args()
     memory = [f"--memory={options.memory}"] if options.memory else []
+    copies = {folder: options.work / folder.resolve().name for folder in options.folders}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        ports = {
-            folder: pool.submit(port_copy, folder, options.work / folder.resolve().name, memory)
-            for folder in options.folders
-        }
+        builds = {folder: pool.submit(port_copy, folder, copy, memory) for folder, copy in copies.items()}
     print(HEADING)
-    for folder, port in ports.items():
+    for folder, build in builds.items():
         try:
-            print(row(port.result()), flush=True)
+            build.result()
+            if not options.build_only:
+                print(row(copies[folder]), flush=True)
         except (Failure, subprocess.SubprocessError) as failure:
             print(f"{folder}: {failure}", file=sys.stderr)
 
