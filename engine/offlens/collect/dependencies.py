@@ -190,5 +190,5 @@ class _Reader:
                 "memory and "
                 "two billion iterations. Check it on a smaller input, or raise --shadow-memory-limit"
             )
-        names = dict.fromkeys(f"`{library.spoken_name(name)}`" if name else "a function pointer" for name in unseen)
+        names = dict.fromkeys(map(library.spoken_name, unseen))
         return f"it calls {', '.join(names)}, whose code cannot be seen" if names else ""

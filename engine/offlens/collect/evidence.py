@@ -30,7 +30,7 @@ def weigh(
     """
     proof = scope.proof
     doubts = list(proof.open_questions)
-    doubts += [f"it calls `{library.spoken_name(name)}`" for name in sorted({name for name, _ in foreign_calls})]
+    doubts += [f"it calls {library.spoken_name(name)}" for name in sorted({name for name, _ in foreign_calls})]
     tally = context.loops.get(scope.state, LoopTally())
     calls = sum(context.counters[block] for block in scope.enter_blocks)
     close = [pair for pair in proof.apart if not _stayed_apart(context, scope, *pair, tally.measured == calls)]

@@ -233,10 +233,10 @@ class _Assembler:
             if draft is None or call.defined or not context.counters[call.block]:
                 continue
             if not (call.callee in self._defined if call.callee else index in context.entered):
-                draft.outside_calls.add(library.spoken_name(call.callee) or "a function pointer")
+                draft.outside_calls.add(library.spoken_name(call.callee))
             if call.callee not in library.ALLOCATORS and not library.is_release(call.callee):
                 for outer in draft.outwards():
-                    outer.foreign_calls.add((call.callee or "a function pointer", self._place(context, call)))
+                    outer.foreign_calls.add((call.callee, self._place(context, call)))
 
     def _place(self, context: Context, call: Call) -> Place | None:
         return call.frames[-1] if call.frames else self._positions[context].user_call

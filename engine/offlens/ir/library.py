@@ -50,13 +50,30 @@ _BUFFERS = {"send isend ssend issend bsend rsend": (0, None), "recv irecv": (Non
 _BUFFERS |= {"reduce allreduce iallreduce scan exscan": (0, 1), "sendrecv": (0, 5), "sendrecv_replace": (0, 0)}
 _BUFFERS |= {"gather gatherv allgather allgatherv scatter alltoall": (0, 3), "scatterv alltoallv": (0, 4)}
 _MPI_BUFFERS = {f"mpi_{name}": places for names, places in _BUFFERS.items() for name in names.split()}
-_SPOKEN = {"__kmpc_crit": "omp critical", "__kmpc_end_crit": "omp critical", "__kmpc_": "OpenMP's runtime"}
-_SPOKEN |= {"_ZN3tbb": "oneTBB", "_FortranAio": "input or output", "_FortranAAllocatable": "allocate"}
-_SPOKEN |= {"_FortranAPointer": "allocate", "_FortranACopy": "a copy of an array section"}
-_SPOKEN |= {"_Znw": "operator new", "_Zna": "operator new[]", "_Zdl": "operator delete"}
-_SPOKEN |= {"_Zda": "operator delete[]", "_ZNSo": "std::ostream", "_ZStls": "std::ostream"}
-_SPOKEN |= {"_ZSt16__ostream": "std::ostream", "_ZNSi": "std::istream", "__cxa_": "throw or catch"}
-_SPOKEN |= {"puts": "printf", "putchar": "printf", "llvm.va_": "va_arg", "asm": "inline assembly"}
+# By the start of a symbol: what the user wrote, or else a description. The first that fits is taken.
+_SPOKEN = {
+    "__kmpc_crit": "`omp critical`",
+    "__kmpc_end_crit": "`omp critical`",
+    "__kmpc_": "OpenMP's runtime",
+    "_ZN3tbb": "oneTBB",
+    "_FortranAio": "Fortran's I/O library",
+    "_FortranAAllocatable": "`allocate`",
+    "_FortranAPointer": "`allocate`",
+    "_FortranACopy": "a routine that copies an array section",
+    "_Znw": "`operator new`",
+    "_Zna": "`operator new[]`",
+    "_Zdl": "`operator delete`",
+    "_Zda": "`operator delete[]`",
+    "_ZNSo": "`std::ostream`",
+    "_ZStls": "`std::ostream`",
+    "_ZSt16__ostream": "`std::ostream`",
+    "_ZNSi": "`std::istream`",
+    "__cxa_": "the runtime of `throw` and `catch`",
+    "puts": "`printf`",
+    "putchar": "`printf`",
+    "llvm.va_": "`va_arg`",
+    "asm": "inline assembly",
+}
 
 
 def plain_name(callee: str) -> str:
@@ -95,6 +112,8 @@ def is_release(name: str) -> bool:
 
 
 def spoken_name(name: str) -> str:
-    """A callee as the user would call it."""
+    """Returns a callee as it follows "it calls" in a sentence. Only a name stands between backticks."""
+    if not name:
+        return "a function pointer"
     plain = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[9:]).lower() if name.startswith("_FortranA") else unmangled(name)
-    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), plain)
+    return next((spoken for start, spoken in _SPOKEN.items() if name.startswith(start)), f"`{plain}`")

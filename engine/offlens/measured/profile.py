@@ -230,7 +230,7 @@ class Instance:
     accesses: tuple[Access, ...]
     branches: tuple[Branch, ...]
     spans: tuple[Span, ...]  # inner loops included
-    outside_calls: tuple[str, ...]  # functions without sources that ran
+    outside_calls: tuple[str, ...]  # functions without sources that ran, as a sentence names them
     evidence: Evidence
     threads: int = 0  # of one process that ran it; 0 if only the thread that reached it from `main` did
     teams: int = 0  # parallel regions and pools of threads that it ran in

@@ -19,7 +19,7 @@ _MOST_PLACES = 5
 
 def cannot_run(calls: Collection[str]) -> str:
     names = sorted(calls)
-    listed = ", ".join(f"`{name}`" for name in names[:3])
+    listed = ", ".join(names[:3])
     if len(names) > 3:
         listed += " and more"
     return f"It calls {listed}, which cannot run on a GPU."
