@@ -29,12 +29,6 @@ class Request:
     by_atomics: bool = False
     threads: int = 1  # that ran the loop
     teams: int = 0  # parallel regions around it
-    unproved_loops: tuple[int, ...] = ()  # of the range, that are known to be parallel for one input only
-    proved_variables: tuple[str, ...] = ()  # that are reductions or temporaries whatever the input
-
-    def holds_for_any_input(self, variable: str) -> bool:
-        """Returns whether what is said of a variable rests on more than a run."""
-        return self.trust is not Trust.ONE_INPUT or variable in self.proved_variables
 
 
 @dataclass(frozen=True)

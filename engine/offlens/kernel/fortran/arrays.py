@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from offlens.kernel.fortran.constants import constant
-from offlens.kernel.fortran.liveness import inputs_that_read_unset, is_live, is_written_first
+from offlens.kernel.fortran.liveness import DoubtfulRead, doubtful_reads, is_live
 from offlens.kernel.fortran.lowering import executable
 from offlens.kernel.fortran.places import Datum
 from offlens.kernel.fortran.statements import Continue, Do, Jump, Leap, Repetition, each_in, last_written
@@ -16,9 +17,10 @@ from offlens.kernel.kernel import Accumulation
 from offlens.kernel.request import Trust
 from offlens.kernel.symbolic.conflicts import Conflicts
 from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.coverage import inputs_that_read_unset
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
-from offlens.polyhedra.isl import all_of
+from offlens.polyhedra.isl import all_of, any_of
 
 _MOST_ACCESSES = 1500
 _ATOMIC_OPERATORS = ("+", "*", "min", "max")
@@ -87,12 +89,13 @@ class ArrayPlanner:
         is_read = any(not access.writes for access in accesses)
         if not depth or datum.symbol.is_assumed_size or not (is_read or is_temporary):
             return None
-        is_covered = is_written_first(self._subject.expressions, accesses, depth)
-        is_said_for_any_input = is_temporary and self._request.holds_for_any_input(str(datum))
+        doubts = doubtful_reads(self._subject.expressions, accesses, depth)
+        first_doubt = next(doubts, None)  # the others are looked for only if a test can help
+        is_said_for_any_input = is_temporary and self._request.trust is not Trust.ONE_INPUT
         is_believed = is_said_for_any_input and len(self._subject.levels) == 1
         can_keep_last = self._has_plain_end() and all(_is_alike_in_all(own, depth) for own in accesses if own.writes)
-        if not is_covered and not is_believed:
-            if can_keep_last and (test := self._test_of_coverage(accesses, depth)):
+        if first_doubt and not is_believed:
+            if can_keep_last and (test := self._test_of_coverage(chain([first_doubt], doubts), accesses, depth)):
                 return Sharing(keeps_last=True, requires=(test,))
             if not is_temporary:
                 return None
@@ -102,16 +105,16 @@ class ArrayPlanner:
             )
         if not is_live(region, datum):
             return Sharing(is_private=True)
-        if is_covered and can_keep_last:
+        if not first_doubt and can_keep_last:
             return Sharing(keeps_last=True)
         raise region.refusal(
             f"`{datum}` is a temporary of each iteration, but may be used after the loop too, and the last iteration "
             "alone does not decide what it then holds. Make it a local array that only this loop uses."
         )
 
-    def _test_of_coverage(self, accesses: Sequence[Access], depth: int) -> Value | None:
+    def _test_of_coverage(self, doubts: Iterable[DoubtfulRead], accesses: Sequence[Access], depth: int) -> Value | None:
         """Returns the condition under which each iteration reads only what it has set, if long loops can meet it."""
-        failing = inputs_that_read_unset(self._sets, self._subject.expressions, accesses, depth)
+        failing = any_of(inputs_that_read_unset(self._sets, stores, read, depth) for stores, read in doubts)
         return self._conflicts.test_against(failing, accesses)
 
     def _has_plain_end(self) -> bool:

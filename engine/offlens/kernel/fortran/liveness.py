@@ -39,7 +39,6 @@ from offlens.kernel.refusal import Refusal
 from offlens.kernel.symbolic import coverage, values
 from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.values import Value
-from offlens.polyhedra.isl import Set, any_of
 
 _REMEMBERED = 64  # each variable of each kernel asks about the same loops
 _walk = lru_cache(maxsize=_REMEMBERED)(walk)
@@ -95,21 +94,17 @@ def _same_in_common(reader: Reader, symbol: Symbol) -> list[Symbol]:
     return found if len(layouts) == 1 else []
 
 
+DoubtfulRead = tuple[list[Access], Access]  # the earlier stores that could cover it, and the read
+
+
 def is_written_first(expressions: Expressions, accesses: Sequence[Access], depth: int) -> bool:
     """Returns whether each pass through the first `depth` parts of the context reads only what it has written."""
-    return not any(_doubtful_reads(Polyhedra(), expressions, accesses, depth))
+    return not any(doubtful_reads(expressions, accesses, depth))
 
 
-def inputs_that_read_unset(sets: Polyhedra, expressions: Expressions, accesses: Sequence[Access], depth: int) -> Set:
-    """Returns the inputs for which such a pass may read what it has not written."""
-    doubtful = _doubtful_reads(sets, expressions, accesses, depth)
-    return any_of(coverage.inputs_that_read_unset(sets, stores, read, depth) for stores, read in doubtful)
-
-
-def _doubtful_reads(
-    sets: Polyhedra, expressions: Expressions, accesses: Sequence[Access], depth: int
-) -> Iterator[tuple[list[Access], Access]]:
-    """Yields each read that is not covered for all inputs, after the earlier stores that could cover it."""
+def doubtful_reads(expressions: Expressions, accesses: Sequence[Access], depth: int) -> Iterator[DoubtfulRead]:
+    """Yields each read of such a pass that is not covered for all inputs."""
+    sets = Polyhedra()
     stores, checked = dict[object, Access](), set[object]()
     for access in accesses:
         key = access.steps, access.context

@@ -60,7 +60,7 @@ def _reducing(subject: Subject, datum: Datum, accesses: Sequence[Access]) -> str
         return None
     if operator not in _OPERATORS or any(own.operator.endswith("loc") for own in request.reductions):
         raise region.refusal(unported_reduction(name, request.reductions), accesses[0].written)
-    if not request.holds_for_any_input(found.variable):
+    if request.trust is Trust.ONE_INPUT:
         raise region.refusal(
             f"`{name}` was a reduction in this run, but this statement may make it something else for another input. "
             f"If it never does, say so with {region.set_parallel}.",

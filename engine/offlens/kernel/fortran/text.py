@@ -14,10 +14,10 @@ from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Compilation
 
 STRING = r"""(?:'[^']*'|"[^"]*")"""
+DIRECTIVE = re.compile(r"(?i)(?:\s*!|[c*])\$(omp|acc)(.*)")  # its language, and the rest of its line
 _NO_NAMES = re.compile(rf"{STRING}|\.[a-z]+\.|(?<!\w)\d+\.?\d*[deq][-+]?\d+")
 _INCLUDE = re.compile(r"""include['"](.+)['"]""")
 _LINE_MARKER = re.compile(r'# (\d+) "(.*)"')
-_OPENMP = re.compile(r"(?i)(?:\s*!|[c*])\$omp")
 _FIXED_CODE = 6  # the columns ahead of a statement in fixed form
 _MOST_INCLUDES = 16  # inside one another
 
@@ -128,11 +128,11 @@ def _with_threadprivate(lines: Iterable[_Line]) -> Iterator[_Line]:
     """Turns that directive into a declaration, by putting blanks in the place of each `!$omp`."""
     is_open = False
     for line in lines:
-        sentinel = _OPENMP.match(line.text)
-        rest = line.text[sentinel.end() :] if sentinel else ""
-        if sentinel and (is_open or rest.lstrip().lower().startswith("threadprivate")):
+        found = DIRECTIVE.match(line.text)
+        rest = found[2] if found and found[1].lower() == "omp" else ""
+        if rest and (is_open or rest.lstrip().lower().startswith("threadprivate")):
             is_open = ")" not in rest.partition("!")[0]
-            line = replace(line, text=" " * sentinel.end() + rest)
+            line = replace(line, text=rest.rjust(len(line.text)))
         yield line
 
 

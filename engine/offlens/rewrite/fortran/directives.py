@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.statements import all_written, each_in, last_written, path_to
-from offlens.kernel.fortran.text import Written
+from offlens.kernel.fortran.text import DIRECTIVE, Written
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.kernel.refusal import Refusal
 from offlens.rewrite.fortran.layout import Layout
 
-_DIRECTIVE = re.compile(r"(?i)(?:\s*!|[c*])\$(omp|acc)(.*)")
 _ON_A_LOOP = r"(parallel)?(do|loop)|simd|target.*(do|distribute|loop)|taskloop|kernelsloop"
 _ON_A_BLOCK = r"(parallel|kernels|task)(?!do|loop|wait|yield)|single|master|masked|critical|sections|workshare"
 _CONDITIONAL = re.compile(r"#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(.*?)\s*(?:/\*.*)?$")
@@ -34,7 +33,7 @@ def directives(layout: Layout, first: int, last: int) -> list[Directive]:
     found: list[Directive] = []
     goes_on = False
     for number in range(first, last + 1):
-        if not (line := _DIRECTIVE.match(layout.line(number))):
+        if not (line := DIRECTIVE.match(layout.line(number))):
             continue
         text = line[2].partition("!")[0].lower()
         is_continued = text[:1] not in (" ", "\t", "0") if layout.is_fixed else goes_on
@@ -128,13 +127,6 @@ def _end_of(opening: Directive, procedure: ProgramUnit, layout: Layout, reader: 
         return next((last_written(loop).end_line for loop in following), procedure.end.line)
     later = directives(layout, opening.lines.stop, procedure.end.line)
     return next((own.lines.start for own in later if re.match("endparallel(?!do)", own.code)), procedure.end.line)
-
-
-def listed_in(layout: Layout, owner: ProgramUnit, opening: str) -> set[str]:
-    """Returns the names that a directive such as `declare target(` lists in a specification part."""
-    end = next(iter([*owner.executed, *(inner.head for inner in owner.contained)]), owner.end)
-    found = (re.match(rf"{opening}([^)]*)", own.code) for own in directives(layout, owner.head.line, end.line))
-    return {name for listing in found if listing for name in listing[1].split(",")}
 
 
 def conditions_as_built(bound: BoundKernel, layout: Layout) -> str:

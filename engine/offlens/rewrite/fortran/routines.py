@@ -10,12 +10,12 @@ from offlens.kernel.fortran.symbols import Symbol
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.measured.profile import Compilation
 from offlens.rewrite.fortran.dialects import Dialect
-from offlens.rewrite.fortran.directives import directives, listed_in
+from offlens.rewrite.fortran.directives import directives
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.versions import Versions
 
 Layouts = Callable[[Compilation], Layout]
-_DECLARED = r"(?:declaretarget(?:to)?|declarecreate)\("
+_DECLARED = re.compile(r"(?:declaretarget(?:to)?|declarecreate)\(([^)]*)")
 
 
 def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect) -> set[Symbol]:
@@ -56,7 +56,13 @@ def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect) -> N
 
 
 def _is_on_device(symbol: Symbol, layouts: Layouts) -> bool:
-    names = listed_in(layouts(symbol.home.unit), symbol.home, _DECLARED) if symbol.home else set()
+    """Returns whether a directive such as `declare target` lists it where it is declared."""
+    home = symbol.home
+    if home is None:
+        return False
+    end = next(iter([*home.executed, *(inner.head for inner in home.contained)]), home.end)
+    listings = (_DECLARED.match(found.code) for found in directives(layouts(home.unit), home.head.line, end.line))
+    names = {name for listing in listings if listing for name in listing[1].split(",")}
     return symbol.name in names or f"/{symbol.common}/" in names
 
 

@@ -27,7 +27,7 @@ from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.staying.scanning import labels_named
 
 _OPENS = re.compile(r"parallel(?!do|loop)|task(?!loop|wait|yield)|single|master|masked|critical|sections|workshare")
-_NO_OPENINGS = ("end", "declare", "threadprivate", "requires", "routine")
+_NO_OPENINGS = ("end", "declare", "requires", "routine")
 _HINT = re.compile(r"(?i)\s*[!c*](gcc|dir|dec)\$\s*(ivdep|(no)?unroll|(no)?vector|simd)")  # which a `do` must follow
 _CONDITIONAL = re.compile(r"#\s*(if|el|endif)")
 
