@@ -48,6 +48,28 @@ SCRATCH = """
       printf("%g\\n", out[7]);
     }
 """
+TWO_CALLS = """
+    #include <math.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    __attribute__((noinline)) void fill(double *to, int i) {
+      for (int k = 0; k < WIDTH; k++) to[k] = sqrt(i + k);
+    }
+    int main(int count, char **arguments) {
+      const int n = 100000, keeps = count > 1;
+      double *kept = keeps ? malloc(n * WIDTH * sizeof *kept) : NULL, *out = calloc(n, sizeof *out);
+      for (int i = 0; i < n; i++) { // @rows
+        double own[WIDTH];
+        if (keeps) {
+          fill(&kept[i * WIDTH], i);
+        } else {
+          fill(own, i);
+          out[i] = own[i % WIDTH];
+        }
+      }
+      printf("%g\\n", keeps ? kept[7] : out[7]);
+    }
+"""
 MIXED = """
     #include <math.h>
     #include <stdio.h>
@@ -76,6 +98,16 @@ N = 150001
 def test_a_table_that_is_copied_whole_is_priced_whole(workspace):
     estimate = workspace.analyse("table.cpp", TABLE)["look up"]["estimate"]
     assert (estimate["to_device_bytes"], estimate["from_device_bytes"]) == (320e6 + 32e6, 32e6)
+
+
+@pytest.mark.parametrize(
+    ("width", "arguments", "numbers"), [(8, (), 100_000), (600, (), 100_000), (8, ("keep",), 800_000)]
+)
+def test_an_array_is_priced_only_if_the_call_that_gets_it_ran(workspace, width, arguments, numbers):
+    source = TWO_CALLS.replace("WIDTH", str(width))
+    options = "--select=two.c:10", "--set-parallel=two.c:10"
+    rows = workspace.analyse("two.c", source, *options, arguments=arguments)["rows"]
+    assert rows["portable"] and rows["estimate"]["from_device_bytes"] == numbers * 8
 
 
 def test_a_scan_on_the_host_is_priced(workspace):

@@ -59,6 +59,7 @@ class Mention:
     line: int
     column: int  # 0 in Fortran, whose profile has no true columns
     writes: bool
+    moves_with: int = 0  # the id of the kernel's loop, if each of its iterations is sure to reach another element here
 
 
 @dataclass(frozen=True)

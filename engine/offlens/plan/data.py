@@ -11,7 +11,6 @@ from offlens.plan.locating import Located, locate
 from offlens.plan.tree import LoopTree
 from offlens.polyhedra.polynomial import Polynomial
 
-_MOST_ON_STACK_BYTES = 4096  # a larger local array is an object of its own
 # What the host's scans take. `docs/model.md` says how they were measured.
 _EXTENT_VISIT_S = 1e-9
 _CLASH_VISIT_S = (2e-9, 20e-9)  # at least and at most
@@ -187,8 +186,6 @@ class KernelData:
         if index is None or not accesses:  # the run never touched it, or the compiler kept it in registers
             return size.most_bytes if by_formula is None else min(by_formula, most_bytes)
         touched, memory = max(found.span_bytes for found in accesses), self._objects[index]
-        if size.is_conditional and memory.kind == "stack" and (by_formula or 0) > _MOST_ON_STACK_BYTES:
-            return touched  # the accesses on its lines were those of local arrays, and its own never ran
         if by_formula is not None:  # a port cuts what a condition might keep the loop from to the array's length
             return min(by_formula, most_bytes, max(memory.largest_bytes, touched) if memory.count else math.inf)
         if self._arrays_in[index] > 1 or not memory.count:  # the object is more than this array

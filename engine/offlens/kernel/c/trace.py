@@ -10,6 +10,7 @@ from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Mention
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.symbolic.contexts import Context, Counter
+from offlens.kernel.symbolic.formulas import loop_that_moves
 from offlens.kernel.symbolic.values import Value
 
 
@@ -33,7 +34,9 @@ class Access:
 
     @property
     def mention(self) -> Mention:
-        return Mention(self.node.file, self.node.line, self.node.column, self.writes)
+        return Mention(
+            self.node.file, self.node.line, self.node.column, self.writes, loop_that_moves(self.steps, self.context)
+        )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ In `for (i = 1; i < n - 1; i++)` with id 7, `n` is the trip count plus two. So `
 from collections.abc import Iterable
 
 from offlens.kernel.symbolic.algebra import Algebra
-from offlens.kernel.symbolic.contexts import Counter
+from offlens.kernel.symbolic.contexts import Context, Counter
 from offlens.kernel.symbolic.values import Value
 from offlens.polyhedra.polynomial import Polynomial
 
@@ -45,6 +45,21 @@ class TripFormulas:
                 self._solved = {other: known.with_symbol(name, solution) for other, known in self._solved.items()}
                 self._solved[name] = solution
                 return
+
+
+def loop_that_moves(steps: Iterable[Value | str], context: Context) -> int:
+    """Returns the id of the outermost loop if a subscript has a fixed stride in it, as `8 * i + j` has, and else 0."""
+    counters = [step for step in context if isinstance(step, Counter)]
+    if not counters:
+        return 0
+    index, algebra = counters[0].index.text, Algebra()
+    same_in_each = {inner.index.text for inner in counters[1:] if not inner.first.varies}
+    for subscript in (algebra.polynomial(step) for step in steps if isinstance(step, Value)):
+        stride, others = subscript.factor_of(index), subscript.symbols - {index}
+        is_fixed = stride.constant != 0 and not stride.symbols
+        if is_fixed and all(algebra.atoms[name].varies <= same_in_each for name in others):
+            return counters[0].loop
+    return 0
 
 
 def _is_trip_count(symbol: str) -> bool:
