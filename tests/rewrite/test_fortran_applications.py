@@ -42,6 +42,9 @@ FILES = {
             heat(1, 5) = 9
           end subroutine
           subroutine advance
+            implicit none
+            integer :: i, j
+            real :: half
             real(8) :: source(n, n), large(1000, 2000)
             common /sources/ source
             call random_number(large(:9, n))

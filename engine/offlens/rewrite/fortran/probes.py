@@ -35,6 +35,8 @@ class Result:
 def results(kernel: BoundKernel) -> list[Result] | None:
     """Returns None where they cannot all be saved as stretches of memory."""
     statement = kernel.region.statement
+    if any(datum.designator.base in kernel.trace.imports for datum in kernel.trace.written):
+        return None  # the procedure has no name for it
     if kernel.region.result:
         if not isinstance(statement, Assignment) or statement.target.parts[-1].arguments is not None:
             return None
@@ -44,8 +46,10 @@ def results(kernel: BoundKernel) -> list[Result] | None:
     if any(mapped.is_packed or mapped.subscripts for mapped in written):
         return None
     found = [Result(mapped.designator, mapped.symbol, True) for mapped in written]
+    added = kernel.region.scope.symbols  # such as the counters of an array statement, which only the kernel declares
     for datum, variable in kernel.variables.items():
-        if not datum.is_inner and kernel.region.scope.find(datum.designator.base):
+        name = datum.designator.base
+        if not datum.is_inner and name not in added and kernel.region.scope.find(name):
             found.append(Result(str(datum), datum.symbol, variable.is_live or bool(variable.operator)))
     return found
 
