@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from fortran_programs import FortranProgram
+from offlens.kernel.kernel import Memory
 from offlens.rewrite.back_ends import BACK_ENDS
 from offlens.rewrite.verify import separate_memory
 
@@ -49,6 +50,33 @@ def test_ports_print_the_same(tmp_path, name, back_end):
         assert_alike(printed(ported, size, variables), printed(original, size))
     left_to_the_host = program.path.read_text().count("so the host runs it")
     assert len(separate_memory.tally(tmp_path / "device").by_kernel) == len(marked) - left_to_the_host
+
+
+def with_unified_memory(folder, name):
+    program = FortranProgram(folder, (PROGRAMS / name).read_text(), name=name)
+    return program.ported(program.marked("openmp"), memory=Memory.SHARED)
+
+
+def test_flang_accepts_a_port_for_unified_memory(tmp_path):
+    text = with_unified_memory(tmp_path, "sections.f90")
+    assert "!$omp requires unified_shared_memory" in text
+    (tmp_path / "unified.f90").write_text(text)
+    built(tmp_path, "unified.f90", "unused", "-fopenmp", "-fsyntax-only", compiler="flang-new-19")
+
+
+def test_the_version_of_an_external_callee_requires_unified_memory_too(tmp_path):
+    """GCC 15 demands that of each program unit with code for the device."""
+    text = with_unified_memory(tmp_path, "callees.f90")
+    version = re.search(r"(?s)function weighted_for_.*?end function", text)[0]
+    assert version.count("!$omp requires unified_shared_memory") == 1
+
+
+def test_a_private_array_on_the_heap_is_in_no_map(tmp_path):
+    """GCC 15 rejects a name that is in both clauses."""
+    program = FortranProgram(tmp_path, (PROGRAMS / "procedures.F90").read_text(), name="procedures.F90")
+    ported = re.sub(r"&\n *!\$omp& ", "", program.ported(program.marked("openmp")))
+    (directive,) = re.findall(r"!\$omp target .*private\(grown\).*", ported)
+    assert directive.count("grown") == 1 and "defaultmap(alloc: allocatable)" in directive
 
 
 def test_another_configuration_keeps_its_loop(tmp_path):

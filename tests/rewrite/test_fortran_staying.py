@@ -114,7 +114,3 @@ def test_unified_memory_needs_no_regions(tmp_path):
     text = port.changes[0].after.decode()
     assert text.count("!$omp requires unified_shared_memory") == 2 and "target data" not in text
     assert "GCC 12 rejects it" in port.notes[0]
-    (tmp_path / "unified.f90").write_text(text)
-    done = subprocess.run(["gfortran", "-fopenmp", "-fsyntax-only", "unified.f90"], cwd=tmp_path, capture_output=True)
-    errors = re.findall(r"Error: (.*)", done.stderr.decode())
-    assert all("not yet supported" in error or "Cannot open module" in error for error in errors)

@@ -30,6 +30,7 @@ class Dialect(ABC):
     routine: str  # in a procedure that runs on the device
     atomic: str
     needs_allocatable_scratch = False  # where a private array's size is not a constant
+    leaving_scratch_uncopied = ""  # the clause that such an array then needs
     data: str  # the construct of a region
     copying: Mapping[tuple[bool, bool], str]  # what opens its clause, by whether it copies in and whether out
     fetching: str  # these three have a `{}` for arrays, and pass over those that are not on the device
@@ -56,6 +57,8 @@ class Dialect(ABC):
             words.append(f"collapse({depth})")
         if test:
             words.append(f"if({test})")
+        if any(item.is_allocatable for item in items):
+            words.append(self.leaving_scratch_uncopied)
         return " ".join([*words, *(f"{opening}{', '.join(names)})" for opening, names in listed.items())])
 
     def _openings(self, item: Item) -> list[str]:
@@ -68,8 +71,6 @@ class Dialect(ABC):
             return ["lastprivate(", *self._mapping(item)]
         if variable.role is Role.INDUCTION:
             return []
-        if item.is_allocatable:
-            return ["private(", "map(alloc: "]
         return ["firstprivate(" if variable.needs_start else "private("]
 
     @abstractmethod
@@ -110,6 +111,7 @@ class OpenMp(Dialect):
     routine = "!$omp declare target"
     atomic = "!$omp atomic"
     needs_allocatable_scratch = True  # GCC cannot grow a device's stack
+    leaving_scratch_uncopied = "defaultmap(alloc: allocatable)"  # GCC 15 takes no `map` of what is `private`
     data = "target data"
     copying = _by_directions("map(alloc: ", "map(to: ", "map(from: ", "map(tofrom: ")
     fetching, sending = "!$omp target update from({})", "!$omp target update to({})"

@@ -13,7 +13,6 @@ from offlens.kernel.fortran.bound import BoundKernel
 from offlens.kernel.fortran.planning import make_kernel
 from offlens.kernel.fortran.reading import Reader
 from offlens.kernel.fortran.statements import each_in
-from offlens.kernel.fortran.units import ProgramUnit
 from offlens.kernel.kernel import Kernel, Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Request
@@ -24,7 +23,7 @@ from offlens.rewrite.fortran.dialects import DIALECTS
 from offlens.rewrite.fortran.directives import check_dormant
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.probes import Result, write_probes
-from offlens.rewrite.fortran.routines import declare, mark_routines
+from offlens.rewrite.fortran.routines import mark_routines
 from offlens.rewrite.fortran.stack import files_with_large_locals
 from offlens.rewrite.fortran.staying.writing import Staying, write_regions
 from offlens.rewrite.fortran.writing import Fallback, write_kernel
@@ -63,9 +62,7 @@ def port_fortran(
     edits, dialect = Edits(), DIALECTS[options.back_end.name]
     layouts = cache(lambda unit: Layout(unit, edits))
     shares_memory = options.memory is Memory.SHARED and bool(dialect.unified_memory)
-    for owner in _outermost_with_directives(kernels) if shares_memory else ():
-        declare(owner, layouts(owner.unit), [dialect.unified_memory])
-    device_globals = mark_routines(kernels, layouts, dialect)
+    device_globals = mark_routines(kernels, layouts, dialect, [dialect.unified_memory] if shares_memory else [])
     staying = Staying()
     if keeps and any(has_offload_directives(text) for _, text in _texts(program)):
         staying.warnings.append(_OTHER_KERNELS)
@@ -116,16 +113,6 @@ def with_probes(port: FortranPort, back_end: BackEnd) -> tuple[list[Change], dic
     for bound in port.kernels:
         write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, Fallback())
     return edits.changes(), results
-
-
-def _outermost_with_directives(kernels: Sequence[BoundKernel]) -> list[ProgramUnit]:
-    found = []
-    for bound in kernels:
-        for owner in (bound.procedure, *bound.callees, *(symbol.home for symbol in bound.device_globals)):
-            while owner and owner.host:
-                owner = owner.host
-            found += [owner] if owner and owner not in found else []
-    return found
 
 
 def _as_written(kernel: Kernel, staying: Staying) -> Kernel:

@@ -18,8 +18,15 @@ Layouts = Callable[[Compilation], Layout]
 _DECLARED = re.compile(r"(?:declaretarget(?:to)?|declarecreate)\(([^)]*)")
 
 
-def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect) -> set[Symbol]:
-    """Returns the variables which the kernels name and the device has all the time, by this port or an earlier."""
+def mark_routines(
+    kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect, requirements: Sequence[str] = ()
+) -> set[Symbol]:
+    """Returns the variables which the kernels name and the device has all the time, by this port or an earlier.
+
+    `requirements` are the directives that each program unit with code for the device must have.
+    """
+    for owner in _outermost_with_directives(kernels):
+        declare(owner, layouts(owner.unit), requirements)
     named = {datum.symbols[0] for bound in kernels for datum in bound.trace.named}
     earlier = {symbol for symbol in named if _is_on_device(symbol, layouts)}
     added = dict.fromkeys(symbol for bound in kernels for symbol in bound.device_globals if symbol not in earlier)
@@ -40,17 +47,28 @@ def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dia
         is_declared = "external" in kernels[0].region.reader.scope(caller).symbol(name).attributes
         declare(caller, layouts(caller.unit), dialect.external_routine(name, is_declared))
     for bound in kernels:
-        _write_versions(bound, layouts, dialect)
+        _write_versions(bound, layouts, dialect, requirements)
     return {*earlier, *added}
 
 
-def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect) -> None:
+def _outermost_with_directives(kernels: Sequence[BoundKernel]) -> list[ProgramUnit]:
+    found = []
+    for bound in kernels:
+        for owner in (bound.procedure, *bound.callees, *(symbol.home for symbol in bound.device_globals)):
+            while owner and owner.host:
+                owner = owner.host
+            found += [owner] if owner and owner not in found else []
+    return found
+
+
+def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect, requirements: Sequence[str]) -> None:
     versions = Versions(bound)
     for callee in bound.trace.versioned:
         layout = layouts(callee.unit)
         if any(re.match(r"#\s*if", layout.line(number)) for number in range(callee.head.line, callee.end.line)):
             raise callee.head.refusal(f"`{callee.name}` needs a version for the device, but has an `#if`.")
-        layout.after(callee.end, ["", *versions.lines(callee, dialect.routine)], like=callee.head)
+        marks = [dialect.routine] if callee.host else [*requirements, dialect.routine]
+        layout.after(callee.end, ["", *versions.lines(callee, marks)], like=callee.head)
         if callee.host and callee.host.is_module:
             declare(callee.host, layout, [f"public :: {versions.name(callee)}"])
 

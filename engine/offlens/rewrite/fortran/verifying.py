@@ -35,6 +35,7 @@ from offlens.rewrite.verify.verification import (
 )
 
 _NOT_COUNTED = "no kernel ran on the stand-in device, which needs GCC 12 and a machine without a GPU"
+_NOT_COUNTED_IF_UNIFIED = "the stand-in device has no unified memory"
 _PROBES = Path(probing.__file__).with_name("probe_fortran.c")
 
 
@@ -58,7 +59,7 @@ def verify_fortran(
         except OfflensError as error:
             outcomes = ()
             progress.warn(f"The loops could not be compared one by one. {error}")
-    traffic = Traffic(why_not_counted=_NOT_COUNTED)
+    traffic = Traffic(why_not_counted=_NOT_COUNTED_IF_UNIFIED if port.shares_memory else _NOT_COUNTED)
     if tally:
         traffic = Traffic(tally.launches, tally.to_device_bytes, tally.from_device_bytes)
     return Verification(

@@ -91,7 +91,7 @@ class Versions:
 
     # The version itself
 
-    def lines(self, callee: ProgramUnit, directive: str) -> list[str]:
+    def lines(self, callee: ProgramUnit, directives: Sequence[str]) -> list[str]:
         self._check(callee)
         reach, keyword = self._trace.callees[callee], "function" if callee.result else "subroutine"
         further = [name for own in self._passed[callee] for name in _dummies(self._stems[own], own.symbol.rank)]
@@ -107,7 +107,7 @@ class Versions:
             *self.externals(callee),
             *(line for datum in self._passed[callee] for line in self._declarations(datum, callee)),
             *(self._declaration(written, callee) for written in kept[first:]),
-            directive,
+            *directives,
             *(self._statement(written, callee) for written in callee.executed),
             *([f"{callee.end.label} continue"] if callee.end.label else ()),
         ]
