@@ -1,6 +1,7 @@
 """Says whether offlens can port a loop, by porting it with its language's default back end."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from offlens.build.flags import is_fortran
 from offlens.common.errors import OfflensError
@@ -15,6 +16,14 @@ from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.rewriter import ONE_LANGUAGE, Rewriter
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one port of several loops in Fortran came to."""
+
+    staying: frozenset[tuple[int, str]] = frozenset()  # loops and their arrays. Any other is copied at each launch
+    refused: dict[int, Judgement] = field(default_factory=dict)  # if there are any, nothing is known of the others
 
 
 class Judge:
@@ -51,15 +60,21 @@ class Judge:
         lesser = self._for_fortran.in_lesser_language(loops)
         return {loop.id: Judgement(self._requests.of(loop.id), None, ONE_LANGUAGE) for loop in lesser}
 
-    def copied_at_each_launch(self, loops: Sequence[int]) -> set[tuple[int, str]]:
-        """Ports loops in Fortran together, and returns each loop and array for which no data region serves."""
+    def try_together(self, loops: Sequence[int]) -> Trial:
+        """Ports loops in Fortran together. Where that cannot be tried, no array is taken to stay."""
+        if self.is_stale:
+            return Trial()
         try:
             port = self._for_fortran.port(loops, keeps=True, checks=False)
-        except Exception:  # the port itself will say what is wrong
-            return set()
+        except Refusal as refusal:
+            left_out = self._for_fortran.left_out_after(refusal, loops)
+            return Trial(refused={loop: self._refused(loop, reason) for loop, reason in left_out.items()})
+        except Exception:  # a fault must not cost the analysis. The port itself will report it
+            return Trial()
+        if not isinstance(port, FortranPort) or not port.keeps_data:
+            return Trial()
         arrays = ((kernel.loop, array) for kernel in port.stated for array in kernel.arrays)
-        keeps_data = isinstance(port, FortranPort) and port.keeps_data
-        return {(loop, array.name) for loop, array in arrays if not (keeps_data and array.may_stay)}
+        return Trial(frozenset((loop, array.name) for loop, array in arrays if array.may_stay))
 
     def _refused(self, loop: int, error: Exception) -> Judgement:
         reason = str(error)

@@ -62,6 +62,14 @@ class Rewriter:
             found |= self.ill_formed([loop for loop in loops if loop not in found])
         return {loop: found[loop] for loop in loops if loop in found}
 
+    def left_out_after(self, refusal: Refusal, loops: Sequence[int]) -> dict[int, Refusal]:
+        """Returns at least one loop to go on without, once one port of them all has been refused."""
+        if alone := self.refusals(loops, checks=False) or self.refusals(loops):
+            return alone
+        chosen = (self._program.loops[loop - 1] for loop in loops)
+        at_fault = (loop.id for loop in chosen if (loop.file, loop.line) == (refusal.file, refusal.line))
+        return {next(at_fault, loops[0]): refusal}
+
     def ill_formed(self, loops: Sequence[int]) -> dict[int, Refusal]:
         """Of loops that can be ported otherwise, returns those whose ports would not compile."""
         in_c = [loop for loop in loops if not is_fortran(self._program.loops[loop - 1].file)]

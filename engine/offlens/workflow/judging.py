@@ -1,11 +1,11 @@
 """Makes the Kernels of the loops that could matter, so that their estimates are those of the ports."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from offlens.build.flags import is_fortran
-from offlens.kernel.kernel import Memory
+from offlens.kernel.kernel import Kernel, Memory
 from offlens.kernel.request import Judgement, Judgements, Request
 from offlens.measured.profile import Profile
 from offlens.model.projection import Projection
@@ -19,10 +19,9 @@ from offlens.workflow import projecting
 from offlens.workflow.workspace import Workspace
 
 if TYPE_CHECKING:
-    from offlens.rewrite.judge import Judge
+    from offlens.rewrite.judge import Judge, Trial
 
 _HOT_SHARE = 0.01  # of the run. Such a loop may be recommended for another device
-_MOST_TRIALS = 4  # of a whole port in Fortran. Each may change the regions
 
 
 def requests_for(profile: Profile, options: PlanOptions) -> Requests:
@@ -34,16 +33,15 @@ def projected(workspace: Workspace, results: Results, choices: Choices | None) -
     """Returns the results with a new projection. The project must be locked.
 
     Whether a Fortran array can stay on the device depends on all kernels together. So new Kernels are tried as one
-    port, and the regions are chosen again with the copies that it needs.
+    port, and the regions are chosen again with the copies that it needs, until a trial corrects nothing. That ends,
+    since a correction only takes away a Kernel or an array's leave to stay, and no loop is judged twice.
     """
     if choices is None or results.judgements is None or results.profile.counts is None:
         return replace(results, projection=projecting.project(results, choices))
     judge, before = _Judge(workspace, results.profile, choices.plan), results.judgements
     results, model = _judged(results, choices, judge), choices.model
     if results.judgements != before and model.reuse and model.memory is not Memory.SHARED and not model.selection:
-        for _ in range(_MOST_TRIALS):
-            if not (corrected := judge.corrected_by_trial(results)):
-                break
+        while corrected := judge.corrected_by_trial(results):
             results = _judged(replace(results, judgements={**(results.judgements or {}), **corrected}), choices, judge)
     return results
 
@@ -92,6 +90,7 @@ class _Judge:
         self._cache = JudgementCache(workspace.project.cache, profile.program)
         self.requests = requests_for(profile, options)
         self._rewriter: Judge | None = None
+        self._trials: dict[tuple[int, ...], Trial] = {}  # by the loops that were ported together
 
     def _loaded(self, projection: Projection) -> "Judge":
         from offlens.rewrite.judge import Judge  # loads libclang
@@ -112,17 +111,24 @@ class _Judge:
 
     def corrected_by_trial(self, results: Results) -> dict[int, Judgement]:
         """Tries one port of regions in Fortran, and returns the judgements that it corrects."""
-        judgements, changed = results.judgements or {}, {}
-        regions = results.projection.program.regions
-        loops = [loop for loop in regions if loop in judgements and is_fortran(self._program.loops[loop - 1].file)]
+        judgements, regions = results.judgements or {}, results.projection.program.regions
+        kernels = {loop: own.kernel for loop, own in judgements.items() if own.kernel}
+        loops = tuple(loop for loop in regions if loop in kernels and is_fortran(self._program.loops[loop - 1].file))
         if not loops:
             return {}
-        if left_out := self._loaded(results.projection).in_lesser_language(regions):
+        judge = self._loaded(results.projection)
+        not_refused = [loop for loop in regions if loop in kernels or loop not in judgements]
+        if left_out := judge.in_lesser_language(not_refused):
             return left_out
-        copied = self._loaded(results.projection).copied_at_each_launch(loops)
-        for loop in loops:
-            if kernel := judgements[loop].kernel:
-                arrays = [replace(own, may_stay=False) if (loop, own.name) in copied else own for own in kernel.arrays]
-                if tuple(arrays) != kernel.arrays:
-                    changed[loop] = replace(judgements[loop], kernel=replace(kernel, arrays=tuple(arrays)))
-        return changed
+        if loops not in self._trials:
+            self._trials[loops] = judge.try_together(loops)
+        trial = self._trials[loops]
+        if trial.refused:
+            return trial.refused
+        tried = {loop: _with_only_staying(kernels[loop], trial.staying) for loop in loops}
+        return {loop: replace(judgements[loop], kernel=tried[loop]) for loop in loops if tried[loop] != kernels[loop]}
+
+
+def _with_only_staying(kernel: Kernel, staying: Collection[tuple[int, str]]) -> Kernel:
+    arrays = (own if (kernel.loop, own.name) in staying else replace(own, may_stay=False) for own in kernel.arrays)
+    return replace(kernel, arrays=tuple(arrays))

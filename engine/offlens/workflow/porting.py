@@ -113,12 +113,7 @@ def _attempt(
     try:
         return rewriter.port(loops, keeps_data), {}
     except Refusal as refusal:
-        known = rewriter.porter.sources.program.loops
-        at_fault = (
-            loop for loop in loops if (known[loop - 1].file, known[loop - 1].line) == (refusal.file, refusal.line)
-        )
-        alone = rewriter.refusals(loops, checks=False) or rewriter.refusals(loops)
-        return None, alone or {next(at_fault, loops[0]): refusal}
+        return None, rewriter.left_out_after(refusal, loops)
 
 
 def _described(outcome: ports.Outcome, basis: Basis, made: Port | FortranPort) -> ports.Outcome:

@@ -1,0 +1,71 @@
+"""An analysis tries one port of all its regions in Fortran. Where that fails, it promises no more than can be had."""
+
+from dataclasses import replace
+
+import pytest
+
+from offlens.common.settings import Settings
+from offlens.rewrite.fortran import port
+from offlens.workflow import judging, workspace
+from workspace import Workspace
+
+pytestmark = pytest.mark.tools
+
+LOOPS, STEPS, FIELD_BYTES = 6, 10, 20000 * 8
+HEAVY = """
+    do i = 1, 20000
+      do k = 1, 20
+        field(i) = exp(-field(i))
+      end do
+    end do
+"""
+SOURCE = f"""
+    program main
+    real(8) :: field(20000) = 1
+    do istep = 1, {STEPS}
+    {HEAVY * LOOPS}
+    end do
+    print *, field(7)
+    end program
+"""
+
+
+@pytest.fixture(scope="module")
+def analysed(tmp_path_factory):
+    folder = Workspace(tmp_path_factory.mktemp("trial"))
+    folder.write("six.f90", SOURCE)
+    folder.offlens("--collect=offload", "--", "six.f90")
+    return workspace.Workspace(folder.folder, Settings())
+
+
+def judged_again(analysed):
+    results = analysed.results()
+    return judging.projected(analysed, replace(results, judgements={}), results.choices)
+
+
+def test_an_array_that_stays_is_copied_once(analysed):
+    program = judged_again(analysed).projection.program
+    assert len(program.regions) == LOOPS and program.to_device_bytes == FIELD_BYTES
+
+
+def test_no_array_stays_after_a_fault(analysed, monkeypatch):
+    def write_regions(*_):
+        raise KeyError("a fault")
+
+    monkeypatch.setattr(port, "write_regions", write_regions)
+    program = judged_again(analysed).projection.program
+    assert program.to_device_bytes == LOOPS * STEPS * FIELD_BYTES
+
+
+def test_trials_go_on_until_the_port_refuses_no_loop(analysed, monkeypatch):
+    real = port.write_regions
+
+    def write_regions(reader, kernels, *others):
+        if len(kernels) > 1:
+            raise kernels[-1].region.refusal("It cannot go with the others.")
+        return real(reader, kernels, *others)
+
+    monkeypatch.setattr(port, "write_regions", write_regions)
+    projection = judged_again(analysed).projection
+    by_hand = [loop for loop in projection.loops if loop.why_not_portable == "It cannot go with the others."]
+    assert len(projection.program.regions) == 1 and len(by_hand) >= LOOPS - 1
