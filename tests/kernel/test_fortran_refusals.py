@@ -77,6 +77,16 @@ def loop(body):
 
 CASES = {
     "`do while`": "do while (a(1) > 0) ! port\na(1) = 0\nend do",
+    "`do` without bounds": "do ! port\nif (a(1) > 0) exit\nend do",
+    "A pointer assignment": loop("p => one%x(i)"),
+    "A computed `go to`": loop("go to (10), i\n10 a(i) = 0"),
+    "An arithmetic `if`": loop("if (a(i)) 10, 10, 10\n10 a(i) = 0"),
+    "`select type`": loop("select type (some)\ntype is (disc)\na(i) = 0\nend select"),
+    "`select rank`": loop("select rank (row)\nrank (1)\na(i) = 0\nend select"),
+    "an `else if`": "if (n > 1) then\nk = 0\nelse if (any(a > 0)) then ! port\nk = 1\nend if",
+    "in an `associate`": "associate (total => sum(a)) ! port\nx = total\nend associate",
+    "with an implied `do`": "print *, (sum(b(:, j)), j = 1, n) ! port",
+    "more than 7 dimensions": "block\nreal :: many(2, 2, 2, 2, 2, 2, 2, 2)\nmany = 0 ! port\nend block",
     "`print` statement": loop("print *, i"),
     "`stop` statement": loop("if (a(i) < 0) stop 1"),
     "`exit` leaves": loop("if (a(i) < 0) exit"),

@@ -144,6 +144,12 @@ def test_the_report_counts_the_copies_of_an_array_that_cannot_stay(workspace):
     assert promise["to_device_bytes"] == promise["from_device_bytes"] == pytest.approx(20 * 20000 * 8, rel=0.01)
 
 
+def test_output_in_a_loop_is_described_and_not_named(workspace):
+    workspace.write("loud.f90", IN_A_NAMELIST.replace("do k = 1, 50", "if (i == 1) print *, i\n do k = 1, 50"))
+    report = workspace.offlens("--collect=offload", "--", "loud.f90").stdout
+    assert "It calls Fortran's I/O library, which cannot run on a GPU." in report
+
+
 def test_a_port_says_when_the_analysed_input_has_changed(workspace):
     reading = "integer :: order(20000); open (9, file='order.txt'); read (9, *) order"
     source = IN_A_NAMELIST.replace("namelist /state/ field", reading)

@@ -13,13 +13,19 @@ from offlens.kernel.fortran.tree import Designator, Expression, Literal, Operati
 from offlens.kernel.fortran.units import ProgramUnit
 
 NOT_PARSED = "offlens cannot parse this statement. An implied `do` or a substring may be the reason."
+_DESCRIBED = {  # statements that no keyword names
+    "pointer assignment": "A pointer assignment",
+    "computed go to": "A computed `go to`",
+    "arithmetic if": "An arithmetic `if`",
+}
 _DOTTED = (".and.", ".or.", ".not.", ".eqv.", ".neqv.")
 
 
 def of_statement(statement: Other) -> str:
     if not statement.keyword:
         return NOT_PARSED
-    return f"A `{statement.keyword}` statement is not ported. Write it out, or move it out of the loop."
+    subject = _DESCRIBED.get(statement.keyword, f"The `{statement.keyword}` statement")
+    return f"{subject} is not ported. Write it out, or move it out of the loop."
 
 
 def of_deep_object(designator: Designator) -> str:
@@ -102,7 +108,7 @@ def check_datum(datum: Datum, frame: Frame) -> None:
         raise Unported(f"offlens cannot find the declaration of `{datum}`, so it does not know what to map.")
     for attribute in ("equivalence", "volatile"):
         if attribute in base.attributes:
-            raise Unported(f"`{base.name}` is not mapped, being in an `{attribute}` declaration.")
+            raise Unported(f"`{base.name}` is declared with `{attribute}`, so it is not mapped. Use a plain variable.")
     if symbol.is_indirect and datum.is_scalar:
         raise Unported(f"`{datum}` is a scalar pointer or allocatable. Copy its value to a plain variable.")
     if datum.is_component and not frame.is_kernels_text and not frame.callers:

@@ -129,8 +129,12 @@ def region_of(reader: Reader, loop: Loop) -> Region:
     procedure = reader.procedure_at(loop.file, loop.line, loop.column)
     written, scopes = _written_at(procedure, loop), reader.scopes(procedure)
     found = next((statement for statement in scopes if statement.written is written), None)
-    if found is None or written.is_included:
-        raise written.refusal("A kernel cannot stand ahead of this statement. Assign its value to a variable first.")
+    if written.is_included:
+        raise written.refusal("The loop is in an included file. Move it to one that is compiled.")
+    if found is None:
+        raise written.refusal(
+            "No kernel can stand ahead of a part of a construct, such as an `else if`. Assign its value first."
+        )
     path = path_to(found, reader.body(procedure))
     statement = next(filter(_is_array_construct, path), found)
     if any(isinstance(other, Other) and other.keyword == "entry" for other in scopes):
@@ -190,7 +194,8 @@ def _nest(region: Region) -> Do:
     statement, text = region.statement, region.statement.written.text
     if isinstance(statement, Do) and statement.form is not Repetition.FORALL:
         if statement.form is Repetition.WHILE:
-            raise Unported("The number of iterations of a `do while` is not known ahead. Write a counted `do`.")
+            what = "`do while`" if statement.test else "`do` without bounds"
+            raise Unported(f"The number of iterations of a {what} is not known ahead. Write a counted `do`.")
         if _reductions(text, region.scope):
             raise Unported("The loop has a reducing intrinsic in its bounds. Assign that to a variable first.")
         if statement.specifiers:
@@ -230,7 +235,9 @@ def _of_elements(region: Region, statement: Statement, leading: Expression) -> D
 
 def _lowering(region: Region, leading: Expression) -> Lowering:
     rank = rank_of(leading, region.scope)
-    if not 0 < rank <= len(_COUNTERS):
+    if rank > len(_COUNTERS):
+        raise Unported(f"`{leading}` has more than {len(_COUNTERS)} dimensions. Write the statement as loops.")
+    if not rank:
         raise Unported(f"offlens cannot tell the shape of `{leading}`. Assign it to an array first.")
     return Lowering(leading, [region.new_variable(own, Type(Sort.INTEGER)) for own in _COUNTERS[:rank]], region.scope)
 
@@ -255,7 +262,11 @@ def _of_reduction(region: Region, statement: Statement, text: str) -> Do:
     scope, spans = region.scope, _reductions(text, region.scope)
     is_output = isinstance(statement, Other) and statement.keyword in ("print", "write")
     has_implied_do = re.search(r",\w+=[^=]+,", re.sub(r"^write\(.*?\)", "", "".join(text.lower().split())))
-    if not spans or isinstance(statement, (Other, Block)) and (not is_output or has_implied_do):
+    if spans and isinstance(statement, Block):
+        raise Unported("A reducing intrinsic in an `associate` is not ported. Assign its value first.")
+    if spans and is_output and has_implied_do:
+        raise Unported("A reducing intrinsic in output with an implied `do` is not ported. Assign its value first.")
+    if not spans or (isinstance(statement, Other) and not is_output):
         raise Unported(_why_not_an_array_statement(statement, scope))
     if len(spans) > 1:
         raise Unported("The statement has several reducing intrinsics. Give each a statement of its own.")

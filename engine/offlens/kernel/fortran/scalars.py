@@ -10,8 +10,9 @@ from offlens.kernel.fortran.subject import Subject, is_named, mention
 from offlens.kernel.fortran.trace import Access
 from offlens.kernel.fortran.tree import Sort
 from offlens.kernel.kernel import Role, Variable
-from offlens.kernel.refusal import unported_reduction
+from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Trust
+from offlens.measured.findings import LOCATED_EXTREMES
 
 _OPERATORS = ("+", "*", "min", "max")
 _WORD_BYTES = 8  # the most that an atomic operation takes, and what a variable of unknown kind is counted as
@@ -46,12 +47,25 @@ def classify(subject: Subject, datum: Datum) -> Variable:
     return Variable(name, Role.LAST, size_bytes, is_live=True)
 
 
+def _unported_reduction(subject: Subject, name: str, first: Access) -> Refusal:
+    for reduction in subject.request.reductions:
+        if extreme := LOCATED_EXTREMES.get(reduction.operator):
+            return first.written.refusal(
+                f"A {extreme} together with its place, `{reduction.variable}`, is not ported. Find the {extreme} in "
+                "one loop, and the least index that holds it in a second."
+            )
+    return first.written.refusal(
+        f"`{name}` is a reduction, but not in a form that is ported. Combine it with one value in one statement, "
+        "by `+`, `*`, `min`, `max`, `.and.` or `.or.`."
+    )
+
+
 def _reducing(subject: Subject, datum: Datum, accesses: Sequence[Access]) -> str | None:
     """Returns the operator if it is a reduction. Where the statements do not show that, the analysis may."""
     region, request, name = subject.region, subject.request, str(datum)
     found = next((reduction for reduction in request.reductions if is_named(datum, reduction.variable)), None)
     if found and found.operator not in (*_OPERATORS, "&&", "||") and not accesses[0].operator:
-        raise region.refusal(unported_reduction(name, request.reductions), accesses[0].written)
+        raise _unported_reduction(subject, name, accesses[0])
     operator = found.operator if found and found.operator in _OPERATORS else accesses[0].operator
     other = next((access for access in accesses if access.operator != operator), None)
     if operator and not other:
@@ -59,7 +73,7 @@ def _reducing(subject: Subject, datum: Datum, accesses: Sequence[Access]) -> str
     if not found or not other:
         return None
     if operator not in _OPERATORS or any(own.operator.endswith("loc") for own in request.reductions):
-        raise region.refusal(unported_reduction(name, request.reductions), accesses[0].written)
+        raise _unported_reduction(subject, name, accesses[0])
     if request.trust is Trust.ONE_INPUT:
         raise region.refusal(
             f"`{name}` was a reduction in this run, but this statement may make it something else for another input. "

@@ -111,7 +111,8 @@ class _Walker(ExpressionWalker):
 
     def _branch(self, branch: Branch) -> None:
         if branch.form is Choice.TYPE:
-            raise Unported("`select type` needs the type at run time, which a device does not have. Move it out.")
+            what = "rank" if "selectrank(" in branch.written.code else "type"
+            raise Unported(f"`select {what}` needs the {what} at run time, which a device does not have. Move it out.")
         if extreme := kept_extreme(branch, self._frame.scope):
             self._keep_extreme(*extreme)
             return
