@@ -42,6 +42,9 @@ FILES = {
             heat(1, 5) = 9
           end subroutine
           subroutine advance
+            implicit none
+            integer :: i, j
+            real :: half
             real(8) :: source(n, n), large(1000, 2000)
             common /sources/ source
             call random_number(large(:9, n))
@@ -139,6 +142,12 @@ def test_the_report_counts_the_copies_of_an_array_that_cannot_stay(workspace):
     promise = workspace.report()["program"]
     assert workspace.loops()["heavy"]["offloaded"]
     assert promise["to_device_bytes"] == promise["from_device_bytes"] == pytest.approx(20 * 20000 * 8, rel=0.01)
+
+
+def test_output_in_a_loop_is_described_and_not_named(workspace):
+    workspace.write("loud.f90", IN_A_NAMELIST.replace("do k = 1, 50", "if (i == 1) print *, i\n do k = 1, 50"))
+    report = workspace.offlens("--collect=offload", "--", "loud.f90").stdout
+    assert "It calls Fortran's I/O library, which cannot run on a GPU." in report
 
 
 def test_a_port_says_when_the_analysed_input_has_changed(workspace):

@@ -10,16 +10,23 @@ from offlens.kernel.fortran.symbols import Symbol
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.measured.profile import Compilation
 from offlens.rewrite.fortran.dialects import Dialect
-from offlens.rewrite.fortran.directives import directives, listed_in
+from offlens.rewrite.fortran.directives import directives
 from offlens.rewrite.fortran.layout import Layout
 from offlens.rewrite.fortran.versions import Versions
 
 Layouts = Callable[[Compilation], Layout]
-_DECLARED = r"(?:declaretarget(?:to)?|declarecreate)\("
+_DECLARED = re.compile(r"(?:declaretarget(?:to)?|declarecreate)\(([^)]*)")
 
 
-def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect) -> set[Symbol]:
-    """Returns the variables which the kernels name and the device has all the time, by this port or an earlier."""
+def mark_routines(
+    kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dialect, requirements: Sequence[str] = ()
+) -> set[Symbol]:
+    """Returns the variables which the kernels name and the device has all the time, by this port or an earlier.
+
+    `requirements` are the directives that each program unit with code for the device must have.
+    """
+    for owner in _outermost_with_directives(kernels):
+        declare(owner, layouts(owner.unit), requirements)
     named = {datum.symbols[0] for bound in kernels for datum in bound.trace.named}
     earlier = {symbol for symbol in named if _is_on_device(symbol, layouts)}
     added = dict.fromkeys(symbol for bound in kernels for symbol in bound.device_globals if symbol not in earlier)
@@ -40,23 +47,40 @@ def mark_routines(kernels: Sequence[BoundKernel], layouts: Layouts, dialect: Dia
         is_declared = "external" in kernels[0].region.reader.scope(caller).symbol(name).attributes
         declare(caller, layouts(caller.unit), dialect.external_routine(name, is_declared))
     for bound in kernels:
-        _write_versions(bound, layouts, dialect)
+        _write_versions(bound, layouts, dialect, requirements)
     return {*earlier, *added}
 
 
-def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect) -> None:
+def _outermost_with_directives(kernels: Sequence[BoundKernel]) -> list[ProgramUnit]:
+    found = []
+    for bound in kernels:
+        for owner in (bound.procedure, *bound.callees, *(symbol.home for symbol in bound.device_globals)):
+            while owner and owner.host:
+                owner = owner.host
+            found += [owner] if owner and owner not in found else []
+    return found
+
+
+def _write_versions(bound: BoundKernel, layouts: Layouts, dialect: Dialect, requirements: Sequence[str]) -> None:
     versions = Versions(bound)
     for callee in bound.trace.versioned:
         layout = layouts(callee.unit)
         if any(re.match(r"#\s*if", layout.line(number)) for number in range(callee.head.line, callee.end.line)):
             raise callee.head.refusal(f"`{callee.name}` needs a version for the device, but has an `#if`.")
-        layout.after(callee.end, ["", *versions.lines(callee, dialect.routine)], like=callee.head)
+        marks = [dialect.routine] if callee.host else [*requirements, dialect.routine]
+        layout.after(callee.end, ["", *versions.lines(callee, marks)], like=callee.head)
         if callee.host and callee.host.is_module:
             declare(callee.host, layout, [f"public :: {versions.name(callee)}"])
 
 
 def _is_on_device(symbol: Symbol, layouts: Layouts) -> bool:
-    names = listed_in(layouts(symbol.home.unit), symbol.home, _DECLARED) if symbol.home else set()
+    """Returns whether a directive such as `declare target` lists it where it is declared."""
+    home = symbol.home
+    if home is None:
+        return False
+    end = next(iter([*home.executed, *(inner.head for inner in home.contained)]), home.end)
+    listings = (_DECLARED.match(found.code) for found in directives(layouts(home.unit), home.head.line, end.line))
+    names = {name for listing in listings if listing for name in listing[1].split(",")}
     return symbol.name in names or f"/{symbol.common}/" in names
 
 
