@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { TO = 1, FROM = 2, WITHOUT_IMPLICIT_FLAG = 0x9f };
+enum { TO = 1, FROM = 2, WITHOUT_IMPLICIT_FLAG = 0x9f, ON_HOST = -2 /* under a false `if` clause */ };
 static size_t launches, to_bytes, from_bytes, allocations;
 
 void __real_GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, unsigned short *, unsigned, void **,
@@ -11,8 +11,8 @@ void __real_GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, un
 
 void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **addresses, size_t *sizes,
                             unsigned short *kinds, unsigned flags, void **depend, void **arguments) {
-  ++launches;
-  for (size_t at = 0; at < count; ++at) {
+  launches += device != ON_HOST;
+  for (size_t at = 0; at < count && device != ON_HOST; ++at) {
     const int kind = kinds[at] & WITHOUT_IMPLICIT_FLAG;
     if (kind > (TO | FROM) || !sizes[at]) continue; /* a pointer, a descriptor, or an argument of the kernel */
     if (kind == TO && kind != (kinds[at] & 0xff)) continue; /* GCC's own constant: the function's name in `assert` */

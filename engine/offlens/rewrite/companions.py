@@ -12,14 +12,13 @@ from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.sources import Names, Site, Sources
 from offlens.kernel.c.syntax import FUNCTIONS, Node, Unit
 from offlens.kernel.c.walk.variables import named_in
-from offlens.rewrite import callees
-from offlens.rewrite.arguments import Arguments
+from offlens.rewrite.calling import markers
+from offlens.rewrite.calling.callees import Callees
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.headers import SharedHeader
-from offlens.rewrite.lines import braced, indented
 from offlens.rewrite.options import Options
 from offlens.rewrite.pieces import Piece, is_constant
-from offlens.rewrite.printing import companion
+from offlens.rewrite.printing import companion, nests
 from offlens.rewrite.printing.block import Block, Setting
 from offlens.rewrite.printing.definitions import Definitions, includable, words_in
 from offlens.rewrite.printing.excerpts import Excerpts
@@ -37,11 +36,11 @@ class _Plan:
 
 class Companions:
     def __init__(
-        self, sources: Sources, edits: Edits, options: Options, arguments: Arguments, header: str, including: set[str]
+        self, sources: Sources, edits: Edits, options: Options, callees: Callees, header: str, including: set[str]
     ) -> None:
         """`including` gathers the files that need the port's `header`."""
         self._sources, self._edits, self._options, self._back_end = sources, edits, options, options.back_end
-        self._arguments, self._header, self.including = arguments, header, including
+        self._callees, self._header, self.including = callees, header, including
         self.files: dict[str, Site] = {}  # with one of the loops that each serves
         self._functions: set[str] = set()
         self._headers: dict[str, SharedHeader] = {}
@@ -67,7 +66,7 @@ class Companions:
         site, names = kernel.site, self._sources.names(kernel.site.unit)
         plan, header = self._plans.get(site.loop.id, _Plan()), self._header_of(site.unit, site.loop.file)
         iteration = self._iteration(kernel, names, header) if plan.has_own_types and plan.calls else None
-        reuse = Reuse(self._arguments.change_calls if plan.calls else None, plan.has_own_types, iteration)
+        reuse = Reuse(self._callees.change_calls if plan.calls else None, plan.has_own_types, iteration)
         # The C file reads the arguments of the call, so the marks for what the host reads stand there.
         inner = setting if setting.waits_first else replace(setting, opening=())
         block = Block(kernel, self._back_end, names, inner, reuse)
@@ -84,7 +83,9 @@ class Companions:
         self._append(site, header, made.section(definitions))
         if setting.opening or setting.ahead_of_serial or any("OFFLENS_" in line for line in made.call([])):
             self.including.add(site.loop.file)
-        serial = [*loop[:pragmas], *_calling(kernel, iteration, self._arguments)] if iteration else loop
+        heads = Excerpts()
+        self._callees.change_calls(heads, site.statement, False)
+        serial = [*loop[:pragmas], *nests.around(kernel, iteration.call, heads)] if iteration else loop
         return [*setting.opening, *made.call([*setting.ahead_of_serial, *serial])], not iteration
 
     def finish(self) -> None:
@@ -118,8 +119,8 @@ class Companions:
 
     def _move_callees(self, kernel: BoundKernel, own: SharedHeader) -> bool:
         """Returns whether the kernel can now call them all. If not, nothing has moved."""
-        extensions = self._arguments.needed_by(kernel, is_constant)
-        if extensions is None:
+        plan = self._callees.plan(kernel, is_constant, has_own_types=True)
+        if plan is None:
             return False
         moving: dict[SharedHeader, list[Node]] = defaultdict(list)
         in_headers = []
@@ -132,14 +133,14 @@ class Companions:
                 return False
         needs = {}
         for header, functions in moving.items():
-            extended = (extension for extension in extensions if extension.definition.file == header.file)
-            words = words_in(text for extension in extended for text in self._arguments.parameters(extension))
+            extended = (extension for extension in plan.extensions.values() if extension.definition.file == header.file)
+            words = words_in(own.text for extension in extended for own in extension.added)
             if not (found := self._needs(header, words, functions[-1], functions)):
                 return False
             needs[header] = found
         if any(named.is_global and named.file in self._headers for code in in_headers for named in named_in(code)):
             return False
-        self._arguments.adopt(extensions)
+        self._callees.adopt(plan)
         for header, (pieces, definitions) in needs.items():
             header.take(pieces)
             header.include(definitions)
@@ -151,7 +152,7 @@ class Companions:
             if header is not own:
                 own.include_shared(header)
         if self._back_end.marks_every_callee:
-            self.including |= {file for function in in_headers for file in callees.put_markers(function, self._edits)}
+            self.including |= {file for function in in_headers for file in markers.put_markers(function, self._edits)}
         return True
 
     def _iteration(self, kernel: BoundKernel, names: Names, header: SharedHeader) -> Iteration | None:
@@ -159,7 +160,7 @@ class Companions:
         constants = {cell.name for cell in variables if is_constant(cell.declaration)}
         constants = {name for name in constants if header.pieces.closure([name])}
         name = self._function_name(site, "iteration")
-        iteration = shared_iteration(kernel, name, names, self._arguments.change_calls, constants)
+        iteration = shared_iteration(kernel, name, names, self._callees.change_calls, constants)
         return iteration if iteration and self._move(header, words_in(iteration.definition), site.statement) else None
 
     def _append(self, site: Site, header: SharedHeader, section: list[str]) -> None:
@@ -187,20 +188,3 @@ class Companions:
 def _has_local_types(site: Site) -> bool:
     declared = (node for node in site.function.walk() if not site.statement.holds(node))
     return any(node.kind in ("TYPEDEF_DECL", "STRUCT_DECL", "UNION_DECL", "ENUM_DECL") for node in declared)
-
-
-def _calling(kernel: BoundKernel, iteration: Iteration, arguments: Arguments) -> list[str]:
-    """Returns the loops of the range around the call of their body."""
-    lines, excerpts, dimensions = iteration.call, Excerpts(), kernel.trace.dimensions
-    arguments.change_calls(excerpts, kernel.site.statement, False)
-    for dimension in reversed(dimensions):
-        loop = dimension.statement
-        head = excerpts.lines(loop, loop.start, loop.loop_body.start)
-        ahead = [] if dimension is dimensions[-1] else dimension.before_inner
-        if ahead:
-            own = [line for statement in ahead for line in excerpts.statement(statement)]
-            last = "" if "//" in head[-1] else head.pop()
-            lines = [*head, *braced(last, [*own, *lines])]
-        else:
-            lines = [*head, *indented(lines)]
-    return lines

@@ -15,6 +15,7 @@ from offlens.kernel.refusal import Refusal
 from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite import checking, generated, outline, support
+from offlens.rewrite.calling.callees import Liberty
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.headers import NameClashError
 from offlens.rewrite.memory.keeping import Keeping
@@ -50,7 +51,7 @@ class Porter:
     def __init__(self, sources: Sources, projection: Projection, requests: Requests, options: Options) -> None:
         self.sources, self._projection, self._requests, self.options = sources, projection, requests, options
         self._readings: dict[frozenset[int], _Reading] = {}
-        self._without_reuse: set[frozenset[int]] = set()  # ports that compile only with copies of the user's code
+        self._liberties: dict[frozenset[int], Liberty] = {}  # with which each port has compiled
 
     def _reading(self, loops: Iterable[int]) -> _Reading:
         """A reading with more loops lowered would change more of the user's text than this port does."""
@@ -77,24 +78,31 @@ class Porter:
 
     def port(self, loops: Sequence[int], keeps: bool = True, probe: Probe | None = None, checks: bool = True) -> Port:
         """With `keeps`, data stays on the device from one kernel to the next."""
-        try:
-            port = self._port(loops, keeps, probe, reuses=frozenset(loops) not in self._without_reuse)
-        except NameClashError:
-            port = self._port(loops, keeps, probe, reuses=False)
-        if checks and not self.options.with_gaps:
-            sources = self._reading(loops).sources
+        liberties = list(Liberty)
+        refused: Port | None = None
+        refusal: Refusal | None = None
+        for liberty in liberties[liberties.index(self._liberties.get(frozenset(loops), Liberty.FULL)) :]:
             try:
-                checking.check(sources, port, self.options.back_end)
-            except Refusal:  # what C shares with C++ may not mean the same to both
-                plainer = self._port(loops, keeps, probe, reuses=False)
-                if plainer.changes == port.changes:
-                    raise
-                checking.check(sources, plainer, self.options.back_end)
-                self._without_reuse.add(frozenset(loops))
-                return plainer
-        return port
+                port = self._port(loops, keeps, probe, liberty)
+            except NameClashError:
+                continue
+            if not checks or self.options.with_gaps:
+                return port
+            if refused and port.changes == refused.changes:
+                continue
+            try:
+                checking.check(self._reading(loops).sources, port, self.options.back_end)
+            except (
+                Refusal
+            ) as found:  # what C shares with C++ may not mean the same to both, nor a stand-in fit a callee
+                refused, refusal = port, found
+                continue
+            self._liberties[frozenset(loops)] = liberty
+            return port
+        assert refusal
+        raise refusal
 
-    def _port(self, loops: Sequence[int], keeps: bool, probe: Probe | None, reuses: bool) -> Port:
+    def _port(self, loops: Sequence[int], keeps: bool, probe: Probe | None, liberty: Liberty) -> Port:
         reading = self._reading(loops)
         sources, edits = reading.sources, Edits(reading.sources.texts)
         planned = [instances for loop in loops if (instances := self._plan_or_outline(reading, loop, edits))]
@@ -113,7 +121,7 @@ class Porter:
                 keeping.setting(kernel), shares=placed.shares, waits_first=placed.waits_first, waits=waits
             )
         keeping.write_waits(edits)
-        writer = Writer(sources, edits, self.options, header, probe, kernels, reuses)
+        writer = Writer(sources, edits, self.options, header, probe, planned, liberty)
         for instances in planned:
             writer.write(instances, settings[instances[0].stated.loop])
         allocating = reading.sharing.move(objects, edits) if objects else set()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
@@ -13,18 +13,18 @@ from offlens.kernel.c.sources import Names, Site, Sources
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
 from offlens.kernel.c.walk.variables import is_constant
-from offlens.rewrite import callees
-from offlens.rewrite.arguments import Arguments
+from offlens.rewrite.calling import atomics, closures, markers
+from offlens.rewrite.calling.callees import BEFORE_LAMBDAS, Callees, Liberty
 from offlens.rewrite.companions import Companions
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.lines import braced
 from offlens.rewrite.options import Options
+from offlens.rewrite.printing import nests
 from offlens.rewrite.printing.block import Block, Setting
 from offlens.rewrite.printing.excerpts import Excerpts
 from offlens.rewrite.printing.printer import Reuse
 from offlens.rewrite.printing.stand_ins import can_have_own_types
 
-_BEFORE_LAMBDAS = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi")
 Wrapper = Callable[[BoundKernel, Names, list[str], list[str]], list[str]]
 
 
@@ -44,41 +44,48 @@ class Writer:
         options: Options,
         header: str,
         probe: Probe | None,
-        kernels: Sequence[BoundKernel],
-        reuses: bool,
+        planned: Sequence[Sequence[BoundKernel]],
+        liberty: Liberty,
     ) -> None:
-        """Without `reuses`, each kernel has copies of all that it cannot call as it stands."""
+        """`planned` has the instantiations of each loop."""
+        kernels = [kernel for instances in planned for kernel in instances]
         self._ported = [kernel.site.statement for kernel in kernels]
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
-        self._options, self._header, self._probe = options, header, probe
+        self._options, self._header, self._probe, self._liberty = options, header, probe, liberty
         self.including: set[str] = set()
         self.device_files: set[str] = set()
-        self._arguments = Arguments(sources, kernels)
-        self._companions = Companions(sources, edits, options, self._arguments, header, self.including)
+        self._callees = Callees(sources, kernels, self._back_end, liberty)
+        self._companions = Companions(sources, edits, options, self._callees, header, self.including)
         self.companions = self._companions.files
         self._marked_unused: set[int] = set()
         self._reuses: dict[int, Reuse] = {}  # by loop
-        for kernel in kernels if reuses else ():
-            self._plan(kernel)
+        for instances in planned if liberty is not Liberty.NONE else ():
+            self._plan(instances)
+        self.including |= self._callees.write(edits)
 
-    def _plan(self, kernel: BoundKernel) -> None:
-        if not kernel.site.cxx and self._back_end.needs_cxx:
-            self._companions.plan(kernel)
+    def _plan(self, instances: Sequence[BoundKernel]) -> None:
+        site = instances[0].site
+        if not site.cxx and self._back_end.needs_cxx:
+            self._companions.plan(instances[0])
             return
-        called = kernel.trace.callees.values()
-        if kernel.site.is_template or not any(callee.copied for callee in called):
+        called = [callee for kernel in instances for callee in kernel.trace.callees.values()]
+        if not any(callee.copied for callee in called) and not any(map(atomics.in_callees, instances)):
             return
-        takes_objects = kernel.site.cxx and any(callee.loose or callee.owner for callee in called)
-        if takes_objects and not can_have_own_types(kernel):
+        takes_objects = site.cxx and any(callee.loose or callee.owner for callee in called)
+        if site.is_template and (takes_objects or any(callee.closure for callee in called)):
             return
-        extensions = self._arguments.needed_by(kernel, lambda variable: is_constant(variable, kernel.site.cxx))
-        if extensions is not None:
-            self._arguments.adopt(extensions)
-            self._reuses[kernel.site.loop.id] = Reuse(self._arguments.change_calls, takes_objects)
+        for has_own_types in (True, False) if takes_objects and can_have_own_types(instances[0]) else (False,):
+            plans = [self._callees.plan(own, partial(is_constant, is_cxx=site.cxx), has_own_types) for own in instances]
+            if (first := plans[0]) and all(plan and plan.extensions == first.extensions for plan in plans):
+                for plan in filter(None, plans):
+                    self._callees.adopt(plan)
+                self._reuses[site.loop.id] = Reuse(
+                    self._callees.change_calls, has_own_types, copied=first.copied, call_of=self._callees.call_of
+                )
+                return
 
     def finish(self) -> None:
         """Call it after all other edits."""
-        self._arguments.change_the_rest(self._edits, self._ported)
         self._companions.finish()
 
     def write(self, instances: Sequence[BoundKernel], setting: Setting) -> None:
@@ -90,7 +97,7 @@ class Writer:
         )
         in_team = for_one_thread(node)
         pragmas, serial = [] if in_team else [line.strip() for line in pragmas], Excerpts()
-        self._arguments.change_calls(serial, node, False)
+        self._callees.change_calls(serial, node, False)
         loop = [*pragmas, *serial.statement(node)]
         reuse = self._reuses.get(site.loop.id, Reuse())
         if site.cxx or not self._back_end.needs_cxx:
@@ -98,20 +105,23 @@ class Writer:
                 Block(instance, self._back_end, self._sources.names(instance.site.unit), setting, reuse)
                 for instance in instances
             ]
-            lines, *others = (block.statements(loop) for block in blocks)
+            lines, *others = (block.statements(loop, nests.when_empty(kernel, serial)) for block in blocks)
             if any(other != lines for other in others):
                 raise node.refusal("The instantiations of this template need different kernels. Port a specialisation.")
             may_decline, copies = blocks[0].may_decline, blocks[0].copies
             self.including.add(node.file)
             self.device_files.add(node.file)
-            for instance in instances:
-                marked = callees.mark(self._sources, instance, self._back_end, self._edits, bool(reuse.change_calls))
+            for instance, block in zip(instances, blocks, strict=True):
+                marked = markers.mark(self._sources, instance, self._back_end, self._edits, block.copies)
                 self.device_files |= marked
                 if self._back_end.needs_cxx:  # the header defines the marker
                     self.including |= marked
         else:
             lines, may_decline = self._companions.call(kernel, setting, loop, len(pragmas))
             copies = []
+        if not (may_decline or self._probe or _lacks_lambdas(site)) and self._liberty is Liberty.FULL:
+            moved = closures.move_into_kernel(kernel, copies, self._edits)
+            copies = [callee for callee in copies if callee not in moved]
         unused = (
             []
             if may_decline
@@ -165,4 +175,4 @@ def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node
 
 
 def _lacks_lambdas(site: Site) -> bool:
-    return any(_BEFORE_LAMBDAS.fullmatch(flag) for flag in site.unit.compilation.flags)
+    return any(BEFORE_LAMBDAS.fullmatch(flag) for flag in site.unit.compilation.flags)

@@ -9,6 +9,7 @@ from offlens.kernel.abilities import Abilities
 from offlens.rewrite import support
 
 if TYPE_CHECKING:
+    from offlens.kernel.c.bound import BoundKernel
     from offlens.rewrite.printing.printer import Printer, Task
 
 
@@ -76,6 +77,10 @@ class BackEnd(ABC):
     @abstractmethod
     def printer(self, task: "Task") -> "Printer":
         """Returns the printer for one kernel."""
+
+    def runs_in_order(self, kernel: "BoundKernel") -> bool:
+        """Whether the host can run this kernel's own text in the loop's order."""
+        return self.host_runs_kernels
 
     def parse_options(self, flags: tuple[str, ...]) -> list[str]:
         """Returns what libclang needs, besides a unit's own flags, to read a port."""

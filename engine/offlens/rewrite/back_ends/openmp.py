@@ -6,6 +6,7 @@ from offlens.kernel.abilities import Abilities
 from offlens.rewrite.back_ends.base import BackEnd
 
 if TYPE_CHECKING:
+    from offlens.kernel.c.bound import BoundKernel
     from offlens.rewrite.printing.printer import Printer, Task
 
 
@@ -26,6 +27,11 @@ class OpenMp(BackEnd):
         from offlens.rewrite.printing.openmp import OpenMpPrinter
 
         return OpenMpPrinter(task)
+
+    def runs_in_order(self, kernel: "BoundKernel") -> bool:
+        from offlens.rewrite.printing.openmp import can_run_in_order
+
+        return can_run_in_order(kernel)
 
     def parse_options(self, flags: tuple[str, ...]) -> list[str]:
         return [] if "-fopenmp" in flags else ["-fopenmp", "-U_OPENMP"]

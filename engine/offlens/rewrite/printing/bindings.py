@@ -243,6 +243,6 @@ class Bindings:
             fields.append(f"{type} {member};")
         methods = []
         for callee in self._trace.methods.get(cell, {}).values():
-            methods += self._copies.as_method(callee, self._passing.method_prefix)
+            methods += self._copies.as_method(callee, cell.type, self._passing.method_prefix)
         self._lines += braced("struct", [*fields, *methods])[:-1]
         self._lines += wrapped(f"}} {name}{{", list(given.values()), "};")

@@ -49,37 +49,39 @@ class Block:
         self._kernel, self._names, self._setting = kernel, names, setting
         self._entered = entered(kernel)
         # An empty range still sets counters, and what stands ahead of an inner loop.
-        self._needs_loop = self._entered != TRUE and any(
+        self._sets_when_empty = self._entered != TRUE and any(
             scalar.stated.is_live and scalar.stated.role in (Role.LAST, Role.INDUCTION) for scalar in kernel.scalars
         )
         guard = "offlens::has_device" if back_end.needs_cxx and kernel.site.cxx else ""
         inspector = Inspector(kernel, names, setting.remembers, setting.reads_stale, guard)
         has_checks = bool(kernel.requires or inspector.verdict or kernel.overlaps)
-        is_body_enough = back_end.host_runs_kernels and not self._needs_loop and _takes_no_stale_copy(kernel)
+        is_body_enough = back_end.runs_in_order(kernel) and _takes_no_stale_copy(kernel)
         condition = ""
         if has_checks and is_body_enough:
             condition = names.fresh("is_parallel") if kernel.requires or kernel.overlaps else inspector.verdict
         is_cxx = kernel.site.cxx or back_end.needs_cxx
         printer = back_end.printer(Task(kernel, names, is_cxx, inspector, setting.groups, condition, reuse or Reuse()))
         launch = printer.launch()
-        self._launch = [*printer.after_checks, *launch, *setting.closing, *printer.after]
+        marked = printer.with_marks(launch, setting.ahead_of_serial, setting.closing)
+        self._launch = [*printer.after_checks, *marked, *printer.after]
         gaps = list(dict.fromkeys(gap(refusal.reason) for refusal in kernel.gaps))
         self._setup = [*gaps, *inspector.lines, *printer.before]
         self._checks = [requirement.within("&&") for requirement in kernel.requires]
         self._checks += [*filter(None, [inspector.verdict]), *printer.checks]
         if condition and condition != inspector.verdict:
-            self._setup += wrapped(f"const bool {condition} = ", self._checks, ";", " && ")
+            self._setup += wrapped(f"const {'bool' if is_cxx else 'int'} {condition} = ", self._checks, ";", " && ")
         if condition:
             self._checks = []
         self._is_bare = back_end.needs_cxx and self._launch == launch and not self._setup and _has_safe_range(kernel)
-        waits_first = setting.waits_first or (setting.shares and self.may_decline)
+        waits_first = setting.waits_first or (setting.shares and (self.may_decline or self._sets_when_empty))
         self._opening = [_WAIT, *setting.opening] if waits_first else list(setting.opening)
         self._closing = [_WAIT] if setting.waits and not (self._is_bare and printer.waits) else []
         self.copies = printer.copies.callees
 
     @property
     def may_decline(self) -> bool:
-        return bool(self._checks) or self._needs_loop
+        """Whether the serial loop must stand beside the kernel."""
+        return bool(self._checks)
 
     def _if(self, conditions: Sequence[str], then: list[str], otherwise: list[str]) -> list[str]:
         if not conditions:
@@ -87,29 +89,29 @@ class Block:
         head = wrapped("if (", conditions, ") {", " && ")
         return [*head, *indented(then), *(["} else {", *indented(otherwise)] if otherwise else []), "}"]
 
-    def statements(self, loop: list[str]) -> list[str]:
-        """`loop` is the serial one. They declare no name in the scope that they stand in."""
-        return [*self._opening, *self._guarded_launch(loop), *self._closing]
+    def statements(self, loop: list[str], when_empty: list[str]) -> list[str]:
+        """`loop` is the serial one, and `when_empty` what that does if its body never runs.
 
-    def _guarded_launch(self, loop: list[str]) -> list[str]:
-        if self._is_bare and not self.may_decline:
+        They declare no name in the scope that they stand in.
+        """
+        return [*self._opening, *self._guarded_launch(loop, when_empty), *self._closing]
+
+    def _guarded_launch(self, loop: list[str], when_empty: list[str]) -> list[str]:
+        if self._is_bare and not self.may_decline and not self._sets_when_empty:
             return self._launch
-        serial = [*self._setting.ahead_of_serial, *loop]
-        outer = [] if self._entered == TRUE else [self._entered.text]
-        if self._needs_loop and self._checks:
-            flag = self._names.fresh("on_device")
-            device = self._if(outer, [*self._setup, *self._if(self._checks, [*self._launch, f"{flag} = 1;"], [])], [])
-            return braced("", [f"int {flag} = 0;", *device, *self._if([f"!{flag}"], serial, [])])
-        device = [*self._setup, *self._if(self._checks, self._launch, serial)]
-        return self._if(outer, device, serial if self._needs_loop else []) if outer else braced("", device)
+        device = [*self._setup, *self._if(self._checks, self._launch, [*self._setting.ahead_of_serial, *loop])]
+        if self._entered == TRUE:
+            return braced("", device)
+        marks = self._setting.ahead_of_serial if len(self._kernel.counts) > 1 else ()  # for what precedes an inner loop
+        return self._if([self._entered.text], device, [*marks, *when_empty] if self._sets_when_empty else [])
 
     def function_body(self) -> list[str]:
         """Of a function that returns whether it has done the loop's work."""
-        if not self.may_decline:
-            return [*self.statements([]), "return 1;"]
+        if not self.may_decline and not self._sets_when_empty:
+            return [*self.statements([], []), "return 1;"]
         lines = list(self._opening)  # it has waited, so no kernel runs where it returns early
         if self._entered != TRUE:
-            leave = f"return {int(not self._needs_loop)};"
+            leave = f"return {int(not self._sets_when_empty)};"
             lines.append(f"if ({values.negation(self._entered).text}) {leave}")
         lines += self._setup
         if len(self._checks) == 1 and self._checks[0].startswith("offlens::"):

@@ -1,24 +1,38 @@
 """A kernel's own copies of the user's functions: lambdas, and the members of a struct that stands in for an object."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
 from offlens.kernel.c.types import Type
+from offlens.rewrite.calling.parameters import is_on_this
+from offlens.rewrite.calling.signatures import calls_in
 from offlens.rewrite.lines import braced, declarator, wrapped
 from offlens.rewrite.printing.excerpts import Excerpts
+from offlens.rewrite.printing.stand_ins import type_name
+
+CallOf = Callable[[Node], str | None]  # gives the call of a member function that was made static
 
 
 class Copies:
-    def __init__(self, kernel: BoundKernel, excerpts: Excerpts, is_cxx: bool, is_needed: bool) -> None:
-        """None `is_needed` where the kernel can call the functions themselves."""
+    def __init__(
+        self,
+        kernel: BoundKernel,
+        excerpts: Excerpts,
+        is_cxx: bool,
+        only: Sequence[Callee] | None,
+        call_of: CallOf | None,
+    ) -> None:
+        """With `only`, the kernel calls all other functions themselves."""
         self._site, self._trace, self._excerpts, self._is_cxx = kernel.site, kernel.trace, excerpts, is_cxx
-        self._is_needed = is_needed
+        self._only, self._call_of = only, call_of
 
     @property
     def callees(self) -> list[Callee]:
-        return [callee for callee in self._trace.callees.values() if callee.copied and self._is_needed]
+        if self._only is not None:
+            return list(self._only)
+        return [callee for callee in self._trace.callees.values() if callee.copied]
 
     @property
     def lambdas(self) -> list[Callee]:
@@ -35,13 +49,25 @@ class Copies:
                 calls_copy = any(definition.names(copy.definition) for copy in self.callees)
                 callee.copied = definition.holds(statement) or calls_copy
 
-    def as_method(self, callee: Callee, prefix: str) -> list[str]:
+    def as_method(self, callee: Callee, owner: Type, prefix: str) -> list[str]:
+        """Returns a copy, or a function that hands the stand-in's members to the class's own."""
         definition = callee.definition
+        call = self._call_of(definition) if self._call_of and callee not in self.callees else None
+        if call and not self._is_called_on_objects(definition):
+            return []
         if callee.needs_outside or callee.loose:
             raise definition.refusal(f"`{definition.name}` uses data from outside its object, which cannot be ported.")
         head = f"{prefix}{declarator(_result_type(definition), definition.name)}("
         tail = ") const" if definition.cursor.is_const_method() else ")"
-        return self._with_body(wrapped(head, self._parameters(callee), tail), definition, "")
+        lines = wrapped(head, self._parameters(callee), tail)
+        if call:
+            return [f"{lines[0]} {{ return {type_name(owner)}::{call}; }}"]
+        return self._with_body(lines, definition, "")
+
+    def _is_called_on_objects(self, method: Node) -> bool:
+        """Whether any call of it is like `grid.at(i)`. Those on `this` are given the members."""
+        code = (self._site.statement, *(callee.definition for callee in self._trace.callees.values()))
+        return any(not is_on_this(call) for own in code for call in calls_in(own, method))
 
     def as_lambda(self, callee: Callee, opening: Sequence[str]) -> list[str]:
         """`opening` are statements for the top of its body."""

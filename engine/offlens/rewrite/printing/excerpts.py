@@ -17,15 +17,25 @@ class Excerpts:
     def change(self, node: Node, text: str, whole_statement: bool = False) -> None:
         """Changes that were made inside the node are made again in its new text."""
         end = node.statement_end if whole_statement else node.end
+        inner = {}
         for file, first, last in list(self._changes):
             if file == node.file and node.start <= first and last <= end:
-                old, new = node.unit.text(file, first, last), self._changes.pop((file, first, last))
-                text = (
-                    re.sub(rf"{re.escape(old)}(?!\w)", new.replace("\\", r"\\"), text)
-                    if (first, last) != (node.start, end)
-                    else text
-                )
+                new = self._changes.pop((file, first, last))
+                if (first, last) != (node.start, end):
+                    inner[node.unit.text(file, first, last)] = new
+        if inner:
+            olds = (
+                re.escape(old) + ("" if old.endswith("(") else r"(?!\w)")
+                for old in sorted(inner, key=len, reverse=True)
+            )
+            text = re.sub(rf"(?<!\w)(?:{'|'.join(olds)})", lambda found: inner[found[0]], text)
         self._changes[node.file, node.start, end] = text
+
+    def change_ending(self, node: Node, start: int, end: int, text: str) -> None:
+        """Changes the name at the end of a node, and what follows it. An earlier change may have put more ahead."""
+        if earlier := None if node.starts_in_macro else self._changes.pop((node.file, node.start, node.end), None):
+            start, text = node.start, earlier.removesuffix(node.name) + text
+        self._changes[node.file, start, end] = text
 
     def text(self, unit: Unit, file: str, start: int, end: int) -> str:
         pieces = []

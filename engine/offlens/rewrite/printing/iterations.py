@@ -9,6 +9,7 @@ from offlens.kernel.c.sources import Names
 from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Role
+from offlens.rewrite.calling.atomics import is_compound
 from offlens.rewrite.lines import braced, declarator, wrapped
 from offlens.rewrite.printing.excerpts import ChangeCalls, Excerpts
 from offlens.rewrite.printing.spelling import parameter_type, run_time_rows, written_type
@@ -16,7 +17,6 @@ from offlens.rewrite.printing.stand_ins import can_have_own_types
 
 _HARMLESS_DIRECTIVE = re.compile(r"\s*#\s*pragma\s+(?!omp\s+(?!simd|atomic))")
 _ATOMIC_DIRECTIVE = re.compile(r"\s*#\s*pragma\s+omp\s+atomic")
-_ATOMIC_OPERATORS = ("+=", "-=", "*=", "&=", "|=", "^=", "++", "--")
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def shared_iteration(
         declared = (node for statement in dimension.before_inner for node in statement.walk())
         if not all(variables.add_inner(node) for node in declared if node.kind == "VAR_DECL" and code.names(node)):
             return None
-    change_calls(excerpts, code, False)
-    for update in kernel.atomics:
+    change_calls(excerpts, code, True)
+    for update in _own_atomics(kernel):
         excerpts.change(update.target, f"OFFLENS_ATOMIC({update.target.text})")
     is_wrapped = bool(trace.continues) and (bool(variables.closing) or any(n.starts_in_macro for n in trace.continues))
     for node in () if is_wrapped else trace.continues:
@@ -169,7 +169,11 @@ def _can_be_a_function(kernel: BoundKernel) -> bool:
     # The kernel looks for a NaN after the call, so no second update may come first.
     watched = [update.target.text for update in kernel.nan_updates]
     is_once = len(set(watched)) == len(watched) and all(_runs_once(update, code) for update in kernel.nan_updates)
-    return is_once and all(_is_compound(update) and code.holds(update.statement) for update in kernel.atomics)
+    return is_once and all(is_compound(update) and code.holds(update.statement) for update in _own_atomics(kernel))
+
+
+def _own_atomics(kernel: BoundKernel) -> list[Update]:
+    return [update for update in kernel.atomics if kernel.site.statement.holds(update.statement)]
 
 
 def _inductions(kernel: BoundKernel) -> list[str]:
@@ -186,13 +190,6 @@ def _is_local_type(declaration: Node | None, code: Node) -> bool:
 def _runs_once(update: Update, code: Node) -> bool:
     is_in_loop = any(around.kind in LOOPS and code.holds(around) for around in update.statement.ancestors())
     return update.target.bare.kind == "DECL_REF_EXPR" and not is_in_loop
-
-
-def _is_compound(update: Update) -> bool:
-    """Whether it is like `counts[key] += 1`, with its target written out."""
-    statement, target = update.statement, update.target
-    is_written_out = not target.starts_in_macro and not statement.starts_in_macro
-    return is_written_out and statement.operator.strip("x") in _ATOMIC_OPERATORS and statement.holds(target)
 
 
 def _only_in_c(line: str) -> list[str]:

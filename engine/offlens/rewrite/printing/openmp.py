@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from offlens.kernel.c.bound import BoundArray, ElementReduction
+from collections.abc import Sequence
+
+from offlens.kernel.c.bound import BoundArray, BoundKernel, ElementReduction
 from offlens.kernel.c.places import Cell, Element
 from offlens.kernel.c.syntax import LOOPS, Node
 from offlens.kernel.c.trace import Callee
@@ -10,10 +12,23 @@ from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Direction, Role
 from offlens.kernel.symbolic import values
 from offlens.rewrite.lines import braced, declarator, indented, listed, wrapped
+from offlens.rewrite.printing import extremes
 from offlens.rewrite.printing.bindings import inside, stem
 from offlens.rewrite.printing.printer import Printer, Task, combined
 
 _MAPS = {Direction.IN: "to", Direction.OUT: "from", Direction.INOUT: "tofrom"}
+
+
+def can_run_in_order(kernel: BoundKernel) -> bool:
+    """Whether the nest does what the loop did when one thread of the host runs it."""
+    reductions = (scalar for scalar in kernel.scalars if scalar.stated.operator in ("min", "max"))
+    needs_test = any(extremes.needs_test(kernel, scalar.cell) for scalar in reductions)
+    return kernel.order == sorted(kernel.order) and not kernel.element_reductions and not needs_test
+
+
+def _only_if(condition: str, statements: Sequence[str]) -> list[str]:
+    is_single = len(statements) == 1 and statements[0].count(";") == 1
+    return [f"if ({condition}) {statements[0]}"] if is_single else braced(f"if ({condition})", statements)
 
 
 class OpenMpPrinter(Printer):
@@ -21,6 +36,7 @@ class OpenMpPrinter(Printer):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
+        self._condition = task.condition
         self.clauses: dict[str, list[str]] = {}  # their items, by what stands ahead of the colon
         self._arguments: list[str] = []  # small objects, which go with the launch as numbers do
         self.aliases: list[str] = []  # declarations of variables that a clause can name
@@ -41,19 +57,32 @@ class OpenMpPrinter(Printer):
         for head in reversed(heads[:-1]):
             nest = [head, *indented(nest)]
         clauses = [f"collapse({len(heads)})"] if len(heads) > 1 else []
+        if self._condition:
+            clauses.append(f"if({self._condition})")
         for kind, items in self.clauses.items():
             clauses.append(f"{kind}: {listed(items)})")
         if self._arguments:
             clauses.append(f"firstprivate({listed(list(dict.fromkeys(self._arguments)))})")
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ")
+        return [*self.aliases, directive[0].rstrip(), *nest]
+
+    def with_marks(self, launch: list[str], ahead_of_serial: Sequence[str], closing: Sequence[str]) -> list[str]:
         kept = []
         for array in (array for array in self.kernel.arrays if array.cell in self.groups):
             is_read = array.stated.direction is not Direction.OUT
             kept.append(f"offlens_keep({self._span(array.cell)}, {int(is_read)}, {self.groups[array.cell]});")
         if kept:
             kept.insert(0, "offlens_lock();")
-            self.after.append("offlens_unlock();")
-        return [*self.aliases, *kept, directive[0].rstrip(), *nest]
+            self.after += self._if_parallel(["offlens_unlock();"])
+        in_order = [*ahead_of_serial, "offlens_one_team();"]
+        if self._condition and kept:
+            kept = [*braced(f"if ({self._condition})", kept)[:-1], *braced("} else", in_order)]
+        elif self._condition:
+            kept = _only_if(f"!{self._condition}", in_order)
+        return [*kept, *launch, *self._if_parallel(closing)]
+
+    def _if_parallel(self, statements: Sequence[str]) -> list[str]:
+        return _only_if(self._condition, statements) if self._condition and statements else list(statements)
 
     def _head(self, dimension: int) -> str:
         counter, name = self.counters[dimension], self.counters[dimension].index.text
@@ -160,14 +189,20 @@ class OpenMpPrinter(Printer):
         return f'{{ _Pragma("omp atomic update") {flags} |= {bit}; }}'
 
     def reduction(self, cell: Cell, operator: str) -> None:
-        if operator in ("min", "max") and cell.type.sort == "float":
-            self.checks.append(f"{cell.text} == {cell.text}")  # OpenMP leaves open what becomes of a NaN there
         if self.keeps_own(cell):
             self._add(f"reduction({operator}", cell.name)
+        else:
+            own = self.result_for(cell)
+            self._add(f"reduction({operator}", own)
+            self.epilogue.append(combined(own, operator, inside(cell)))
+        if operator not in ("min", "max"):
             return
-        own = self.result_for(cell)
-        self._add(f"reduction({operator}", own)
-        self.epilogue.append(combined(own, operator, inside(cell)))
+        if extremes.needs_test(self.kernel, cell):
+            self.checks.append(f"{cell.text} == {cell.text}")
+        elif extremes.may_start_as_nan(self.kernel, cell):
+            old = self.names.fresh(f"{stem(cell)}_before")
+            self.aliases.append(f"const {self.bindings.type_of(cell)} {old} = {cell.text};")
+            self.after.append(f"if ({old} != {old}) {cell.text} = {old}; /* a NaN stays */")
 
     def reduce_any(self, host: str, condition: str) -> None:
         self._add("reduction(|", host)

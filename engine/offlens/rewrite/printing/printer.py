@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -22,7 +22,7 @@ from offlens.polyhedra.polynomial import Polynomial
 from offlens.rewrite.lines import braced, declarator
 from offlens.rewrite.printing import excerpts
 from offlens.rewrite.printing.bindings import Bindings, inside, stem
-from offlens.rewrite.printing.copies import Copies
+from offlens.rewrite.printing.copies import CallOf, Copies
 from offlens.rewrite.printing.inspector import Inspector
 from offlens.rewrite.printing.iterations import Iteration
 from offlens.rewrite.support import ON_HOST
@@ -41,9 +41,11 @@ def combined(target: str, operator: str, value: str) -> str:
 class Reuse:
     """What a kernel uses of the user's code where that stands. Of all else it has a copy."""
 
-    change_calls: excerpts.ChangeCalls | None = None  # if it calls all its callees
+    change_calls: excerpts.ChangeCalls | None = None  # if it calls its callees
     has_own_types: bool = False  # the kernel's variables and objects have the types of the loop's
     iteration: Iteration | None = None  # a function that has the loop's body
+    copied: Sequence[Callee] = ()  # the lambdas and accessors that it has copies of all the same
+    call_of: CallOf | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Printer(ABC):
         self.names, self.is_cxx, self.inspector, self.groups = task.names, task.is_cxx, task.inspector, task.groups
         self.algebra, self.excerpts = Algebra(), excerpts.Excerpts(for_kernel=True)
         self.reuse = task.reuse
-        self.copies = Copies(self.kernel, self.excerpts, self.is_cxx, is_needed=not self.reuse.change_calls)
+        copied = self.reuse.copied if self.reuse.change_calls else None
+        self.copies = Copies(self.kernel, self.excerpts, self.is_cxx, copied, self.reuse.call_of)
         self.bindings = Bindings(self.kernel, self.names, self.is_cxx, self.copies, self, self.reuse.has_own_types)
         self.counters = [dimension.counter for dimension in self.trace.dimensions]
         self.before: list[str] = []  # on the host, ahead of the checks
@@ -91,6 +94,10 @@ class Printer(ABC):
 
     @abstractmethod
     def pass_array(self, array: BoundArray, name: str) -> list[str]: ...
+
+    def with_marks(self, launch: list[str], ahead_of_serial: Sequence[str], closing: Sequence[str]) -> list[str]:
+        """Returns the launch with the statements of a `Setting`. Buffers hand arrays to the host by themselves."""
+        return [*launch, *closing]
 
     def keeps_own(self, cell: Cell) -> bool:
         return False
@@ -215,7 +222,8 @@ class Printer(ABC):
             elif not node.starts_in_macro and node.text != name and node.text.endswith(name):
                 self.excerpts.change(node, name)
         if self.reuse.change_calls:
-            self.reuse.change_calls(self.excerpts, self.site.statement, True)
+            for code in (self.site.statement, *(callee.definition for callee in self.reuse.copied)):
+                self.reuse.change_calls(self.excerpts, code, True)
         if self.reuse.iteration:
             return
         for statement in self.trace.host_only:
@@ -224,7 +232,8 @@ class Printer(ABC):
             text = statement.unit.text(statement.file, statement.start, statement.statement_end)
             self.excerpts.change(statement, f"{text.removesuffix(';')}, {trailer}", whole_statement=True)
         for update in self.kernel.atomics:
-            self.copies.add_around(update.statement)
+            if not self.reuse.change_calls:
+                self.copies.add_around(update.statement)
             text = self._by_members(update.memberwise) if update.memberwise else self.atomic(update)
             self.excerpts.change(update.statement, text, whole_statement=True)
         for reduction in self.kernel.element_reductions:

@@ -23,6 +23,7 @@ _USES = {  # what code that needs a part has in it
     "rows": r"offlens::RowCheck",
     "temporaries": r"offlens::Temporary",
     "on_host": r"OFFLENS_ON_HOST",
+    "unchecked": r"OFFLENS_UNCHECKED",
     "buffers": r"offlens::buffer\b",
     "scratch": r"offlens::scratch\b",
     "snapshots": r"offlens::snapshot\b",

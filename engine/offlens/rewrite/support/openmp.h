@@ -17,6 +17,17 @@ static __inline__ int offlens_disjoint(const struct offlens_span *spans, long co
   return 1;
 }
 
+/* Under a false `if` clause the host runs a kernel with one thread a team, so one team keeps the loop's order.
+ * That is the default, and a runtime that lacks this function has no way to change it. */
+#ifdef _OPENMP
+extern void offlens_set_num_teams(int) __asm__("omp_set_num_teams") __attribute__((weak));
+static __inline__ void offlens_one_team(void) {
+  if (offlens_set_num_teams) offlens_set_num_teams(1);
+}
+#else
+static __inline__ void offlens_one_team(void) {}
+#endif
+
 @openmp_kept.h
 @show
 #endif

@@ -6,6 +6,7 @@
 @views.h
 
 @on_host.h
+@unchecked.h
 
 // A tool may define this, to learn of each call of a ported loop.
 extern "C" __attribute__((weak)) void offlens_observe(const char *file, int line, int on_device);

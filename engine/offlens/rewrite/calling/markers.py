@@ -1,10 +1,12 @@
 """Tells the compiler which of the user's functions a kernel calls, where it cannot see that for itself."""
 
 import re
+from collections.abc import Sequence
 
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.c.syntax import FUNCTIONS, Node
+from offlens.kernel.c.trace import Callee
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.support import ON_HOST
@@ -13,10 +15,10 @@ _WITH_OBJECTS = ("VAR_DECL", "PARM_DECL", "DECL_REF_EXPR", "MEMBER_REF_EXPR", "C
 _HEAD = re.compile(rb'(\s*(template\s*<([^<>]|<[^<>]*>)*>|extern\s*"C"|\[\[.*?\]\]))*\s*', re.DOTALL)
 
 
-def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits, calls_all: bool) -> set[str]:
-    """Returns the files that it changed."""
+def mark(sources: Sources, kernel: BoundKernel, back_end: BackEnd, edits: Edits, copies: Sequence[Callee]) -> set[str]:
+    """Returns the files that it changed. The kernel does not call the functions that it has `copies` of."""
     files = set()
-    for callee in (callee for callee in kernel.trace.callees.values() if calls_all or not callee.copied):
+    for callee in (callee for callee in kernel.trace.callees.values() if callee not in copies):
         definition, declaration = callee.definition, callee.declaration
         is_apart = definition.unit is not declaration.unit
         for statement in filter(definition.holds, kernel.trace.host_only):

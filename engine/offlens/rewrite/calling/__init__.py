@@ -1,0 +1,1 @@
+"""Changes the functions that a kernel calls, so that it needs no copy of them."""
