@@ -1,13 +1,11 @@
-"""A kernel calls the user's functions, and a loop's body stands once. Each port is compiled, and run where it can be."""
+"""A kernel calls the user's functions, and a loop's body stands once."""
 
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from offlens.kernel.kernel import Memory
-from offlens.rewrite import checking
 from rewrite.porting import HERE, WARNINGS, needs_dpcpp
 from rewrite.unprofiled import Unprofiled
 
@@ -26,7 +24,7 @@ def ported(folder, language, back_end, memory=Memory.COPIES):
 
 
 def check_outputs(program, executable, **environment):
-    for size in (0, 1, 30):
+    for size in (0, 1, 30, 40):
         assert program.output(executable, size, **environment) == program.output("original", size)
 
 

@@ -13,7 +13,7 @@ from offlens.kernel.c.sources import Names, Site, Sources
 from offlens.kernel.c.syntax import FUNCTIONS, Node, Unit
 from offlens.kernel.c.walk.variables import named_in
 from offlens.rewrite.calling import markers
-from offlens.rewrite.calling.callees import Callees
+from offlens.rewrite.calling.callees import Callees, Liberty
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.headers import SharedHeader
 from offlens.rewrite.options import Options
@@ -24,7 +24,7 @@ from offlens.rewrite.printing.definitions import Definitions, includable, words_
 from offlens.rewrite.printing.excerpts import Excerpts
 from offlens.rewrite.printing.iterations import Iteration, has_own_types, outer_variables, shared_iteration
 from offlens.rewrite.printing.printer import Reuse
-from offlens.rewrite.printing.spelling import parameter_type, run_time_rows
+from offlens.rewrite.printing.spelling import has_run_time_length, parameter_type, run_time_rows
 from offlens.rewrite.printing.style import style_of
 
 
@@ -53,9 +53,13 @@ class Companions:
         types = [parameter_type(cell.declaration) or "" for cell in outer_variables(kernel)]
         elements = [rows[1] for cell in outer_variables(kernel) if (rows := run_time_rows(cell.declaration))]
         words = words_in([*types, *elements])
-        has_types = has_types and not _has_local_types(site) and self._move(header, words, site.statement)
-        is_loose = any(callee.loose for callee in kernel.trace.callees.values())
-        is_passable = not is_loose or (has_types and all(types))
+        has_types = has_types and not _needs_local_types(site, words) and self._move(header, words, site.statement)
+        called = kernel.trace.callees.values()
+        is_loose = any(callee.loose for callee in called)
+        takes_rows = any(has_run_time_length(own) for callee in called for own in callee.definition.parameters)
+        is_passable = has_types or not is_loose
+        if takes_rows or (is_loose and not all(types)):
+            is_passable &= self._callees.liberty is Liberty.FULL
         self._plans[site.loop.id] = _Plan(has_types, is_passable and self._move_callees(kernel, header))
 
     def call(self, kernel: BoundKernel, setting: Setting, loop: list[str], pragmas: int) -> tuple[list[str], bool]:
@@ -85,7 +89,11 @@ class Companions:
             self.including.add(site.loop.file)
         heads = Excerpts()
         self._callees.change_calls(heads, site.statement, False)
-        serial = [*loop[:pragmas], *nests.around(kernel, iteration.call, heads)] if iteration else loop
+        serial = (
+            [*loop[:pragmas], *nests.around(kernel, iteration.call(iteration.results_in_c), heads)]
+            if iteration
+            else loop
+        )
         return [*setting.opening, *made.call([*setting.ahead_of_serial, *serial])], not iteration
 
     def finish(self) -> None:
@@ -185,6 +193,10 @@ class Companions:
         return name
 
 
-def _has_local_types(site: Site) -> bool:
+def _needs_local_types(site: Site, words: set[str]) -> bool:
+    """Whether the loop, or the `words` of its variables' types, name what its function declares outside it."""
     declared = (node for node in site.function.walk() if not site.statement.holds(node))
-    return any(node.kind in ("TYPEDEF_DECL", "STRUCT_DECL", "UNION_DECL", "ENUM_DECL") for node in declared)
+    kinds = ("TYPEDEF_DECL", "STRUCT_DECL", "UNION_DECL", "ENUM_DECL", "ENUM_CONSTANT_DECL")
+    local = {node.name for node in declared if node.kind in kinds}
+    macros = (macro for word in words_in([site.statement.text]) for macro in site.unit.macros.get(word, ()))
+    return not local.isdisjoint(words | words_in([site.statement.text, *(macro.text for macro in macros)]))

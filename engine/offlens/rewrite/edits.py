@@ -102,16 +102,26 @@ class Edits:
         else:
             self.splice(node.file, end, end, "".join(f" {unbroken(line)}" for line in lines))
 
+    def edited(self, file: str, start: int, end: int) -> str:
+        """Returns a stretch of the file with the edits that were made in it so far."""
+        inside = [(first - start, last - start, text) for first, last, text in self._inside(file, start, end)]
+        return decoded(_spliced(self.original(file)[start:end], inside, "\n")).replace("\r\n", "\n")
+
+    def overwrite(self, file: str, start: int, end: int, text: str) -> None:
+        """Replaces a stretch, and drops the edits that were made in it."""
+        for edit in self._inside(file, start, end):
+            del self._splices[file][edit]
+        self.splice(file, start, end, text)
+
     def take(self, file: str, start: int, end: int) -> str:
         """Removes whole lines, and returns them with the edits that were made in them."""
-        data, splices = self.original(file), self._splices.setdefault(file, {})
-        inside = [edit for edit in splices if start <= edit[0] < end and edit[1] > start]
-        text = _spliced(data[start:end], [(first - start, last - start, text) for first, last, text in inside], "\n")
-        for edit in inside:
-            del splices[edit]
-        splices[start, end, ""] = None
+        text = self.edited(file, start, end)
+        self.overwrite(file, start, end, "")
         self._taken.setdefault(file, []).append((start, end))
-        return decoded(text).replace("\r\n", "\n")
+        return text
+
+    def _inside(self, file: str, start: int, end: int) -> list[tuple[int, int, str]]:
+        return [edit for edit in self._splices.get(file, ()) if start <= edit[0] < end and edit[1] > start]
 
     def include(self, file: str, header: str, at: int | None = None) -> None:
         """At an offset, or ahead of the file's other includes, whose macros might disturb it, and inside any guard."""

@@ -14,14 +14,20 @@ from offlens.rewrite.edits import Edits
 from offlens.rewrite.pieces import Piece, Pieces
 from offlens.rewrite.printing.companion import companion_path
 from offlens.rewrite.printing.definitions import Definitions
+from offlens.rewrite.printing.spelling import for_both_languages, has_run_time_length
 
 _MARKERS = {  # what each stands for in C++, and in C
     "OFFLENS_STATIC": ("static OFFLENS_INLINE", "static __inline__"),
     "OFFLENS_EXTERN": ('extern "C" OFFLENS_INLINE', ""),
     "OFFLENS_LOOP": ('extern "C"', "__attribute__((weak))"),
     "OFFLENS_ATOMIC(element)": ("offlens::atomic(element)", "(element)"),
+    # A kernel sets a flag, and the host makes the call after it.
+    "OFFLENS_MESSAGE(flags, bit, call)": ("offlens::atomic_or(*flags, bit)", "((void)flags, call)"),
+    "OFFLENS_EXIT(flag, number, call)": ("return offlens::atomic_max(*flag, number)", "((void)flag, call)"),
     # C++ has no arrays whose rows have a length that is known only at run time.
     "OFFLENS_ARRAY_2D(type, a)": ("offlens::Rows<type *> a", "long a##_row, type (*a)[a##_row]"),
+    "OFFLENS_ROWS_2D(type, a, lengths)": ("offlens::Rows<type *> a", "type a lengths"),
+    "OFFLENS_ROWS_3D(type, a, lengths)": ("offlens::Rows<offlens::Rows<type *>> a", "type a lengths"),
     "OFFLENS_PASS_2D(a)": ("a", "(long)(sizeof *a / sizeof **a), a"),
     "OFFLENS_ARRAY_3D(type, a)": (
         "offlens::Rows<offlens::Rows<type *>> a",
@@ -146,6 +152,8 @@ class SharedHeader:
         marker = "OFFLENS_EXTERN" if function.cursor.linkage.name == "EXTERNAL" else "OFFLENS_STATIC"
         result = _SPECIFIERS.sub("", function.unit.text(self.file, function.start, name_start))
         edits.splice(self.file, function.start, name_start, f"{marker} {result}")
+        for parameter in filter(has_run_time_length, function.parameters):
+            edits.overwrite(self.file, parameter.start, parameter.end, for_both_languages(parameter) or "")
 
 
 def _in_double(function: str, arity: int) -> str:

@@ -12,7 +12,7 @@ from offlens.common.source_text import decoded
 from offlens.kernel.c.syntax import IDENTIFIER, RECORDS, Node, Unit
 from offlens.rewrite.printing.definitions import CXX_KEYWORDS
 from offlens.rewrite.printing.excerpts import without_comments
-from offlens.rewrite.printing.spelling import run_time_rows
+from offlens.rewrite.printing.spelling import for_both_languages, has_run_time_length
 
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w+)[ \t]*(\w*)(?:\\\r?\n|[^\n])*\n?", re.MULTILINE)
 _IN_GROUPS = (b"if", b"ifdef", b"ifndef", b"elif", b"else", b"endif", b"define", b"undef", b"error")
@@ -192,8 +192,10 @@ class Pieces:
         is_old |= not re.sub(rb"\b(static|extern)\b", b"", head[: head.find(function.name.encode())]).strip()
         if is_old or function.starts_in_macro:
             return False
-        if any(own.type.has_variable_size or run_time_rows(own) for own in function.parameters):
-            return False
+        if arrays := list(filter(has_run_time_length, function.parameters)):
+            is_measured = b"sizeof" in self._code[function.body.start : function.end]
+            if not is_static or is_measured or not all(map(for_both_languages, arrays)):
+                return False
         if not is_static and (b"inline" in head or self._file != self._unit.compilation.file):
             return False
         inside = (own[1] for own in self._directives if piece.start <= own.start() < piece.end)

@@ -121,10 +121,10 @@ class Porter:
                 keeping.setting(kernel), shares=placed.shares, waits_first=placed.waits_first, waits=waits
             )
         keeping.write_waits(edits)
+        allocating = reading.sharing.move(objects, edits) if objects else set()  # first, as a callee's head is repeated
         writer = Writer(sources, edits, self.options, header, probe, planned, liberty)
         for instances in planned:
             writer.write(instances, settings[instances[0].stated.loop])
-        allocating = reading.sharing.move(objects, edits) if objects else set()
         writer.finish()
         for file in sorted(writer.including | allocating | keeping.files):
             edits.include(file, header)

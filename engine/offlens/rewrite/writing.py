@@ -51,7 +51,7 @@ class Writer:
         kernels = [kernel for instances in planned for kernel in instances]
         self._ported = [kernel.site.statement for kernel in kernels]
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
-        self._options, self._header, self._probe, self._liberty = options, header, probe, liberty
+        self._options, self._header, self._probe = options, header, probe
         self.including: set[str] = set()
         self.device_files: set[str] = set()
         self._callees = Callees(sources, kernels, self._back_end, liberty)
@@ -119,7 +119,7 @@ class Writer:
         else:
             lines, may_decline = self._companions.call(kernel, setting, loop, len(pragmas))
             copies = []
-        if not (may_decline or self._probe or _lacks_lambdas(site)) and self._liberty is Liberty.FULL:
+        if not (may_decline or self._probe or _lacks_lambdas(site)) and self._callees.liberty is Liberty.FULL:
             moved = closures.move_into_kernel(kernel, copies, self._edits)
             copies = [callee for callee in copies if callee not in moved]
         unused = (

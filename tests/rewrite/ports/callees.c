@@ -38,6 +38,38 @@ static int overlapping(int n, const double *from, double *to) {
   return i;
 }
 
+static double trace_part(int n, double table[n][n], const double weights[n], int i) {
+  return table[i][n - 1 - i] * weights[i]; // once
+}
+
+static void bodies(int n, double table[n][n], double *out, double *sums, int at) {
+  typedef int unrelated;
+  for (int i = 0; i < n; i++) { // port
+    out[i] += trace_part(n, table, heights, i); // once
+  }
+  for (int i = 0; i < n; i++) { // port
+    sums[at] = sums[at] + out[i]; // once
+  }
+  for (int i = 0; i < n; i++) { // port
+#ifdef HALVED
+    out[i] = out[i] / 2 + at;
+#else
+    out[i] += at; // once
+#endif
+  }
+  printf("%d\n", (unrelated)sums[at]);
+}
+
+static void checked(int n, double *out) {
+  for (int i = 0; i < n; i++) { // port
+    if (heights[i] == 35) {
+      fprintf(stderr, "too high\n");
+      exit(3);
+    }
+    out[i] += 1; // once
+  }
+}
+
 int main(int words, char **arguments) {
   const int n = atoi(arguments[words - 1]);
   double *out = calloc(n + 2, sizeof *out);
@@ -46,6 +78,11 @@ int main(int words, char **arguments) {
   *watched += n;
   globals(n, out);
   count(0);
+  double *table = calloc(n * n + 1, sizeof *table), sums[2] = {0, 1};
+  for (int i = 0; i < n * n; i++) table[i] = i;
+  if (n) bodies(n, (void *)table, out, sums, n % 2);
+  if (n) bodies(n, (void *)table, out, out, n / 2); /* the sum is one of its own terms */
+  checked(n, out);
   const int end = overlapping(n, out, out + 1);
   printf("%d %.1f %.1f %.1f %d %d\n", end, out[n], total, chosen(0), bins[0], bins[1]);
   return 0;

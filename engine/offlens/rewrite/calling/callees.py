@@ -46,7 +46,7 @@ class Plan:
 
 class Callees:
     def __init__(self, sources: Sources, kernels: Sequence[BoundKernel], back_end: BackEnd, liberty: Liberty) -> None:
-        self._sources, self._kernels, self._back_end, self._liberty = sources, kernels, back_end, liberty
+        self._sources, self._kernels, self._back_end, self.liberty = sources, kernels, back_end, liberty
         self._written = {array.cell.key[0] for kernel in kernels for array in kernel.arrays if array.is_written}
         self._plans: list[Plan] = []
         self._adopted: dict[str, Extension] = {}
@@ -63,7 +63,7 @@ class Callees:
             return None
         updates = atomics.in_callees(kernel)
         is_bold = any(own.is_template or own.is_made_static for own in plan.extensions.values())
-        if self._liberty is not Liberty.FULL and (is_bold or updates or plan.copied):
+        if self.liberty is not Liberty.FULL and (is_bold or updates or plan.copied):
             return None
         if not all(self._can_be_atomic(update, function) for update, function in updates):
             return None

@@ -51,9 +51,9 @@ def write(extension: Extension, name: str, names: Names, template_marker: str, e
             listed = ", ".join(f"class {type}" for type in types.values())
             line = f"{template_marker}template <{listed}>\n{head.declaration.indent}"
             edits.splice(head.declaration.file, head.declaration.start, head.declaration.start, line)
-        _change_head(extension, head, name, types, edits)
         if name != definition.name:
             _keep_old_head(extension, head, name, edits)
+        _change_head(extension, head, name, types, edits)
     for parameter in extension.added:
         text = f"(*{parameter.name})" if parameter.way is Way.ADDRESS else parameter.name
         for node in mentions(definition, parameter.variable):
@@ -74,7 +74,7 @@ def _change_head(extension: Extension, head: Head, name: str, types: dict[str, s
         own, type = declaration.parameters[number], types[extension.definition.parameters[number].name]
         if own.type.is_reference:
             type = f"const {type} &" if own.type.is_const else f"{type} &"
-        edits.splice(file, own.start, own.end, declarator(type, own.name).rstrip())
+        edits.overwrite(file, own.start, own.end, declarator(type, own.name).rstrip())
     if extension.is_made_static:
         if head.is_in_class:
             edits.splice(file, declaration.start, declaration.start, "static ")
@@ -85,7 +85,8 @@ def _change_head(extension: Extension, head: Head, name: str, types: dict[str, s
 def _keep_old_head(extension: Extension, head: Head, name: str, edits: Edits) -> None:
     """Writes it on the line behind the declaration, where it stays if that moves to a header."""
     declaration, style = head.declaration, style_of(head.declaration)
-    old = declaration.indent + head.text(declaration.start, head.end if declaration.body else declaration.statement_end)
+    end = head.end if declaration.body else declaration.statement_end
+    old = declaration.indent + edits.edited(declaration.file, declaration.start, end)
     if declaration.body:
         arguments = [*(own.on_host for own in extension.added), *(own.name for own in declaration.parameters)]
         returns = "" if declaration.cursor.result_type.get_canonical().kind.name == "VOID" else "return "

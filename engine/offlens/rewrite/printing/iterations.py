@@ -1,9 +1,10 @@
 """One iteration of a C loop as a function in a header, so that the C file and its companion share the text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.bound import BoundKernel, ElementReduction
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.sources import Names
 from offlens.kernel.c.syntax import LOOPS, Node
@@ -11,19 +12,24 @@ from offlens.kernel.c.updates import Update
 from offlens.kernel.kernel import Role
 from offlens.rewrite.calling.atomics import is_compound
 from offlens.rewrite.lines import braced, declarator, wrapped
+from offlens.rewrite.printing import directives
 from offlens.rewrite.printing.excerpts import ChangeCalls, Excerpts
 from offlens.rewrite.printing.spelling import parameter_type, run_time_rows, written_type
 from offlens.rewrite.printing.stand_ins import can_have_own_types
 
-_HARMLESS_DIRECTIVE = re.compile(r"\s*#\s*pragma\s+(?!omp\s+(?!simd|atomic))")
 _ATOMIC_DIRECTIVE = re.compile(r"\s*#\s*pragma\s+omp\s+atomic")
 
 
 @dataclass(frozen=True)
 class Iteration:
     definition: list[str]
-    call: list[str]  # the same in the C file and in the kernel
+    name: str
+    arguments: list[str]  # the same in the C file and in the kernel
+    results_in_c: list[str]  # then the addresses of the elements that it sums into, and of flags, which C has none of
     own: frozenset[Cell]  # the loop's temporaries, which the function declares for itself
+
+    def call(self, results: Sequence[str]) -> list[str]:
+        return wrapped(f"{self.name}(", [*self.arguments, *results], ");")
 
 
 def outer_variables(kernel: BoundKernel) -> list[Cell]:
@@ -52,13 +58,18 @@ def shared_iteration(
     excerpts = Excerpts()
     variables = _Variables(kernel, names, excerpts)
     for cell in outer_variables(kernel):
-        is_used = code.names(cell.declaration) or (cell.declaration.is_global and bool(trace.callees))
+        is_used = variables.is_named(cell.declaration) or (cell.declaration.is_global and bool(trace.callees))
         if is_used and not (cell.declaration.is_global and cell.name in constants) and not variables.add(cell):
             return None
     for dimension in trace.dimensions[:-1]:
         declared = (node for statement in dimension.before_inner for node in statement.walk())
-        if not all(variables.add_inner(node) for node in declared if node.kind == "VAR_DECL" and code.names(node)):
+        if not all(
+            variables.add_inner(node) for node in declared if node.kind == "VAR_DECL" and variables.is_named(node)
+        ):
             return None
+    if not directives.can_move(code, variables.by_value, variables.changeable):
+        return None
+    results = _results(kernel, names, excerpts)
     change_calls(excerpts, code, True)
     for update in _own_atomics(kernel):
         excerpts.change(update.target, f"OFFLENS_ATOMIC({update.target.text})")
@@ -67,9 +78,45 @@ def shared_iteration(
         excerpts.change(node, "return")
     body = [own for line in excerpts.inside(code) for own in _only_in_c(line)]
     body = braced("do", body, " while (0);") if is_wrapped else body
-    head = wrapped(f"OFFLENS_STATIC void {name}(", variables.parameters or ["void"], ")")
+    head = wrapped(f"OFFLENS_STATIC void {name}(", [*variables.parameters, *results] or ["void"], ")")
     definition = [*head[:-1], *braced(head[-1], [*variables.opening, *body, *variables.closing])]
-    return Iteration(definition, wrapped(f"{name}(", variables.arguments, ");"), frozenset(variables.own))
+    return Iteration(definition, name, variables.arguments, list(results.values()), frozenset(variables.own))
+
+
+def _results(kernel: BoundKernel, names: Names, excerpts: Excerpts) -> dict[str, str]:
+    """Has the body leave its sums and its errors at addresses. Returns those parameters, each with C's argument."""
+    trace, results = kernel.trace, {}
+    for reduction in kernel.element_reductions:
+        name = names.fresh(f"{reduction.element.array.name}_element")
+        type = _element_type(reduction)
+        results[f"{type} *{name}"] = f"&{reduction.element.text}"
+        for node in (node for update in reduction.updates for node in _targets(update)):
+            excerpts.change(node, f"(*{name})")
+    if trace.messages:
+        name = names.fresh("messages")
+        results[f"int *{name}"] = "0"
+        for number, node in enumerate(trace.messages):
+            excerpts.change(node, f"OFFLENS_MESSAGE({name}, {1 << number}, {node.text})")
+    if trace.exits:
+        name = names.fresh("failure")
+        results[f"int *{name}"] = "0"
+        for number, node in enumerate(trace.exits, 1):
+            excerpts.change(node, f"OFFLENS_EXIT({name}, {number}, {node.text})")
+    return results
+
+
+def _element_type(reduction: ElementReduction) -> str:
+    """Returns it as the array's declaration spells it, if that is an array of such numbers."""
+    array = reduction.element.array
+    spelled = parameter_type(array.declaration) or ""
+    if array.type.element.is_number and spelled.endswith("*"):
+        return spelled.rstrip(" *")
+    return str(reduction.updates[0].target.type.written.spelling)
+
+
+def _targets(update: Update) -> list[Node]:
+    """Returns both `sum[0]` of `sum[0] = sum[0] + x`."""
+    return [node for node in update.statement.walk() if node.bare is node and node.key in update.mentions]
 
 
 class _Variables:
@@ -84,6 +131,13 @@ class _Variables:
         self.opening: list[str] = []
         self.closing: list[str] = []
         self.own: list[Cell] = []
+        self.by_value: list[str] = []
+        self.changeable: list[str] = []  # with the effect that a change had in the loop
+        updates = (update for reduction in kernel.element_reductions for update in reduction.updates)
+        self._replaced = [node for update in updates for node in _targets(update)]
+
+    def is_named(self, declaration: Node) -> bool:
+        return bool(self._mentions(declaration))
 
     def add(self, cell: Cell) -> bool:
         """Returns whether there is a way."""
@@ -94,6 +148,7 @@ class _Variables:
         is_changed = any(map(cell.overlaps, (*self._scalars, *kernel.trace.mutable, *kernel.trace.arrays)))
         if (is_temporary or cell in kernel.local_arrays) and not is_counter and not self._is_named_outside(declaration):
             self.own.append(cell)
+            self.changeable.append(name)
             self.opening.append(f"{declarator(written_type(declaration) or '', name)};")
             return written_type(declaration) is not None
         if rows := run_time_rows(declaration):
@@ -108,6 +163,7 @@ class _Variables:
             is_read = stated.role is not Role.LAST or stated.needs_start or self._is_named_outside(declaration)
             self.opening.append(f"{declarator(type, name)}{f' = *{address}' if is_read else ''};")
             self.closing.append(f"*{address} = {name};")
+            self.changeable += [name] if is_read else []
         else:
             self._pass(declarator(type, name), name)
         return cell.is_pointer or cell.type.sort != "array" or not self._has_size_taken(declaration)
@@ -121,9 +177,12 @@ class _Variables:
     def _pass(self, parameter: str, argument: str) -> None:
         self.parameters.append(parameter)
         self.arguments.append(argument)
+        if argument.isidentifier():
+            self.by_value.append(argument)
 
     def _mentions(self, declaration: Node) -> list[Node]:
-        return [node for node in self._code.walk() if node.kind == "DECL_REF_EXPR" and node.names(declaration)]
+        named = (node for node in self._code.walk() if node.kind == "DECL_REF_EXPR" and node.names(declaration))
+        return [node for node in named if not any(target.holds(node) for target in self._replaced)]
 
     def _is_named_outside(self, declaration: Node) -> bool:
         """Whether the loops of the range name it outside the body."""
@@ -152,15 +211,16 @@ class _Variables:
 
 def _can_be_a_function(kernel: BoundKernel) -> bool:
     trace, code = kernel.trace, kernel.trace.dimensions[-1].statement.loop_body
-    if kernel.element_reductions or trace.exits or trace.messages or kernel.gaps:
+    updates = (update for reduction in kernel.element_reductions for update in reduction.updates)
+    edited = [*trace.messages, *(node for update in updates for node in _targets(update))]
+    if kernel.gaps or any(node.starts_in_macro or not code.holds(node) for node in edited):
         return False
     if any(
         not own.variable or own.variable.name not in (own.counter.index.text, *_inductions(kernel))
         for own in trace.dimensions
     ):
         return False
-    directives = (line for line in code.text.split("\n") if line.lstrip().startswith("#"))
-    if not all(map(_HARMLESS_DIRECTIVE.match, directives)) or any(node.kind == "GOTO_STMT" for node in code.walk()):
+    if any(node.kind == "GOTO_STMT" for node in code.walk()):
         return False
     if not code.variables.isdisjoint(cell.name for cell in outer_variables(kernel)):
         return False

@@ -154,12 +154,13 @@ class LambdaPrinter(Printer):
         self._reductions[f"int &{host}"] = f"offlens::or_of({host})"
         self.epilogue.append(f"{host} |= {condition};")
 
-    def element_reduction(self, reduction: ElementReduction, name: str) -> None:
+    def element_reduction(self, reduction: ElementReduction, name: str) -> str:
         element, update = reduction.element, reduction.updates[0]
         steps = "".join(f".{step}" if isinstance(step, str) else f"[{step.text}]" for step in element.steps)
         place, part = f"&{self._buffers.pointer(self.bindings.arrays[element.array])}{steps}", self.names.fresh("part")
         self._reductions[f"{update.target.type.name} &{part}"] = f"offlens::{_REDUCTIONS[update.operator]}_at({place})"
         self.epilogue.append(combined(part, update.operator, name))
+        return name
 
     def _locate(self, extreme: Cell, place: BoundVariable) -> None:
         both = self.names.fresh(f"{stem(extreme)}_and_{stem(place.cell)}")

@@ -23,7 +23,7 @@ def can_run_in_order(kernel: BoundKernel) -> bool:
     """Whether the nest does what the loop did when one thread of the host runs it."""
     reductions = (scalar for scalar in kernel.scalars if scalar.stated.operator in ("min", "max"))
     needs_test = any(extremes.needs_test(kernel, scalar.cell) for scalar in reductions)
-    return kernel.order == sorted(kernel.order) and not kernel.element_reductions and not needs_test
+    return kernel.order == sorted(kernel.order) and not needs_test
 
 
 def _only_if(condition: str, statements: Sequence[str]) -> list[str]:
@@ -208,17 +208,18 @@ class OpenMpPrinter(Printer):
         self._add("reduction(|", host)
         self.epilogue.append(combined(host, "|", condition))
 
-    def element_reduction(self, reduction: ElementReduction, name: str) -> None:
+    def element_reduction(self, reduction: ElementReduction, name: str) -> str:
         update, own, element = reduction.updates[0], self.names.fresh(f"{name}_all"), reduction.element.text
-        self.aliases.append(f"{update.target.type.name} {own} = {int(update.operator == '*')};")
+        type, place = update.target.type.name, self.names.fresh(f"{name}_place")
+        self.aliases.append(f"{type} {own} = {int(update.operator == '*')};")
         self._add(f"reduction({update.operator}", own)
         self.epilogue.append(combined(own, update.operator, name))
-        if reduction.element.array not in self.groups:
-            self.after.append(combined(element, update.operator, own))
-            return
-        place = self.names.fresh(f"{name}_place")
-        self.after += [
-            f"{update.target.type.name} *const {place} = &{element};",
-            f"#pragma omp target map(tofrom: {place}[0:1])",
-        ]
-        self.after.append(combined(f"*{place}", update.operator, own))
+        is_kept = reduction.element.array in self.groups
+        if is_kept or self._condition:
+            self.aliases.append(f"{type} *const {place} = &{element};")
+        closing = [combined(element, update.operator, own)]
+        if is_kept:
+            closing = [f"#pragma omp target map(tofrom: {place}[0:1])", combined(f"*{place}", update.operator, own)]
+        self.after += self._if_parallel(closing)
+        # Where the loop runs in order, a later iteration may read the element under another name.
+        return f"*({self._condition} ? &{name} : {place})" if self._condition else name

@@ -84,6 +84,7 @@ class Printer(ABC):
         self.prologue: list[str] = []  # in the kernel, ahead of the user's text
         self.epilogue: list[str] = []  # and behind it
         self.after: list[str] = []  # on the host, after the launch
+        self._result_addresses: list[str] = []  # for a function that has the body
         self._hoisted: dict[Value, Value] = {}
 
     @abstractmethod
@@ -145,8 +146,8 @@ class Printer(ABC):
         """Makes an `int` of the port's own nonzero if the condition holds at the end of any work-item."""
 
     @abstractmethod
-    def element_reduction(self, reduction: ElementReduction, name: str) -> None:
-        """Has the work-items' variables of this name combined into the element."""
+    def element_reduction(self, reduction: ElementReduction, name: str) -> str:
+        """Has the work-items' variables of this name combined into the element. Returns what the body updates."""
 
     @abstractmethod
     def result(self, host: str, type: str, name: str) -> str:
@@ -224,8 +225,6 @@ class Printer(ABC):
         if self.reuse.change_calls:
             for code in (self.site.statement, *(callee.definition for callee in self.reuse.copied)):
                 self.reuse.change_calls(self.excerpts, code, True)
-        if self.reuse.iteration:
-            return
         for statement in self.trace.host_only:
             self.excerpts.change(statement, f"{ON_HOST}({statement.text})")
         for statement, trailer in self.trailers.items():
@@ -240,13 +239,15 @@ class Printer(ABC):
             operator, type = reduction.updates[0].operator, reduction.updates[0].target.type
             name = self.names.fresh(f"{stem(reduction.element.array)}_{'sum' if operator == '+' else 'product'}")
             self.prologue.append(f"{type.name} {name} = {int(operator == '*')};")
-            self.element_reduction(reduction, name)
+            target = self.element_reduction(reduction, name)
+            self._result_addresses.append(f"&{name}")
             for update in reduction.updates:
-                self.excerpts.change(update.statement, f"{name} {operator}= {update.operand};", whole_statement=True)
+                self.excerpts.change(update.statement, f"{target} {operator}= {update.operand};", whole_statement=True)
         if self.trace.messages:
             messages = self.names.fresh("messages")
             self.before.append(f"int {messages} = 0;")
             flags = self.result(messages, "int", messages)
+            self._result_addresses.append(f"&{flags}".removeprefix("&*"))
             for number, node in enumerate(self.trace.messages):
                 self.after.append(
                     f"if ({messages} & {1 << number}) {' '.join(map(str.strip, node.text.splitlines()))};"
@@ -256,6 +257,7 @@ class Printer(ABC):
             failure = self.names.fresh("failure")
             self.before.append(f"int {failure} = 0;")
             flag = self.result(failure, "int", failure)
+            self._result_addresses.append(f"&{flag}".removeprefix("&*"))
             for number, node in enumerate(self.trace.exits, 1):
                 self.after.append(f"if ({failure} == {number}) {node.text};")
                 self.excerpts.change(node, f"{{ {self.stop(flag, number, node)} }}", whole_statement=True)
@@ -341,7 +343,7 @@ class Printer(ABC):
             loop, body = dimension.statement, dimension.statement.loop_body
             lines += [] if iteration else excerpts.comments(loop, loop.start, body.start)
             if following is None and iteration:
-                lines += [*iteration.call, *self.trailers.values()]
+                lines += [*iteration.call(self._result_addresses), *self.trailers.values()]
             elif following is None:
                 own = self.excerpts.inside(body)
                 if is_wrapped:

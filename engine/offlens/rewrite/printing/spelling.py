@@ -52,6 +52,23 @@ def run_time_rows(declaration: Node) -> tuple[int, str] | None:
     return (depth, element) if depth <= 3 and spelled.count("[") >= depth - 1 and type.is_number else None
 
 
+def has_run_time_length(parameter: Node) -> bool:
+    type = parameter.type
+    return type.has_variable_size or (type.sort == "pointer" and type.element.has_variable_size)
+
+
+def for_both_languages(parameter: Node) -> str | None:
+    """Returns `double v[]` for `double v[n]`, and a macro of the shared header for `double a[n][m]`."""
+    found = re.fullmatch(rf"([\w\s]+?)\s*(\(\s*\*\s*)?\b{parameter.name}\s*\)?((?:\[[\w\s+*-]*\])+)", parameter.text)
+    if found is None:
+        return None
+    element, lengths = found[1], f"[]{found[3]}" if found[2] else found[3]
+    if lengths.count("[") == 1:
+        return f"{element} {parameter.name}[]"
+    rows = run_time_rows(parameter)
+    return rows and f"OFFLENS_ROWS_{rows[0]}D({element}, {parameter.name}, {lengths})"
+
+
 def _with_macro(spelled: str, declaration: Node) -> str:
     """Puts back the macro that the declaration starts with, as in `#define REAL double`."""
     word = _FIRST_WORD.match(declaration.text)
