@@ -1,6 +1,8 @@
 """A kernel calls the user's functions, and a loop's body stands once."""
 
+import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -73,3 +75,103 @@ def test_cuda(tmp_path, language):
     options = ["--extended-lambda", "--expt-relaxed-constexpr", "-rdc=true", "-Werror=cross-execution-space-call"]
     program.compile("nvcc", *options, *(["-x", "cu"] if language == "cpp" else []), *objects(program), "-o", "ported")
     check_old_build(program)
+
+
+FILES = {
+    "cpp": {
+        "model.h": """
+            #include <vector>
+            extern double gravity;
+            double weight(double mass);
+            class Rod {
+            public:
+              explicit Rod(int n) : masses_(n, 2), loads_(n) {}
+              void load();
+              double bent(int i) const;
+              double last() const { return loads_.back(); }
+
+            private:
+              std::vector<double> masses_, loads_;
+            };
+        """,
+        "model.cpp": """
+            #include "model.h"
+            double gravity = 9;
+            double weight(double mass) { return mass * gravity; } // once
+            double Rod::bent(int i) const { return weight(masses_[i]) + i; } // once
+        """,
+        "main.cpp": """
+            #include "model.h"
+            #include <cstdio>
+            void Rod::load() {
+              for (int i = 0; i < (int)loads_.size(); ++i) loads_[i] = bent(i);
+            }
+            int main() {
+              Rod rod(99);
+              rod.load();
+              std::printf("%g %g\\n", rod.last(), rod.bent(0));
+            }
+        """,
+    },
+    "c": {
+        "model.h": "extern double gravity;\ndouble weight(double mass);\ndouble bent(int i);\n",
+        "model.c": """
+            #include "model.h"
+            double gravity = 9;
+            double weight(double mass) { return mass * gravity; } // once
+            double bent(int i) { return weight(2) + i; } // once
+        """,
+        "main.c": """
+            #include "model.h"
+            #include <stdio.h>
+            double loads[99];
+            int main(void) {
+              for (int i = 0; i < 99; ++i) loads[i] = bent(i);
+              printf("%g %g\\n", loads[98], bent(0));
+            }
+        """,
+    },
+}
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("back_end", [pytest.param("sycl", marks=needs_dpcpp), "openmp", "cuda"])
+def test_callees_that_a_header_declares(workspace, tool, language, back_end):
+    sources, compiler = [f"main.{language}", f"model.{language}"], "gcc" if language == "c" else "g++"
+    paths = {name: workspace.write(name, text) for name, text in FILES[language].items()}
+    line = paths[sources[0]].read_text().partition("for (")[0].count("\n") + 1
+    workspace.build(*sources, compiler=compiler)
+    workspace.offlens("--collect=offload", "--", "./app")
+    options = [f"--rewrite={back_end}", f"--select={sources[0]}:{line}", "--memory=copies", "--in-place"]
+    build = json.loads(workspace.offlens(*options, "--format=json").stdout)["build"]
+    texts = "".join(path.read_text() for path in workspace.folder.glob("m*.[ch]*") if path.suffix != ".o")
+    assert texts.count("* gravity") == texts.count("+ i;") == 1
+    tool(compiler, *sources, "-o", "old", cwd=workspace.folder)
+    tool("sh", "-c", build["command"], cwd=workspace.folder)
+    for program in ("old",) if back_end == "cuda" else ("old", build["program"]):
+        assert subprocess.check_output([workspace.folder / program]) == b"116 18\n"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        'extern "C" double shifted(int i) { return i + offset; }',
+        "#ifdef A\ndouble shifted(int i) { return i; }\n#else\ndouble shifted(int i) { return i + offset; }\n#endif",
+        "template <class Number> double shifted(Number i) { return i + offset; }",
+        "double moved(int i) { return i + offset; }\n#define shifted(i) moved(i)",
+    ],
+)
+def test_a_function_that_cannot_be_changed_safely_is_copied(tmp_path, function):
+    text = f"""#include <cstdio>
+double offset = 2, a[9];
+{function}
+int main() {{
+  for (int i = 0; i < 9; ++i) a[i] = shifted(i); // port
+  std::printf("%g\\n", a[8]);
+}}
+"""
+    program = Unprofiled(tmp_path, text)
+    assert function in program.text and program.text.count("i + offset") == 2
+    program.build_port()
+    assert program.output("ported") == (0, b"10\n")

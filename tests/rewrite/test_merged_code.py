@@ -23,10 +23,9 @@ int main() {}
 """
 
 
-def check_marked_lines_stand_once(port, original, back_end="sycl"):
+def check_marked_lines_stand_once(port, original):
     texts = "".join(change.after.decode() for change in port.changes)
-    marked = [line for line in original.split("\n") if re.search(f"// once(?!, but not for {back_end})", line)]
-    assert marked and texts.count("// once") == original.count("// once") + (back_end == "openmp")
+    assert texts.count("// once") == original.count("// once") > 0
     assert "[&]" not in texts.partition("offlens wrote")[0]
 
 
@@ -59,9 +58,9 @@ def test_a_c_file_shares_its_bodies_types_and_callees(tmp_path, memory):
 def test_callees_that_use_globals_and_members_are_called(tmp_path, back_end):
     original = (HERE / "ports/calling.cpp").read_text()
     program = Unprofiled(tmp_path, original, back_end=back_end)
-    check_marked_lines_stand_once(program.port, original, back_end)
-    assert "double weight(int i, const double &gravity, const double *masses) {" in program.text
-    assert "force(0, gravity, table, masses.data())" in program.text
+    check_marked_lines_stand_once(program.port, original)
+    assert "double weight(const double &gravity, const double *masses, int i) {" in program.text
+    assert "return force_with(gravity, table, masses.data(), i);" in program.text and "force(0)" in program.text
     program.build_original()
     if back_end == "sycl":
         program.build_port(*WARNINGS)
@@ -73,28 +72,35 @@ def test_callees_that_use_globals_and_members_are_called(tmp_path, back_end):
 
 def test_a_cuda_kernel_is_its_own_fallback(tmp_path):
     original = (HERE / "ports/calling.cpp").read_text()
-    check_marked_lines_stand_once(Unprofiled(tmp_path, original, back_end="cuda").port, original, "cuda")
+    check_marked_lines_stand_once(Unprofiled(tmp_path, original, back_end="cuda").port, original)
 
 
 @pytest.mark.parametrize(
-    "obstacle",
+    "other",
     [
-        "double (*chosen)(int) = shifted;",
-        "double hides(double offset) { return shifted(offset); }",
-        "double changes(void) { return shifted(offset++); }",
-        "double *watched = &offset;",
-        "#if 0\ndouble other(void) { return shifted(1); }\n#endif",
+        "double (*chosen)(int) = shifted;\ndouble other(int i) { return chosen(i); }",
+        "double other(double offset) { return shifted(offset); }",
+        "double other(int i) { return shifted(i + offset++); }",
+        "double *watched = &offset;\ndouble other(int i) { return shifted(*watched += i); }",
+        "#ifdef OTHER\ndouble other(int i) { return shifted(i); }\n#else\n#define other(i) i\n#endif",
     ],
 )
-def test_a_function_keeps_its_parameters_if_a_call_could_change_its_meaning(tmp_path, obstacle):
-    text = f"""double offset = 2, a[9];
-static double shifted(int i) {{ return i + offset; }}
-{obstacle}
+def test_other_callers_of_a_function_that_gets_a_global_are_left_alone(tmp_path, other):
+    text = f"""#include <stdio.h>
+double offset = 2, a[9];
+static double shifted(int i) {{ return i + offset; }} // once
+{other}
 int main(void) {{
   for (int i = 0; i < 9; ++i) a[i] = shifted(i); // port
+  printf("%g %g\\n", a[8], other(5));
 }}
 """
-    assert "static double shifted(int i) { return i + offset; }" in Unprofiled(tmp_path, text, "main.c").text
+    program = Unprofiled(tmp_path, text, "main.c")
+    check_marked_lines_stand_once(program.port, text)
+    assert other in program.text
+    program.build_original("-DOTHER")
+    program.build_port("-DOTHER")
+    assert program.output("ported") == program.output("original")
 
 
 def test_a_macro_with_two_meanings_stays_where_it_is(tmp_path):

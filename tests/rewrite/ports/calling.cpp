@@ -53,7 +53,7 @@ private:
 
 static void apply(int n, const double *from, double *to) {
   for (int i = 0; i < n; ++i) { // port
-    to[i] = from[i] + force(i); // once, but not for openmp
+    to[i] = from[i] + force(i); // once
   }
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 
 from offlens.kernel.c.bound import BoundKernel
@@ -10,7 +11,7 @@ from offlens.kernel.c.syntax import FUNCTIONS, Node
 from offlens.kernel.c.trace import Callee
 from offlens.rewrite.calling.extensions import Extension
 from offlens.rewrite.calling.parameters import Parameter, Parameters, Way, is_on_this, mentions, names_outside, usr
-from offlens.rewrite.calling.signatures import Head, call_site, calls_in, head_of
+from offlens.rewrite.calling.signatures import Head, call_site, calls_in, has_other_definition, head_of
 from offlens.rewrite.printing import stand_ins
 
 _SCOPES = ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF")
@@ -79,6 +80,9 @@ class Arguments:
         _require(len({variable.name for variable in variables}) == len(variables))
         added = tuple(self._parameter(variable, definition, owners) for variable in variables)
         extension = Extension(added, any_type, bool(owners), definition, self._heads(definition))
+        if _has_conditionals(definition):  # whose other branches would need edits too
+            _require(not owners and all(parameter.way is Way.AS_IT_IS for parameter in added))
+        _require(not has_other_definition(definition))
         if extension.is_template:
             _require(definition.unit is self._kernel.site.unit)
             declared = (head.declaration.parameters[number] for head in extension.heads for number in any_type)
@@ -87,7 +91,7 @@ class Arguments:
 
     def _variables(self, callee: Callee, inner: dict[str, Extension], with_members: bool) -> list[Node]:
         """Returns those that it and its callees name, outside the statements that only the host runs."""
-        definition, found = callee.definition, {}
+        definition, found = callee.definition, dict[str, Node]()
         called = {usr(other.definition) for other in self._trace.callees.values()}
         for node in definition.walk() if callee.needs_outside or with_members else ():
             named = node.target if node.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") else None
@@ -107,7 +111,9 @@ class Arguments:
         parameter, name = self._parameters.of(variable, definition, owners), variable.name
         if parameter is None:
             raise NoWayError
-        _require(name not in definition.variables and name not in self._kernel.site.function.variables)
+        _require(name not in definition.variables)
+        if variable.is_global or any(owner.key == stand_ins.THIS for owner in owners):  # the loop names it
+            _require(name not in self._kernel.site.function.variables)
         own = mentions(definition, variable)
         for node in own:
             is_bare = parameter.way is not Way.ADDRESS and not any(part.bare.kind in _SCOPES for part in node.children)
@@ -138,6 +144,7 @@ class Arguments:
         callees = [callee.definition for callee in self._trace.callees.values()]
         for code in (site.statement, *callees):
             for call in calls_in(code, definition):
+                _require(_has_exact_types(call, extension))
                 if is_forwarded_by_stand_in(call, extension):
                     _require(not any(parameter.variable.is_global for parameter in extension.added))
                     continue
@@ -150,6 +157,18 @@ class Arguments:
 def is_forwarded_by_stand_in(call: Node, extension: Extension) -> bool:
     """Whether it is like `grid.at(i)`, which stays as it is, since the kernel's `grid` has such a function."""
     return extension.is_made_static and not is_on_this(call)
+
+
+def _has_conditionals(definition: Node) -> bool:
+    return bool(re.search(r"^\s*#\s*if", definition.text, re.MULTILINE))
+
+
+def _has_exact_types(named: Node, extension: Extension) -> bool:
+    """A template does not convert its arguments, as from a class to its base."""
+    call = next(around for around in named.ancestors() if around.bare is not named)
+    given = [argument.bare.type.name for argument in call.arguments]
+    wanted = {number: extension.definition.parameters[number].type.name for number in extension.any_type}
+    return call.kind == "CALL_EXPR" and all(given[number : number + 1] == [type] for number, type in wanted.items())
 
 
 def _is_overloaded(definition: Node, declarations: Collection[Node]) -> bool:

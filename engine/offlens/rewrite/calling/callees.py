@@ -122,7 +122,7 @@ class Callees:
         extension = self._adopted.get(usr(function))
         if extension is None or not extension.is_made_static:
             return None
-        arguments = (own.name for own in (*extension.added, *function.parameters))
+        arguments = [*(own.name for own in extension.added), *(own.name for own in function.parameters)]
         return f"{self._new_names[usr(function)]}({', '.join(arguments)})"
 
     def _opening(self, call: CallSite, extension: Extension, arguments: list[str]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from offlens.kernel.c import libclang
 from offlens.kernel.c.syntax import Node
 from offlens.rewrite.calling.parameters import usr
+from offlens.rewrite.printing.excerpts import without_comments
 
 _AFTER_PARAMETERS = re.compile(r"\)\s*(const\b)?\s*(noexcept\b)?\s*(->[^;{=]*)?")
 _IN_THE_WAY = re.compile(r"\b(friend|virtual|template)\b|[(\[#\"]|^[^<]*,")  # ahead of the name
@@ -53,9 +54,24 @@ def head_of(declaration: Node, count: int) -> Head | None:
         return None
     if any(own.text == own.name for own in parameters) or _IN_THE_WAY.search(head.text(declaration.start, name)):
         return None
+    if _has_prefix(declaration):
+        return None
     is_closed = declaration.body is not None or declaration.statement_end > end
     tail = re.sub(r"//.*|/\*.*?\*/", "", head.text(head.closing, end))
     return head if is_closed and _AFTER_PARAMETERS.fullmatch(tail) else None
+
+
+def _has_prefix(declaration: Node) -> bool:
+    """Whether `extern "C"`, an attribute or an empty macro precedes it. The tree leaves those out."""
+    last_line = without_comments(declaration.unit.data(declaration.file)[: declaration.start]).rstrip().split(b"\n")[-1]
+    return bool(last_line) and not last_line.endswith((b";", b"{", b"}", b":")) and b"#" not in last_line
+
+
+def has_other_definition(definition: Node) -> bool:
+    """Whether a branch of `#if` that this build leaves out defines the function too."""
+    unit, file = definition.unit, definition.file
+    heads = re.finditer(rb"\b%s\s*\([^;{}]*\)[\w\s]*\{" % definition.name.encode(), without_comments(unit.data(file)))
+    return any(unit.is_skipped(file, head.start()) for head in heads)
 
 
 def _parentheses(declaration: Node, start: int, end: int) -> tuple[int, int] | None:

@@ -132,7 +132,7 @@ class Bindings:
         unit = self._site.unit
         for cell in named:
             namesakes = (node.cursor.get_usr() for node in unit.declarations if node.name == cell.name)
-            if cell.declaration.unit is not unit and cell.key[0] not in namesakes:
+            if cell.declaration.unit is not unit and cell.declaration.cursor.get_usr() not in namesakes:
                 raise cell.declaration.refusal(f"`{cell.name}` is not visible at the loop. Pass it as an argument.")
 
     def _bind(self, cell: Cell) -> None:
