@@ -64,12 +64,17 @@ public:
     const double step = cell(i + 1) - cell(i); // once
     return scaled(step + 1);
   }
+  double mirrored(int i) const {
+    return cells[n_ - i]; // once
+  }
+  double at(int i) const { return cells[i]; }
   void advance() {
     for (int i = 0; i < n_; ++i) { // port
       next(i) = this->pulled(i) + slope(i);
     }
     cells.swap(next_);
   }
+  int size() const { return n_; }
   std::vector<double> cells;
 
 private:
@@ -89,7 +94,7 @@ double Field::pulled(int i) const {
 
 static void objects(int n, const Mesh &mesh, const Field &field, double *out) {
   for (int i = 0; i < n; ++i) { // port
-    out[i] += width(mesh, i) + field.slope(i);
+    out[i] += width(mesh, i) + field.slope(i) + field.mirrored(i) + field.at(i);
   }
 }
 

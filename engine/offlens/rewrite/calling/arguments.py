@@ -15,6 +15,7 @@ from offlens.rewrite.calling.signatures import Head, call_site, calls_in, has_ot
 from offlens.rewrite.printing import stand_ins
 
 _SCOPES = ("CXX_THIS_EXPR", "NAMESPACE_REF", "TYPE_REF")
+_ARITHMETIC = ("BINARY_OPERATOR", "COMPOUND_ASSIGNMENT_OPERATOR", "CONDITIONAL_OPERATOR")
 
 
 class NoWayError(Exception):
@@ -51,7 +52,7 @@ class Arguments:
         return [owner for owner, callees in methods.items() if callee.definition.key in callees]
 
     def _stays_a_copy(self, callee: Callee) -> bool:
-        """A lambda goes into the kernel. So does an accessor, which is shorter than a call with its members."""
+        """A lambda goes into the kernel. So does an accessor such as `x(i) { return m_x[i]; }`, which computes nothing."""
         if callee.closure:
             return True
         definition, owners = callee.definition, self._owners(callee)
@@ -59,6 +60,8 @@ class Arguments:
             return False
         statements = definition.body.parts if definition.body else []
         if len(statements) != 1 or statements[0].kind != "RETURN_STMT":
+            return False
+        if any(node.kind in _ARITHMETIC for node in statements[0].walk()):
             return False
         callees = self._trace.callees.values()
         if any(calls_in(definition, other.definition) for other in callees):
