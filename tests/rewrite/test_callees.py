@@ -175,3 +175,23 @@ int main() {{
     assert function in program.text and program.text.count("i + offset") == 2
     program.build_port()
     assert program.output("ported") == (0, b"10\n")
+
+
+def test_a_port_whose_changed_callee_does_not_compile_has_a_copy(workspace, tool):
+    text = """#include <cstdio>
+#include <vector>
+std::vector<double> values(99, 2);
+static double *place(int i) { return &values[i]; }
+int main() {
+  double *doubled = new double[99];
+  for (int i = 0; i < 99; ++i) doubled[i] = 2 * *place(i);
+  std::printf("%g\\n", doubled[8]);
+}
+"""
+    path = workspace.write("main.cpp", text)
+    workspace.build("main.cpp")
+    workspace.offlens("--collect=offload", "--", "./app")
+    workspace.offlens("--rewrite=sycl", "--select=main.cpp:7", "--memory=copies", "--in-place")
+    assert path.read_text().count("return &values[i];") == 2  # the parameter would be a pointer to const
+    tool("g++", "main.cpp", "-o", "old", cwd=workspace.folder)
+    assert subprocess.check_output([workspace.folder / "old"]) == b"4\n"

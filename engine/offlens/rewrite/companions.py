@@ -60,7 +60,7 @@ class Companions:
         is_passable = has_types or not is_loose
         if takes_rows or (is_loose and not all(types)):
             is_passable &= self._callees.liberty is Liberty.FULL
-        self._plans[site.loop.id] = _Plan(has_types, is_passable and self._move_callees(kernel, header))
+        self._plans[site.loop.id] = _Plan(has_types, is_passable and self._move_callees(kernel, header, has_types))
 
     def call(self, kernel: BoundKernel, setting: Setting, loop: list[str], pragmas: int) -> tuple[list[str], bool]:
         """Returns what takes the place of the loop in the C file, and whether that still has the loop's body.
@@ -125,9 +125,9 @@ class Companions:
             header.include(needs[1])
         return bool(needs)
 
-    def _move_callees(self, kernel: BoundKernel, own: SharedHeader) -> bool:
+    def _move_callees(self, kernel: BoundKernel, own: SharedHeader, has_own_types: bool) -> bool:
         """Returns whether the kernel can now call them all. If not, nothing has moved."""
-        plan = self._callees.plan(kernel, is_constant, has_own_types=True)
+        plan = self._callees.plan(kernel, is_constant, has_own_types)
         if plan is None:
             return False
         moving: dict[SharedHeader, list[Node]] = defaultdict(list)

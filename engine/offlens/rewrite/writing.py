@@ -74,8 +74,10 @@ class Writer:
         takes_objects = site.cxx and any(callee.loose or callee.owner for callee in called)
         if site.is_template and (takes_objects or any(callee.closure for callee in called)):
             return
-        for has_own_types in (True, False) if takes_objects and can_have_own_types(instances[0]) else (False,):
-            plans = [self._callees.plan(own, partial(is_constant, is_cxx=site.cxx), has_own_types) for own in instances]
+        stays = partial(is_constant, is_cxx=site.cxx)
+        choices = [True, False] if takes_objects and can_have_own_types(instances[0]) else [False]
+        for has_own_types in choices:
+            plans = [self._callees.plan(own, stays, has_own_types or not site.cxx) for own in instances]
             if (first := plans[0]) and all(plan and plan.extensions == first.extensions for plan in plans):
                 for plan in filter(None, plans):
                     self._callees.adopt(plan)

@@ -13,6 +13,14 @@ static double (*chosen)(int) = shifted;
 static double shifted(int i) {
   return heights[i] + offset; // once
 }
+struct rod {
+  double *loads;
+  int count;
+};
+static struct rod *rod;
+static double load(int i) {
+  return rod->loads[i] * rod->count; // once
+}
 static void gather(double x) {
   total += x; // once
 }
@@ -23,7 +31,7 @@ static void count(int i) {
 static void globals(int n, double *out) {
   for (int i = 0; i < n; i++) { // port
     out[i] = LARGER(shifted(i), 20); // once
-    gather(out[i]);
+    gather(out[i] + load(i));
   }
   for (int i = 0; i < n; i++) { // port
     count(i); // once
@@ -75,6 +83,8 @@ int main(int words, char **arguments) {
   double *out = calloc(n + 2, sizeof *out);
   heights = calloc(n + 1, sizeof *heights);
   for (int i = 0; i <= n; i++) heights[i] = i;
+  rod = malloc(sizeof *rod);
+  rod->loads = heights, rod->count = n;
   *watched += n;
   globals(n, out);
   count(0);

@@ -21,6 +21,10 @@ static double shifted(int i, double by) {
 static double wrapped(int i) {
   return world::heights[i % world::heights.size()]; // once
 }
+static std::vector<double> ramps;
+static double &ramp_at(int i) {
+  return ramps[i]; // once
+}
 static void gather(double x) {
   scratch = 2 * x;  // once
   total += scratch; // once
@@ -32,7 +36,7 @@ static void count(int *counts, int i) {
 static void globals(int n, double *out) {
   for (int i = 0; i < n; ++i) { // port
     out[i] = LARGER(shifted(i), 20) + wrapped(i + 1) + shifted(i, shifted(2));
-    gather(out[i]);
+    gather(out[i] + ramp_at(i));
   }
   for (int i = 0; i < n; ++i) { // port
     count(bins, i);
@@ -140,6 +144,7 @@ int main(int words, char **arguments) {
   const int n = std::atoi(arguments[words - 1]);
   for (int i = 1; i <= 3; ++i) world::heights.push_back(i);
   offset += n;
+  ramps.resize(n + 1, 5);
   double *out = new double[2 * n + 2]();
   globals(n, out);
   count(bins, 1);

@@ -175,4 +175,5 @@ def _has_exact_types(named: Node, extension: Extension) -> bool:
 
 
 def _is_overloaded(definition: Node, declarations: Collection[Node]) -> bool:
-    return any(node.name == definition.name and usr(node) != usr(definition) for node in declarations)
+    functions = (node for node in declarations if node.kind in (*FUNCTIONS, "FUNCTION_TEMPLATE"))
+    return any(node.name == definition.name and usr(node) != usr(definition) for node in functions)

@@ -9,6 +9,7 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
+from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.sources import Names, Sources
 from offlens.kernel.c.syntax import Node
@@ -56,7 +57,10 @@ class Callees:
 
     def plan(self, kernel: BoundKernel, stays: Callable[[Node], bool], has_own_types: bool) -> Plan | None:
         """Returns None if the kernel needs copies. A global that `stays` is on the device too."""
-        arguments = Arguments(kernel, Parameters(kernel, self._written, self._is_in_program), stays, has_own_types)
+        if any(callee.definition.unit.compilation.cxx != kernel.site.cxx for callee in kernel.trace.callees.values()):
+            return None
+        parameters = Parameters(kernel, self._written, self._is_in_program, has_own_types)
+        arguments = Arguments(kernel, parameters, stays, has_own_types)
         try:
             plan = Plan(kernel, arguments.extensions(), arguments.copied)
         except NoWayError:
@@ -82,16 +86,7 @@ class Callees:
 
     def write(self, edits: Edits) -> set[str]:
         """Changes the functions, once all plans are adopted. Returns the files that then need the port's header."""
-        including, names = (
-            set(),
-            Names(re.findall(r"\w+", b"\n".join(self._code.values()).decode("latin-1")) if self._adopted else ()),
-        )
-        for key, extension in self._adopted.items():
-            name = extension.definition.name
-            self._new_names[key] = names.fresh(f"{name}_with") if self._has_other_callers(extension) else name
-            marker = _UNCHECKED if self._back_end.marks_every_callee else ""
-            extensions.write(extension, self._new_names[key], Names(names.taken), marker, edits)
-            including |= {head.declaration.file for head in extension.heads if extension.is_template and marker}
+        including = self._write_heads(edits) if self._adopted else set()
         for update, function in (found for plan in self._plans for found in atomics.in_callees(plan.kernel)):
             atomics.write(update, self._back_end.needs_cxx, edits)
             if self._back_end.needs_cxx and function.unit.compilation.cxx:
@@ -105,6 +100,17 @@ class Callees:
                 if not self._is_forwarded(extension):
                     text = self._opening(call, extension, [parameter.on_host for parameter in extension.added])
                     edits.splice(code.file, _start(call, extension), call.opening, text)
+        return including
+
+    def _write_heads(self, edits: Edits) -> set[str]:
+        names = Names(word for code in self._code.values() for word in re.findall(r"\w+", decoded(code)))
+        marker, including = _UNCHECKED if self._back_end.marks_every_callee else "", set()
+        for key, extension in self._adopted.items():
+            name = extension.definition.name
+            self._new_names[key] = names.fresh(f"{name}_with") if self._has_other_callers(extension) else name
+            extensions.write(extension, self._new_names[key], Names(names.taken), marker, edits)
+            if extension.is_template and marker:
+                including |= {head.declaration.file for head in extension.heads}
         return including
 
     def change_calls(self, excerpts: Excerpts, code: Node, in_kernel: bool) -> None:

@@ -10,6 +10,7 @@ from enum import Enum
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.places import Cell
 from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.types import Type
 from offlens.kernel.kernel import Role
 from offlens.rewrite.lines import declarator
 from offlens.rewrite.printing.spelling import parameter_type
@@ -63,9 +64,12 @@ def is_on_this(member: Node) -> bool:
 
 
 class Parameters:
-    def __init__(self, kernel: BoundKernel, written: set[object], is_in_program: Callable[[str], bool]) -> None:
+    def __init__(
+        self, kernel: BoundKernel, written: set[object], is_in_program: Callable[[str], bool], has_own_types: bool
+    ) -> None:
         """Some kernel writes the global arrays in `written`. `is_in_program` looks for a pattern in all code."""
         self._kernel, self._trace, self._written, self._is_in_program = kernel, kernel.trace, written, is_in_program
+        self._has_own_types = has_own_types
         used = (*self._trace.arrays, *kernel.local_arrays, *(use.cell for use in self._trace.uses if not use.in_head))
         self._cells = {link for cell in (*used, *self._trace.methods) for link in cell.lineage if not link.table}
 
@@ -92,7 +96,8 @@ class Parameters:
             is_pointer = is_array and cell not in self._trace.viewed and type.element.is_number
             if not (is_pointer and type.library_name == "vector" and self._is_only_subscripted(variable)):
                 return None
-            is_const |= type.is_const or (variable.is_global and usr(variable) not in self._written)
+            is_only_read = usr(variable) not in self._written and not self._may_return_element(variable)
+            is_const |= type.is_const or (variable.is_global and is_only_read)
             element = type.written.get_template_argument_type(0).spelling or type.element.name
             return Parameter(name, Way.ELEMENTS, f"{'const ' if is_const else ''}{element} *{name}", variable)
         if spelled is None or type.library_name or type.is_reference:
@@ -102,7 +107,8 @@ class Parameters:
                 return None
             return Parameter(name, Way.AS_IT_IS, declarator(spelled, name), variable)
         is_value = type.is_small_value and not any(map(cell.overlaps, self._trace.arrays))
-        return self._variable(variable, cell, spelled) if is_array or is_value else None
+        leads_to_object = self._has_own_types and type.sort == "pointer" and type.element.sort == "record"
+        return self._variable(variable, cell, spelled) if is_array or is_value or leads_to_object else None
 
     def _variable(self, variable: Node, cell: Cell, spelled: str) -> Parameter | None:
         """A number, a small struct or a pointer. It goes by value only where nothing can change it during a call."""
@@ -122,6 +128,10 @@ class Parameters:
         else:
             text = f"const {spelled} {sign}{name}"
         return Parameter(name, way, text, variable)
+
+    def _may_return_element(self, variable: Node) -> bool:
+        results = (Type(code.cursor.result_type) for code in self._users(variable))
+        return any(result.is_reference and not result.is_const for result in results)
 
     def _users(self, variable: Node) -> list[Node]:
         definitions = (callee.definition for callee in self._trace.callees.values())

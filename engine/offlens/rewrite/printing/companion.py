@@ -16,6 +16,7 @@ from offlens.kernel.c.walk import cells
 from offlens.rewrite import generated
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.lines import braced, declarator, indented, wrapped
+from offlens.rewrite.pieces import is_constant
 from offlens.rewrite.printing.block import Block
 from offlens.rewrite.printing.buffers import in_rows, inner_dimensions, row_lengths
 from offlens.rewrite.printing.definitions import CXX_KEYWORDS, Definitions
@@ -79,7 +80,7 @@ class Companion:
         self._body = block.function_body()
         self._new_names: dict[str, str] = {}
         for root in self._roots(given):
-            is_moved = root.declaration.is_global and not root.declaration.scopes and root.name in shared
+            is_moved = is_constant(root.declaration) and root.name in shared
             if not is_moved and not (reuse.iteration and root in reuse.iteration.own):
                 self._pass(root)
 
