@@ -195,3 +195,20 @@ int main() {
     assert path.read_text().count("return &values[i];") == 2  # the parameter would be a pointer to const
     tool("g++", "main.cpp", "-o", "old", cwd=workspace.folder)
     assert subprocess.check_output([workspace.folder / "old"]) == b"4\n"
+
+
+@pytest.mark.parametrize(("type", "times"), [("float", 1), ("double", 2)])
+def test_an_atomic_update_in_a_callee_does_not_round_otherwise_on_the_host(tmp_path, type, times):
+    text = f"""#include <cstdio>
+float sums[2];
+static void add(float *to, {type} x) {{ to[x > 4] += x; }} // once
+int main() {{
+  for (int i = 0; i < 9; ++i) add(sums, i); // port
+  add(sums, 0.5);
+  std::printf("%g %g\\n", sums[0], sums[1]);
+}}
+"""
+    program = Unprofiled(tmp_path, text)
+    assert program.text.count("to[x > 4]") == times
+    program.build_port()
+    assert program.output("ported") == (0, b"10.5 26\n")

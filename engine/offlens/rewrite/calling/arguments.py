@@ -52,7 +52,7 @@ class Arguments:
         return [owner for owner, callees in methods.items() if callee.definition.key in callees]
 
     def _stays_a_copy(self, callee: Callee) -> bool:
-        """A lambda goes into the kernel. So does an accessor such as `x(i) { return m_x[i]; }`, which computes nothing."""
+        """A lambda goes into the kernel. So does a mere accessor, such as `x(i) { return m_x[i]; }`."""
         if callee.closure:
             return True
         definition, owners = callee.definition, self._owners(callee)

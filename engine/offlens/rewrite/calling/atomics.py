@@ -26,6 +26,11 @@ def is_compound(update: Update) -> bool:
     return is_written_out and statement.operator.strip("x") in _COMPOUND and statement.holds(target)
 
 
+def rounds_first(update: Update) -> bool:
+    """Whether it adds a `double` to a `float`. `offlens::atomic` would round that first, in the host's calls too."""
+    return update.target.type.kind == "FLOAT" and any(part.type.kind == "DOUBLE" for part in update.statement.parts)
+
+
 def write(update: Update, needs_cxx: bool, edits: Edits) -> None:
     """Only inserts text, so that other edits may lie inside the statement."""
     statement, target, file = update.statement, update.target, update.statement.file

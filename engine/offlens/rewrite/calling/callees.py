@@ -174,6 +174,8 @@ class Callees:
             is_caller = any(usr(callee.definition) == usr(function) for callee in kernel.trace.callees.values())
             if is_caller and place not in ((own.statement.file, own.statement.start) for own in kernel.atomics):
                 return False
+        if self._back_end.needs_cxx and function.unit.compilation.cxx and atomics.rounds_first(update):
+            return False
         readers = self._sources.reading(function.file)
         if function.unit.compilation.cxx:
             return all(unit.cxx and not any(map(BEFORE_LAMBDAS.fullmatch, unit.flags)) for unit in readers)
