@@ -132,7 +132,7 @@ class Bindings:
         unit = self._site.unit
         for cell in named:
             namesakes = (node.cursor.get_usr() for node in unit.declarations if node.name == cell.name)
-            if cell.declaration.unit is not unit and cell.key[0] not in namesakes:
+            if cell.declaration.unit is not unit and cell.declaration.cursor.get_usr() not in namesakes:
                 raise cell.declaration.refusal(f"`{cell.name}` is not visible at the loop. Pass it as an argument.")
 
     def _bind(self, cell: Cell) -> None:
@@ -243,6 +243,6 @@ class Bindings:
             fields.append(f"{type} {member};")
         methods = []
         for callee in self._trace.methods.get(cell, {}).values():
-            methods += self._copies.as_method(callee, self._passing.method_prefix)
+            methods += self._copies.as_method(callee, cell.type, self._passing.method_prefix)
         self._lines += braced("struct", [*fields, *methods])[:-1]
         self._lines += wrapped(f"}} {name}{{", list(given.values()), "};")

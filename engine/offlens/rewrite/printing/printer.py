@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -22,7 +22,7 @@ from offlens.polyhedra.polynomial import Polynomial
 from offlens.rewrite.lines import braced, declarator
 from offlens.rewrite.printing import excerpts
 from offlens.rewrite.printing.bindings import Bindings, inside, stem
-from offlens.rewrite.printing.copies import Copies
+from offlens.rewrite.printing.copies import CallOf, Copies
 from offlens.rewrite.printing.inspector import Inspector
 from offlens.rewrite.printing.iterations import Iteration
 from offlens.rewrite.support import ON_HOST
@@ -41,9 +41,11 @@ def combined(target: str, operator: str, value: str) -> str:
 class Reuse:
     """What a kernel uses of the user's code where that stands. Of all else it has a copy."""
 
-    change_calls: excerpts.ChangeCalls | None = None  # if it calls all its callees
+    change_calls: excerpts.ChangeCalls | None = None  # if it calls its callees
     has_own_types: bool = False  # the kernel's variables and objects have the types of the loop's
     iteration: Iteration | None = None  # a function that has the loop's body
+    copied: Sequence[Callee] = ()  # the lambdas and accessors that it has copies of all the same
+    call_of: CallOf | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Printer(ABC):
         self.names, self.is_cxx, self.inspector, self.groups = task.names, task.is_cxx, task.inspector, task.groups
         self.algebra, self.excerpts = Algebra(), excerpts.Excerpts(for_kernel=True)
         self.reuse = task.reuse
-        self.copies = Copies(self.kernel, self.excerpts, self.is_cxx, is_needed=not self.reuse.change_calls)
+        copied = self.reuse.copied if self.reuse.change_calls else None
+        self.copies = Copies(self.kernel, self.excerpts, self.is_cxx, copied, self.reuse.call_of)
         self.bindings = Bindings(self.kernel, self.names, self.is_cxx, self.copies, self, self.reuse.has_own_types)
         self.counters = [dimension.counter for dimension in self.trace.dimensions]
         self.before: list[str] = []  # on the host, ahead of the checks
@@ -81,6 +84,7 @@ class Printer(ABC):
         self.prologue: list[str] = []  # in the kernel, ahead of the user's text
         self.epilogue: list[str] = []  # and behind it
         self.after: list[str] = []  # on the host, after the launch
+        self._result_addresses: list[str] = []  # for a function that has the body
         self._hoisted: dict[Value, Value] = {}
 
     @abstractmethod
@@ -91,6 +95,10 @@ class Printer(ABC):
 
     @abstractmethod
     def pass_array(self, array: BoundArray, name: str) -> list[str]: ...
+
+    def with_marks(self, launch: list[str], ahead_of_serial: Sequence[str], closing: Sequence[str]) -> list[str]:
+        """Returns the launch with the statements of a `Setting`. Buffers hand arrays to the host by themselves."""
+        return [*launch, *closing]
 
     def keeps_own(self, cell: Cell) -> bool:
         return False
@@ -138,8 +146,8 @@ class Printer(ABC):
         """Makes an `int` of the port's own nonzero if the condition holds at the end of any work-item."""
 
     @abstractmethod
-    def element_reduction(self, reduction: ElementReduction, name: str) -> None:
-        """Has the work-items' variables of this name combined into the element."""
+    def element_reduction(self, reduction: ElementReduction, name: str) -> str:
+        """Has the work-items' variables of this name combined into the element. Returns what the body updates."""
 
     @abstractmethod
     def result(self, host: str, type: str, name: str) -> str:
@@ -215,29 +223,31 @@ class Printer(ABC):
             elif not node.starts_in_macro and node.text != name and node.text.endswith(name):
                 self.excerpts.change(node, name)
         if self.reuse.change_calls:
-            self.reuse.change_calls(self.excerpts, self.site.statement, True)
-        if self.reuse.iteration:
-            return
+            for code in (self.site.statement, *(callee.definition for callee in self.reuse.copied)):
+                self.reuse.change_calls(self.excerpts, code, True)
         for statement in self.trace.host_only:
             self.excerpts.change(statement, f"{ON_HOST}({statement.text})")
         for statement, trailer in self.trailers.items():
             text = statement.unit.text(statement.file, statement.start, statement.statement_end)
             self.excerpts.change(statement, f"{text.removesuffix(';')}, {trailer}", whole_statement=True)
         for update in self.kernel.atomics:
-            self.copies.add_around(update.statement)
+            if not self.reuse.change_calls:
+                self.copies.add_around(update.statement)
             text = self._by_members(update.memberwise) if update.memberwise else self.atomic(update)
             self.excerpts.change(update.statement, text, whole_statement=True)
         for reduction in self.kernel.element_reductions:
             operator, type = reduction.updates[0].operator, reduction.updates[0].target.type
             name = self.names.fresh(f"{stem(reduction.element.array)}_{'sum' if operator == '+' else 'product'}")
             self.prologue.append(f"{type.name} {name} = {int(operator == '*')};")
-            self.element_reduction(reduction, name)
+            target = self.element_reduction(reduction, name)
+            self._result_addresses.append(f"&{name}")
             for update in reduction.updates:
-                self.excerpts.change(update.statement, f"{name} {operator}= {update.operand};", whole_statement=True)
+                self.excerpts.change(update.statement, f"{target} {operator}= {update.operand};", whole_statement=True)
         if self.trace.messages:
             messages = self.names.fresh("messages")
             self.before.append(f"int {messages} = 0;")
             flags = self.result(messages, "int", messages)
+            self._result_addresses.append(f"&{flags}".removeprefix("&*"))
             for number, node in enumerate(self.trace.messages):
                 self.after.append(
                     f"if ({messages} & {1 << number}) {' '.join(map(str.strip, node.text.splitlines()))};"
@@ -247,6 +257,7 @@ class Printer(ABC):
             failure = self.names.fresh("failure")
             self.before.append(f"int {failure} = 0;")
             flag = self.result(failure, "int", failure)
+            self._result_addresses.append(f"&{flag}".removeprefix("&*"))
             for number, node in enumerate(self.trace.exits, 1):
                 self.after.append(f"if ({failure} == {number}) {node.text};")
                 self.excerpts.change(node, f"{{ {self.stop(flag, number, node)} }}", whole_statement=True)
@@ -332,7 +343,7 @@ class Printer(ABC):
             loop, body = dimension.statement, dimension.statement.loop_body
             lines += [] if iteration else excerpts.comments(loop, loop.start, body.start)
             if following is None and iteration:
-                lines += [*iteration.call, *self.trailers.values()]
+                lines += [*iteration.call(self._result_addresses), *self.trailers.values()]
             elif following is None:
                 own = self.excerpts.inside(body)
                 if is_wrapped:
