@@ -13,7 +13,7 @@ from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.pieces import Piece, Pieces
 from offlens.rewrite.printing.companion import companion_path
-from offlens.rewrite.printing.definitions import Definitions
+from offlens.rewrite.printing.definitions import Definitions, words_in
 from offlens.rewrite.printing.spelling import for_both_languages, has_run_time_length
 
 _MARKERS = {  # what each stands for in C++, and in C
@@ -152,8 +152,13 @@ class SharedHeader:
         marker = "OFFLENS_EXTERN" if function.cursor.linkage.name == "EXTERNAL" else "OFFLENS_STATIC"
         result = _SPECIFIERS.sub("", function.unit.text(self.file, function.start, name_start))
         edits.splice(self.file, function.start, name_start, f"{marker} {result}")
-        for parameter in filter(has_run_time_length, function.parameters):
-            edits.overwrite(self.file, parameter.start, parameter.end, for_both_languages(parameter) or "")
+        arrays = list(filter(has_run_time_length, function.parameters))
+        for parameter in function.parameters:
+            is_length = parameter.name in words_in(array.text for array in arrays)
+            if parameter in arrays:
+                edits.overwrite(self.file, parameter.start, parameter.end, for_both_languages(parameter) or "")
+            elif is_length and function.body and not function.body.names(parameter):
+                edits.splice(self.file, parameter.start, parameter.start, "__attribute__((unused)) ")
 
 
 def _in_double(function: str, arity: int) -> str:
