@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from offlens.rewrite.builds.words import options_of, words_of
 from rewrite.porting import needs_dpcpp
 from workspace import Workspace
 
@@ -208,3 +209,8 @@ def test_code_that_only_gcc_takes_still_builds(project):
     )
     project.offlens("--capture-build", "--", "sh", "-c", BY_HAND.replace("gcc", "g++ -x c++"))
     ported(project, "./app", "sycl")
+
+
+@pytest.mark.parametrize("given", ["-Wl,--dependency-file=app.dir/link.d", "-Xlinker --dependency-file=app.dir/link.d"])
+def test_a_port_does_not_have_its_linker_write_into_the_old_builds_folder(given):
+    assert words_of(options_of(["-lm", *given.split(), "-Wl,-z,now"])) == ["-lm", "-Wl,-z,now"]

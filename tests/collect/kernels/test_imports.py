@@ -1,6 +1,7 @@
 """The vendors' profiles, and projections from one GPU to another."""
 
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -107,3 +108,13 @@ def test_a_damaged_export_is_read_or_refused(tmp_path_factory, layout, at, cut, 
         assert import_kernels([path], None).busy_s > 0
     except InputError as error:
         assert "damaged.csv" in str(error)
+
+
+def test_a_real_export_keeps_the_kernels_of_a_port_apart(workspace):
+    """Nsight Compute 2025.3 on an H100, with the advised options, over the CUDA port of the benchmarks' `energy`."""
+    report = imported(workspace, (Path(__file__).parent / "exports/energy-h100.csv").read_text())
+    kernels = {kernel["name"]: kernel for kernel in report["kernels"]}
+    assert sorted(kernels) == ["energy_cuda", *(f"energy_cuda{number}" for number in range(2, 7))]
+    first, items = kernels["energy_cuda"], 4194304  # e = eo - 0.5 * dv * (po + qo) + 0.5 * w
+    assert (first["loaded_bytes"], first["stored_bytes"], first["flop"]) == (5 * 8 * items, 8 * items, 6 * items)
+    assert first["limiter"] == "DRAM BW" and 0.9 < first["share_of_roof"] < 1.05

@@ -15,7 +15,7 @@ from offlens.common.source_text import read_source
 
 _SUFFIXES = (".cl", ".ocl", ".clcpp", ".h", ".hpp", ".inc", ".py", *SOURCE_SUFFIXES)
 _MOST_FILES, _MOST_BYTES = 20_000, 4 << 20
-_KERNEL_OF_A_PORT = re.compile(r"\w*?7offlens9with_cuda6kernelINS0_4NestIJ(Li\dE)+EEZ[NKL]*(?P<function>\d\w+)")
+_KERNEL_OF_A_PORT = re.compile(r"offlens::with_cuda::kernel<offlens::with_cuda::Nest<[\d, ]+>, (?P<function>.+)")
 _LAUNCH = re.compile(r"\b(parallel_for\w*|single_task)\b")
 
 
@@ -34,15 +34,10 @@ def demangled(symbol: str) -> str:
 
 def imported_name(symbol: str) -> str:
     """The name of a kernel in a vendor's export. That of a CUDA port is called after the function that launches it."""
-    if found := _KERNEL_OF_A_PORT.match(symbol):  # no demangler reads nvcc's lambdas
-        names, rest = [], found["function"]
-        while length := re.match(r"\d+", rest):
-            end = length.end() + int(length[0])
-            names.append(rest[length.end() : end])
-            rest = rest[end:]
-        return "::".join(names)
-    name = demangled(symbol).replace("(anonymous namespace)::", "").partition("(")[0]
-    return name.removeprefix("void ").removesuffix(".kd").strip() or symbol
+    name = demangled(symbol).replace("(anonymous namespace)::", "").partition("(")[0].removeprefix("void ")
+    if found := _KERNEL_OF_A_PORT.match(name):
+        return found["function"].removesuffix("::{lambda")
+    return name.removesuffix(".kd").strip() or symbol
 
 
 def sycl_name(symbol: str, place: Place | None) -> str:

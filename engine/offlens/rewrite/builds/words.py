@@ -10,6 +10,7 @@ _WITH_PATH = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros",
 _SEARCHED_FOR = ("-include", "-imacros")  # their file may lie in any folder of headers
 _ABOUT_OUTPUT = ("-o", "-MF", "-MT", "-MQ")
 _WITH_VALUE = (*_WITH_PATH, *_ABOUT_OUTPUT, "-D", "-U", "-x", "-l", "-Xlinker", "-Xclang", "-mllvm", "--param")
+_LINKERS_OWN_OUTPUT = "--dependency-file"  # which CMake has it write into the build's folder
 _SWITCHES_ABOUT_OUTPUT = ("-c", "-MD", "-MMD", "-MP")
 _FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker", "-rdynamic", "-static-lib", "-no-pie")
 
@@ -31,6 +32,11 @@ class Option:
     @property
     def is_for_the_linker(self) -> bool:
         return self.is_file or self.name.startswith(_FOR_THE_LINKER)
+
+    @property
+    def is_about_output(self) -> bool:
+        is_the_compilers = self.name.startswith(_ABOUT_OUTPUT) or self.name in _SWITCHES_ABOUT_OUTPUT
+        return is_the_compilers or self.words[-1].removeprefix("-Wl,").startswith(_LINKERS_OWN_OUTPUT)
 
     @property
     def changes_meaning(self) -> bool:
@@ -65,11 +71,7 @@ def options_of(words: Sequence[str]) -> list[Option]:
         for word in rest:
             yield Option((word, next(rest, "")) if word in _WITH_VALUE else (word,))
 
-    return [
-        option
-        for option in grouped(iter(words))
-        if not option.name.startswith(_ABOUT_OUTPUT) and option.name not in _SWITCHES_ABOUT_OUTPUT
-    ]
+    return [option for option in grouped(iter(words)) if not option.is_about_output]
 
 
 def words_of(options: Sequence[Option]) -> list[str]:

@@ -92,7 +92,9 @@ def _run(command: str, folder: Path, scratch: Path, build: PortBuild) -> None:
     if done.returncode:
         lines = done.stdout.decode(errors="replace").replace(str(scratch), "").splitlines()
         telling = (
-            at for at, line in enumerate(lines) if any(word in line for word in ("error:", "Error", "undefined"))
+            at
+            for at, line in enumerate(lines)
+            if any(word in line for word in ("error:", "Error", "undefined", "ld: cannot"))
         )
         first = next(telling, max(len(lines) - _MOST_LINES, 0))
         shown = "\n".join(f"  {line[:300]}" for line in lines[first : first + _MOST_LINES])
