@@ -194,6 +194,32 @@ int main() {
 """
 }
 
+ASSIGNED = {
+    "main.cpp": """
+#include <cstdlib>
+#include <vector>
+USE
+offlens::vector<double> listed;
+offlens::vector<offlens::vector<short>> nested;
+struct Mesh { offlens::vector<float> sides; };
+std::vector<double> unused;
+int main() {
+    offlens::vector<int> copied, first(3);
+    offlens::vector<long> inserted;
+    Mesh mesh, other;
+    listed = {1, 2, 3};
+    unused = {4};
+    nested = {{1, 2}, {3}};
+    copied = first;
+    inserted.insert(inserted.end(), {1, 2});
+    other.sides = {5};
+    mesh = other;
+    use(listed.data()), use(nested.data()), use(nested[1].data()), use(copied.data());
+    use(inserted.data()), use(mesh.sides.data());
+}
+"""
+}
+
 
 def undone(text):
     text = re.sub(r"offlens_(\w+)/\*std::\*/", r"std::\1", text).replace("offlens::vector/*bare*/", "vector")
@@ -238,8 +264,9 @@ class Moving:
         (VECTORS, (), ["-DDEBUG", "-DSINGLE"]),
         (OLD_CXX, ("-std=c++98",), []),
         (WIDENED, (), []),
+        (ASSIGNED, (), []),
     ],
-    ids=["c", "new", "vectors", "c++98", "widened"],
+    ids=["c", "new", "vectors", "c++98", "widened", "assigned"],
 )
 def test_only_what_must_move_is_edited_and_the_program_runs(tmp_path, files, flags, other_configuration):
     moving = Moving(tmp_path, files, flags)

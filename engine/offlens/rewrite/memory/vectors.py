@@ -43,10 +43,13 @@ class Vectors:
             return self.everything
         offset = self._texts.spot(place).offset
         around = [extent for extent in self._flow.extents[place.file] if extent.start <= offset < extent.end]
-        least = min((extent.end - extent.start for extent in around), default=0)
-        holders = (holder for extent in around if extent.end - extent.start == least for holder in extent.holders)
-        slots = [slot for holder in holders for slot in holder.slots]
-        return self._roots([slot for slot in slots if is_innermost in (None, slot.level == 1)] or slots)
+        for length in sorted({extent.end - extent.start for extent in around}):
+            holders = (holder for extent in around if extent.end - extent.start == length for holder in extent.holders)
+            slots = [slot for holder in holders for slot in holder.slots]
+            roots = self._roots([slot for slot in slots if is_innermost in (None, slot.level == 1)] or slots)
+            if roots & self.everything:  # or else no edit would move it, as with the library's own `operator=`
+                return roots
+        return frozenset()
 
     @cached_property
     def everything(self) -> frozenset[Slot]:
