@@ -92,9 +92,8 @@ class Porter:
                 continue
             try:
                 checking.check(self._reading(loops).sources, port, self.options.back_end)
-            except (
-                Refusal
-            ) as found:  # what C shares with C++ may not mean the same to both, nor a stand-in fit a callee
+            except Refusal as found:
+                # What C shares with C++ may not mean the same to both, and a stand-in may not fit a callee.
                 refused, refusal = port, found
                 continue
             self._liberties[frozenset(loops)] = liberty
