@@ -134,7 +134,7 @@ def has_nvidia_gpu():
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_cuda_compiles_and_runs_where_there_is_a_gpu(tmp_path, name):
+def test_cuda_compiles_and_runs_on_any_gpu(tmp_path, name):
     assert shutil.which("nvcc"), "nvcc is not on PATH; see the README"
     program = Program(tmp_path, name)
     flags = [

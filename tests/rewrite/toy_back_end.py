@@ -10,9 +10,11 @@ _RUNTIME = """\
 #define __host__
 #define __device__
 #define __global__
+#define __shared__
+#define __syncthreads()
 #define __nv_is_extended_device_lambda_closure_type(type) false
 enum toyError_t { toySuccess, toyMemcpyDefault };
-static struct { unsigned x; } blockIdx, threadIdx, blockDim;
+static struct { unsigned x; } blockIdx, threadIdx, gridDim;
 inline const char *toyGetErrorString(toyError_t) { return ""; }
 inline toyError_t toyGetLastError() { return toySuccess; }
 inline toyError_t toyDeviceSynchronize() { return toySuccess; }
@@ -23,8 +25,9 @@ inline toyError_t toyFree(void *memory) { return free(memory), toySuccess; }
 template <class T> void atomicAdd(T *to, T value) { *to += value; }
 template <class T> T atomicCAS(T *to, T old, T value) { return *to == old ? (*to = value, old) : *to; }
 namespace cooperative_groups {
-struct coalesced_threads { int thread_rank() const { return 0; } };
-template <class T, class Operation> T reduce(coalesced_threads, T value, Operation) { return value; }
+struct this_thread_block { int thread_rank() const { return 0; } };
+template <int threads> this_thread_block tiled_partition(this_thread_block block) { return block; }
+template <class T, class Operation> T reduce(this_thread_block, T value, Operation) { return value; }
 }
 """
 
@@ -42,8 +45,9 @@ class Toy(Cuda):
     def header_template(self):
         text = support.template("cuda").replace("cuda", "toy").replace("CUDA", "TOY")
         text = re.sub(r"(#include <cooperative_groups.*\n)+", _RUNTIME, text)
+        text = text.replace("block_threads = 256, warp_threads = 32", "block_threads = 1, warp_threads = 1")
         return re.sub(
             r"kernel<<<.*>>>",
-            "for (threadIdx.x = 0; threadIdx.x < items; ++threadIdx.x) kernel",
+            "for (gridDim.x = blocks, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) kernel",
             text.replace("<<<1, 1>>>", ""),
         )
