@@ -1,5 +1,6 @@
 """An analysis tries one port of all its regions in Fortran. Where that fails, it promises no more than can be had."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -69,3 +70,29 @@ def test_trials_go_on_until_the_port_refuses_no_loop(analysed, monkeypatch):
     projection = judged_again(analysed).projection
     by_hand = [loop for loop in projection.loops if loop.why_not_portable == "It cannot go with the others."]
     assert len(projection.program.regions) == 1 and len(by_hand) >= LOOPS - 1
+
+
+def test_an_array_that_leaves_the_device_between_two_regions_is_not_priced_as_staying(tmp_path):
+    folder = Workspace(tmp_path)
+    source = f"""
+    program main
+    real(8), allocatable :: field(:)
+    call prepare(field)
+    do istep = 1, {STEPS}
+    {HEAVY}
+    end do
+    print *, field(7)
+    contains
+    subroutine prepare(field)
+    real(8), allocatable :: field(:)
+    allocate(field(20000), source=1d0)
+    {HEAVY * 2}
+    end subroutine
+    end program
+    """
+    folder.write("two.f90", source)
+    folder.offlens("--collect=offload", "--", "two.f90")
+    port = json.loads(folder.offlens("--rewrite=openmp", "--verify", "--format=json").stdout)
+    counted, promise = port["verification"]["traffic"], port["promise"]
+    assert counted["to_device_bytes"] <= promise["to_device_bytes"] <= 3 * FIELD_BYTES
+    assert counted["from_device_bytes"] <= promise["from_device_bytes"] <= 3 * FIELD_BYTES

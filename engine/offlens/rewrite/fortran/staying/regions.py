@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from offlens.kernel.fortran.statements import Body
@@ -41,6 +41,27 @@ class Regions:
         self.stretches = [
             own for (procedure, body), spans in self._spans.items() for own in self._nested(procedure, body, spans)
         ]
+
+    def without_brief_stays(self) -> list[Stretch]:
+        """Returns the stretches, less the arrays that one holds for no loop while another holds them for one.
+
+        Between the two the array goes back to the host, whereas the estimate takes it to stay all the time.
+        """
+        stays = [(stretch, array) for stretch in self.stretches for array in stretch.arrays]
+        lasting = [array for stretch, array in stays if self._is_for_a_loop(stretch, array)]
+
+        def is_brief(stretch: Stretch, array: Path) -> bool:
+            stays_elsewhere = any(self._aliases.overlap(array, other) for other in lasting)
+            return stays_elsewhere and not self._is_for_a_loop(stretch, array)
+
+        return [
+            replace(stretch, arrays=[array for array in stretch.arrays if not is_brief(stretch, array)])
+            for stretch in self.stretches
+        ]
+
+    def _is_for_a_loop(self, stretch: Stretch, array: Path) -> bool:
+        launches = (touch for step in stretch.steps for touch in self._launches(step, stretch.procedure, array))
+        return any(touch.repeats for touch in launches) or any(step.first.label for step in stretch.steps)
 
     def _touches(self, step: Step, procedure: ProgramUnit) -> frozenset[Touch]:
         return self._effects.of_step(step, procedure).touches

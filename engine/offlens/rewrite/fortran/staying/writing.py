@@ -74,11 +74,12 @@ def write_regions(
         writer.run(run)
     writer.insert(layouts)
     overlap = program.aliases.overlap
+    served = Updates(program, calls, effects, directions, regions.without_brief_stays()).served
     return Staying(
         arrays=sorted({str(array) for stretch in regions.stretches for array in stretch.arrays}),
         updated_at=[run.steps[0].first.position for run in updates.runs],
         warnings=list(_warnings(regions.losses)),
-        served={key for key, path in updates.served.items() if not any(overlap(path, lost) for lost in regions.losses)},
+        served={key for key, path in served.items() if not any(overlap(path, lost) for lost in regions.losses)},
         fallbacks={own.stated.loop: writer.fallback(own, updates.of_kernel[own.stated.loop]) for own in kernels},
     )
 
