@@ -21,7 +21,8 @@ NOT_RUN = (
     ".ci/",
     "cd editor-clients/vscode",  # test_vscode.py builds and installs the extension
     "python benchmarks/",  # they take other people's programs, or a quiet machine for minutes
-    "mpirun -n 4 ncu",  # this and the next need a GPU
+    "mpirun -n 4 ncu",  # this and the next two need a GPU
+    "nvcc -O2 -arch=native benchmarks/gpu/",
     "for report in *.ncu-rep",
 )
 STAND_INS = {
