@@ -28,6 +28,7 @@ class Device:
     validated: bool = False  # the model was compared with kernels measured on it
     changed: tuple[str, ...] = ()
     designed_units: float = 0  # those that its caches were sized for: EU_count before any change
+    architecture: str = ""  # as compilers name it; `architecture.py` has the forms
 
     def __getitem__(self, key: str) -> float:
         parameter = self.parameters.get(key)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from offlens_devices.architecture import vendor_of
 from offlens_devices.device import Device, Parameter
 from offlens_devices.schema import QUANTITIES, DeviceError, canonical_key, parse_values, suggestion
 from offlens_devices.toml import read_toml
@@ -14,7 +15,7 @@ from offlens_devices.toml import read_toml
 DEFAULT_DEVICE = "a100"
 _FOLDER = Path(__file__).parent / "gpus"
 _OTHER_NAMES = {"gen9_gt3": "gen9_gt3e", "gen9_gt4": "gen9_gt4e"}
-_DESCRIPTION = {"label": str, "cache_name": str, "host_memory": str, "validated": bool}
+_DESCRIPTION = {"label": str, "architecture": str, "cache_name": str, "host_memory": str, "validated": bool}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ def load_device(name: str) -> Device:
         )
     path = _FOLDER / f"{name}.toml"
     return _whole_device(path, _read(path))
+
+
+def architecture_of(device: Device) -> str:
+    """Returns the device's own, or for a bundled device that an earlier release stored without one, today's."""
+    if device.architecture or device.name not in device_names():
+        return device.architecture
+    bundled = load_device(device.name)
+    return bundled.architecture if bundled.label == device.label else ""
 
 
 def device_of_card(card: str) -> Device | None:
@@ -101,6 +110,11 @@ def _whole_device(path: Path, table: dict[str, Any]) -> Device:
         if kind is None or not isinstance(value, kind):
             expected = ", ".join(f"{name} ({kind.__name__})" for name, kind in _DESCRIPTION.items())
             raise DeviceError(f"{path}: {key} is wrong here. A device file has {expected} and [parameters].")
+    if "architecture" in table and vendor_of(table["architecture"]) is None:
+        raise DeviceError(
+            f"{path}: architecture = {table['architecture']} is no name that compilers have for a GPU. Write it like "
+            "sm_80, gfx90a or intel_gpu_pvc."
+        )
     written = table.get("parameters", {})
     entries = {key: entry if isinstance(entry, dict) else {"value": entry} for key, entry in written.items()}
     values = parse_values({key: _value_of(entry) for key, entry in entries.items()}, str(path))

@@ -1,6 +1,5 @@
 """`--doctor`: what this machine and the program lack, and how to mend it. It does not run the program."""
 
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from offlens.build import fortran, runtime, toolchain
 from offlens.build.program import Request
+from offlens.cli.doctor_ports import port_findings
 from offlens.cli.invocation import Invocation
 from offlens.cli.output import write
 from offlens.collect.launch import WITHOUT_ISOLATION
@@ -19,7 +19,6 @@ from offlens.common.errors import OfflensError
 from offlens.common.progress import Progress
 from offlens.isolation.seccomp import why_unavailable
 from offlens.report.layout import paragraph
-from offlens.rewrite.back_ends import BACK_ENDS
 
 _PROBE = "int main(void) { static volatile int a[9]; for (int i = 0; i < 9; ++i) a[i] = i; return 0; }\n"
 
@@ -39,7 +38,8 @@ class Finding:
 def examine(invocation: Invocation) -> None:
     isolation = _isolation(invocation)
     machine = _tried(lambda: _machine(isolates=isolation.state is State.OK))
-    findings = [*machine, isolation, *_optional(), *_tried(lambda: _program(invocation))]
+    ports = _tried(lambda: _ports(invocation))
+    findings = [*machine, isolation, *_optional(), *ports, *_tried(lambda: _program(invocation))]
     write(
         invocation, [line for finding in findings for line in paragraph(f"{finding.state:<7}{finding.text}", hanging=7)]
     )
@@ -81,14 +81,11 @@ def _optional() -> Iterator[Finding]:
     yield (
         Finding(State.OK, f"Fortran is counted with {command[0]}.") if command else Finding(State.NOTE, fortran.MISSING)
     )
-    for back_end in BACK_ENDS.values():
-        compiler, title = back_end.compiler_name, back_end.title
-        if not compiler:
-            continue
-        if path := shutil.which(compiler):
-            yield Finding(State.OK, f"{title} ports are verified with {path}.")
-        else:
-            yield Finding(State.NOTE, f"{compiler} is not on PATH. Only --verify of a {title} port needs it.")
+
+
+def _ports(invocation: Invocation) -> Iterator[Finding]:
+    for has_device, text in port_findings(invocation.workspace.device(invocation.modeling.device)):
+        yield Finding(State.OK if has_device else State.NOTE, text)
 
 
 def _program(invocation: Invocation) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from offlens.model.projection import DeviceSummary, PortSummary, ProgramResult, 
 from offlens.model.totals import Totals, in_order
 from offlens.model.unchecked import Unchecked
 from offlens.plan.program import ProgramPlan
-from offlens_devices import Device
+from offlens_devices import Device, architecture_of
 from offlens_devices.schema import QUANTITIES
 
 
@@ -27,7 +27,14 @@ def summarise_device(device: Device) -> DeviceSummary:
     parameters = {device.spelling(key): device[key] for key in QUANTITIES if device[key]}
     changed = tuple(map(device.spelling, device.changed))
     return DeviceSummary(
-        device.name, device.label, device.integrated, device.host_memory, device.validated, parameters, changed
+        device.name,
+        device.label,
+        device.integrated,
+        device.host_memory,
+        device.validated,
+        parameters,
+        changed,
+        architecture_of(device),
     )
 
 

@@ -231,6 +231,7 @@ class DeviceSummary:
     validated: bool
     parameters: dict[str, float]
     changed: tuple[str, ...]
+    architecture: str = ""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from offlens.report.lens import (
     transfer_text,
 )
 from offlens.report.measurements import by_time, share, where
+from offlens.rewrite.back_ends import BACK_ENDS, suited_back_end
+from offlens_devices import vendor_of
 
 _TOP = 5
 _MATTERS = 0.005  # of the run
@@ -57,6 +59,9 @@ def _summary(projection: Projection) -> list[str]:
             f"{program.accelerated_fraction:.0%} of the run"
         )
         facts["Transfers"] = _transfers_text(projection)
+        if projection.port and (vendor := vendor_of(device.architecture)):
+            back_end = suited_back_end(vendor, for_fortran=BACK_ENDS[projection.port.back_end].ports_fortran)
+            facts["Port"] = f"--rewrite={back_end.name} suits {vendor}'s GPUs"
     elif not program.measured_time_s:
         facts["Whole program"] = "not timed"
     else:

@@ -11,10 +11,12 @@ from offlens.common.units import plural
 from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Projection
+from offlens.rewrite.back_ends import suited_back_end
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
+from offlens.rewrite.builds.reach import Reach
 from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.port import Port
-from offlens_devices import Device
+from offlens_devices import Device, vendor_of
 
 APART = (
     "The program has kernels from an earlier port, which cannot be extended: it was edited since, or its analysis does "
@@ -35,16 +37,38 @@ def how_to_build(build: PortBuild, back_end: BackEnd, compiler: Compiler) -> str
     text = f"This builds the port as {build.program}{'' if here else f', in {build.root}'}:\n  {build.command}"
     if compiler.path and not os.path.isabs(compiler.path):
         text += f"\nIt needs {compiler.path}, which is not on PATH. {back_end.how_to_get_compiler}."
+        if options := build.recipe.reach.target.options:
+            text += f" So {shlex.join(options)} is untried: port again once it is there, to see that it can build that."
     return text
+
+
+def out_of_reach(reach: Reach, back_end: BackEnd, compiler: Compiler, label: str, is_fortran: bool) -> str:
+    """Returns the warning for a port that is not built for the modelled device, which has this label."""
+    built_for = reach.target.architecture
+    instead = f"the port is built for {built_for}" if built_for else "the port may run on the CPU"
+    if not built_for and not back_end.runs_without_gpu:
+        instead = "the build names no GPU"
+    vendor = vendor_of(compiler.architecture)
+    if vendor is None:
+        return f'The file of {label} names no architecture, so {instead}. Add a line such as architecture = "sm_80".'
+    remedies = [back_end.how_to_reach(compiler, vendor) or "Name your GPU with --config"]
+    if (suited := suited_back_end(vendor, is_fortran)) is not back_end and not is_fortran:
+        remedies.append(f"Or port with --rewrite={suited.name}, which suits {vendor}'s GPUs")
+    return (
+        f"{reach.compiler_name} cannot build {back_end.title} for {label} ({compiler.architecture}) here, so "
+        f"{instead}. {'. '.join(remedies)}."
+    )
 
 
 def how_to_build_by_hand(files: Sequence[str], back_end: BackEnd, compiler: Compiler) -> str:
     """For code that a script or an interpreter loads."""
     names = " ".join(map(os.path.relpath, files))
     compiling, linking = shlex.join(back_end.kernel_options(compiler)), shlex.join(back_end.link_options(compiler))
+    targets = back_end.targets(compiler, compiler.architecture)
+    example = shlex.join(targets[0].options) if targets and targets[0].options else back_end.gpu_option
     return (
         f"With {compiler.path or 'your compiler'}, compile {names} with {compiling} and link with {linking}. "
-        f"Add its option for the GPU, such as {back_end.gpu_option}."
+        f"Add its option for the GPU, such as {example}."
     )
 
 

@@ -16,9 +16,11 @@ from offlens.plan.options import PlanOptions
 from offlens.report import ports
 from offlens.rewrite import notes
 from offlens.rewrite.back_ends import default_back_end
+from offlens.rewrite.back_ends.base import Compiler
 from offlens.rewrite.builds import choosing
 from offlens.rewrite.builds.fortran import FortranPlanner
 from offlens.rewrite.builds.recipe import Planner
+from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.fortran.verifying import verify_fortran
 from offlens.rewrite.options import Options
@@ -34,6 +36,7 @@ from offlens.workflow import judging, projecting
 from offlens.workflow.port_choices import Basis, program_to_run, settle
 from offlens.workflow.requests import Porting, RunOptions
 from offlens.workflow.workspace import Workspace
+from offlens_devices import architecture_of
 
 
 def rewriter_for(results: Results, sources: Sources, options: Options) -> Rewriter:
@@ -161,10 +164,28 @@ def _projection_of(results: Results, made: Port | FortranPort) -> Projection:
     return projecting.project(replace(results, judgements=judgements), replace(results.choices, model=options))
 
 
+def _compiler(basis: Basis) -> Compiler:
+    request, choices = basis.request, basis.results.choices
+    assert choices
+    architecture = architecture_of(choices.device)
+    return choosing.find_compiler(request.back_end, request.compiler, bool(request.verifying), architecture)
+
+
+def _with_build(workspace: Workspace, basis: Basis, outcome: ports.Outcome, build: PortBuild) -> ports.Outcome:
+    """Adds the build, and a warning if it does not reach the modelled device."""
+    recipe, choices, warnings = build.recipe, basis.results.choices, outcome.warnings
+    assert choices
+    if not recipe.reach.has_device:
+        label = choices.device.label
+        warnings += (notes.out_of_reach(recipe.reach, recipe.back_end, recipe.compiler, label, recipe.has_fortran),)
+        workspace.progress.warn(warnings[-1])
+    return replace(outcome, changes=(*outcome.changes, *build.changes), build=build, warnings=warnings)
+
+
 def _finished(workspace: Workspace, basis: Basis, porter: Porter, made: Port, outcome: ports.Outcome) -> ports.Outcome:
     """Adds the port's build, verifies both if that is asked for, and records the port for a later one."""
     request, project, program = basis.request, workspace.project, basis.sources.program
-    compiler = choosing.find_compiler(request.back_end, request.compiler, is_needed=bool(request.verifying))
+    compiler = _compiler(basis)
     run = program_to_run(workspace, request.run, basis.results)
     original = choosing.find_original(program, run, project.cache)
 
@@ -179,7 +200,7 @@ def _finished(workspace: Workspace, basis: Basis, porter: Porter, made: Port, ou
     if original:
         build = choosing.write_build(planner_for(made), os.path.realpath(workspace.root))
         said = notes.how_to_build(build, request.back_end, compiler)
-        outcome = replace(outcome, changes=(*outcome.changes, *build.changes), build=build)
+        outcome = _with_build(workspace, basis, outcome, build)
     elif request.verifying:
         raise OfflensError(NEEDS_AN_EXECUTABLE)
     else:
@@ -199,7 +220,7 @@ def _finished_in_fortran(
 ) -> ports.Outcome:
     """Adds the port's build, and verifies both if that is asked for."""
     request, project, progress = basis.request, workspace.project, workspace.progress
-    compiler = choosing.find_compiler(request.back_end, request.compiler, is_needed=bool(request.verifying))
+    compiler = _compiler(basis)
     run = program_to_run(workspace, request.run, basis.results)
     original = choosing.find_original(basis.sources.program, run, project.cache)
     if original is None:
@@ -210,7 +231,7 @@ def _finished_in_fortran(
     planner = FortranPlanner(original, made.changes, request.back_end, compiler, made.with_large_locals)
     build = choosing.write_build(planner, os.path.realpath(workspace.root))
     said = notes.how_to_build(build, request.back_end, compiler)
-    outcome = replace(outcome, changes=(*outcome.changes, *build.changes), build=build, notes=(said, *outcome.notes))
+    outcome = replace(_with_build(workspace, basis, outcome, build), notes=(said, *outcome.notes))
     if not request.verifying:
         return outcome
     with project.locked(progress):

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from offlens.kernel.abilities import Abilities
 from offlens.rewrite import support
+from offlens.rewrite.back_ends.families import Family
+from offlens_devices import Vendor
 
 if TYPE_CHECKING:
     from offlens.kernel.c.bound import BoundKernel
@@ -20,11 +22,27 @@ class Compiler:
     path: str  # empty for the user's own; only a name if it was not found
     openmp_folder: Path  # LLVM's runtime, for a compiler that comes without one
     name: str = ""  # for a file that is committed: as the user gave it, or as PATH has it
+    architecture: str = ""  # of the modelled device
+    family: Family = Family.UNKNOWN
 
     @property
     def library_folder(self) -> Path | None:
         """None for a compiler that was not found."""
         return Path(self.path).resolve().parents[1] / "lib" if Path(self.path).is_absolute() else None
+
+
+@dataclass(frozen=True)
+class Target:
+    """A GPU that a compiler is told to build for."""
+
+    architecture: str = ""
+    options: tuple[str, ...] = ()  # for compiling and linking; the user's PORT_FLAGS take their place
+    device_libraries: tuple[str, ...] = ()  # options for linking
+    fortran_libraries: tuple[str, ...] = ()
+    is_named_in_program: bool = False  # which shows that a compiler has not just ignored the options
+
+    def libraries(self, has_fortran: bool) -> tuple[str, ...]:
+        return (*self.fortran_libraries, *self.device_libraries) if has_fortran else self.device_libraries
 
 
 class BackEnd(ABC):
@@ -47,12 +65,16 @@ class BackEnd(ABC):
     ports_c = True  # and C++
     ports_fortran = False
     offers_outlines = False
+    suits: Vendor | None = None  # whose own compilers are made for it
 
     compiler_name = ""  # if it is not the user's own
     how_to_get_compiler: str  # a sentence without its full stop
     gpu_option: str  # an example of the compiler's option that names the GPU
     compile_flags: tuple[str, ...] = ()  # for a file with kernels
     link_flags: tuple[str, ...] = ()
+    c_trial = "int main() { return 0; }\n"  # a program that builds only if the compiler can reach a target
+    fortran_trial = ""
+    runs_without_gpu = True
     cmake_language = ""  # of a file with kernels, if not its own
     cmake_properties = ""  # of a target with kernels
     launch_probe: str  # a statement that waits for a kernel, and tells `verify/probe.c` where it ran
@@ -93,6 +115,18 @@ class BackEnd(ABC):
     def link_options(self, compiler: Compiler) -> list[str]:
         return list(self.link_flags)
 
+    @abstractmethod
+    def targets(self, compiler: Compiler, architecture: str) -> list[Target]:
+        """Returns the ways in which this compiler might build for such a GPU, the best first."""
+
+    def other_targets(self, compiler: Compiler) -> list[Target]:
+        """Returns what to build for if the modelled device is out of reach, and the compiler's default will not do."""
+        return []
+
+    @abstractmethod
+    def how_to_reach(self, compiler: Compiler, vendor: Vendor) -> str:
+        """Returns what to install for such a GPU, as a sentence without its full stop. Empty if nothing would help."""
+
     def spelling(self, option: tuple[str, ...]) -> tuple[str, ...]:
         """Returns the words of one of GCC's options as the compiler takes them, or none if it has no such option."""
         return option
@@ -112,6 +146,10 @@ class BackEnd(ABC):
     def cmake_kernel_options(self, compiler: Compiler) -> list[str]:
         """Returns `kernel_options` without those that CMake adds itself."""
         return self.kernel_options(compiler)
+
+    def cmake_target_setting(self, target: Target) -> tuple[str, str]:
+        """Returns the variable of CMake that names the GPU, and its value."""
+        return "PORT_FLAGS", " ".join(target.options)
 
     def cmake_link_options(self, compiler: Compiler) -> list[str]:
         return self.link_options(compiler)

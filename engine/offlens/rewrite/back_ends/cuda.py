@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from offlens.rewrite.back_ends.base import BackEnd, Compiler
+from offlens.rewrite.back_ends.base import BackEnd, Compiler, Target
+from offlens.rewrite.back_ends.families import Family
+from offlens_devices import Vendor, vendor_of
 
 if TYPE_CHECKING:
     from offlens.rewrite.printing.printer import Printer, Task
@@ -28,6 +30,8 @@ class Cuda(BackEnd):
     compile_flags: tuple[str, ...] = (*_FLAGS, "-x", "cu", "-rdc=true")
     link_flags: tuple[str, ...] = ("-rdc=true",)
     gpu_option = "-arch=sm_80"
+    suits = Vendor.NVIDIA
+    runs_without_gpu = False
     cmake_language = "CUDA"
     cmake_properties = "CUDA_SEPARABLE_COMPILATION ON"
     how_to_get_compiler = "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`"
@@ -58,3 +62,20 @@ class Cuda(BackEnd):
 
     def cmake_link_options(self, compiler: Compiler) -> list[str]:
         return []
+
+    def cmake_target_setting(self, target: Target) -> tuple[str, str]:
+        return "CMAKE_CUDA_ARCHITECTURES", target.architecture.removeprefix("sm_")
+
+    def targets(self, compiler: Compiler, architecture: str) -> list[Target]:
+        if compiler.family is not Family.NVCC or vendor_of(architecture) is not Vendor.NVIDIA:
+            return []
+        return [Target(architecture, (f"-arch={architecture}",))]
+
+    def other_targets(self, compiler: Compiler) -> list[Target]:
+        """The default of CUDA 12 lacks `atomicAdd` for doubles. This is the oldest GPU that CUDA 13 knows."""
+        return self.targets(compiler, "sm_75")
+
+    def how_to_reach(self, compiler: Compiler, vendor: Vendor) -> str:
+        if vendor is not Vendor.NVIDIA:
+            return ""
+        return "Install a CUDA toolkit that knows this GPU: a V100 needs CUDA 12, and an H100 at least 11.8"

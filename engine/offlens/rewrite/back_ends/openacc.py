@@ -2,22 +2,23 @@
 
 from typing import TYPE_CHECKING
 
-from offlens.rewrite.back_ends.base import BackEnd
-from offlens.rewrite.back_ends.openmp import OpenMp
+from offlens.rewrite.back_ends.directives import Directives
+from offlens_devices import Vendor
 
 if TYPE_CHECKING:
     from offlens.rewrite.printing.printer import Printer, Task
 
 
-class OpenAcc(BackEnd):
+class OpenAcc(Directives):
     name = "openacc"
     title = "OpenACC"
-    abilities = OpenMp.abilities
     ports_c = False
-    ports_fortran = True
+    suits = Vendor.NVIDIA
     how_to_get_compiler = "Install gfortran, as with `apt install gfortran`, or NVIDIA's HPC SDK"
     gpu_option = "-foffload=nvptx-none, or -acc=gpu for nvfortran"
     compile_flags = link_flags = ("-fopenacc",)
+    nvidia_flag = "-acc"
+    fortran_trial = "x = 2\n!$acc parallel copy(x)\nx = sin(x)\n!$acc end parallel\nprint *, x\nend\n"
 
     def printer(self, task: "Task") -> "Printer":
         raise NotImplementedError("The Rewriter asks only a back end that ports C for a printer.")

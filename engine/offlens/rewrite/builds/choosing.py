@@ -11,12 +11,13 @@ from offlens.build.program import Request
 from offlens.common.errors import InputError, OfflensError
 from offlens.measured.profile import Program
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
+from offlens.rewrite.back_ends.families import Family, family_of
 from offlens.rewrite.builds import cmake, links, make, script
 from offlens.rewrite.builds.recipe import Original, Planner
 from offlens.rewrite.builds.written import PortBuild
 
 
-def find_compiler(back_end: BackEnd, named: str | None, is_needed: bool) -> Compiler:
+def find_compiler(back_end: BackEnd, named: str | None, is_needed: bool, architecture: str = "") -> Compiler:
     """Returns the one that is named or on PATH. Unless it `is_needed` now, its plain name will do."""
     wanted = named or back_end.compiler_name
     found = shutil.which(wanted) if wanted else None
@@ -28,7 +29,8 @@ def find_compiler(back_end: BackEnd, named: str | None, is_needed: bool) -> Comp
             f"{missing} {back_end.how_to_get_compiler}, and put it on PATH or name it with --port-compiler."
         )
     path = os.path.abspath(found) if found else wanted
-    return Compiler(path, toolchain.openmp_folder(), path if os.sep in wanted else wanted)
+    family = family_of([path]) if path else Family.UNKNOWN
+    return Compiler(path, toolchain.openmp_folder(), path if os.sep in wanted else wanted, architecture, family)
 
 
 def find_original(program: Program, request: Request, cache: Path) -> Original | None:

@@ -17,6 +17,7 @@ from offlens.rewrite.builds.words import words_of
 from offlens.rewrite.builds.written import PortBuild
 
 _PROJECT = re.compile(r'(?im)^[ \t]*project\s*\((?:"[^"]*"|#[^\n]*|[^)"#])*\)[^\n]*\n')
+_GPU_OPTIONS = "OFFLENS_GPU_OPTIONS"
 _HARMLESS = ("-O", "-g", "-std=")  # options that CMake spells for each compiler
 
 
@@ -58,6 +59,9 @@ class _Project:
         self._option = f"OFFLENS_{self._back_end.name.upper()}"
         self._with_kernels = [step for step in recipe.steps if step.has_kernels]
         self._targets = {step.unit.file: cache.targets_of(step.unit.file) for step in recipe.steps}
+        self._gpu_variable, self._gpu_value = self._back_end.cmake_target_setting(recipe.reach.target)
+        # CMake applies its own variables. Ours is split into words, which go to the files with kernels and the linker.
+        self._gpu_options = [] if self._gpu_variable.startswith("CMAKE_") else [f"${{{_GPU_OPTIONS}}}"]
         self._has_shared_libraries = len(original.build.images) > 1
         self.has_all_targets = all(self._targets.values())
         mains = [place.file for place in original.program.functions if place.function == "main"]
@@ -114,6 +118,10 @@ class _Project:
                 settings |= {f"OpenMP_{language}_FLAG": "-fopenmp", "CMAKE_POLICY_DEFAULT_CMP0056": "NEW"}
         for kind in ("EXE", "SHARED") if self._has_shared_libraries else ("EXE",):
             extend(f"CMAKE_{kind}_LINKER_FLAGS", back_end.library_search(recipe.compiler, recipe.uses_openmp))
+        if self._gpu_variable.endswith("_FLAGS"):
+            extend(self._gpu_variable, self._gpu_value.split())
+        elif self._gpu_value:
+            settings[self._gpu_variable] = self._gpu_value
         return settings | {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", self._option: "ON"}
 
     def edited(self, text: str) -> str | None:
@@ -144,10 +152,12 @@ class _Project:
         back_end, compiler = self._back_end, self._recipe.compiler
         for language in sorted({_other_language(step, self._language(step)) for step in self._with_kernels} - {""}):
             yield f'string(REGEX MATCHALL "-[DUI][^ ]+" OFFLENS_{language}_MACROS "${{CMAKE_{language}_FLAGS}}")'
+        if self._gpu_options:
+            yield f'separate_arguments({_GPU_OPTIONS} UNIX_COMMAND "${{{self._gpu_variable}}}")'
         for step in self._with_kernels:
             yield from self._source_lines(step)
         holders = [target for step in self._with_kernels for target in self._targets[step.unit.file]]
-        options = [*back_end.cmake_link_options(compiler), *self._recipe.offload_options]
+        options = [*back_end.cmake_link_options(compiler), *self._recipe.offload_options, *self._gpu_options]
         if self._has_shared_libraries and back_end.cmake_language:
             options = [f"$<$<LINK_LANGUAGE:{back_end.cmake_language}>:{option}>" for option in options]
         for target in dict.fromkeys([*holders, self.target]):
@@ -170,7 +180,7 @@ class _Project:
         scope = f" TARGET_DIRECTORY {' '.join(targets)}" if any(targets.values()) else ""
         options = self._back_end.cmake_kernel_options(recipe.compiler)
         options += [word for word in step.command.added if word.startswith(("-std=", "-O", "-g", "-fmax-stack"))]
-        texts = [_arguments(options)]
+        texts = [_arguments(options), *self._gpu_options]
         if other := _other_language(step, language):
             texts.append(f"${{OFFLENS_{other}_MACROS}}")
         if other and not step.is_companion:

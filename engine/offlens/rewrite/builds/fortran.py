@@ -9,7 +9,7 @@ from offlens.build import flags, fortran, fortran_text
 from offlens.build.program import Unit
 from offlens.measured.profile import Compilation
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
-from offlens.rewrite.builds import offloading
+from offlens.rewrite.back_ends.families import Family, family_of
 from offlens.rewrite.builds.recipe import Command, Original, Planner, Step
 from offlens.rewrite.builds.words import Option
 from offlens.rewrite.edits import Change
@@ -64,14 +64,15 @@ class FortranPlanner(Planner):
 
     def _moves_arrays_to_stack(self, command: Command) -> bool:
         is_settled = any(option.name.startswith(_ABOUT_THE_STACK) for option in command.kept)
-        return not is_settled and offloading.is_gcc(self._compiler_of(command))
+        return not is_settled and family_of(self._compiler_of(command)) is Family.GCC
 
     def _for_kernels(self, command: Command, unit: Compilation) -> Command:
         if not self._compiler.path:
             return command
-        if offloading.is_gcc([self._compiler.path]) and offloading.is_gcc(command.compiler):
+        is_gcc = self._compiler.family is Family.GCC
+        if is_gcc and family_of(command.compiler) is Family.GCC:
             return replace(command, by_port_compiler=True)
-        meaning = unit.flags if offloading.is_gcc([self._compiler.path]) else flags.for_flang(unit.flags)
+        meaning = unit.flags if is_gcc else flags.for_flang(unit.flags)
         words = ["-O2", "-g", *meaning, *(["-fopenmp"] if "-fopenmp" in unit.flags else [])]
         return Command(command.compiler, tuple(Option((word,)) for word in words), by_port_compiler=True)
 

@@ -75,9 +75,11 @@ class _Fragment:
         if any(f"{recipe.top}/" in text for text in (self._text, *overrides)):
             raise _Unfit  # a copy of the project would be built from this one's files
         yield f"{written.opening(recipe)}, and a later port writes it anew."
-        yield f"# Set PORT_FLAGS to your compiler's option for the GPU, such as {recipe.back_end.gpu_option}."
+        yield written.about_port_flags(recipe)
         yield f"include {makefile}"
         yield ""
+        if recipe.reach.target.options:
+            yield f"PORT_FLAGS ?= {_literal(recipe.reach.target.options)}"
         if recipe.compiler.path:
             yield f"PORT_COMPILER = {_literal([recipe.compiler.name or recipe.compiler.path])}"
         compiling, linking = (

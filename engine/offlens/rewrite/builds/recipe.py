@@ -14,7 +14,8 @@ from offlens.kernel.c.sources import Names
 from offlens.measured.profile import Compilation, Program
 from offlens.rewrite import generated
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
-from offlens.rewrite.builds import offloading
+from offlens.rewrite.back_ends.families import family_of
+from offlens.rewrite.builds.reach import Reach, find_reach
 from offlens.rewrite.builds.words import Option, after_compiler, options_of
 from offlens.rewrite.checking import as_cxx17
 from offlens.rewrite.edits import Change
@@ -66,13 +67,18 @@ class Recipe:
     steps: tuple[Step, ...]
     link: Command
     uses_openmp: bool
-    offload_options: tuple[str, ...] = ()  # for linking
+    reach: Reach = Reach()
 
     @property
     def compile_options(self) -> list[str]:
         """What each file with kernels gets besides its own options."""
         back_end = self.back_end
         return [*back_end.kernel_options(self.compiler), *back_end.header_search(self.compiler, self.uses_openmp)]
+
+    @property
+    def offload_options(self) -> tuple[str, ...]:
+        """What links the device's own libraries."""
+        return self.reach.target.libraries(self.has_fortran)
 
     @property
     def link_options(self) -> list[str]:
@@ -117,6 +123,7 @@ class Planner:
         self._texts = {change.path: change.after for change in changes}
         self._back_end, self._compiler = back_end, compiler
         self._units = [unit for unit in original.program.units if not unit.fortran]
+        self._tried: tuple[Compiler, Reach] | None = None
 
     def recipe(self, folder: str) -> Recipe:
         """Returns the recipe for commands that run in `folder`."""
@@ -132,11 +139,15 @@ class Planner:
         uses_openmp = any("-fopenmp" in unit.flags for unit in self._units)
         top = os.path.commonpath([folder, *(os.path.dirname(step.source) for step in steps), *self._texts])
         link = self._link(folder, steps, uses_openmp)
-        name = self.original.name
-        recipe = Recipe(self._back_end, self._compiler, name, folder, top, tuple(steps), link, uses_openmp)
-        if self._back_end.needs_cxx:
-            return recipe
-        return replace(recipe, offload_options=offloading.gcc_options(self._compiler_of(link), recipe.has_fortran))
+        compiler, reach = self._tried = self._tried or self._try_compiler(steps, link)
+        return Recipe(self._back_end, compiler, self.original.name, folder, top, tuple(steps), link, uses_openmp, reach)
+
+    def _try_compiler(self, steps: Sequence[Step], link: Command) -> tuple[Compiler, Reach]:
+        """Returns the kernels' compiler with its family, which for the user's own is known only now, and its reach."""
+        step = max(steps, key=lambda step: step.has_kernels)
+        compiling = self._compiler_of(step.command)
+        compiler = self._compiler if self._compiler.path else replace(self._compiler, family=family_of(compiling))
+        return compiler, find_reach(self._back_end, compiler, compiling, self._compiler_of(link), step.unit.fortran)
 
     def _compiler_of(self, command: Command) -> tuple[str, ...]:
         return (self._compiler.path,) if command.by_port_compiler else command.compiler

@@ -31,11 +31,13 @@ def write(recipe: Recipe) -> PortBuild:
     folder = written.output_folder(path)
     lines = [
         f"{written.opening(recipe)}, and a later port writes it anew.",
-        f"# Set PORT_FLAGS to your compiler's option for the GPU, such as {recipe.back_end.gpu_option}.",
+        written.about_port_flags(recipe),
         "set -e",
         'cd "$(dirname "$0")"',
         f"folder={folder} entries=",
     ]
+    if options := recipe.reach.target.options:
+        lines.append(f"PORT_FLAGS=${{PORT_FLAGS-{shlex.quote(' '.join(options))}}}")
     if recipe.compiler.path:
         name = recipe.compiler.name or recipe.compiler.path
         lines.append(f'[ "$PORT_COMPILER" ] || PORT_COMPILER={shlex.quote(name)}')

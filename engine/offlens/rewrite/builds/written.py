@@ -29,6 +29,13 @@ def opening(recipe: Recipe) -> str:
     return f"# Builds the port of {recipe.name} to {recipe.back_end.title}. {generated.SIGNATURE}"
 
 
+def about_port_flags(recipe: Recipe) -> str:
+    """Returns a comment for a build file."""
+    if recipe.reach.target.options:
+        return "# PORT_FLAGS has the compiler's options for the GPU. Set it to build for another one."
+    return f"# Set PORT_FLAGS to your compiler's option for the GPU, such as {recipe.back_end.gpu_option}."
+
+
 def with_variables(recipe: Recipe, options: str, libraries: str, openmp: str) -> str:
     """Returns options with variables in the place of this machine's folders: the compiler's libraries, and OpenMP's."""
     compiler = recipe.compiler

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from importlib import resources
 
 ON_HOST = "OFFLENS_ON_HOST"  # the macro that keeps a statement from the device's compiler
+NO_GPU = "No GPU was found, so the ported loops run on the CPU.\n"  # what `offlens_no_gpu` prints to stderr
 
 _USES = {  # what code that needs a part has in it
     "ends": r"offlens_end_(below|after)",

@@ -21,6 +21,8 @@ static __inline__ void offlens_fail(const char *what) {
   abort();
 }
 
+static __inline__ void offlens_no_gpu(void) { fputs("No GPU was found, so the ported loops run on the CPU.\n", stderr); }
+
 /* Subscripts from `first` up to, but not including, `end`. */
 struct offlens_range {
   long first, end;

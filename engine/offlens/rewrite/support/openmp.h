@@ -28,6 +28,16 @@ static __inline__ void offlens_one_team(void) {
 static __inline__ void offlens_one_team(void) {}
 #endif
 
+/* The port's own build defines this. Your old one may have OpenMP too, and runs on the CPU without a word. */
+#if defined(OFFLENS_EXPECTS_GPU) && defined(_OPENMP)
+extern int offlens_device_count(void) __asm__("omp_get_num_devices");
+extern int offlens_has_looked_for_gpu;
+__attribute__((weak)) int offlens_has_looked_for_gpu;
+__attribute__((constructor)) static void offlens_look_for_gpu(void) {
+  if (!offlens_has_looked_for_gpu++ && offlens_device_count() == 0) offlens_no_gpu();
+}
+#endif
+
 @openmp_kept.h
 @show
 #endif

@@ -47,7 +47,11 @@ inline sycl::queue &queue() {
   // The vectoriser of Intel's CPU device miscompiles some kernels, so it is off unless the environment asks for it.
   static const int ignored [[maybe_unused]] = setenv("CL_CONFIG_USE_VECTORIZER", "false", 0);
   // Never destroyed, since the SYCL runtime may be gone by then.
-  static auto *const one = new sycl::queue(sycl::default_selector_v, report, sycl::property::queue::in_order());
+  static auto *const one = [&] {
+    auto *const made = new sycl::queue(sycl::default_selector_v, report, sycl::property::queue::in_order());
+    if (!made->get_device().is_gpu()) offlens_no_gpu();
+    return made;
+  }();
   return *one;
 }
 

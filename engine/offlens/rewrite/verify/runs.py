@@ -13,6 +13,7 @@ from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import OfflensError
 from offlens.isolation.runs import Files, ViewedFiles
 from offlens.isolation.view import View
+from offlens.rewrite.support import NO_GPU
 
 _MOST_SAID = 600  # characters
 
@@ -51,6 +52,7 @@ class Runner(ExitStack):
             except OfflensError as error:
                 said = _last_words(stderr.read_bytes())
                 raise OfflensError(f"{error} It said: {said}" if said else str(error)) from error
+        stderr.write_bytes(stderr.read_bytes().replace(NO_GPU.encode(), b""))
         if self.command is None:
             printed = {"the output": stdout.read_bytes(), "the error output": stderr.read_bytes()}
             return Run(status, printed, files.view if isinstance(files, ViewedFiles) else None)

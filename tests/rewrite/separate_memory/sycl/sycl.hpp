@@ -141,6 +141,10 @@ struct in_order {};
 class queue {
 public:
   template <class... Arguments> explicit queue(Arguments...) {}
+  struct Gpu {
+    bool is_gpu() const { return true; }
+  };
+  Gpu get_device() const { return {}; }
   void wait_and_throw() {
     for (size_t at = 0; at < pending.size(); ++at) pending[at]();
     pending.clear();
