@@ -21,6 +21,8 @@ def sources_of(library_name: str) -> list[Path]:
     if library_name in _FOLLOW_MEMORY:
         common += ["allocator.c", "fortran_arrays.c"]
     own = sorted(file for file in (SOURCES / library_name).glob("*.c") if file.name != _HOOKS)
+    if library_name == "stand_in":
+        own += (SOURCES / "traffic" / name for name in ("blocks.c", "calls.c", "files.c"))
     return [SOURCES / "common" / name for name in common] + own
 
 

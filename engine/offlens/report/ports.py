@@ -123,6 +123,8 @@ def verification_lines(outcome: Outcome) -> Iterator[str]:
         kind = "" if verification.is_gpu else ", which is no GPU"
         place = f" on {verification.device}{kind}" if verification.device else ""
         yield f"verified{place}: the output agrees within {verification.tolerance:g}"
+    if verification.limits and not verification.problems:
+        yield verification.limits
 
 
 def _traffic_text(traffic: Traffic, promise: Promise | None) -> str:

@@ -28,7 +28,7 @@ from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
 from offlens.rewrite.promise import promise_of
 from offlens.rewrite.rewriter import Rewriter
-from offlens.rewrite.verify import probes
+from offlens.rewrite.verify import probes, stand_in
 from offlens.rewrite.verify.verification import NEEDS_AN_EXECUTABLE, Check, Delivery, verify
 from offlens.store.ports import PortedFile, PortRecords, RecordedPort
 from offlens.store.project import Results
@@ -168,7 +168,8 @@ def _compiler(basis: Basis) -> Compiler:
     request, choices = basis.request, basis.results.choices
     assert choices
     architecture = architecture_of(choices.device)
-    return choosing.find_compiler(request.back_end, request.compiler, bool(request.verifying), architecture)
+    is_needed = bool(request.verifying) and request.back_end.name not in stand_in.DIALECTS
+    return choosing.find_compiler(request.back_end, request.compiler, is_needed, architecture)
 
 
 def _with_build(workspace: Workspace, basis: Basis, outcome: ports.Outcome, build: PortBuild) -> ports.Outcome:

@@ -36,7 +36,7 @@ class Cuda(BackEnd):
     cmake_properties = "CUDA_SEPARABLE_COMPILATION ON"
     how_to_get_compiler = "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`"
     launch_probe = (
-        "{ offlens::wait(); cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); "
+        "{ offlens::wait(); static cudaDeviceProp card; if (!*card.name) cudaGetDeviceProperties(&card, 0); "
         "offlens_probe_launched(1, card.name); }"
     )
 

@@ -1,6 +1,5 @@
 """`--verify` for Fortran. Without a GPU, a port that GCC builds runs on a stand-in that has memory of its own."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -77,7 +76,7 @@ def verify_fortran(
 def _run(runner: Runner, executable: Path, folder: Path, port: FortranPort) -> tuple[Run, Tally | None]:
     if port.shares_memory or separate_memory.has_gpu():
         return runner.port(executable, {}), None
-    variables = separate_memory.variables(folder, {**os.environ, **runner.build.request.environment})
+    variables = separate_memory.variables(folder, runner.environment)
     return runner.port(executable, variables), separate_memory.tally(folder)
 
 

@@ -16,7 +16,7 @@ from offlens.source.ported import key_of, keys_in
 
 @dataclass
 class Counts:
-    """Launches and bytes are known only on an OpenCL device, and there is a `device` just then."""
+    """Launches and bytes are known only on some devices, and there is a `device` just then."""
 
     calls: Counter[tuple[str, int, bool]] = field(default_factory=Counter)  # by file, line, and whether on the device
     device: str | None = None
@@ -28,10 +28,12 @@ class Counts:
     has_lost_count: bool = False
 
 
-def counted_run(runner: Runner, executable: Path, folder: Path, follows_pages: bool) -> tuple[Run, Counts]:
+def counted_run(
+    runner: Runner, executable: Path, folder: Path, given: Mapping[str, str], follows_pages: bool
+) -> tuple[Run, Counts]:
     """Only a run that `follows_pages` counts the bytes of shared memory. It is slower, and may disturb the program."""
     captures = Path(tempfile.mkdtemp(dir=folder))
-    variables = {**runner.preloading("traffic"), "OFFLENS_CAPTURE": str(captures)}
+    variables = {**given, "OFFLENS_CAPTURE": str(captures)}
     if follows_pages:
         variables["OFFLENS_FOLLOW_PAGES"] = "1"
     run, counts = runner.port(executable, variables), Counts()

@@ -1,7 +1,10 @@
 /* In some calls of a ported loop, the serial loop runs first on the same data, and both results are written out.
  *
  * The file `results` holds, for each span: loop, position, whether it is the port's, size (four int64), and the bytes.
- * The file `tallies` holds a line for each loop: number, calls, launches, seconds, whether on a GPU, device. */
+ * The file `tallies` holds the line `IS_GPU DEVICE`, and then one for each loop, with the members of `struct tally`.
+ * Loop 0 has the copies that the host's code makes between loops.
+ *
+ * With OFFLENS_PROBE_TIMES, nothing is compared, so that the data moves only as it does in the port. */
 #define _POSIX_C_SOURCE 200809L
 #include "probe.h"
 
@@ -21,12 +24,16 @@ enum { MOST_LOOPS = 4096, BYTES_PER_LOOP = 64 << 20 };
 
 static struct tally {
   int loop;
-  long calls, launches, bytes;
-  double seconds;
-} tallies[MOST_LOOPS];
+  long calls, launches, to_device_bytes, from_device_bytes;
+  double seconds, kernel_seconds; /* the first with transfers and the host's tests */
+  long recorded_bytes;
+} tallies[MOST_LOOPS], between_loops;
 static char device_name[256], **saved;
-static int has_launched, ran_on_gpu;
-static double started_s;
+static int has_launched, ran_on_gpu, is_in_kernel;
+static double started_s, kernel_started_s;
+static struct tally call; /* what was counted since a loop last started or stopped */
+
+__attribute__((weak)) void offlens_probe_start_device(void);
 
 static void fail(const char *what) {
   fprintf(stderr, "A probe of offlens failed: %s\n", what);
@@ -48,7 +55,7 @@ static struct tally *tally_of(int loop) {
   return tally;
 }
 
-static double now_s(void) {
+double offlens_probe_now_s(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
@@ -59,7 +66,7 @@ int offlens_probe_wants(int loop, int has_iterations) {
   struct tally *tally = tally_of(loop);
   if (!has_iterations) return 0;
   ++tally->calls;
-  return !(tally->calls & (tally->calls - 1)) && tally->bytes < BYTES_PER_LOOP;
+  return !(tally->calls & (tally->calls - 1)) && tally->recorded_bytes < BYTES_PER_LOOP && !getenv("OFFLENS_PROBE_TIMES");
 }
 
 void offlens_probe_save(const struct offlens_span *spans, int count) {
@@ -85,31 +92,62 @@ void offlens_probe_record(int loop, int is_port, const struct offlens_span *span
     const int64_t head[] = {loop, at, is_port, (int64_t)(spans[at].end - spans[at].begin)};
     fwrite(head, sizeof head, 1, file);
     if (head[3]) fwrite((const void *)spans[at].begin, 1, (size_t)head[3], file);
-    tally_of(loop)->bytes += head[3];
+    tally_of(loop)->recorded_bytes += head[3];
   }
   if (ferror(file) | fclose(file)) fail("the results of the verification cannot be written");
 }
 
+static void add_call_to(struct tally *tally) {
+  tally->to_device_bytes += call.to_device_bytes;
+  tally->from_device_bytes += call.from_device_bytes;
+  tally->kernel_seconds += call.kernel_seconds;
+  memset(&call, 0, sizeof call);
+}
+
 void offlens_probe_start(void) {
-  has_launched = 0;
-  started_s = now_s();
+  if (offlens_probe_start_device && !started_s) offlens_probe_start_device();
+  add_call_to(&between_loops);
+  has_launched = is_in_kernel = 0;
+  started_s = offlens_probe_now_s();
 }
 
 void offlens_probe_stop(int loop) {
-  tally_of(loop)->seconds += now_s() - started_s;
+  tally_of(loop)->seconds += offlens_probe_now_s() - started_s;
   tally_of(loop)->launches += has_launched;
+  add_call_to(tally_of(loop));
+}
+
+/* A port's `parallel_for` calls this once the arrays are on the device. OpenMP has no such moment. */
+void offlens_observe(const char *file, int line, int on_device) {
+  (void)file, (void)line;
+  is_in_kernel = on_device;
+  kernel_started_s = offlens_probe_now_s();
+}
+
+void offlens_probe_copied(int to_device, long bytes, double seconds) {
+  *(to_device ? &call.to_device_bytes : &call.from_device_bytes) += bytes;
+  kernel_started_s += seconds; /* as of a reduction's variable */
 }
 
 void offlens_probe_launched(int is_gpu, const char *device) {
+  if (is_in_kernel) call.kernel_seconds += offlens_probe_now_s() - kernel_started_s;
+  is_in_kernel = 0;
   has_launched = 1;
   ran_on_gpu = is_gpu;
   snprintf(device_name, sizeof device_name, "%s", device);
 }
 
+/* With no decimal point, which the program's locale would spell. */
+static void write_tally(FILE *file, const struct tally *row) {
+  fprintf(file, "%d %ld %ld %ld %ld %.0fe-9 %.0fe-9\n", row->loop, row->calls, row->launches, row->to_device_bytes,
+          row->from_device_bytes, row->seconds * 1e9, row->kernel_seconds * 1e9);
+}
+
 __attribute__((destructor)) static void write_tallies(void) {
   FILE *file = open_in_folder("tallies", "w");
-  for (const struct tally *row = tallies; row < tallies + MOST_LOOPS && row->loop; ++row)
-    fprintf(file, "%d %ld %ld %.0fe-9 %d %s\n", row->loop, row->calls, row->launches, row->seconds * 1e9, ran_on_gpu,
-            device_name); /* with no decimal point, which the program's locale would spell */
+  fprintf(file, "%d %s\n", ran_on_gpu, device_name);
+  add_call_to(&between_loops);
+  write_tally(file, &between_loops);
+  for (const struct tally *row = tallies; row < tallies + MOST_LOOPS && row->loop; ++row) write_tally(file, row);
   fclose(file);
 }

@@ -10,6 +10,9 @@ void offlens_probe_restore(const struct offlens_span *spans, int count);
 void offlens_probe_start(void);
 void offlens_probe_stop(int loop);
 void offlens_probe_launched(int is_gpu, const char *device);
+/* For `probe_copies.c`. */
+double offlens_probe_now_s(void);
+void offlens_probe_copied(int to_device, long bytes, double seconds);
 #ifdef __cplusplus
 }
 #endif

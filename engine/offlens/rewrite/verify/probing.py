@@ -7,9 +7,10 @@ from pathlib import Path
 
 from offlens.build import toolchain
 from offlens.kernel.c.bound import BoundKernel
-from offlens.rewrite.builds import links, script
+from offlens.rewrite.builds import links
 from offlens.rewrite.builds.recipe import Planner, Recipe
-from offlens.rewrite.verify import comparing, probes, scratch
+from offlens.rewrite.verify import comparing, probes, scratch, stand_in
+from offlens.rewrite.verify.devices import Device
 from offlens.rewrite.verify.runs import Runner
 
 _HERE = Path(__file__).parent
@@ -18,13 +19,18 @@ _HEAD = struct.Struct("=4q")
 
 @dataclass(frozen=True)
 class LoopOutcome:
+    """Times and bytes are known only on a GPU."""
+
     loop: int
     calls: int  # with at least one iteration
     launches: int  # the calls that ran on the device
     compared_calls: int = 0  # with the serial loop
     largest_difference: float = 0.0  # relative to the largest number in its array; at most 1
-    time_s: float | None = None
+    time_s: float | None = None  # of all its calls, with their transfers and the host's tests
     problem: str | None = None
+    kernel_time_s: float | None = None  # from each launch to its end, with any shared pages that the kernel fetches
+    to_device_bytes: int | None = None  # that were copied
+    from_device_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -32,32 +38,93 @@ class Probed:
     device: str | None
     is_gpu: bool
     loops: dict[int, LoopOutcome]
+    copied_bytes: tuple[int, int] | None = None  # to the device and back, in the whole run
 
 
-def run_probes(planner: Planner, root: str, runner: Runner, folder: Path, tolerance: float | None) -> Probed:
-    """`planner` is for a port that has the probes in it."""
-    port, library = planner.port, folder / "probe.o"
+@dataclass(frozen=True)
+class _Tally:
+    calls: int = 0
+    launches: int = 0
+    to_device_bytes: int = 0
+    from_device_bytes: int = 0
+    time_s: float = 0.0
+    kernel_time_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Tallies:
+    device: str | None
+    is_gpu: bool
+    loops: dict[int, _Tally]  # 0 for the code between them
+
+
+def run_probes(
+    planner: Planner, root: str, device: Device, runner: Runner, folder: Path, tolerance: float | None
+) -> Probed:
+    """`planner` is for a port that has the probes in it. On a GPU it runs twice: to compare, and to measure."""
+    port, recipe = planner.port, planner.recipe(root)
     assert port
-    toolchain.run_tool([*toolchain.driver(False), "-O2", "-fPIC", "-c", _HERE / "probe.c", "-o", library])
-    build = script.write(_with_probes(planner.recipe(root), library))
+    dialect = stand_in.DIALECTS.get(recipe.back_end.name)
+    build = device.build_of(_with_probes(recipe, _link_options(dialect, folder)))
     changes = (*planner.changes, *links.forwarding_headers(build.recipe, port.changes), *build.changes)
     executable = scratch.build_in(folder / "probed", build, changes, [*planner.original.program.sources, port.header])
-    runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder)})
-    tallies = folder / "tallies"
-    rows = [line.split(" ", 5) for line in tallies.read_text(errors="replace").splitlines()] if tallies.exists() else []
-    outcomes = (_outcome(kernel, rows, folder / "results", tolerance) for kernel in port.kernels)
-    device = rows[0][5] if rows and rows[0][5] else None
-    return Probed(device, bool(rows) and rows[0][4] == "1", {outcome.loop: outcome for outcome in outcomes})
+    compared = _run(runner, executable, folder, device.run_variables(runner))
+    loops = {}
+    for kernel in port.kernels:
+        number = kernel.site.loop.id
+        loops[number] = _outcome(kernel, compared.loops.get(number, _Tally()), folder / "results", tolerance)
+    if not compared.is_gpu or device.name or compared.device == stand_in.NAME:
+        return Probed(device.name or compared.device, False, loops)
+    timed = _run(runner, executable, folder, {"OFFLENS_PROBE_TIMES": "1", "CUDA_MODULE_LOADING": "EAGER"}).loops
+    for number, tally in ((number, timed[number]) for number in loops if number in timed):
+        loops[number] = replace(loops[number], time_s=tally.time_s, kernel_time_s=tally.kernel_time_s or None)
+        if dialect:
+            sent, returned = tally.to_device_bytes, tally.from_device_bytes
+            loops[number] = replace(loops[number], to_device_bytes=sent, from_device_bytes=returned)
+    sent = sum(tally.to_device_bytes for tally in timed.values())
+    returned = sum(tally.from_device_bytes for tally in timed.values())
+    return Probed(compared.device, True, loops, (sent, returned) if dialect and timed else None)
 
 
-def _with_probes(recipe: Recipe, library: Path) -> Recipe:
+def _run(runner: Runner, executable: Path, folder: Path, variables: dict[str, str]) -> _Tallies:
+    file = folder / "tallies"
+    file.unlink(missing_ok=True)
+    runner.port(executable, {**variables, "OFFLENS_PROBE_FOLDER": str(folder)})
+    if not file.exists():
+        return _Tallies(None, False, {})
+    head, *rows = file.read_text(errors="replace").splitlines()
+    is_gpu, _, name = head.partition(" ")
+    loops = {}
+    for number, calls, launches, sent, returned, time_s, kernel_time_s in map(str.split, rows):
+        counts = int(calls), int(launches), int(sent), int(returned)
+        loops[int(number)] = _Tally(*counts, float(time_s), float(kernel_time_s))
+    return _Tallies(name or None, is_gpu == "1", loops)
+
+
+def _link_options(dialect: stand_in.Dialect | None, folder: Path) -> list[str]:
+    """Compiles the probes' own code, and returns what links it."""
+
+    def compiled(name: str, *options: str) -> str:
+        made = folder / f"{name}.o"
+        toolchain.run_tool([*toolchain.driver(False), "-O2", "-fPIC", *options, "-c", _HERE / f"{name}.c", "-o", made])
+        return str(made)
+
+    options = [compiled("probe")]
+    if dialect:
+        options.append(compiled("probe_copies", f"-DPREFIX={dialect.prefix}"))
+        for name in ("Malloc", "Free", "Memcpy"):
+            options += ("-Xlinker", f"--wrap={dialect.prefix}{name}")
+    return options
+
+
+def _with_probes(recipe: Recipe, link_options: list[str]) -> Recipe:
     steps = []
     for step in recipe.steps:
         added = [*step.command.added, "-w", "-include", str(_HERE / "probe.h")]
         if step.has_kernels:
             added += recipe.back_end.probe_options
         steps.append(replace(step, command=replace(step.command, added=tuple(added))))
-    return replace(recipe, steps=tuple(steps), link=replace(recipe.link, added=(*recipe.link.added, str(library))))
+    return replace(recipe, steps=tuple(steps), link=replace(recipe.link, added=(*recipe.link.added, *link_options)))
 
 
 def records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
@@ -71,10 +138,9 @@ def records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
                     file.seek(size_bytes, 1)
 
 
-def _outcome(kernel: BoundKernel, rows: list[list[str]], results: Path, tolerance: float | None) -> LoopOutcome:
+def _outcome(kernel: BoundKernel, tally: _Tally, results: Path, tolerance: float | None) -> LoopOutcome:
     loop, places = kernel.site.loop, probes.written(kernel)
-    row = next((row for row in rows if int(row[0]) == loop.id), ["", "0", "0", "0"])
-    calls, launches, expected = int(row[1]), int(row[2]), dict[int, bytes]()
+    expected: dict[int, bytes] = {}
     compared, worst, problem, scales = 0, 0.0, None, [dict[int, float]() for _ in places]
     for position, is_port, data in records(results, loop.id):
         if not is_port:
@@ -89,4 +155,4 @@ def _outcome(kernel: BoundKernel, rows: list[list[str]], results: Path, toleranc
             )
             worst = max(worst, difference)
             problem = problem or (text and f"{loop.position}: `{places[position].cell.label}` holds {text}.")
-    return LoopOutcome(loop.id, calls, launches, compared, min(worst, 1.0), float(row[3]), problem)
+    return LoopOutcome(loop.id, tally.calls, tally.launches, compared, min(worst, 1.0), problem=problem)

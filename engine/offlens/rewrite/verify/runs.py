@@ -34,8 +34,12 @@ class Runner(ExitStack):
         self.build, self._folder, self.command = build, folder, command
         self._launcher = Launcher(build.request)
 
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, **self.build.request.environment}
+
     def preloading(self, library: str) -> dict[str, str]:
-        return {"LD_PRELOAD": runtime.preload(library, {**os.environ, **self.build.request.environment})}
+        return {"LD_PRELOAD": runtime.preload(library, self.environment)}
 
     def original(self, variables: Mapping[str, str]) -> Run:
         return self._run(Path(self.build.executable), variables, RunKind.ORIGINAL)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,8 +20,9 @@ from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
 from offlens.rewrite.port import Port
 from offlens.rewrite.promise import Promise
-from offlens.rewrite.verify import comparing, counting, probes, scratch
+from offlens.rewrite.verify import comparing, counting, devices, probes, scratch
 from offlens.rewrite.verify.counting import Counts
+from offlens.rewrite.verify.devices import Device
 from offlens.rewrite.verify.outputs import Tolerance, differences
 from offlens.rewrite.verify.probing import LoopOutcome, Probed, run_probes
 from offlens.rewrite.verify.runs import Run, Runner
@@ -29,6 +31,7 @@ NEEDS_AN_EXECUTABLE = (
     "--verify needs an executable that it can start itself and link anew. Name one that runs the loop after "
     "`--`, without a launcher, or port without --verify."
 )
+_PAGES_UNSEEN = "the pages that a GPU's driver moves cannot be seen"
 _MOST_TIMES_THE_PROMISE = 3
 _SLACK_BYTES = 1_000_000  # whole pages move, so a small promise is easily exceeded
 MOST_SET_ASIDE = 20  # lines that are reported
@@ -71,25 +74,26 @@ class Verification:
     set_aside: tuple[str, ...] = ()  # lines of the original's output, in which something varies from run to run
     traffic: Traffic | None = None
     is_promised_input: bool = False
+    limits: str | None = None  # what a run without a GPU does and does not show
 
 
 def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) -> Verification:
-    port, build = delivery.port, delivery.build
+    port = delivery.port
     is_single = any(place.type.scalar.kind == "FLOAT" for loop in port.kernels for place in probes.written(loop))
     tolerance = tolerance_of(check, 4 if is_single else 8)
     with running(check, cache, progress) as (runner, folder):
-        progress.step(f"verify: building the port in a scratch copy, with `{build.command}`")
-        executable = scratch.build_in(folder / "port", build, delivery.changes, [*delivery.sources, port.header])
+        device = devices.choose(delivery.build.recipe, runner.environment, folder)
+        executable = _built(delivery, device, folder, progress)
         progress.step("verify: running the original")
         expected = runner.original({})
         progress.step("verify: running the port")
-        found, counts = counting.counted_run(runner, executable, folder, follows_pages=False)
+        found, counts = device.counted_run(runner, executable)
         problems, findings = differences(runner, expected, found, tolerance, progress)
-        traffic = _traffic(runner, executable, folder, found, counts, progress)
+        traffic = _traffic(device, runner, executable, found, counts, progress)
         is_settled = findings.has_compared and not findings.is_doubtful and not problems
         probed = None
         if not (is_settled and counts.calls and counts.device) or counts.is_gpu:
-            probed = _probed(delivery, runner, folder, check, is_needed=not counts.calls, progress=progress)
+            probed = _probed(delivery, device, runner, folder, check, not counts.calls, progress)
     loops = [kernel.site.loop for kernel in port.kernels]
     outcomes = tuple(_outcomes(loops, counts, probed, delivery.changes))
     if not findings.has_compared and not any(outcome.compared_calls for outcome in outcomes) and not check.command:
@@ -100,17 +104,35 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
             )
         else:
             progress.warn("The program prints and writes no result in numbers, so little could be compared.")
+    if probed and probed.copied_bytes and traffic.launches is None:
+        traffic = _copies_on_a_gpu(port, outcomes, probed.copied_bytes)
     excess = excess_over(check.promise, traffic)
+    is_gpu = counts.is_gpu or bool(probed and probed.is_gpu)
     return Verification(
-        device=counts.device or (probed.device if probed else None),
-        is_gpu=counts.is_gpu or bool(probed and probed.is_gpu),
+        device=device.name or counts.device or (probed.device if probed else None),
+        is_gpu=is_gpu,
         tolerance=tolerance.of_text,
         loops=outcomes,
         problems=(*(outcome.problem for outcome in outcomes if outcome.problem), *problems, *excess),
         set_aside=tuple(findings.set_aside[:MOST_SET_ASIDE]),
         traffic=traffic,
         is_promised_input=check.promise is not None,
+        limits=None if is_gpu else device.limits(counts),
     )
+
+
+def _built(delivery: Delivery, device: Device, folder: Path, progress: Progress) -> Path:
+    """Returns the program that runs on the device. The port's own build is tried too, if its compiler is installed."""
+    build, sources = delivery.build, [*delivery.sources, delivery.port.header]
+    compiler, is_adapted = build.recipe.compiler.path, bool(device.build_variables())
+    if not is_adapted or not compiler or shutil.which(compiler):
+        progress.step(f"verify: building the port in a scratch copy, with `{build.command}`")
+        executable = scratch.build_in(folder / "port", build, delivery.changes, sources)
+        if not is_adapted:
+            return executable
+    progress.step(f"verify: building the port for {device.name}")
+    adapted = replace(device.build_of(build.recipe), trees=build.trees)
+    return scratch.build_in(folder / "adapted", adapted, (*delivery.changes, *adapted.changes), sources)
 
 
 def tolerance_of(check: Check, number_bytes: int) -> Tolerance:
@@ -132,23 +154,30 @@ def running(check: Check, cache: Path, progress: Progress) -> Iterator[tuple[Run
             yield runner, folder
 
 
-def _traffic(runner: Runner, executable: Path, folder: Path, run: Run, counts: Counts, progress: Progress) -> Traffic:
+def _traffic(device: Device, runner: Runner, executable: Path, run: Run, counts: Counts, progress: Progress) -> Traffic:
     """`counts` are of `run`, in which no page was followed. A port with shared memory runs once more."""
     if counts.device is None:
-        return Traffic(why_not_counted="offlens counts them only on an OpenCL device")
+        return Traffic(why_not_counted=device.why_not_counted)
     if counts.has_shared_memory and counts.is_gpu:
-        return Traffic(counts.launches, why_not_counted="the pages that a GPU's driver moves cannot be seen")
+        return Traffic(counts.launches, why_not_counted=_PAGES_UNSEEN)
     launches = counts.launches
     if counts.has_shared_memory:
         progress.step("verify: running the port again, to count the pages that move")
         try:
-            again, counts = counting.counted_run(runner, executable, folder, follows_pages=True)
+            again, counts = device.counted_run(runner, executable, follows_pages=True)
             is_complete = again.status == run.status and counts.device is not None
         except OfflensError:
             is_complete = False
         if not is_complete or counts.has_lost_count:
             return Traffic(launches, why_not_counted="the program did not finish with its shared pages protected")
     return Traffic(launches, counts.to_device_bytes, counts.from_device_bytes)
+
+
+def _copies_on_a_gpu(port: Port, outcomes: Sequence[LoopOutcome], copied_bytes: tuple[int, int]) -> Traffic:
+    launches = sum(outcome.launches for outcome in outcomes)
+    if any(array.is_shared for kernel in port.kernels for array in kernel.arrays):
+        return Traffic(launches, why_not_counted=_PAGES_UNSEEN)
+    return Traffic(launches, *copied_bytes)
 
 
 def excess_over(promise: Promise | None, traffic: Traffic) -> Iterator[str]:
@@ -165,12 +194,12 @@ def excess_over(promise: Promise | None, traffic: Traffic) -> Iterator[str]:
 
 
 def _probed(
-    delivery: Delivery, runner: Runner, folder: Path, check: Check, is_needed: bool, progress: Progress
+    delivery: Delivery, device: Device, runner: Runner, folder: Path, check: Check, is_needed: bool, progress: Progress
 ) -> Probed | None:
     """Unless the probes are needed for the counts, a failure of theirs is only a warning."""
     progress.step("verify: building and running a copy that compares each loop with the serial one")
     try:
-        return run_probes(delivery.with_probes(), delivery.build.root, runner, folder, check.tolerance)
+        return run_probes(delivery.with_probes(), delivery.build.root, device, runner, folder, check.tolerance)
     except OfflensError as error:
         if is_needed:
             raise

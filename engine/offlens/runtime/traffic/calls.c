@@ -15,8 +15,10 @@ static struct Place {
 } *places;
 static atomic_flag places_lock = ATOMIC_FLAG_INIT;
 struct Traffic traffic;
+THREAD_LOCAL struct Call latest_call;
 
 EXPORT void offlens_observe(const char *file, int line, int on_device) {
+  latest_call = (struct Call){file, line};
   lock(&places_lock);
   struct Place *place = places;
   while (place && (place->line != line || place->given != file)) place = place->next;
@@ -31,6 +33,7 @@ EXPORT void offlens_observe(const char *file, int line, int on_device) {
 
 __attribute__((constructor)) static void start(void) {
   traffic.follows_pages = take_variable("OFFLENS_FOLLOW_PAGES") != 0;
+  traffic.counts_openmp = take_variable("OFFLENS_COUNT_OPENMP") != 0;
   capture_prepare();
 }
 

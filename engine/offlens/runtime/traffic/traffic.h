@@ -1,4 +1,4 @@
-/* Preloaded into a port: counts the calls of its loops and, on an OpenCL device, what a discrete GPU would be sent. */
+/* Preloaded into a port: counts the calls of its loops and, on a device that it knows, what a discrete GPU would be sent. */
 #pragma once
 #undef _FORTIFY_SOURCE
 #include "../common/support.h"
@@ -11,10 +11,16 @@ struct Traffic {
   _Atomic Word bytes_to[3]; /* by Side */
   _Atomic Word launches, shared_blocks;
   int follows_pages; /* of shared memory. It needs a CPU device, and protects pages, which the program may notice */
-  int has_lost_count, is_gpu;
+  int counts_openmp, has_lost_count, is_gpu;
   char device[256];
 };
 extern struct Traffic traffic;
+
+/* Where this thread last called a ported loop. */
+extern THREAD_LOCAL struct Call {
+  const char *file;
+  int line;
+} latest_call;
 
 /* blocks.c. A block whose pages are followed has two pages of room after its end. */
 size_t page_bytes(void);
