@@ -54,7 +54,7 @@ def _finding(back_end: BackEnd, device: Device, gpus: set[Vendor], is_fortran: b
     elif back_end.runs_without_gpu:
         runs = "Here they run on the CPU."
     else:
-        runs = "This machine has no GPU to run them on."
+        runs = "This machine has no GPU to run them on, so --verify runs them on a stand-in."
     if reach.has_device:
         return True, f"{ports} are built with {path}, for {device.label} ({reach.target.architecture}). {runs}"
     warning = notes.out_of_reach(reach, back_end, compiler, device.label, is_fortran)

@@ -7,11 +7,12 @@ from dataclasses import asdict, dataclass, field
 import msgspec
 
 from offlens.common.files import data_digest
-from offlens.common.units import count_text, plural, range_text, size_text, speedup_text, time_text
+from offlens.common.units import count_text, plural, range_text, size_text, speedup_text
 from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import Program
 from offlens.model.projection import Estimate, Projection
+from offlens.report.gpu_runs import Measurement, measured_text, measurement
 from offlens.rewrite.back_ends.base import BackEnd
 from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
@@ -99,19 +100,33 @@ def judgement_text(outcome: Outcome) -> str:
     )
 
 
+def measurements_of(outcome: Outcome) -> dict[int, Measurement]:
+    """Returns them by loop id. There are none unless the port ran on a GPU, with the analysed input."""
+    verification, device = outcome.verification, outcome.projection.device
+    if not (verification and device and verification.is_gpu and verification.is_promised_input):
+        return {}
+    found = {}
+    for verified in verification.loops:
+        if verified.time_s and not verified.problem and (estimate := outcome.estimates.get(verified.loop)):
+            position, gpu = outcome.program.loops[verified.loop - 1].position, verification.device or "a GPU"
+            found[verified.loop] = measurement(gpu, device.label, outcome.back_end.name, position, verified, estimate)
+    return found
+
+
 def verification_lines(outcome: Outcome) -> Iterator[str]:
-    verification, projection = outcome.verification, outcome.projection
+    verification, measured = outcome.verification, measurements_of(outcome)
     assert verification
     for verified in (verified for verified in verification.loops if not verified.problem):
-        position, estimate = outcome.program.loops[verified.loop - 1].position, outcome.estimates.get(verified.loop)
+        position = outcome.program.loops[verified.loop - 1].position
         line = f"{position}: {verified.launches:,} of {verified.calls:,} calls ran the kernel"
         if verified.compared_calls:
             agreement = f"within {verified.largest_difference:.1e}" if verified.largest_difference else "exactly"
             line += f"; in the {verified.compared_calls} compared, it wrote {agreement} what the serial loop does"
-        if verification.is_gpu and verified.time_s and estimate and projection.device:
-            predicted = time_text((estimate.with_reuse or estimate).time_s)
-            line += f"; measured {time_text(verified.time_s)}, predicted {predicted} for {projection.device.label}"
+        if figures := measured_text(verified, measured.get(verified.loop)):
+            line += f"; {figures}"
         yield line
+    if first := next(iter(measured.values()), None):
+        yield f"measured on {first.gpu}, and predicted for {first.modelled}"
     if verification.traffic:
         yield _traffic_text(verification.traffic, outcome.promise if verification.is_promised_input else None)
     if set_aside := [f"`{' '.join(line.split())[:60]}`" for line in verification.set_aside]:

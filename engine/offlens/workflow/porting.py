@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from offlens.build.flags import is_fortran
 from offlens.common.errors import OfflensError
+from offlens.common.files import write_atomically
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.kernel.request import Judgement
 from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
-from offlens.report import ports
+from offlens.report import gpu_runs, ports
 from offlens.rewrite import notes
 from offlens.rewrite.back_ends import default_back_end
 from offlens.rewrite.back_ends.base import Compiler
@@ -211,9 +212,19 @@ def _finished(workspace: Workspace, basis: Basis, porter: Porter, made: Port, ou
         delivery = Delivery(made, outcome.changes, outcome.build, tuple(program.sources), with_probes)
         with project.locked(workspace.progress):
             verification = verify(delivery, _check(workspace, basis, outcome), project.cache, workspace.progress)
-        outcome = replace(outcome, verification=verification)
+        outcome = _with_saved_measurements(workspace, replace(outcome, verification=verification))
     _record(workspace, basis, made, outcome.loops)
     return outcome
+
+
+def _with_saved_measurements(workspace: Workspace, outcome: ports.Outcome) -> ports.Outcome:
+    """The times of a wrong port are not kept."""
+    measured = ports.measurements_of(outcome)
+    if not measured or not outcome.verification or outcome.verification.problems:
+        return outcome
+    path = workspace.project.path / f"measured_{outcome.back_end.name}.csv"
+    write_atomically(path, gpu_runs.as_csv(measured.values()).encode(errors="replace"))
+    return replace(outcome, notes=(*outcome.notes, f"The measurements are saved in {path}."))
 
 
 def _finished_in_fortran(

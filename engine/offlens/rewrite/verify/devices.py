@@ -38,12 +38,14 @@ int main(void) {
 }
 """
 _LONGEST_TRIAL_S = 120
+_OFFLOAD = "OMP_TARGET_OFFLOAD"
 
 
 class Device:
     """The one that the delivered program finds by itself."""
 
-    name: str | None = None  # if it stands in for a GPU
+    name: str | None = None  # if it is known before a run
+    may_be_gpu = True
     why_not_counted = "offlens counts them only on an OpenCL device, and for CUDA and HIP"
 
     def __init__(self, folder: Path) -> None:
@@ -82,6 +84,8 @@ class OwnOpenMpDevice(Device):
 class GccDevice(OwnOpenMpDevice):
     """A later GCC than 12 passes the plug-in over, and runs the kernels on the host."""
 
+    may_be_gpu = False
+
     def run_variables(self, runner: Runner) -> dict[str, str]:
         return separate_memory.variables(self._new_folder(), runner.environment)
 
@@ -91,9 +95,8 @@ class GccDevice(OwnOpenMpDevice):
         tally = separate_memory.tally(folder)
         if tally is None:
             return run, Counts()
-        self.name = separate_memory.NAME
         return run, Counts(
-            device=self.name,
+            device=separate_memory.NAME,
             launches=tally.launches,
             to_device_bytes=tally.to_device_bytes,
             from_device_bytes=tally.from_device_bytes,
@@ -108,17 +111,32 @@ class GccDevice(OwnOpenMpDevice):
 
 class ClangDevice(Device):
     name = "clang's offload device on the host"
+    may_be_gpu = False
     why_not_counted = "this OpenMP runtime told of no launch"
 
-    def __init__(self, folder: Path, options: Sequence[str]) -> None:
+    def __init__(self, folder: Path, compiler: Sequence[str]) -> None:
         super().__init__(folder)
-        self._options = options
+        self._compiler = compiler
+        self._libraries = Path(toolchain.output_of_tool([*compiler, "-print-resource-dir"]).strip()).parent.parent
+        self._options = [f"-fopenmp-targets={platform.machine()}-pc-linux-gnu", f"-Wl,-rpath,{self._libraries}"]
+        self._options += ["-lm", "-latomic", "-Wno-unused-command-line-argument"]
+
+    def is_installed(self) -> bool:
+        """Whether a trial builds, and runs there."""
+        source, program = self._folder / "trial.c", self._folder / "trial"
+        source.write_text(_CLANG_TRIAL)
+        building = [*self._compiler, "-fopenmp", *self._options, "-x", "c", str(source), "-o", str(program)]
+        return _succeeds(building, self._folder) and _succeeds(
+            ["env", f"{_OFFLOAD}=mandatory", str(program)], self._folder
+        )
 
     def build_variables(self) -> dict[str, str]:
         return {"PORT_FLAGS": " ".join(self._options)}
 
     def run_variables(self, runner: Runner) -> dict[str, str]:
-        return {"OMP_TARGET_OFFLOAD": "mandatory"}
+        """The offload runtime tells a tool nothing unless it finds `libomp.so` by that name."""
+        searched = ":".join(filter(None, [runner.environment.get("LD_LIBRARY_PATH"), str(self._libraries)]))
+        return {_OFFLOAD: "mandatory", "LD_LIBRARY_PATH": searched}
 
     def counted_run(self, runner: Runner, executable: Path, follows_pages: bool = False) -> tuple[Run, Counts]:
         variables = {**runner.preloading("traffic"), **self.run_variables(runner), "OFFLENS_COUNT_OPENMP": "1"}
@@ -130,6 +148,7 @@ class ClangDevice(Device):
 
 class StandIn(Device):
     name = stand_in.NAME
+    may_be_gpu = False
     why_not_counted = "the program did not end in the usual way"
 
     def __init__(self, folder: Path, recipe: Recipe) -> None:
@@ -165,30 +184,18 @@ def choose(recipe: Recipe, environment: Mapping[str, str], folder: Path) -> Devi
         return OwnOpenMpDevice(folder)
     if recipe.compiler.family is Family.GCC:
         return GccDevice(folder)
-    options = _clang_options(recipe, folder) if recipe.compiler.family is Family.LLVM else ()
-    return ClangDevice(folder, options) if options else OwnOpenMpDevice(folder)
+    if recipe.compiler.family is Family.LLVM:
+        clang = ClangDevice(folder, (recipe.compiler.path,) if recipe.link.by_port_compiler else recipe.link.compiler)
+        if clang.is_installed():
+            return clang
+    return OwnOpenMpDevice(folder)
 
 
-def _clang_options(recipe: Recipe, folder: Path) -> tuple[str, ...]:
-    """Returns those that build for clang's device on the host, or none if a trial does not run there."""
-    compiler = (recipe.compiler.path,) if recipe.link.by_port_compiler else recipe.link.compiler
-    libraries = Path(toolchain.output_of_tool([*compiler, "-print-resource-dir"]).strip()).parent.parent
-    options = (f"-fopenmp-targets={platform.machine()}-pc-linux-gnu", f"-Wl,-rpath,{libraries}", "-lm", "-latomic")
-    options += ("-Wno-unused-command-line-argument",)
-    source, program = folder / "trial.c", folder / "trial"
-    source.write_text(_CLANG_TRIAL)
-    environment = os.environ | {"OMP_TARGET_OFFLOAD": "mandatory"}
+def _succeeds(command: Sequence[str], folder: Path) -> bool:
     try:
-        for command in ([*compiler, "-fopenmp", *options, "-x", "c", str(source), "-o", str(program)], [str(program)]):
-            subprocess.run(
-                command,
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_LONGEST_TRIAL_S,
-                check=True,
-            )
-    except (OSError, subprocess.SubprocessError):
-        return ()
-    return options
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LONGEST_TRIAL_S
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0

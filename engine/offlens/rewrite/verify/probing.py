@@ -29,7 +29,7 @@ class LoopOutcome:
     time_s: float | None = None  # of all its calls, with their transfers and the host's tests
     problem: str | None = None
     kernel_time_s: float | None = None  # from each launch to its end, with any shared pages that the kernel fetches
-    to_device_bytes: int | None = None  # that were copied
+    to_device_bytes: int | None = None  # copied by CUDA or HIP, in a port without shared memory
     from_device_bytes: int | None = None
 
 
@@ -73,17 +73,18 @@ def run_probes(
     for kernel in port.kernels:
         number = kernel.site.loop.id
         loops[number] = _outcome(kernel, compared.loops.get(number, _Tally()), folder / "results", tolerance)
-    if not compared.is_gpu or device.name or compared.device == stand_in.NAME:
+    if not compared.is_gpu or not device.may_be_gpu or compared.device == stand_in.NAME:
         return Probed(device.name or compared.device, False, loops)
+    counts_bytes = dialect and not any(array.is_shared for kernel in port.kernels for array in kernel.arrays)
     timed = _run(runner, executable, folder, {"OFFLENS_PROBE_TIMES": "1", "CUDA_MODULE_LOADING": "EAGER"}).loops
     for number, tally in ((number, timed[number]) for number in loops if number in timed):
         loops[number] = replace(loops[number], time_s=tally.time_s, kernel_time_s=tally.kernel_time_s or None)
-        if dialect:
+        if counts_bytes:
             sent, returned = tally.to_device_bytes, tally.from_device_bytes
             loops[number] = replace(loops[number], to_device_bytes=sent, from_device_bytes=returned)
     sent = sum(tally.to_device_bytes for tally in timed.values())
     returned = sum(tally.from_device_bytes for tally in timed.values())
-    return Probed(compared.device, True, loops, (sent, returned) if dialect and timed else None)
+    return Probed(compared.device, True, loops, (sent, returned) if counts_bytes and timed else None)
 
 
 def _run(runner: Runner, executable: Path, folder: Path, variables: dict[str, str]) -> _Tallies:

@@ -20,7 +20,7 @@ from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
 from offlens.rewrite.port import Port
 from offlens.rewrite.promise import Promise
-from offlens.rewrite.verify import comparing, counting, devices, probes, scratch
+from offlens.rewrite.verify import comparing, counting, devices, probes, scratch, stand_in
 from offlens.rewrite.verify.counting import Counts
 from offlens.rewrite.verify.devices import Device
 from offlens.rewrite.verify.outputs import Tolerance, differences
@@ -104,8 +104,13 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
             )
         else:
             progress.warn("The program prints and writes no result in numbers, so little could be compared.")
-    if probed and probed.copied_bytes and traffic.launches is None:
-        traffic = _copies_on_a_gpu(port, outcomes, probed.copied_bytes)
+    if probed and probed.is_gpu and delivery.build.recipe.back_end.name in stand_in.DIALECTS:
+        launches = sum(outcome.launches for outcome in outcomes)
+        traffic = (
+            Traffic(launches, *probed.copied_bytes)
+            if probed.copied_bytes
+            else Traffic(launches, why_not_counted=_PAGES_UNSEEN)
+        )
     excess = excess_over(check.promise, traffic)
     is_gpu = counts.is_gpu or bool(probed and probed.is_gpu)
     return Verification(
@@ -171,13 +176,6 @@ def _traffic(device: Device, runner: Runner, executable: Path, run: Run, counts:
         if not is_complete or counts.has_lost_count:
             return Traffic(launches, why_not_counted="the program did not finish with its shared pages protected")
     return Traffic(launches, counts.to_device_bytes, counts.from_device_bytes)
-
-
-def _copies_on_a_gpu(port: Port, outcomes: Sequence[LoopOutcome], copied_bytes: tuple[int, int]) -> Traffic:
-    launches = sum(outcome.launches for outcome in outcomes)
-    if any(array.is_shared for kernel in port.kernels for array in kernel.arrays):
-        return Traffic(launches, why_not_counted=_PAGES_UNSEEN)
-    return Traffic(launches, *copied_bytes)
 
 
 def excess_over(promise: Promise | None, traffic: Traffic) -> Iterator[str]:

@@ -1,0 +1,182 @@
+"""`--verify` without a GPU, on devices with memory of their own: right ports pass, and broken ones do not."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from offlens.rewrite.verify import stand_in
+from workspace import REPOSITORY, Workspace
+
+pytestmark = pytest.mark.tools
+
+PROGRAM = """
+    #include <cstdio>
+    #include <cstdlib>
+    double dot(const double *x, const double *y, int n) {
+        double sum = 0;
+        for (int i = 0; i < n; ++i) sum += x[i] * y[i + 1]; // @dot
+        return sum;
+    }
+    int main(int, char **arguments) {
+        const int n = atoi(arguments[1]);
+        double *a = new double[n + 1], *b = new double[n + 1], *bins = new double[64]();
+        int *keys = new int[n];
+        for (int i = 0; i <= n; ++i) a[i] = i % 13, b[i] = 1;
+        for (int i = 0; i < n; ++i) keys[i] = 7 * i;
+        for (int step = 0; step < 3; ++step) {
+            for (int i = 0; i < n; ++i) b[i] = 0.5 * b[i] + a[i]; // @update
+            printf("%.3f\\n", b[n - 1]);
+        }
+        for (int i = 0; i < n; ++i) bins[keys[i] % 64] += 1; // @modulo
+        printf("%.1f\\n", bins[7]);
+        printf("%.3f %.3f\\n", dot(a, b, n), dot(a, a, n));
+    }
+"""
+COUNT = 100_000
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+# offlens, with a fault put into each port just before it is built.
+FAULTY = """
+import dataclasses, os, re, sys
+from offlens.cli.main import main
+from offlens.rewrite.verify import scratch, separate_memory, stand_in
+
+def build_in(folder, build, changes, sources, real=scratch.build_in):
+    right, wrong = os.environb[b"RIGHT"], os.environb[b"WRONG"]
+    broken = [dataclasses.replace(change, after=re.sub(right, wrong, change.after)) for change in changes]
+    return real(folder, build, broken, sources)
+
+separate_memory.has_gpu = lambda: False
+if "RIGHT" in os.environ:
+    scratch.build_in = build_in
+if "TAKES_THE_STAND_IN_FOR_A_GPU" in os.environ:
+    stand_in.Dialect.has_gpu, stand_in.NAME = lambda *_: True, "no device's name"
+del sys.argv[1:3]  # -m offlens
+sys.exit(main())
+"""
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("devices"))
+    workspace.ids = {
+        name: loop["id"] for name, loop in workspace.analyse("app.cpp", PROGRAM, arguments=[str(COUNT)]).items()
+    }
+    workspace.python = workspace.write("faulty", f"#!{sys.executable}{FAULTY}")
+    workspace.python.chmod(0o755)
+    return workspace
+
+
+def verify(program, back_end, loops, *options, status=0, **variables):
+    select = ",".join(str(program.ids[name]) for name in loops.split())
+    arguments = (f"--rewrite={back_end}", f"--select={select}", "--verify", "--format=json", *options)
+    done = program.offlens(*arguments, status=status, environment=NO_GPU | variables)
+    return json.loads(done.stdout or "{}"), done.stderr
+
+
+def without(*compilers):
+    folders = os.environ["PATH"].split(":")
+    return ":".join(folder for folder in folders if not any(Path(folder, name).exists() for name in compilers))
+
+
+def clang():
+    assert shutil.which("clang++-19"), "clang++-19 is not on PATH; see .ci/install-compilers"
+    return "--port-compiler=clang++-19"
+
+
+def check_promise_kept(port, slack_bytes=0):
+    traffic, promise = port["verification"]["traffic"], port["promise"]
+    assert traffic["launches"] == promise["launches"]
+    for key in ("to_device_bytes", "from_device_bytes"):
+        assert traffic[key] == pytest.approx(promise[key], abs=slack_bytes)
+
+
+def test_a_cuda_port_builds_with_nvcc_and_runs_on_the_stand_in(program):
+    port, said = verify(program, "cuda", "update modulo dot", "--memory=copies", "--no-data-reuse-analysis")
+    found = port["verification"]
+    assert (found["device"], found["is_gpu"]) == (stand_in.NAME, False)
+    assert sorted(loop["launches"] for loop in found["loops"]) == [1, 2, 3]
+    assert all(loop["time_s"] is None for loop in found["loops"]) and not list(program.folder.glob(".offlens/*.csv"))
+    assert "also builds with nvcc" in found["limits"] and found["limits"] in said
+    check_promise_kept(port, slack_bytes=1000)
+
+
+def test_a_port_that_nvcc_rejects_is_not_verified(program):
+    fault = {"RIGHT": r"0\.5 \* b\[i\]", "WRONG": "(throw 1, 0.5)"}
+    assert "does not build" in verify(program, "cuda", "update", status=1, **fault)[1]
+
+
+def test_a_hip_port_in_shared_memory_has_its_pages_counted(program):
+    port, _ = verify(program, "hip", "update", "--memory=shared")
+    assert port["verification"]["device"] == stand_in.NAME
+    check_promise_kept(port, slack_bytes=4 * os.sysconf("SC_PAGESIZE"))
+
+
+@pytest.mark.parametrize(
+    ("memory", "right", "wrong", "message"),
+    [
+        ("copies", r"(b_device = .*)offlens::inout", r"\1offlens::out", "nan"),
+        ("copies", r"a = a_device.get\(\w*\)|a_device.get\(\w*\)", "a = a", "starts at app.cpp:"),
+        ("shared", r"(\}\);\s*)offlens::wait\(\);", r"\1", "where the original has"),
+        ("shared", r"\*a = new \(offlens::shared\)", "*a = new", "neither the device's nor shared"),
+    ],
+    ids=["no copy", "the host's pointer", "no wait", "not shared"],
+)
+def test_a_broken_cuda_port_fails_on_the_stand_in(program, memory, right, wrong, message):
+    options = (f"--memory={memory}", *["--no-data-reuse-analysis"] * (memory == "copies"))
+    _, said = verify(program, "cuda", "update", *options, status=1, RIGHT=right, WRONG=wrong, PATH=without("nvcc"))
+    assert message in said, said
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_openmp_port_runs_on_a_device_with_its_own_memory(program, compiler):
+    options = [clang()] if compiler == "clang" else []
+    port, _ = verify(program, "openmp", "update", *options, "--no-data-reuse-analysis")
+    found = port["verification"]
+    assert ("clang" if options else "separate memory") in found["device"] and not found["is_gpu"]
+    check_promise_kept(port, slack_bytes=1000)  # the runtime copies a kernel's arguments too
+    port, _ = verify(program, "openmp", "modulo dot", *options)
+    assert sorted(loop["launches"] for loop in port["verification"]["loops"]) == [1, 1]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    ("loop", "right", "wrong"),
+    [
+        ("update", r"map\(tofrom: b\[", "map(to: b["),
+        ("modulo", r"(map\(tofrom: bins\[)[^]]*", r"\g<1>0:4"),
+        ("dot", r"offlens_disjoint\(\w+, \d\)", "1"),
+    ],
+    ids=["not copied back", "a wrong section", "sections that overlap"],
+)
+def test_a_wrong_map_fails(program, compiler, loop, right, wrong):
+    options = ["--no-data-reuse-analysis", *([clang()] if compiler == "clang" else [])]
+    _, said = verify(program, "openmp", loop, *options, status=1, RIGHT=right, WRONG=wrong)
+    assert "othing was changed" in said and "does not build" not in said, said
+
+
+def test_it_says_so_if_there_is_no_offload_device(program):
+    text = '#!/bin/sh\ncase "$*" in *-fopenmp-targets*) exit 1 ;; esac\nexec clang++-19 "$@"\n'
+    program.write("plain-clang", text).chmod(0o755)
+    port, said = verify(program, "openmp", "update", "--port-compiler=./plain-clang")
+    assert port["verification"]["device"] == "the host" and "No offload device was at hand" in said
+
+
+def test_on_a_gpu_each_loop_is_measured_beside_its_prediction(program, tmp_path):
+    """The stand-in plays the GPU here, so the bytes are true and the times mean nothing."""
+    nvcc = stand_in.write_compiler(tmp_path / "nvcc", stand_in.DIALECTS["cuda"])
+    options = ("--memory=copies", f"--port-compiler={nvcc}")
+    port, said = verify(program, "cuda", "update modulo", *options, TAKES_THE_STAND_IN_FOR_A_GPU="1")
+    saved = (program.folder / ".offlens/measured_cuda.csv").rename(tmp_path / "saved.csv")
+    update, _ = csv.DictReader(saved.read_text().splitlines())
+    assert 0 < float(update["measured_s"]) < float(update["measured_with_transfers_s"]) and update["launches"] == "3"
+    assert int(update["copied_to_device_bytes"]) == 16 * COUNT  # once: the data stays, and no probe has moved it
+    assert "1.6 MB copied in (1.6 MB predicted)" in said
+    check_promise_kept(port, slack_bytes=1000)
+    scores = subprocess.check_output([sys.executable, REPOSITORY / "benchmarks/accuracy/measured.py", saved], text=True)
+    assert "kernels | 2 |" in scores and "with transfers | 2 |" in scores
