@@ -4,6 +4,7 @@ Only flags that change what the program means are kept, so one that clang lacks 
 """
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -226,3 +227,8 @@ def header_flags(flags: Sequence[str]) -> tuple[str, ...]:
 def is_unoptimised(arguments: Sequence[str]) -> bool:
     levels = [word for word in arguments if word.startswith("-O")]
     return not levels or levels[-1] in ("-O0", "-Og")
+
+
+def is_cxx98(flags: Sequence[str]) -> bool:
+    """Whether they ask for C++ without lambdas and alias templates."""
+    return any(re.fullmatch(r"-std=(c|gnu)\+\+(98|03)|-ansi", flag) for flag in flags)

@@ -10,6 +10,8 @@ class Abilities:
     reduces_elements: bool  # of an array in place, and not through a variable
     allows_overlapping_copies: bool  # of arrays that are only read
     shares_memory: bool = False  # it has memory whose pages follow whoever touches them
-    runs_library: bool = False  # a kernel can call the members of `std::vector` and of smart pointers
+    runs_library: bool = False  # a kernel can call the members of `std::vector`, and simple algorithms
+    runs_smart_pointers: bool = False  # and their members
+    library_needs_cxx20: bool = False  # as a kernel can call only what is `constexpr` in it
     reduces_structs: bool = False  # such as a minimum together with its place
     repeats_in_order: bool = False  # a launch can be made again by one work-item

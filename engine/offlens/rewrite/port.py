@@ -21,6 +21,7 @@ class Port:
     updates: tuple[Node, ...]  # the host's statements that have marks for it
     warnings: tuple[str, ...]  # of what could not stay
     kept: frozenset[int]  # loops
+    needs_cxx20: bool = False  # for its kernels, or for those of an earlier port
 
     @property
     def stated(self) -> tuple[Kernel, ...]:

@@ -15,6 +15,7 @@ from offlens.kernel.refusal import Refusal
 from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite import checking, generated, outline, support
+from offlens.rewrite.calling import library
 from offlens.rewrite.calling.callees import Liberty
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.headers import NameClashError
@@ -106,7 +107,7 @@ class Porter:
         sources, edits = reading.sources, Edits(reading.sources.texts)
         planned = [instances for loop in loops if (instances := self._plan_or_outline(reading, loop, edits))]
         _check_apart([instances[0] for instances in planned])
-        planned, objects, settings = self._placed(reading, planned, keeps)
+        planned, objects, settings = self._placed(reading, planned, keeps, liberty)
         kernels, firsts = [kernel for instances in planned for kernel in instances], [own[0] for own in planned]
         header = self._header([sources.program.loops[loop - 1].file for loop in loops])
         moved = reading.sharing.moved_with(objects) if objects else frozenset()
@@ -127,8 +128,8 @@ class Porter:
         writer.finish()
         for file in sorted(writer.including | allocating | keeping.files):
             edits.include(file, header)
-        if kernels:
-            self._write_header(header, edits, kernels, reading.sharing.header_ending(objects) if objects else "")
+        ending = reading.sharing.header_ending(objects) if objects else ""
+        header_text = self._write_header(header, edits, kernels, ending) if kernels else ""
         return Port(
             kernels=tuple(firsts),
             changes=tuple(edits.changes()),
@@ -139,20 +140,25 @@ class Porter:
             updates=tuple(keeping.updates),
             warnings=tuple(keeping.warnings),
             kept=frozenset(loop for loop, setting in settings.items() if setting.groups or objects),
+            needs_cxx20=support.NEEDS_CXX20 in header_text,
         )
 
-    def _write_header(self, header: str, edits: Edits, kernels: Sequence[BoundKernel], ending: str) -> None:
-        """Writes the parts that the port uses. One that is there already gets those that it lacks."""
+    def _write_header(self, header: str, edits: Edits, kernels: Sequence[BoundKernel], ending: str) -> str:
+        """Writes the parts that the port uses, and returns its text. One that is there gets those that it lacks."""
         existing = decoded(edits.original(header)).replace("\r\n", "\n")
         template = self.options.back_end.header_template()
         text = existing or support.header_text(template, _short_macros(kernels), leaves_out=True)
-        text = support.completed(text, "\n".join(decoded(change.after) for change in edits.changes()))
+        code = [decoded(change.after) for change in edits.changes()]
+        if self.options.back_end.abilities.library_needs_cxx20:
+            code += (mark for kernel in kernels for mark in library.header_marks(kernel))
+        text = support.completed(text, "\n".join(code))
         text += "" if ending.strip().partition("\n")[0] in text else ending
         if text != existing:
             edits.splice(header, 0, len(edits.original(header)), text)
+        return text
 
     def _placed(
-        self, reading: _Reading, planned: list[list[BoundKernel]], keeps: bool
+        self, reading: _Reading, planned: list[list[BoundKernel]], keeps: bool, liberty: Liberty
     ) -> tuple[list[list[BoundKernel]], frozenset[Object], dict[int, Setting]]:
         """Returns the kernels as they are with shared memory, the objects to move there, and each loop's waits."""
         kernels = [kernel for instances in planned for kernel in instances]
@@ -161,12 +167,15 @@ class Porter:
         shares_all = keeps and (must_share or memory is Memory.SHARED) and self.options.back_end.shares_memory
         if not shares_all and not must_share:
             return planned, frozenset(), {kernel.stated.loop: Setting() for kernel in kernels}
-        placer = Placer(reading.pointers, reading.sharing, shares_all)
+        abilities = self.options.back_end.abilities
+        placer = Placer(reading.pointers, reading.sharing, shares_all, abilities.runs_smart_pointers)
+        # A port that did not compile may have failed on C++20, which whole objects can bring with them.
+        passes_whole = abilities.runs_library and (liberty is Liberty.FULL or not abilities.library_needs_cxx20)
         objects = placer.shared_objects(kernels)
         moved, placed, settings = reading.sharing.moved_with(objects), [], {}
         for instances in planned:
             loop, whole = instances[0].stated.loop, frozenset[Cell]()
-            if self.options.back_end.abilities.runs_library and len(instances) == 1:
+            if passes_whole and len(instances) == 1:
                 whole = placer.whole_objects(instances[0], moved)
             own = [placer.placed(kernel, moved) for kernel in reading.kernels(loop, whole)]
             waits_first = any(placer.host_reads(kernel, moved) for kernel in own)

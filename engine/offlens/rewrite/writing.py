@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from offlens.build.flags import is_cxx98
 from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.pragmas import for_one_thread, is_under_other_directive, pragma_start
@@ -13,8 +14,8 @@ from offlens.kernel.c.sources import Names, Site, Sources
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.trace import Callee
 from offlens.kernel.c.walk.variables import is_constant
-from offlens.rewrite.calling import atomics, closures, markers
-from offlens.rewrite.calling.callees import BEFORE_LAMBDAS, Callees, Liberty
+from offlens.rewrite.calling import atomics, closures, enclosing, markers, reserved
+from offlens.rewrite.calling.callees import Callees, Liberty
 from offlens.rewrite.companions import Companions
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.lines import braced
@@ -49,6 +50,7 @@ class Writer:
     ) -> None:
         """`planned` has the instantiations of each loop."""
         kernels = [kernel for instances in planned for kernel in instances]
+        self._sites = [kernel.site for kernel in kernels]
         self._ported = [kernel.site.statement for kernel in kernels]
         self._sources, self._edits, self._back_end = sources, edits, options.back_end
         self._options, self._header, self._probe = options, header, probe
@@ -89,6 +91,13 @@ class Writer:
     def finish(self) -> None:
         """Call it after all other edits."""
         self._companions.finish()
+        if self._back_end.needs_public_function:
+            enclosing.make_fit(self._sites, self._sources, self._edits)
+        if self._back_end.reserved_names:
+            in_cxx = [unit for unit in self._sources.program.units if unit.cxx and not unit.fortran]
+            compiled = [unit for unit in in_cxx if not self.device_files.isdisjoint(unit.reads)]
+            units = map(self._sources.unit, compiled), map(self._sources.unit, in_cxx)
+            self.including |= reserved.rename(*units, self._back_end, self._edits)
 
     def write(self, instances: Sequence[BoundKernel], setting: Setting) -> None:
         kernel, site = instances[0], instances[0].site
@@ -177,4 +186,4 @@ def _unused(kernel: BoundKernel, copies: Sequence[Callee], ported: Sequence[Node
 
 
 def _lacks_lambdas(site: Site) -> bool:
-    return any(BEFORE_LAMBDAS.fullmatch(flag) for flag in site.unit.compilation.flags)
+    return is_cxx98(site.unit.compilation.flags)

@@ -75,15 +75,18 @@ class ArrayPlanner:
                 f"`{cell.top_table.label}` is private, and no public member function gives its address. "
                 "Add one that returns a reference."
             )
-        if cell.table and cell.type.library_name and not self._options.abilities.runs_library:
+        abilities, is_smart = self._options.abilities, cell.type.is_smart_pointer
+        can_call = abilities.runs_smart_pointers if is_smart else abilities.runs_library
+        if cell.table and cell.type.library_name and not can_call:
+            able = "SYCL" if is_smart else "SYCL, CUDA or HIP"
             raise node.refusal(
-                f"`{cell.table.label}` holds `std::{cell.type.library_name}`s, whose members only a kernel in SYCL "
-                "can call. Port to SYCL, or keep the numbers in one flat array."
+                f"`{cell.table.label}` holds `std::{cell.type.library_name}`s, whose members only a kernel in {able} "
+                "can call. Port to that, or keep the numbers in one flat array."
             )
         if cell.table:
             return node.refusal(
                 f"`{cell.table.label}` holds pointers, which only shared memory keeps valid. "
-                "Port to SYCL with shared memory, or keep the numbers in one flat array."
+                "Port to SYCL, CUDA or HIP with shared memory, or keep the numbers in one flat array."
             )
         return None
 

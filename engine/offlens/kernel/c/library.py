@@ -26,11 +26,6 @@ def is_math(name: str) -> bool:
     return name in _INTEGER.split() or name in _MATH.split() or (name[-1:] == "f" and name[:-1] in _MATH.split())
 
 
-def is_missing_in_cuda(name: str) -> bool:
-    """Whether it is, or rests on, a built-in that nvcc has only for the host."""
-    return bool(re.fullmatch(r"__builtin_(ctz|parity|bswap)\w*|countr_zero|countr_one|gcd|lcm", name))
-
-
 def may_set_errno(name: str) -> bool:
     name = name.removeprefix("__builtin_")
     return name in _SETS_ERRNO.split() or name.removesuffix("f") in _SETS_ERRNO.split()

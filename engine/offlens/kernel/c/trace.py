@@ -121,5 +121,6 @@ class Trace:
     at_start: dict[Cell, Value] = field(default_factory=dict)  # of inductions, in an iteration
     at_end: dict[Cell, Value] = field(default_factory=dict)  # of inductions, after the loop
     widened: dict[str, int] = field(default_factory=dict)  # C's math functions that are given a float, by arity
-    library: set[str] = field(default_factory=set)  # classes of the standard library that it computes with
+    library_calls: list[Node] = field(default_factory=list)  # of the standard library, that the kernel makes
+    constants: list[Node] = field(default_factory=list)  # mentions of constant globals
     has_double: bool = False

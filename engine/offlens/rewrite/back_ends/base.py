@@ -41,6 +41,8 @@ class BackEnd(ABC):
     companion_suffix = ".cpp"  # of the file that holds the kernels of a file in C
     own_flag = ""  # a unit that has it is built for this back end already, and finds the vendor's header
     reserved_names = ""  # a pattern of the functions and types that its compiler declares in every file
+    renamed_names = ""  # a pattern of those among them that a macro can give another name in the user's files
+    needs_public_function = False  # around a kernel
     marks_every_callee = False  # and not only those in another unit
     why_no_host_lambdas = ""  # if a kernel cannot call one
     host_runs_kernels = False  # where a test fails, so that a port need not keep its loop

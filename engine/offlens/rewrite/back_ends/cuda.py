@@ -1,5 +1,6 @@
 """CUDA, as nvcc builds it. A dialect of CUDA is a subclass, with the same kernels and a header of its own."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
@@ -7,7 +8,7 @@ from offlens.rewrite.back_ends.base import BackEnd, Compiler
 if TYPE_CHECKING:
     from offlens.rewrite.printing.printer import Printer, Task
 
-_FLAGS = ("--extended-lambda", "--expt-relaxed-constexpr")
+_FLAGS = ("--extended-lambda", "--expt-relaxed-constexpr", "-Werror=cross-execution-space-call")
 _HEADER_FOLDERS = ("-isystem", "-iquote")
 _FOR_THE_HOST = ("-fopenmp", "-mcmodel=", "-no-pie", "-rdynamic", "-static-lib")
 _NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib")
@@ -16,11 +17,11 @@ _NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib")
 class Cuda(BackEnd):
     name = "cuda"
     title = "CUDA"
+    abilities = replace(BackEnd.abilities, runs_library=True, library_needs_cxx20=True, reduces_structs=True)
     companion_suffix = ".cu"
-    reserved_names = (
-        r"(u|ll|ull)?(min|max)|(rsqrt|rcbrt|sinpi|cospi|normcdf)f?|"
-        r"dim3|(make_)?u?(char|short|int|long|float|double)[1-4]"
-    )
+    renamed_names = r"(?!uint3)(make_)?u?(char|short|int|long|longlong|float|double)[1-4]|(rsqrt|rcbrt|normcdf)f?"
+    reserved_names = rf"(u|ll|ull)?(min|max)|(sinpi|cospi)f?|dim3|uint3|{renamed_names}"
+    needs_public_function = True
     host_runs_kernels = True
     marks_every_callee = True
     why_no_host_lambdas = "nvcc does not let a kernel call a lambda of the host."

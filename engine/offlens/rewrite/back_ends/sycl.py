@@ -15,7 +15,7 @@ _DEVICE = "offlens::queue().get_device()"
 class Sycl(BackEnd):
     name = "sycl"
     title = "SYCL"
-    abilities = replace(BackEnd.abilities, runs_library=True, reduces_structs=True)
+    abilities = replace(BackEnd.abilities, runs_library=True, runs_smart_pointers=True, reduces_structs=True)
     host_runs_kernels = True
     own_flag = "-fsycl"
     offers_outlines = True

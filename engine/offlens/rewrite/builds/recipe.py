@@ -16,7 +16,7 @@ from offlens.rewrite import generated
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
 from offlens.rewrite.builds import offloading
 from offlens.rewrite.builds.words import Option, after_compiler, options_of
-from offlens.rewrite.checking import as_cxx17
+from offlens.rewrite.checking import for_kernels
 from offlens.rewrite.edits import Change
 from offlens.rewrite.port import Port
 from offlens.source.ported import keys_in
@@ -198,7 +198,7 @@ class Planner:
         if not self._compiler.path:
             return command
         if self._back_end.needs_cxx:
-            wanted, added = as_cxx17(unit).flags, []
+            wanted, added = for_kernels(unit, bool(self.port and self.port.needs_cxx20)).flags, []
         else:
             wanted, added = unit.flags, ["-x", "c++" if unit.cxx else "c"]
         standards = [flag for flag in wanted if flag.startswith("-std=")]

@@ -9,6 +9,7 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
+from offlens.build.flags import is_cxx98
 from offlens.common.source_text import decoded
 from offlens.kernel.c.bound import BoundKernel
 from offlens.kernel.c.sources import Names, Sources
@@ -24,7 +25,6 @@ from offlens.rewrite.calling.signatures import CallSite, call_site, calls_in
 from offlens.rewrite.edits import Edits
 from offlens.rewrite.printing.excerpts import Excerpts, without_comments
 
-BEFORE_LAMBDAS = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi")
 _UNCHECKED = "OFFLENS_UNCHECKED "  # lets nvcc instantiate a template for the host's types too
 
 
@@ -178,7 +178,7 @@ class Callees:
             return False
         readers = self._sources.reading(function.file)
         if function.unit.compilation.cxx:
-            return all(unit.cxx and not any(map(BEFORE_LAMBDAS.fullmatch, unit.flags)) for unit in readers)
+            return all(unit.cxx and not is_cxx98(unit.flags) for unit in readers)
         return not self._back_end.needs_cxx or function.file == function.unit.compilation.file
 
     def _is_in_program(self, pattern: str) -> bool:

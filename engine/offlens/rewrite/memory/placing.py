@@ -16,9 +16,10 @@ _ARGUMENT_BYTES = 256  # up to which a snapshot is a kernel's argument, and cost
 
 
 class Placer:
-    def __init__(self, pointers: Pointers, sharing: Sharing, shares_all: bool) -> None:
+    def __init__(self, pointers: Pointers, sharing: Sharing, shares_all: bool, runs_smart_pointers: bool) -> None:
         """Without `shares_all`, only what cannot be copied is shared."""
         self._pointers, self._sharing, self._shares_all = pointers, sharing, shares_all
+        self._runs_smart_pointers = runs_smart_pointers
 
     def shared_objects(self, kernels: Sequence[BoundKernel]) -> frozenset[Object]:
         """Returns those that must move. It refuses a kernel that needs one which cannot."""
@@ -56,7 +57,9 @@ class Placer:
         trace = kernel.trace
         arrays = [array.cell for array in kernel.arrays if cell in array.cell.lineage]
         touched = [other for other in (*arrays, *(use.cell for use in trace.uses)) if cell in other.lineage]
-        links = (link for other in touched for link in other.lineage[len(cell.lineage) :])
+        links = [link for other in touched for link in other.lineage[len(cell.lineage) :]]
+        if not self._runs_smart_pointers and any(link.type.is_smart_pointer for link in links):
+            return False
         if any(link.name == "*" or link.type.is_reference for link in links):
             return False
         if any(cell.overlaps(scalar.cell) for scalar in kernel.scalars):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from offlens.build.flags import is_cxx98
 from offlens.common.places import Place
 from offlens.common.source_text import decoded
 from offlens.kernel.c.sources import Sources
@@ -14,7 +15,6 @@ from offlens.rewrite.memory.spellings import Splice, Spot, Texts, spliced
 from offlens.rewrite.memory.vector_flow import Holder, Slot, VectorFlow, arguments_end, levels_in
 
 _WORD = re.compile(rb"(?<!\w::)(?:std\s*::\s*)?\b(vector)\s*<")
-_NO_ALIASES = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi")
 _TESTS_TYPE = re.compile(
     rb"\b(?:is_same|is_same_v|same_as|any_cast|typeid)\s*[<(][^;{]*\bvector\b|\b(?:struct|class)\s+\w+\s*<[^;{]*\bvector\b"
 )
@@ -112,7 +112,7 @@ class Vectors:
         if _has_allocator(code[start:end]):
             reason = "This vector has an allocator of its own. Make that call `malloc`, or leave it out."
             raise Refusal(spot.file, self._texts.line(spot), reason)
-        if not any(_NO_ALIASES.fullmatch(flag) for unit in self._sources.reading(spot.file) for flag in unit.flags):
+        if not any(is_cxx98(unit.flags) for unit in self._sources.reading(spot.file)):
             return self._texts.renaming(spot, "vector", "offlens::vector")
         within = [splice for splice in inner if splice.file == spot.file and start <= splice.start < end]
         element = decoded(spliced(self._texts.data(spot.file)[:end], within)[start:]).strip()

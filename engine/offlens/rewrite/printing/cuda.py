@@ -1,7 +1,7 @@
-"""CUDA and its dialects: what their compilers refuse in a kernel."""
+"""CUDA and its dialects: what their compilers need of a kernel, beyond what any lambda has."""
 
 from offlens.kernel.c.places import Cell
-from offlens.kernel.c.sources import Site
+from offlens.rewrite.calling import enclosing, library
 from offlens.rewrite.printing.lambdas import LambdaPrinter
 from offlens.rewrite.printing.printer import Task
 
@@ -18,8 +18,38 @@ class CudaPrinter(LambdaPrinter):
         if self._runs_on_host:
             self.method_prefix, self.qualifier = "OFFLENS_DEVICE ", " OFFLENS_DEVICE "
 
-    def capture(self, name: str, value: str) -> list[str]:
-        """nvcc allows no `[name = value]` in a lambda that the host can call, so the value gets a variable."""
+    def launch(self) -> list[str]:
+        library.check(self.kernel, self._title)
+        if self.site.cxx:
+            enclosing.check(self.site, self._compiler_name)
+        for scalar in self.kernel.scalars:
+            if scalar.stated.operator and self._is_hidden(scalar.cell):
+                raise self.site.statement.refusal(
+                    f"{self._compiler_name} cannot reduce `{scalar.cell.label}`, whose type is local or private. "
+                    "Declare the type outside the function or the class."
+                )
+        return super().launch()
+
+    def change_text(self) -> None:
+        for respelling in library.respellings(self.kernel):
+            self.excerpts.change(respelling.node, respelling.text)
+        super().change_text()
+        for number in library.updated_by_reals(self.kernel):
+            self.excerpts.enclose(number, library.UPDATED, ")")
+
+    def _is_hidden(self, cell: Cell) -> bool:
+        return self.site.cxx and enclosing.is_hidden(cell.type)
+
+    def capture(self, name: str, value: str, cell: Cell | None = None) -> list[str]:
+        """nvcc allows no `[name = value]` in a lambda that the host can call, so the value gets a variable.
+
+        Nor does it capture what has a local or a private type, so that goes as bytes.
+        """
+        if cell and self._is_hidden(cell):
+            type, as_bytes = (self.names.fresh(f"{name.rstrip('_')}_{suffix}") for suffix in ("type", "bytes"))
+            self.after_checks.append(f"using {type} = offlens::Plain<decltype({value})>;")
+            self.after_checks.append(f"const auto {as_bytes} = offlens::bytes_of({value});")
+            return [f"auto &{name} = {as_bytes}.template as<{type}>();"]
         if not self._runs_on_host:
             return super().capture(name, value)
         is_made_up = name not in self._users_names
@@ -27,27 +57,5 @@ class CudaPrinter(LambdaPrinter):
         self.after_checks.append(f"const auto {own} = {value};")
         return [] if is_made_up else [f"const auto &{name} = {own};"]
 
-    def reduction(self, cell: Cell, operator: str) -> None:
-        if cell.type.size_bytes < 4:
-            raise self.site.statement.refusal(
-                f"{self._title} has no atomic operation on what is as small as `{cell.label}`. Use an `int`."
-            )
-        super().reduction(cell, operator)
-
-    def launch(self) -> list[str]:
-        loop = self.site.statement
-        if self.trace.library:
-            name = min(self.trace.library)
-            raise loop.refusal(f"{self._title} has no `{name if name[0] == '_' else f'std::{name}'}` in kernels.")
-        if not _takes_device_lambdas(self.site):
-            where = "only in a named, public function with a written return type"
-            raise loop.refusal(f"{self._compiler_name} takes a kernel {where}. Move the loop to one.")
-        return super().launch()
-
-
-def _takes_device_lambdas(site: Site) -> bool:
-    function = site.function
-    is_public = function.cursor.access_specifier.name not in ("PRIVATE", "PROTECTED")
-    is_named = function.kind not in ("CONSTRUCTOR", "DESTRUCTOR")
-    in_lambda = any(around.kind == "LAMBDA_EXPR" for around in site.statement.ancestors())
-    return is_public and is_named and not in_lambda and not function.text.lstrip().startswith("auto ")
+    def captures_by_itself(self, cell: Cell) -> bool:
+        return super().captures_by_itself(cell) and not self._is_hidden(cell)

@@ -31,6 +31,11 @@ class Excerpts:
             text = re.sub(rf"(?<!\w)(?:{'|'.join(olds)})", lambda found: inner[found[0]], text)
         self._changes[node.file, node.start, end] = text
 
+    def enclose(self, node: Node, opening: str, closing: str) -> None:
+        """Call it after all other changes."""
+        self._changes[node.file, node.start, node.start] = opening
+        self._changes[node.file, node.end, node.end] = closing
+
     def change_ending(self, node: Node, start: int, end: int, text: str) -> None:
         """Changes the name at the end of a node, and what follows it. An earlier change may have put more ahead."""
         if earlier := None if node.starts_in_macro else self._changes.pop((node.file, node.start, node.end), None):

@@ -74,8 +74,11 @@ class LambdaPrinter(Printer):
             options += ".threaded()"
         return f"({text}){options}" if options and len(ranges) > 1 and order == sorted(order) else text + options
 
-    def capture(self, name: str, value: str) -> list[str]:
-        """Gives the kernel a value of the host's under a name, and returns any lines that this needs at its top."""
+    def capture(self, name: str, value: str, cell: Cell | None = None) -> list[str]:
+        """Gives the kernel a value of the host's under a name, and returns any lines that this needs at its top.
+
+        The value's type is made from that of `cell`.
+        """
         self._captures.append(f"{name} = {value}")
         return []
 
@@ -83,10 +86,13 @@ class LambdaPrinter(Printer):
         if not cell.type.is_trivial:
             self.pass_object(cell, copy := self.names.fresh(f"{stem(cell)}_copy"))
             return [f"const auto &{name} = *{copy};"]
-        is_local = cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
-        if not is_local or name != cell.name:
-            return self.capture(name, f"&{cell.text}[0]" if cell.type.is_fixed_array else cell.text)
+        if not self.captures_by_itself(cell) or name != cell.name:
+            return self.capture(name, f"&{cell.text}[0]" if cell.type.is_fixed_array else cell.text, cell)
         return []
+
+    def captures_by_itself(self, cell: Cell) -> bool:
+        """Whether `[=]` is enough."""
+        return cell.parent is None and (not cell.declaration.is_global or not self.site.cxx)
 
     def pass_array(self, array: BoundArray, name: str) -> list[str]:
         cell, pointer = array.cell, self._buffers.pointer(array)
@@ -100,17 +106,17 @@ class LambdaPrinter(Printer):
             self.after_checks += wrapped(
                 f"auto &&{scratch} = offlens::scratch(", [pointer, first, end, self.items.text], ");"
             )
-            lines = self.capture(copies, f"{scratch}.get({self._condition})")
+            lines = self.capture(copies, f"{scratch}.get({self._condition})", cell)
             return [*lines, f"auto {name} = {copies}[{self.item.text}];"]
         if is_viewed:
             pointer = f"offlens::view({pointer}, {cell.length.text if cell.length else 0})"
         if pointer == cell.text:
             return self.pass_value(cell, name)
-        return self.capture(name, pointer)
+        return self.capture(name, pointer, cell)
 
     def pass_object(self, cell: Cell, name: str) -> None:
         arguments = [cell.text, self._condition] if self._condition else [cell.text]
-        self.prologue += self.capture(name, f"offlens::snapshot({', '.join(arguments)})")
+        self.prologue += self.capture(name, f"offlens::snapshot({', '.join(arguments)})", cell)
 
     def keeps_own(self, cell: Cell) -> bool:
         variable = self.bindings.scalars[cell].stated if cell in self.bindings.scalars else None
@@ -127,7 +133,8 @@ class LambdaPrinter(Printer):
     def result(self, host: str, type: str, name: str) -> str:
         buffer, pointer = self.names.fresh(f"{name}_device"), self.names.fresh(f"{name}_result")
         self.before.append(f"auto &&{buffer} = offlens::buffer(&{host}, 0, 1, offlens::inout);")
-        self.prologue += self.capture(pointer, f"{buffer}.get({self._condition})")
+        cell = next((own for own in self.bindings.scalars if own.text == host), None)
+        self.prologue += self.capture(pointer, f"{buffer}.get({self._condition})", cell)
         if host == name and host not in self.site.function.variables:
             self.after.append(f"{buffer}.copy_back();")
         return f"*{pointer}"

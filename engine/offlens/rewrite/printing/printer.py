@@ -201,14 +201,15 @@ class Printer(ABC):
         return self.algebra.value(found + self.algebra.polynomial(start))
 
     def body(self) -> list[str]:
-        self._change_text()
+        self.change_text()
         declarations = self.bindings.declare(self.reuse.iteration.own if self.reuse.iteration else ())
         self.prologue += declarations  # to which declaring may have added
         self._results()
         lines = [*self.prologue, *self._variables(), *self._statements()]
         return [*lines, *self.epilogue]
 
-    def _change_text(self) -> None:
+    def change_text(self) -> None:
+        """Makes the changes that the user's text needs in the kernel."""
         for node, name in self.trace.mentions:
             is_called = bool(self.reuse.change_calls and node.target and node.target.kind in FUNCTIONS)
             if is_called and not (self.bindings.own_object and node.kind == "MEMBER_REF_EXPR"):

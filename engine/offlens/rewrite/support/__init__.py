@@ -9,6 +9,8 @@ from collections.abc import Collection
 from importlib import resources
 
 ON_HOST = "OFFLENS_ON_HOST"  # the macro that keeps a statement from the device's compiler
+NEEDS_CXX20 = "OFFLENS_NEEDS_CXX20"  # the macro in the header of a port whose kernels are built as C++20
+NEEDS_COMPLEX = "offlens::updated"  # brings in all that kernels need for `std::complex`
 
 _USES = {  # what code that needs a part has in it
     "ends": r"offlens_end_(below|after)",
@@ -24,6 +26,10 @@ _USES = {  # what code that needs a part has in it
     "temporaries": r"offlens::Temporary",
     "on_host": r"OFFLENS_ON_HOST",
     "unchecked": r"OFFLENS_UNCHECKED",
+    "library": NEEDS_CXX20,
+    "functions": r"offlens::(hypot|value_of|copy_range)\b",
+    "complex": NEEDS_COMPLEX,
+    "bytes": r"offlens::bytes_of\b",
     "buffers": r"offlens::buffer\b",
     "scratch": r"offlens::scratch\b",
     "snapshots": r"offlens::snapshot\b",

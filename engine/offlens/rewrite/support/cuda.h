@@ -15,8 +15,6 @@
 #define OFFLENS_DEVICE __host__ __device__
 #define OFFLENS_KERNEL __device__
 #define CUDA_NO_HALF // which leaves the name `half` to the program
-#include <cooperative_groups.h>
-#include <cooperative_groups/reduce.h>
 #else
 #define OFFLENS_BUILD without_cuda
 #define OFFLENS_DEVICE
@@ -26,6 +24,9 @@
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
 @prelude.h
+@library.h
+@functions.h
+@complex.h
 
 namespace offlens {
 inline namespace OFFLENS_BUILD {
@@ -48,7 +49,9 @@ inline void copy(void *to, const void *from, size_t bytes) { check(cudaMemcpy(to
 inline void release(char *memory) { check(cudaFree(memory)); }
 inline char *allocate(size_t bytes) {
   void *memory = nullptr;
-  if (cudaMalloc(&memory, bytes) != cudaSuccess) static_cast<void>(cudaGetLastError());
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) return static_cast<void>(cudaGetLastError()), nullptr;
+  check(status);
   return static_cast<char *>(memory);
 }
 
@@ -59,7 +62,9 @@ extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
   return memory;
 }
 extern "C" __attribute__((weak)) void offlens_device_unshare(void *memory) {
-  cudaDeviceSynchronize(), cudaFree(memory); // unchecked, as the runtime may be gone at exit
+  const int runtime_is_gone = 4; // the status at exit, where the destructor of a global may still come here
+  const cudaError_t status = cudaDeviceSynchronize();
+  if (status != runtime_is_gone) check(status), check(cudaFree(memory));
 }
 #endif
 
@@ -94,24 +99,56 @@ template <class Number, class Operation> OFFLENS_INLINE void atomically(Number &
 @atomics.h
 
 @memory.h
+@bytes.h
 
 #ifdef __CUDACC__
-constexpr int block_threads = 256, warp_threads = 32;
+constexpr int block_threads = 256;
 
-// A thread's part of a reduction. The parts are combined by warp, then by block, and each block updates the result once.
-template <class Value, class Operation> struct ThreadPart {
-  Value *result, value;
-  __device__ void add_to_result() {
-    __shared__ Value of_warps[block_threads / warp_threads];
-    const auto warp = cooperative_groups::tiled_partition<warp_threads>(cooperative_groups::this_thread_block());
-    value = cooperative_groups::reduce(warp, value, Operation());
-    if (warp.thread_rank() == 0) of_warps[threadIdx.x / warp_threads] = value;
+// An assignment that calls no operator of the program's.
+template <class Value> __device__ void set_bytes(Value &to, const Value &from) {
+  if constexpr (std::is_trivially_copy_assignable_v<Value>) to = from;
+  else memcpy(static_cast<void *>(&to), static_cast<const void *>(&from), sizeof to);
+}
+
+// Gives thread 0 the combination of the values of all threads in its block.
+template <class Operation, class Value> __device__ void combine_in_block(Value &value) {
+  constexpr unsigned room = sizeof(Value) <= 16 ? 256 : sizeof(Value) <= 128 ? 32 : 4; // within 4 KB
+  constexpr unsigned count = room < block_threads ? room : block_threads;
+  struct alignas(Value) Slot { // as shared memory allows no constructor
+    unsigned char bytes[sizeof(Value)];
+  };
+  __shared__ Slot slots[count];
+  Value &own = reinterpret_cast<Value &>(slots[threadIdx.x % count]);
+  for (unsigned turn = 0; turn < block_threads / count; ++turn) {
+    if (threadIdx.x / count == turn) set_bytes(own, turn == 0 ? value : Operation()(own, value));
     __syncthreads();
-    if (threadIdx.x == 0) {
-      for (int other = 1; other < block_threads / warp_threads; ++other) value = Operation()(value, of_warps[other]);
-      atomically(*result, value, Operation());
-    }
-    __syncthreads(); // the kernel's next reduction may have the same `of_warps`
+  }
+  for (unsigned apart = count / 2; apart > 0; apart /= 2) {
+    if (threadIdx.x < apart) set_bytes(own, Operation()(own, reinterpret_cast<Value &>(slots[threadIdx.x + apart])));
+    __syncthreads();
+  }
+  if (threadIdx.x == 0) set_bytes(value, own);
+  __syncthreads(); // the kernel's next reduction may have the same slots
+}
+
+// A thread's part of a reduction. Each block updates the result once, or leaves its part to `kernel_of_blocks`.
+template <class Value, class Operation> struct ThreadPart {
+  static constexpr bool is_atomic = std::is_arithmetic_v<Value> && (sizeof(Value) == 4 || sizeof(Value) == 8);
+  Value *result, *of_blocks, neutral, value;
+
+  // What one iteration contributes.
+  struct Term {
+    Value &total, value;
+    __device__ Value &get() { return value; }
+    __device__ ~Term() { set_bytes(total, Operation()(total, value)); }
+  };
+  __device__ Term term() { return {value, neutral}; }
+
+  __device__ void add_to_result() {
+    combine_in_block<Operation>(value);
+    if (threadIdx.x != 0) return;
+    if constexpr (is_atomic) atomically(*result, value, Operation());
+    else set_bytes(of_blocks[blockIdx.x], value);
   }
 };
 
@@ -130,14 +167,23 @@ __device__ void run_item(const Nest<Order...> &nest, long item, const Body &body
 
 // nvcc allows a kernel only one pack of parameters.
 template <class Range, class Body, class... Parts>
-__global__ void kernel(Range nest, long items, Body body, Parts... parts) {
-  long item = blockIdx.x * static_cast<long>(block_threads) + threadIdx.x;
+__global__ void kernel(Range nest, long first, long items, Body body, Parts... parts) {
+  long item = first + blockIdx.x * static_cast<long>(block_threads) + threadIdx.x;
   if constexpr (sizeof...(Parts) == 0) {
     if (item < items) run_item(nest, item, body);
   } else {
-    for (; item < items; item += gridDim.x * static_cast<long>(block_threads)) run_item(nest, item, body, parts.value...);
+    for (; item < items; item += gridDim.x * static_cast<long>(block_threads))
+      run_item(nest, item, body, parts.term().get()...);
     (parts.add_to_result(), ...);
   }
+}
+
+// One block ends a reduction of what no atomic operation can update, such as a struct.
+template <class Value, class Operation> __global__ void kernel_of_blocks(ThreadPart<Value, Operation> part, long blocks) {
+  for (long block = threadIdx.x; block < blocks; block += block_threads)
+    set_bytes(part.value, Operation()(part.value, part.of_blocks[block]));
+  combine_in_block<Operation>(part.value);
+  if (threadIdx.x == 0) set_bytes(*part.result, Operation()(*part.result, part.value));
 }
 
 template <class Range, class Body, class... Values>
@@ -145,18 +191,38 @@ __global__ void kernel_in_order(Range nest, Body body, Values *...values) {
   in_order(nest, 0, nest.loops[0].count, body, *values...);
 }
 
-template <class Range, class Body, class... Parts> void start(const Range &nest, const Body &body, Parts... parts) {
-  const long items = nest.loops[0].count * nest.loops[1].count * nest.loops[2].count;
-  long blocks = (items + block_threads - 1) / block_threads;
-  // Blocks queue up at the result of a reduction. So there are few, and their threads take several items each.
-  if (sizeof...(Parts) != 0 && blocks > 4096) blocks = 4096;
-  kernel<<<static_cast<unsigned>(blocks), block_threads>>>(nest, items, body, parts...);
-  check(cudaGetLastError());
+template <class Value, class Operation>
+ThreadPart<Value, Operation> begin_reduction(Result<Value, Operation> &result, long blocks) {
+  char *const of_blocks = ThreadPart<Value, Operation>::is_atomic ? nullptr : Pool::take(blocks * sizeof(Value));
+  return {result.get(), reinterpret_cast<Value *>(of_blocks), result.neutral, result.neutral};
 }
 
+template <class Value, class Operation> void end_reduction(const ThreadPart<Value, Operation> &part, long blocks) {
+  if constexpr (!ThreadPart<Value, Operation>::is_atomic) {
+    kernel_of_blocks<<<1, block_threads>>>(part, blocks);
+    check(cudaGetLastError());
+    Pool::give_back(reinterpret_cast<char *>(part.of_blocks)); // whoever takes it next comes later in the stream
+  }
+}
+
+template <class Range, class Body, class... Parts>
+void start(const Range &nest, long first, long items, long blocks, const Body &body, const Parts &...parts) {
+  kernel<<<static_cast<unsigned>(blocks), block_threads>>>(nest, first, items, body, parts...);
+  check(cudaGetLastError());
+  (end_reduction(parts, blocks), ...);
+}
+
+// The grid has one dimension, whatever the nest has, since the others end at 65,535 blocks.
 template <class... Values, class... Operations, class Range, class Body>
 void launch_with(const Range &nest, const Body &body, Result<Values, Operations> &&...results) {
-  start(nest, body, ThreadPart<Values, Operations>{results.get(), results.neutral}...);
+  const long items = nest.loops[0].count * nest.loops[1].count * nest.loops[2].count;
+  // Blocks queue up at the result of a reduction. So there are few, and their threads take several items each.
+  // Any other grid ends where its threads can no longer be counted in 32 bits.
+  const long most_blocks = sizeof...(Values) != 0 ? 4096 : 0xffffffffL / block_threads;
+  for (long first = 0; first < items; first += sizeof...(Values) != 0 ? items : most_blocks * block_threads) {
+    const long blocks = offlens_min((items - first + block_threads - 1) / block_threads, most_blocks);
+    start(nest, first, items, blocks, body, begin_reduction(results, blocks)...);
+  }
   if constexpr ((std::is_same_v<Operations, Operation_again_in_order_if> || ...)) {
     if ((results.asks_for_order() | ...)) kernel_in_order<<<1, 1>>>(nest, body, results.get()...);
     check(cudaGetLastError());

@@ -108,16 +108,32 @@ template <class Value, class Reducer> struct Contribution {
   ~Contribution() { reducer.combine(part); }
 };
 
+// The work-items in the loops that follow `Outer` in the order.
+template <int Outer, int... Order> long items_inside(const Nest<Order...> &nest) {
+  long items = 1;
+  ((items = Order == Outer ? 1 : items * nest.loops[Order].count), ...);
+  return items;
+}
+
 template <class... Values, class... Operations, int... Order, class Body>
 void launch_with(const Nest<Order...> &nest, const Body &body, Result<Values, Operations> &&...results) {
+  // A GPU's grid may end at 65,535 in all but its last dimension. A nest beyond that is laid out in the last alone.
+  constexpr int last = sizeof...(Order) - 1, order[] = {Order...}, fastest = order[last];
+  const bool is_flat = ((Order != fastest && nest.loops[Order].count > 65535) || ...);
   const auto start = [&](Values... neutrals) {
     const auto work_item = [=](sycl::id<sizeof...(Order)> id, auto &...reducers) {
       long at[3] = {};
       int dimension = 0;
       ((at[Order] = static_cast<long>(id[dimension++])), ...);
+      if constexpr (last > 0) {
+        const long item = static_cast<long>(id[last]);
+        if (is_flat) ((at[Order] = item / items_inside<Order>(nest) % nest.loops[Order].count), ...);
+      }
       iterate(nest, at, body, Contribution<Values, decltype(reducers)>{neutrals, reducers}.get()...);
     };
-    const sycl::range<sizeof...(Order)> items(static_cast<size_t>(nest.loops[Order].count)...);
+    const long all = (nest.loops[Order].count * ...);
+    const sycl::range<sizeof...(Order)> items(
+        static_cast<size_t>(!is_flat ? nest.loops[Order].count : Order == fastest ? all : 1)...);
     queue().parallel_for(items, reduction(results)..., work_item);
   };
   start(results.neutral...);

@@ -46,7 +46,7 @@ def _copy(walker: Walker, call: Call) -> Result:
     if (type.sort != "pointer" or type.is_smart_pointer) and (why := variables.why_not_held(type)):
         raise node.refusal(f"A `{type.written.spelling}` is made or copied here, which {why}.")
     if type.library_name in _COMPUTED_WITH:
-        walker.trace.library.add(type.library_name)
+        walker.trace.library_calls.append(node)
     loaded = [operands.rvalue(walker, argument) for argument in arguments]
     value = loaded[0] if loaded and type.sort == "pointer" else walker.unknown(node)
     if call.owner:

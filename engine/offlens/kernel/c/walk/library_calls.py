@@ -18,6 +18,8 @@ _MOST_MESSAGES = 30  # a bit each
 def apply(walker: Walker, call: Call) -> Result:
     """Returns what the rule for this function gives. A function without a rule is refused."""
     subject = _subject(call)
+    if not walker.in_head:
+        walker.trace.library_calls.append(call.node)
     if subject and subject.sort == "container" and (call.owner or call.name in containers.FREE_FUNCTIONS):
         return containers.member(walker, call, subject)
     if subject and subject.is_smart_pointer:
@@ -59,7 +61,6 @@ def _is_error_message(walker: Walker, call: Call) -> bool:
 def _complex(walker: Walker, call: Call) -> Value:
     """z * w, or z += w, for `std::complex`
     -> reads of both, a write of `z` if it is changed, and an unknown value"""
-    walker.trace.library.add("complex")
     for argument in call.arguments:
         operands.value(walker, argument)
     unknown = walker.unknown(call.node)
@@ -75,8 +76,6 @@ def _math(walker: Walker, call: Call) -> Value:
     -> that very call if `x` is fixed, or else an unknown value. `abs(k)` is `k < 0 ? -k : k`"""
     node, name = call.node, call.name
     given = tuple(operands.value(walker, argument) for argument in call.arguments)
-    if library.is_missing_in_cuda(name):
-        walker.trace.library.add(name)
     if not walker.site.cxx:
         _note_conversions(walker, call)
     if name in ("abs", "labs", "llabs") and node.type.is_integer:

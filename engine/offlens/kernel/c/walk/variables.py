@@ -72,6 +72,8 @@ def variable(walker: Walker, node: Node) -> Result:
     if declared.key in walker.bound:
         return walker.bound[declared.key]
     if is_constant(declared, walker.site.cxx):
+        if declared.is_global and not walker.in_head:
+            walker.trace.constants.append(node)
         return _constant(walker, node, declared)
     if declared.kind not in ("VAR_DECL", "PARM_DECL") or declared.cursor.tls_kind.name != "NONE":
         raise node.refusal(f"A kernel cannot capture `{node.name}`. Copy it to a plain variable before the loop.")

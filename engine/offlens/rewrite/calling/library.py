@@ -1,0 +1,123 @@
+"""How a kernel in CUDA uses the standard library, of which it can call only the math and what is `constexpr`.
+
+Where such a function calls one of the host's, nvcc drops the call without a word. So nothing else is let through.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from offlens.kernel.c.bound import BoundKernel
+from offlens.kernel.c.syntax import Node
+from offlens.kernel.c.types import Type
+from offlens.rewrite import support
+
+UPDATED = "offlens::updated("  # ahead of the `z` in `z *= 2.0`
+_HOST_BUILT_INS = re.compile(r"__builtin_(ctz|parity|bswap)\w*|countr_zero|countr_one|gcd|lcm")  # or rest on one
+_CONSTEXPR_SINCE_20 = ("swap", "accumulate", "inner_product", "fill")
+_ON_COMPLEX = re.compile(r"operator([-+*/=!]=|[-+*/=])|complex|real|imag|norm|conj|abs|arg|exp|polar")
+_UPDATES = re.compile(r"operator[-+*/]?=")
+_RENAMED = {("hypot", 3): "offlens::hypot", ("copy", 3): "offlens::copy_range"}
+_PASS_AN_OBJECT_ON = ("PAREN_EXPR", "CONDITIONAL_OPERATOR")
+
+
+@dataclass(frozen=True)
+class Respelling:
+    node: Node
+    text: str
+
+
+def header_marks(kernel: BoundKernel) -> list[str]:
+    """Returns the words that bring in the parts of the header which the kernel needs, and does not name."""
+    trace = kernel.trace
+    if any(map(_is_on_complex, trace.library_calls)):
+        return [support.NEEDS_CXX20, support.NEEDS_COMPLEX]
+    cells = (link for cell in (*trace.arrays, *(use.cell for use in trace.uses)) for link in cell.lineage)
+    has_vectors = any(
+        cell.type.library_name == "vector" and (cell.table or not kernel.whole.isdisjoint(cell.lineage))
+        for cell in cells
+    )
+    held = (name for cell in trace.arrays for name in cell.type.element.parts)  # if only their lengths are used
+    has_vectors |= any(name.startswith("std::vector<") for name in held) and bool(trace.library_calls)
+    is_new = any(call.name in _CONSTEXPR_SINCE_20 or call.type.library_name == "pair" for call in trace.library_calls)
+    return [support.NEEDS_CXX20] if has_vectors or is_new else []
+
+
+def check(kernel: BoundKernel, title: str) -> None:
+    """Refuses a call that would not compile, or would be left out."""
+    for call in kernel.trace.library_calls:
+        shown = call.name if call.name.startswith("_") else f"std::{call.name}"
+        if _HOST_BUILT_INS.fullmatch(call.name):
+            raise call.refusal(f"{title} has no `{shown}` in kernels. Write out what it does, or port to SYCL.")
+        if not _is_on_complex(call):
+            continue
+        if not _ON_COMPLEX.fullmatch(call.name) or (call.name == "polar" and not _has_plain_arguments(call)):
+            raise call.refusal(
+                f"{title} has no such `{shown}` of complex numbers in kernels. Work it out from their parts."
+            )
+        types = (node.type for node in (call, *call.arguments))
+        if len({type.element.name for type in types if type.library_name == "complex"}) > 1:
+            raise call.refusal(f"{title} cannot mix complex numbers of two precisions. Convert their parts.")
+        if _is_updated_by_real(call) and (call.starts_in_macro or call.arguments[0].start != call.start):
+            raise call.refusal(f"{title} needs this update of a complex number spelt anew. Write it out in place.")
+
+
+def respellings(kernel: BoundKernel) -> Iterator[Respelling]:
+    """Yields new texts for names in the loop and in its callees.
+
+    std::min(x, LIMIT) -> std::min(x, +LIMIT), since the constant has a value on the device, but no address
+    """
+    for call in kernel.trace.library_calls:
+        if name := _RENAMED.get((call.name, len(call.arguments))):
+            yield Respelling(_editable(call.parts[0].bare, "a kernel needs under another name"), name)
+    for node in filter(_is_taken_by_reference, kernel.trace.constants):
+        _editable(node, "a kernel cannot pass by reference")
+        is_promoted = node.type.size_bytes < 4 or node.type.kind in ("ENUM", "WCHAR", "CHAR32")
+        follows_sign = node.unit.data(node.file)[node.start - 1 : node.start] == b"+"
+        yield Respelling(node, f"offlens::value_of({node.text})" if is_promoted or follows_sign else f"+{node.text}")
+
+
+def updated_by_reals(kernel: BoundKernel) -> list[Node]:
+    """Returns the `z` of each `z *= 2.0`, which must be put in `offlens::updated()`."""
+    return [call.arguments[0] for call in kernel.trace.library_calls if _is_updated_by_real(call)]
+
+
+def _is_on_complex(call: Node) -> bool:
+    function = call.target
+    is_member = function is not None and bool(function.scopes) and function.scopes[0].spelling == "complex"
+    if call.name in ("move", "forward", "swap", "operator[]", "operator*", "front", "back") and not is_member:
+        return call.name == "operator*" and len(call.arguments) == 2 and call.type.library_name == "complex"
+    return is_member or any(node.type.library_name == "complex" for node in (call, *call.arguments))
+
+
+def _has_plain_arguments(call: Node) -> bool:
+    """Whether both are written out, and have the type of the result's parts."""
+    return all(own.file == call.file and own.bare.type.name == call.type.element.name for own in call.arguments)
+
+
+def _is_updated_by_real(call: Node) -> bool:
+    if not _UPDATES.fullmatch(call.name) or call.type.library_name != "complex" or call.target is None:
+        return False
+    return call.target.parameters[0].type.is_number
+
+
+def _editable(node: Node, why: str) -> Node:
+    if node.starts_in_macro:
+        raise node.refusal(f"A macro names `{node.name}`, which {why}. Write the call out.")
+    return node
+
+
+def _is_taken_by_reference(constant: Node) -> bool:
+    """Refuses a constant whose address outlives the expression, as that of a copy would not."""
+    users = (around for around in constant.ancestors() if around.kind not in _PASS_AN_OBJECT_ON)
+    user = next(users, None)
+    if user is None or user.kind not in ("CALL_EXPR", "VAR_DECL", "RETURN_STMT", "UNARY_OPERATOR"):
+        return False
+    is_direct = user.kind == "VAR_DECL"  # a reference keeps such a copy alive
+    while user and user.kind == "CALL_EXPR" and user.target and Type(user.target.cursor.result_type).is_reference:
+        user = next(users, None)
+    if user and not is_direct and user.kind in ("RETURN_STMT", "UNARY_OPERATOR", "VAR_DECL"):
+        raise constant.refusal(
+            f"The address of the constant `{constant.name}` is kept, and it has none in a kernel. Keep its value."
+        )
+    return True
