@@ -11,6 +11,7 @@ from importlib import resources
 ON_HOST = "OFFLENS_ON_HOST"  # the macro that keeps a statement from the device's compiler
 NEEDS_CXX20 = "OFFLENS_NEEDS_CXX20"  # the macro in the header of a port whose kernels are built as C++20
 NEEDS_COMPLEX = "offlens::updated"  # brings in all that kernels need for `std::complex`
+NO_GPU = "No GPU was found, so the ported loops run on the CPU.\n"  # what `offlens_no_gpu` prints to stderr
 
 _USES = {  # what code that needs a part has in it
     "ends": r"offlens_end_(below|after)",
