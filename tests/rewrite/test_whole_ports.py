@@ -86,7 +86,7 @@ def test_the_kind_of_memory_is_the_users_to_choose(steps):
 
 
 def test_a_loop_that_the_back_end_refuses_is_left_out(workspace):
-    source = STEPS.replace("<cmath>", "<complex>").replace("std::cos(v[i - 1] + v[i + 1])", "std::norm(z[i] * v[i])")
+    source = STEPS.replace("<cmath>", "<complex>").replace("std::cos(v[i - 1] + v[i + 1])", "norm(sin(z[i] * v[i]))")
     loops = workspace.analyse("app.cpp", source.replace("v(n);", "v(n); std::vector<std::complex<double>> z(n, 1);"))
     done = workspace.offlens("--rewrite=cuda", "--format=json")
     made = json.loads(done.stdout)

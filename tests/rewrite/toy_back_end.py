@@ -24,11 +24,6 @@ inline toyError_t toyMallocManaged(void **memory, size_t bytes) { return toyMall
 inline toyError_t toyFree(void *memory) { return free(memory), toySuccess; }
 template <class T> void atomicAdd(T *to, T value) { *to += value; }
 template <class T> T atomicCAS(T *to, T old, T value) { return *to == old ? (*to = value, old) : *to; }
-namespace cooperative_groups {
-struct this_thread_block { int thread_rank() const { return 0; } };
-template <int threads> this_thread_block tiled_partition(this_thread_block block) { return block; }
-template <class T, class Operation> T reduce(this_thread_block, T value, Operation) { return value; }
-}
 """
 
 
@@ -44,10 +39,6 @@ class Toy(Cuda):
 
     def header_template(self):
         text = support.template("cuda").replace("cuda", "toy").replace("CUDA", "TOY")
-        text = re.sub(r"(#include <cooperative_groups.*\n)+", _RUNTIME, text)
-        text = text.replace("block_threads = 256, warp_threads = 32", "block_threads = 1, warp_threads = 1")
-        return re.sub(
-            r"kernel<<<.*>>>",
-            "for (gridDim.x = blocks, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) kernel",
-            text.replace("<<<1, 1>>>", ""),
-        )
+        text = re.sub(r"#define TOY_NO_HALF.*\n", _RUNTIME, text).replace("block_threads = 256", "block_threads = 1")
+        grid = "for (gridDim.x = blocks, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) kernel"
+        return re.sub(r"<<<.*>>>", "", re.sub(r"\bkernel<<<.*>>>", grid, text))

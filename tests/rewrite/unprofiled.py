@@ -28,9 +28,9 @@ class _Porter(Porter):
 
 
 class Unprofiled:
-    def __init__(self, folder, text, name="main.cpp", memory=Memory.COPIES, flags=(), back_end="sycl"):
+    def __init__(self, folder, text, name="main.cpp", memory=Memory.COPIES, flags=(), back_end="sycl", checks=False):
         folder.mkdir(exist_ok=True)
-        self.folder, self.path, self._flags = folder, folder / name, flags
+        self.folder, self.path, self._flags, self._checks = folder, folder / name, flags, checks
         (folder / f"original_{name}").write_text(text)
         self.path.write_text(text)
         file, lines = str(self.path), enumerate(text.split("\n"), 1)
@@ -53,7 +53,7 @@ class Unprofiled:
         self._write()
 
     def _write(self):
-        self.port = self._porter.port([loop.id for loop in self._porter.sources.program.loops], checks=False)
+        self.port = self._porter.port([loop.id for loop in self._porter.sources.program.loops], checks=self._checks)
         for change in self.port.changes:
             Path(change.path).write_bytes(change.after)
 

@@ -18,7 +18,7 @@ static void extremes(const std::vector<double> &a) {
     if (a[i] > top) top = a[i];
   for (int i = 0; i < n; ++i) low = std::fmin(low, a[i]); // port
   for (int i = 0; i < n; ++i) larger = LARGER(larger, a[i]); // port: but not to openmp
-  for (int i = 0; i < n; ++i) // port: but not to openmp or cuda
+  for (int i = 0; i < n; ++i) // port: but not to openmp
     if (a[i] < least) {
       least = a[i];
       at = i;
@@ -50,7 +50,7 @@ int main(int count, char **arguments) {
   const double dot = std::inner_product(a.begin(), a.end(), b.begin(), 1.0) / 2; // port
   const double twice = std::transform_reduce(a.begin(), a.end(), 0.0, std::plus<>(), [](auto x) { return 2 * x; }); // port
   const auto large = std::count_if(a.begin(), a.end(), [](double x) { return x > 4; }); // port
-  const auto lowest = std::min_element(a.begin(), a.end()); // port: but not to openmp or cuda
+  const auto lowest = std::min_element(a.begin(), a.end()); // port: but not to openmp
   printf("%.1f %.1f %.1f %ld %ld\n", squares, dot, twice, long(large), long(lowest - a.begin()));
   printf("%.1f\n", std::reduce(b.begin(), b.end())); // port
 

@@ -95,7 +95,7 @@ void reductions(const double *a, const int *bits, int n, double &into, double *c
     all &= bits[i] | 3;
     parity ^= bits[i];
   }
-  for (int i = 0; i < n; ++i) positive &= a[i] > -3; // port: but not to cuda
+  for (int i = 0; i < n; ++i) positive &= a[i] > -3; // port
   printf("%.1f %.1f %.1f %.1f %d %d %d %d %d\n", sum, product, least, most, count, any, all, parity, positive);
   for (int i = 0; i < n; ++i) into += a[i]; // port
   for (int i = 0; i < n; ++i) cells[1] += 2 * a[i]; // port

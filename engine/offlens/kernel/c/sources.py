@@ -108,7 +108,10 @@ class Sources:
     def unit(self, compilation: Compilation) -> Unit:
         if compilation not in self._units:
             if CUDA in compilation.flags:
-                reason = "nvcc compiles this file, and the rewriter cannot read CUDA. Port its loops in one step."
+                reason = (
+                    "nvcc compiles this file, and the rewriter cannot read CUDA. Move the loop to a file in plain C++, "
+                    "or analyse a build by your own compiler, if the file has only kernels that offlens wrote."
+                )
                 raise Refusal(compilation.file, 1, reason, outline=False)
             unit = Unit(compilation, texts=self.texts, hides_directives=True)
             if error := unit.first_error():

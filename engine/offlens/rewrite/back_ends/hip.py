@@ -17,7 +17,6 @@ _IN_HIP = {
     r"__nv_is_extended_device_lambda_closure_type\(\w+\)": "false",
     r"\b__CUDA_ARCH__\b": "__HIP_DEVICE_COMPILE__",
     r"\bcudaDeviceProp\b": "hipDeviceProp_t",
-    r"\bcudaErrorMemoryAllocation\b": "hipErrorOutOfMemory",
     r"\bnvcc\b": "hipcc",
     "cuda": "hip",
     "CUDA": "HIP",

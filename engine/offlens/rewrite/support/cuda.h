@@ -43,6 +43,9 @@ inline void check(cudaError_t status) {
   if (status != cudaSuccess) offlens_fail(cudaGetErrorString(status));
 }
 
+// Two that are no fault. The runtime may be gone where the destructor of a global frees its memory.
+constexpr int out_of_memory = 2, runtime_is_gone = 4;
+
 constexpr bool has_device = true;
 inline void wait() { check(cudaDeviceSynchronize()); }
 inline void copy(void *to, const void *from, size_t bytes) { check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault)); }
@@ -50,7 +53,7 @@ inline void release(char *memory) { check(cudaFree(memory)); }
 inline char *allocate(size_t bytes) {
   void *memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) return static_cast<void>(cudaGetLastError()), nullptr;
+  if (status == out_of_memory) return static_cast<void>(cudaGetLastError()), nullptr;
   check(status);
   return static_cast<char *>(memory);
 }
@@ -62,7 +65,6 @@ extern "C" __attribute__((weak)) void *offlens_device_share(size_t bytes) {
   return memory;
 }
 extern "C" __attribute__((weak)) void offlens_device_unshare(void *memory) {
-  const int runtime_is_gone = 4; // the status at exit, where the destructor of a global may still come here
   const cudaError_t status = cudaDeviceSynchronize();
   if (status != runtime_is_gone) check(status), check(cudaFree(memory));
 }
