@@ -12,14 +12,11 @@ _LENIENT = ("-Wno-register", "-Wno-narrowing")  # about what GCC takes with a wa
 # Patterns in CUDA's text, and what HIP has in their place. They apply in this order.
 _IN_HIP = {
     r"#define CUDA_NO_HALF.*": "#include <hip/hip_runtime.h>",
-    r"(#include <cooperative_groups.*\n)+": "@hip_groups.h\n",
-    r"\bcooperative_groups::": "offlens_groups::",
     # clang lets the host call every kernel's body, which nvcc allows only for some.
     r"(#define OFFLENS_KERNEL) __device__": r"\1 __host__ __device__",
     r"__nv_is_extended_device_lambda_closure_type\(\w+\)": "false",
     r"\b__CUDA_ARCH__\b": "__HIP_DEVICE_COMPILE__",
     r"\bcudaDeviceProp\b": "hipDeviceProp_t",
-    r"\bcudaErrorMemoryAllocation\b": "hipErrorOutOfMemory",
     r"\bnvcc\b": "hipcc",
     "cuda": "hip",
     "CUDA": "HIP",

@@ -27,7 +27,7 @@ _ADAPTIVECPP_PLUG_INS = {
 class Sycl(BackEnd):
     name = "sycl"
     title = "SYCL"
-    abilities = replace(BackEnd.abilities, runs_library=True, reduces_structs=True)
+    abilities = replace(BackEnd.abilities, runs_library=True, runs_smart_pointers=True, reduces_structs=True)
     host_runs_kernels = True
     own_flag = "-fsycl"
     offers_outlines = True
