@@ -18,7 +18,7 @@ pytestmark = pytest.mark.tools
 PROGRAM = """
     #include <cstdio>
     #include <cstdlib>
-    double dot(const double *x, const double *y, int n) {
+    double dot(const double *__restrict x, const double *__restrict y, int n) {
         double sum = 0;
         for (int i = 0; i < n; ++i) sum += x[i] * y[i + 1]; // @dot
         return sum;
@@ -141,7 +141,7 @@ def test_an_openmp_port_runs_on_a_device_with_its_own_memory(program, compiler):
     assert ("clang" if options else "separate memory") in found["device"] and not found["is_gpu"]
     check_promise_kept(port, slack_bytes=1000)  # the runtime copies a kernel's arguments too
     port, _ = verify(program, "openmp", "modulo dot", *options)
-    assert sorted(loop["launches"] for loop in port["verification"]["loops"]) == [1, 1]
+    assert sorted(loop["launches"] for loop in port["verification"]["loops"]) == [1, 2]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -150,7 +150,7 @@ def test_an_openmp_port_runs_on_a_device_with_its_own_memory(program, compiler):
     [
         ("update", r"map\(tofrom: b\[", "map(to: b["),
         ("modulo", r"(map\(tofrom: bins\[)[^]]*", r"\g<1>0:4"),
-        ("dot", r"offlens_disjoint\(\w+, \d\)", "1"),
+        ("dot", r"offlens_map_joined\(\w+, \d, \d\)", ""),
     ],
     ids=["not copied back", "a wrong section", "sections that overlap"],
 )

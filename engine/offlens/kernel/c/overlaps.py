@@ -18,11 +18,12 @@ def may_overlap(
     written = {scalar.cell for scalar in scalars}
     writes |= {cell: cell in written for cell in (use.cell for use in trace.uses) if is_exposed(cell, arrays)}
     writes |= dict.fromkeys(_bounds(trace), False)
-    return [
-        pair
-        for pair in combinations(writes, 2)
-        if (writes[pair[0]] or writes[pair[1]] or (strict and buffers.issuperset(pair))) and _may_meet(*pair, buffers)
-    ]
+    pairs = []
+    for one, other in combinations(writes, 2):
+        is_written = writes[one] or writes[other]
+        if (is_written or (strict and buffers >= {one, other})) and _may_meet(one, other, buffers, is_written):
+            pairs.append((one, other))
+    return pairs
 
 
 def _bounds(trace: Trace) -> Iterator[Element]:
@@ -39,13 +40,18 @@ def is_exposed(cell: Cell, arrays: Sequence[BoundArray]) -> bool:
     return cell.type.is_reference or in_element
 
 
-def _may_meet(one: Cell | Element, other: Cell | Element, buffers: set[Cell | Element]) -> bool:
+def _may_meet(one: Cell | Element, other: Cell | Element, buffers: set[Cell | Element], is_written: bool) -> bool:
+    """`restrict` says nothing of what is only read."""
     cells = [place.array if isinstance(place, Element) else place for place in (one, other)]
     types: list[Type] = [
         cell.type.element if place in buffers or isinstance(place, Element) else cell.type
         for place, cell in zip((one, other), cells, strict=True)
     ]
-    if cells[0] == cells[1] or not types[0].may_alias(types[1]) or any(cell.type.is_restrict for cell in cells):
+    if (
+        cells[0] == cells[1]
+        or not types[0].may_alias(types[1])
+        or (is_written and any(cell.type.is_restrict for cell in cells))
+    ):
         return False
     if any(cell.is_pointer or cell.table or cell.type.library_name == "span" for cell in cells):
         return True

@@ -92,10 +92,10 @@ def _probed(
     executable = scratch.build_in(folder / "probed", build, (*changes, *build.changes), sources)
     # Not on the stand-in, which would copy at each launch. The host starts threads for each, which must not spin.
     runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder), "OMP_WAIT_POLICY": "passive"})
-    rows = map(str.split, (folder / "tallies").read_text().splitlines() if (folder / "tallies").exists() else ())
-    counts = {int(row[0]): (int(row[1]), int(row[2])) for row in rows}
+    tallies = probing.tallies_in(folder).loops
     for loop in (kernel.region.loop for kernel in port.kernels if kernel.stated.loop in results):
-        outcome = LoopOutcome(loop.id, *counts.get(loop.id, (0, 0)))
+        tally = tallies.get(loop.id, probing.Tally())
+        outcome = LoopOutcome(loop.id, tally.calls, tally.launches)
         outcome = _compared(outcome, loop, results[loop.id], folder / "results", tolerance)
         yield replace(outcome, problem=absence(loop, outcome) or outcome.problem)
 

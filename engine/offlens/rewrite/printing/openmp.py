@@ -48,10 +48,7 @@ class OpenMpPrinter(Printer):
                 raise node.refusal("GCC 12 crashes on a lambda that captures nothing in a kernel. Make it a function.")
         body = self.body()
         if self.kernel.may_overlap:
-            name = self.names.fresh("spans")
-            spans = [self._span(place) for place in self.kernel.may_overlap]
-            self.before += wrapped(f"const struct offlens_span {name}[] = {{", spans, "};")
-            self.checks.append(f"offlens_disjoint({name}, {len(spans)})")
+            self._test_overlaps()
         heads = [self._head(at) for at in self.kernel.order]
         nest = braced(heads[-1], body)
         for head in reversed(heads[:-1]):
@@ -65,6 +62,23 @@ class OpenMpPrinter(Printer):
             clauses.append(f"firstprivate({listed(list(dict.fromkeys(self._arguments)))})")
         directive = wrapped("#pragma omp target teams distribute parallel for ", clauses, "", " ")
         return [*self.aliases, directive[0].rstrip(), *nest]
+
+    def _test_overlaps(self) -> None:
+        """Inputs that overlap become one section. `offlens_keep` maps that for those which stay on the device."""
+        name, places = self.names.fresh("spans"), self.kernel.may_overlap
+        inputs = [array.cell for array in self.kernel.arrays if array.cell in places and not array.is_written]
+        kept = [cell for cell in inputs if cell in self.groups]
+        joined = max([cell for cell in inputs if cell not in kept], kept, key=len)
+        if len(joined) < 2:
+            joined = []
+        spans = [self._span(place) for place in dict.fromkeys((*joined, *places))]
+        self.before += wrapped(f"{'' if joined else 'const '}struct offlens_span {name}[] = {{", spans, "};")
+        if joined:
+            self.checks.append(f"offlens_join({name}, {len(joined)})")
+        self.checks.append(f"offlens_disjoint({name}, {len(spans)})")
+        if joined and joined != kept:
+            self.after_checks += self._if_parallel([f"offlens_map_joined({name}, {len(joined)}, 1);"])
+            self.after[:0] = self._if_parallel([f"offlens_map_joined({name}, {len(joined)}, 0);"])
 
     def with_marks(self, launch: list[str], ahead_of_serial: Sequence[str], closing: Sequence[str]) -> list[str]:
         kept = []

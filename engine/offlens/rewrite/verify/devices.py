@@ -75,7 +75,7 @@ class Device:
 class OwnOpenMpDevice(Device):
     """A GPU that the port was built for, or else the host."""
 
-    why_not_counted = "offlens counts those of OpenMP only on a device that stands in for the GPU"
+    why_not_counted = "no kernel was seen on a device that stands in for the GPU"
 
     def limits(self, counts: Counts) -> str | None:
         return _ON_THE_HOST

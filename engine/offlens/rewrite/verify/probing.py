@@ -42,7 +42,7 @@ class Probed:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class Tally:
     calls: int = 0
     launches: int = 0
     to_device_bytes: int = 0
@@ -52,10 +52,10 @@ class _Tally:
 
 
 @dataclass(frozen=True)
-class _Tallies:
+class Tallies:
     device: str | None
     is_gpu: bool
-    loops: dict[int, _Tally]  # 0 for the code between them
+    loops: dict[int, Tally]  # 0 for the code between them
 
 
 def run_probes(
@@ -72,7 +72,7 @@ def run_probes(
     loops = {}
     for kernel in port.kernels:
         number = kernel.site.loop.id
-        loops[number] = _outcome(kernel, compared.loops.get(number, _Tally()), folder / "results", tolerance)
+        loops[number] = _outcome(kernel, compared.loops.get(number, Tally()), folder / "results", tolerance)
     if not compared.is_gpu or not device.may_be_gpu or compared.device == stand_in.NAME:
         return Probed(device.name or compared.device, False, loops)
     counts_bytes = dialect and not any(array.is_shared for kernel in port.kernels for array in kernel.arrays)
@@ -87,19 +87,24 @@ def run_probes(
     return Probed(compared.device, True, loops, (sent, returned) if counts_bytes and timed else None)
 
 
-def _run(runner: Runner, executable: Path, folder: Path, variables: dict[str, str]) -> _Tallies:
-    file = folder / "tallies"
-    file.unlink(missing_ok=True)
+def _run(runner: Runner, executable: Path, folder: Path, variables: dict[str, str]) -> Tallies:
+    (folder / "tallies").unlink(missing_ok=True)
     runner.port(executable, {**variables, "OFFLENS_PROBE_FOLDER": str(folder)})
+    return tallies_in(folder)
+
+
+def tallies_in(folder: Path) -> Tallies:
+    """Returns what `probe.c` wrote there."""
+    file = folder / "tallies"
     if not file.exists():
-        return _Tallies(None, False, {})
+        return Tallies(None, False, {})
     head, *rows = file.read_text(errors="replace").splitlines()
     is_gpu, _, name = head.partition(" ")
     loops = {}
     for number, calls, launches, sent, returned, time_s, kernel_time_s in map(str.split, rows):
         counts = int(calls), int(launches), int(sent), int(returned)
-        loops[int(number)] = _Tally(*counts, float(time_s), float(kernel_time_s))
-    return _Tallies(name or None, is_gpu == "1", loops)
+        loops[int(number)] = Tally(*counts, float(time_s), float(kernel_time_s))
+    return Tallies(name or None, is_gpu == "1", loops)
 
 
 def _link_options(dialect: stand_in.Dialect | None, folder: Path) -> list[str]:
@@ -139,7 +144,7 @@ def records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
                     file.seek(size_bytes, 1)
 
 
-def _outcome(kernel: BoundKernel, tally: _Tally, results: Path, tolerance: float | None) -> LoopOutcome:
+def _outcome(kernel: BoundKernel, tally: Tally, results: Path, tolerance: float | None) -> LoopOutcome:
     loop, places = kernel.site.loop, probes.written(kernel)
     expected: dict[int, bytes] = {}
     compared, worst, problem, scales = 0, 0.0, None, [dict[int, float]() for _ in places]
