@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -40,9 +41,11 @@ def read_variables(makefile: str, overrides: Sequence[str]) -> Variables | None:
     environment = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "MFLAGS")}
     command = ["make", "-f", name, "-f", "-", *overrides]
     try:
-        printed = subprocess.run(
-            command, cwd=folder, env=environment, input=_QUESTION.encode(), capture_output=True, timeout=_PATIENCE_S
-        ).stdout
+        # make 4.3 leaves a copy of the question behind, which would pass for a file that the Makefile includes.
+        with tempfile.TemporaryDirectory(prefix="offlens-make-") as environment["TMPDIR"]:
+            printed = subprocess.run(
+                command, cwd=folder, env=environment, input=_QUESTION.encode(), capture_output=True, timeout=_PATIENCE_S
+            ).stdout
         answers = [(origin, key, shlex.split(text)) for origin, key, text in _ANSWER.findall(os.fsdecode(printed))]
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return None

@@ -1,11 +1,10 @@
 /* Runs the threads of a kernel on one thread of the host, from the last to the first, so that an order which the
  * serial loop relied on shows. A thread runs to its end or until it must wait. Then the next gets another stack. */
 #include "stand_in.h"
+#include "switching.h"
 
-#include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 enum { STACK_BYTES = 1 << 20, FEWEST_WARP_THREADS = 32 }; /* a GPU's thread has at most half as much */
 enum { STAGGER_BYTES = 320 };                             /* keeps the tops of the stacks apart in the cache */
@@ -16,19 +15,19 @@ struct Group {
 };
 
 static struct Fibre {
-  jmp_buf resumption; /* much faster than `swapcontext`, which only starts a fibre */
+  struct Resumption resumption;
   int is_made, has_thread;
   struct offlens_triple thread;
   unsigned rank; /* of the thread in its block */
   const struct Group *awaited;
   unsigned awaited_round;
-} fibres[MOST_BLOCK_THREADS], *current;
+} fibres[MOST_BLOCK_THREADS], *current, *unused; /* this block has needed none from `unused` on */
 
 EXPORT struct offlens_position offlens_running;
 static const struct offlens_launch *kernel;
 static const void *kernel_arguments;
 static char *stacks;
-static jmp_buf scheduler;
+static struct Fibre launcher; /* the stack that runs one block after the other */
 static unsigned unstarted;
 static struct offlens_triple next_thread;
 static struct Group block, warps[MOST_BLOCK_THREADS / FEWEST_WARP_THREADS];
@@ -37,8 +36,35 @@ static _Alignas(64) char exchanged[2][MOST_BLOCK_THREADS * OFFLENS_MOST_EXCHANGE
 
 void reserve_stacks(void) { stacks = resize(0, 0, (size_t)MOST_BLOCK_THREADS * STACK_BYTES); }
 
+static void run_threads(void);
+
+static void make(struct Fibre *fibre) {
+  const size_t number = (size_t)(fibre - fibres);
+  char *stack = stacks + number * STACK_BYTES;
+  mprotect(stack, page_bytes(), PROT_NONE);
+  prepare(&fibre->resumption, run_threads, stack, STACK_BYTES - number % 256 * STAGGER_BYTES);
+  fibre->is_made = 1;
+}
+
+/* Returns the launcher if no thread of the block can go on. */
+static inline struct Fibre *next_fibre(void) {
+  if (unstarted) {
+    if (!unused->is_made) make(unused);
+    return unused++;
+  }
+  struct Fibre *fibre = current;
+  do {
+    if (++fibre == unused) fibre = fibres;
+    if (fibre->has_thread && fibre->awaited->round != fibre->awaited_round) return fibre;
+  } while (fibre != current);
+  return &launcher;
+}
+
 static void give_way(void) {
-  if (!_setjmp(current->resumption)) _longjmp(scheduler, 1);
+  struct Fibre *const leaving = current;
+  current = next_fibre();
+  offlens_running.thread = current->thread;
+  switch_stacks(&leaving->resumption, &current->resumption);
 }
 
 static void release_if_complete(struct Group *group) {
@@ -92,40 +118,14 @@ static void run_threads(void) {
   }
 }
 
-static void start_fibre(void) {
-  static ucontext_t context;
-  const size_t number = (size_t)(current - fibres);
-  char *stack = stacks + number * STACK_BYTES;
-  mprotect(stack, page_bytes(), PROT_NONE);
-  getcontext(&context);
-  context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES - number % 256 * STAGGER_BYTES};
-  makecontext(&context, run_threads, 0);
-  current->is_made = 1;
-  setcontext(&context);
-}
-
-static void resume(struct Fibre *fibre) {
-  current = fibre;
-  offlens_running.thread = fibre->thread;
-  if (_setjmp(scheduler)) return;
-  if (current->is_made) _longjmp(current->resumption, 1);
-  start_fibre();
-}
-
 static int run_block(unsigned threads) {
   block = (struct Group){threads, 0, 0};
   for (unsigned first = 0, warp = 0; first < threads; first += kernel->warp_threads)
     warps[warp++] = (struct Group){MIN(kernel->warp_threads, threads - first), 0, 0};
   unstarted = threads, next_thread = last_in(kernel->block_size);
-  struct Fibre *end = fibres;
-  while (unstarted) resume(end++);
-  while (block.running) {
-    int has_moved = 0;
-    for (struct Fibre *fibre = fibres; fibre < end; fibre++)
-      if (fibre->has_thread && fibre->awaited->round != fibre->awaited_round) resume(fibre), has_moved = 1;
-    if (!has_moved) return 0;
-  }
-  return 1;
+  current = &launcher, unused = fibres;
+  give_way();
+  return !block.running;
 }
 
 int run_kernel(const struct offlens_launch *launch, const void *arguments) {
