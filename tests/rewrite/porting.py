@@ -27,6 +27,7 @@ SPECIAL_PROGRAMS = {  # each has a test of its own
     "rows": (["rows.cpp"], ["24 0", "0 0", "1 0", "37 0", "9 1"]),
     "in_place": (["in_place.cpp"], ["24 0", "0 0", "9 1"]),
     "blocks": (["blocks.cpp"], ["24", "0", "1", "37"]),
+    "dialects": (["dialects.cpp"], ["24", "0", "1", "700"]),
     "staged": (["staged.cpp"], ["24 8", "0 8", "5 1", "37 16", "9 11", "9 64"]),
 }
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]

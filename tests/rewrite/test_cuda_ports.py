@@ -1,17 +1,27 @@
 """What nvcc refuses in a kernel, or leaves out without a word: the port sees to it, or is not offered."""
 
+import json
 import re
 import subprocess
 
 import pytest
 
+from offlens.kernel.c import library as known
 from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.rewrite import support
 from offlens.rewrite.back_ends import BACK_ENDS
+from offlens.rewrite.calling.library import is_missing
+from rewrite.porting import Program
 from rewrite.unprofiled import Unprofiled
 
-HEADERS = "#include <algorithm>\n#include <complex>\n#include <memory>\n#include <vector>\n"
+HEADERS = {
+    "algorithm": "std::(m..|swap)\\(",
+    "complex": "complex",
+    "memory": "_ptr",
+    "vector": "vector",
+    "cmath": "isless",
+}
 LOOP = "\nfor (int i = 0; i < n; ++i) {} // port\n"
 SCALE = LOOP.format("a[i] *= 2;")
 
@@ -21,7 +31,8 @@ def in_function(body, ahead="", parameters="double *a"):
 
 
 def ported(folder, text, memory=Memory.COPIES, checks=False):
-    return Unprofiled(folder, HEADERS + text, memory=memory, back_end="cuda", checks=checks)
+    includes = "".join(f"#include <{name}>\n" for name, use in HEADERS.items() if re.search(use, text))
+    return Unprofiled(folder, includes + text, memory=memory, back_end="cuda", checks=checks)
 
 
 REFUSED = {
@@ -39,6 +50,11 @@ REFUSED = {
     "A macro names `K`": in_function("a[i] = CAP(a[i]);", "const double K = 2;\n#define CAP(x) std::min(x, K)"),
     "declares a `max` of its own": in_function("a[i] = 1;", "int max(int a, int b) { return a < b ? b : a; }"),
     "only a kernel in SYCL can call": in_function("a[i][0] = 1;", parameters="std::unique_ptr<double[]> *a"),
+    "cannot call your type's operators": in_function(
+        "a[i] = std::max(a[i], V{1});", "struct V { int x; bool operator<(V v) const { return x < v.x; } };", "V *a"
+    ),
+    "has no `std::isless`": in_function("a[i] = std::isless(a[i], 2.0);"),
+    "generic lambda": f"void f(double *a) {{ [&](int n, auto) {{{SCALE}}}(9, 1); }}",
     "cannot reduce `sum`": (
         "double f(int n, double *a) { struct P { double x, y; } sum{};"
         f"{LOOP.format('sum = P{sum.x + a[i], sum.y + 1};')} return sum.x; }}"
@@ -98,17 +114,61 @@ def write_header(folder):
     (folder / "offlens_cuda.h").write_text(support.completed(header, support.NEEDS_COMPLEX))
 
 
+def compiled_kernels(folder, lines):
+    """Returns the PTX of each."""
+    (folder / "all.cu").write_text("\n".join(lines))
+    options = ["-std=c++20", "--expt-relaxed-constexpr", "-Werror=cross-execution-space-call", "-ptx"]
+    subprocess.run(["nvcc", *options, "all.cu"], cwd=folder, check=True)
+    return [entry.partition("\n}\n")[0] for entry in (folder / "all.ptx").read_text().split(".entry ")[1:]]
+
+
 @pytest.mark.tools
 def test_nvcc_drops_no_operation_on_complex_numbers(tmp_path):
     """Of the library's own operators, it keeps at most a copy of the first operand."""
     write_header(tmp_path)
     kernels = (f"__global__ void f{at}({ARGUMENTS}) {{ {text} }}" for at, text in enumerate(COMPLEX_OPERATIONS))
-    (tmp_path / "all.cu").write_text('#include "offlens_cuda.h"\n' + "\n".join(kernels))
-    subprocess.run(["nvcc", "-std=c++20", "--expt-relaxed-constexpr", "-ptx", "all.cu"], cwd=tmp_path, check=True)
-    entries = (tmp_path / "all.ptx").read_text().split(".entry ")[1:]
+    entries = compiled_kernels(tmp_path, ['#include "offlens_cuda.h"', *kernels])
     for text, entry in zip(COMPLEX_OPERATIONS, entries, strict=True):
         computes = re.search(r"\b(add|sub|mul|div|fma|neg)[.\w]*\.f64", entry) or text.endswith(") = *x;")
         assert "st.global" in entry and computes, text
+
+
+WITH_TWO = r"atan2|copysign|fdim|fm(ax|in|od)|hypot|nextafter|pow|remainder|ldexp|scalbn|rot[lr]|expect"
+
+
+def calls_that_are_offered():
+    """Yields one of each function on numbers that the front end knows and CUDA does not refuse, for each type."""
+    for name in {*known._MATH.split(), *known._INTEGER.split()} - {"huge_val", "inf", "labs", "llabs"}:
+        is_built_in = re.fullmatch(r"popcountl+|(clz|ctz|parity|bswap|expect|isinf_sign)\w*", name)
+        arrays = ("doubles", "floats") if name in known._MATH.split() else ("words", "longs", "long_longs")
+        for array in (own for own in arrays if not is_missing(name, own == "longs")):
+            second = "ints" if re.match("ldexp|scalbn|rot", name) else array
+            more = (
+                f", {array}[1], {array}[2]" if name == "fma" else f", {second}[1]" * bool(re.fullmatch(WITH_TWO, name))
+            )
+            yield f"{'__builtin_' if is_built_in else 'std::'}{name}({array}[0]{more})"
+
+
+@pytest.mark.tools
+def test_nvcc_drops_no_function_that_is_offered(tmp_path):
+    calls = sorted(calls_that_are_offered())
+    arrays = "double *doubles, float *floats, int *ints, unsigned *words, size_t *longs, unsigned long long *long_longs"
+    kernels = (f"__global__ void f{at}(double *to, {arrays}) {{ *to = {call}; }}" for at, call in enumerate(calls))
+    entries = compiled_kernels(tmp_path, ["#include <bit>", "#include <cmath>", *kernels])
+    pairs = zip(calls, entries, strict=True)
+    assert [call for call, entry in pairs if "ld.global" not in entry or "st.global" not in entry] == []
+
+
+@pytest.mark.tools
+def test_a_port_that_needs_all_this_builds_with_nvcc_and_computes_the_same(tmp_path):
+    program = Program(tmp_path, "dialects")
+    select = f"--select={','.join(program.marked('cuda'))}"
+    port = json.loads(program.offlens("--rewrite=cuda", select, "--verify", "--in-place", "--format=json").stdout)
+    loops = port["verification"]["loops"]
+    assert len(loops) == len(program.marked("cuda")) and all(loop["launches"] == loop["calls"] for loop in loops)
+    assert "std::copy(" not in program.read("dialects.cpp")
+    program.compile(program.sources, "g++", ["-Wall", "-Wextra", "-Werror"])
+    program.check_outputs()
 
 
 def test_the_devices_formulas_for_complex_numbers_agree_with_the_library(tmp_path):

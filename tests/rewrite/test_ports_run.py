@@ -109,7 +109,7 @@ def test_a_reuse_group_copies_a_fraction(tmp_path, memory):
 
 
 @needs_dpcpp
-@pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged", "blocks"])
+@pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged", "blocks", "dialects"])
 def test_sycl_with_dpcpp(tmp_path, name):
     assert shutil.which("icpx"), "icpx is not on PATH; see the README"
     program, flags = Program(tmp_path, name), ["-fsycl", "-O2", "-fp-model=precise"]

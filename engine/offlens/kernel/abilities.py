@@ -13,5 +13,6 @@ class Abilities:
     runs_library: bool = False  # a kernel can call the members of `std::vector`, and simple algorithms
     runs_smart_pointers: bool = False  # and their members
     library_needs_cxx20: bool = False  # as a kernel can call only what is `constexpr` in it
+    calls_host_lambdas: bool = True  # that capture nothing. Otherwise the kernel has their text
     reduces_structs: bool = False  # such as a minimum together with its place
     repeats_in_order: bool = False  # a launch can be made again by one work-item

@@ -94,9 +94,10 @@ class Writer:
         if self._back_end.needs_public_function:
             enclosing.make_fit(self._sites, self._sources, self._edits)
         if self._back_end.reserved_names:
-            in_cxx = [unit for unit in self._sources.program.units if unit.cxx and not unit.fortran]
-            compiled = [unit for unit in in_cxx if not self.device_files.isdisjoint(unit.reads)]
-            units = map(self._sources.unit, compiled), map(self._sources.unit, in_cxx)
+            every = [unit for unit in self._sources.program.units if not unit.fortran]
+            compiled = [unit for unit in every if unit.cxx and not self.device_files.isdisjoint(unit.reads)]
+            compiled += (site.unit.compilation for site in self._sites if not site.cxx)
+            units = map(self._sources.unit, dict.fromkeys(compiled)), map(self._sources.unit, every)
             self.including |= reserved.rename(*units, self._back_end, self._edits)
 
     def write(self, instances: Sequence[BoundKernel], setting: Setting) -> None:

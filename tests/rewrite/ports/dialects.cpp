@@ -109,6 +109,13 @@ static void waves(int n) {
   std::printf("%.5g %.5g\n", total.real(), total.imag());
 }
 
+template <bool Scales> void fill_up(int n, double *values, double scale) {
+  const auto twice = [](double x) { return 2 * std::sqrt(x); };
+  for (int i = 0; i < n; ++i) { // port
+    if constexpr (Scales) values[i] = scale * twice(i);
+  }
+}
+
 static void local_types(int n) {
   struct Point {
     float x, y;
@@ -116,7 +123,11 @@ static void local_types(int n) {
   std::vector<Point> points(n + 1);
   const Point shift{2, 3};
   for (int i = 0; i < n; ++i) points[i] = {shift.x * i, shift.y}; // port
-  std::printf("%g\n", points[n / 2].x + points[0].y);
+  std::vector<double> values(n + 1);
+  fill_up<true>(n, values.data(), 3);
+  const auto square = [](float x) { return x * x; };
+  for (int i = 0; i < n; ++i) points[i].y = square(points[i].y); // port
+  std::printf("%g %g\n", points[n / 2].x + points[0].y, values[n / 2]);
 }
 
 // The outer loop is longer than a grid's outer dimensions can be.

@@ -19,7 +19,9 @@ _NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib")
 class Cuda(BackEnd):
     name = "cuda"
     title = "CUDA"
-    abilities = replace(BackEnd.abilities, runs_library=True, library_needs_cxx20=True, reduces_structs=True)
+    abilities = replace(
+        BackEnd.abilities, runs_library=True, library_needs_cxx20=True, calls_host_lambdas=False, reduces_structs=True
+    )
     companion_suffix = ".cu"
     renamed_names = r"(?!uint3)(make_)?u?(char|short|int|long|longlong|float|double)[1-4]|(rsqrt|rcbrt|normcdf)f?"
     reserved_names = rf"(u|ll|ull)?(min|max)|(sinpi|cospi)f?|dim3|uint3|{renamed_names}"

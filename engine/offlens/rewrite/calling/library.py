@@ -13,7 +13,11 @@ from offlens.kernel.c.types import Type
 from offlens.rewrite import support
 
 UPDATED = "offlens::updated("  # ahead of the `z` in `z *= 2.0`
-_HOST_BUILT_INS = re.compile(r"__builtin_(ctz|parity|bswap)\w*|countr_zero|countr_one|gcd|lcm")  # or rest on one
+# Built-ins that nvcc has only for the host, and the functions that rest on one.
+_MISSING = re.compile(
+    r"(ctz|parity|bswap|countr_|isgreater|isless)\w*|popcountl|clzl|gcd|lcm|isnormal|isunordered|isinf_sign"
+)
+_MISSING_FOR_LONG = re.compile(r"popcount|countl_\w+|bit_\w+|has_single_bit")
 _CONSTEXPR_SINCE_20 = ("swap", "accumulate", "inner_product", "fill")
 _ON_COMPLEX = re.compile(r"operator([-+*/=!]=|[-+*/=])|complex|real|imag|norm|conj|abs|arg|exp|polar")
 _UPDATES = re.compile(r"operator[-+*/]?=")
@@ -43,12 +47,21 @@ def header_marks(kernel: BoundKernel) -> list[str]:
     return [support.NEEDS_CXX20] if has_vectors or is_new else []
 
 
+def is_missing(function: str, takes_long: bool) -> bool:
+    """Whether a kernel lacks this function on numbers. `takes_long` says that it is given an `unsigned long`."""
+    is_missing_for_long = takes_long and _MISSING_FOR_LONG.fullmatch(function)
+    return bool(_MISSING.fullmatch(function.removeprefix("__builtin_")) or is_missing_for_long)
+
+
 def check(kernel: BoundKernel, title: str) -> None:
     """Refuses a call that would not compile, or would be left out."""
     for call in kernel.trace.library_calls:
         shown = call.name if call.name.startswith("_") else f"std::{call.name}"
-        if _HOST_BUILT_INS.fullmatch(call.name):
-            raise call.refusal(f"{title} has no `{shown}` in kernels. Write out what it does, or port to SYCL.")
+        is_of_c = call.name == "__builtin_isinf_sign" and call.starts_in_macro  # which is `isinf` again in C++
+        if is_missing(call.name, any(own.type.kind == "ULONG" for own in call.arguments)) and not is_of_c:
+            raise call.refusal(f"{title} has no `{shown}` of this type in kernels. Write it out, or port to SYCL.")
+        if call.name in ("min", "max", "clamp", "swap") and _runs_users_code(call):
+            raise call.refusal(f"In {title}, `{shown}` cannot call your type's operators. Write out what it does.")
         if not _is_on_complex(call):
             continue
         if not _ON_COMPLEX.fullmatch(call.name) or (call.name == "polar" and not _has_plain_arguments(call)):
@@ -80,6 +93,14 @@ def respellings(kernel: BoundKernel) -> Iterator[Respelling]:
 def updated_by_reals(kernel: BoundKernel) -> list[Node]:
     """Returns the `z` of each `z *= 2.0`, which must be put in `offlens::updated()`."""
     return [call.arguments[0] for call in kernel.trace.library_calls if _is_updated_by_real(call)]
+
+
+def _runs_users_code(call: Node) -> bool:
+    """Whether it compares objects, or swaps ones that have an assignment or a copy constructor of their own."""
+    type = call.arguments[0].type if call.arguments else None
+    if type is None or type.scalar.sort != "record":
+        return False
+    return call.name != "swap" or not type.is_trivial
 
 
 def _is_on_complex(call: Node) -> bool:

@@ -11,11 +11,13 @@ _KINDS = (*RECORDS, "TYPEDEF_DECL", "TYPE_ALIAS_DECL", "ENUM_DECL", "CLASS_TEMPL
 
 
 def rename(units: Iterable[Unit], all_units: Iterable[Unit], back_end: BackEnd, edits: Edits) -> set[str]:
-    """Gives those that the `units` declare another name in all builds, by a macro. Returns the files with one.
+    """Gives those that the `units` declare another name in all builds, by a macro.
+
+    It returns the files in C++ that have one, which must include the port's header first.
 
     struct double2 { ... };  ->  #define double2 own_double2
     """
-    clashing = {node.name: node for unit in units for node in _reserved(unit, back_end)}
+    clashing = {node.name: node for unit in units for node in _clashing(unit, back_end)}
     for name, node in clashing.items():
         if not re.fullmatch(back_end.renamed_names, name):
             raise node.refusal(f"{back_end.title} declares a `{name}` of its own in every file. Rename this one.")
@@ -27,7 +29,15 @@ def rename(units: Iterable[Unit], all_units: Iterable[Unit], back_end: BackEnd, 
         if f"#define {name} own_{name}".encode() not in edits.original(file):
             at = edits.line_start(file, node.start)
             edits.splice(file, at, at, f"#define {name} own_{name} /* {back_end.title} has a {name} too */\n")
-    return {file for file, _ in firsts}
+    return {node.file for node in firsts.values() if node.unit.compilation.cxx}
+
+
+def _clashing(unit: Unit, back_end: BackEnd) -> list[Node]:
+    """Of a file in C, the kernels' compiler reads at most the headers, and so only what can be renamed counts."""
+    if unit.compilation.cxx:
+        return _reserved(unit, back_end)
+    in_headers = (node for node in _reserved(unit, back_end) if node.file != unit.compilation.file)
+    return [node for node in in_headers if re.fullmatch(back_end.renamed_names, node.name)]
 
 
 def _reserved(unit: Unit, back_end: BackEnd) -> list[Node]:

@@ -1,5 +1,7 @@
 """CUDA and its dialects: what their compilers need of a kernel, beyond what any lambda has."""
 
+import re
+
 from offlens.kernel.c.places import Cell
 from offlens.rewrite.calling import enclosing, library
 from offlens.rewrite.printing.lambdas import LambdaPrinter
@@ -58,4 +60,6 @@ class CudaPrinter(LambdaPrinter):
         return [] if is_made_up else [f"const auto &{name} = {own};"]
 
     def captures_by_itself(self, cell: Cell) -> bool:
-        return super().captures_by_itself(cell) and not self._is_hidden(cell)
+        """nvcc's `[=]` takes no variable that is first named under `if constexpr`."""
+        has_constexpr_if = re.search(r"\bif\s+constexpr\b", self.site.statement.text)
+        return super().captures_by_itself(cell) and not self._is_hidden(cell) and not has_constexpr_if

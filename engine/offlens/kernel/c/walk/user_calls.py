@@ -56,7 +56,7 @@ def _callee(walker: Walker, call: Call, definition: Node) -> Callee:
         if not walker.in_head:
             walker.trace.methods.setdefault(place, {})
         return callee
-    if definition.is_lambda and place.type.fields:
+    if definition.is_lambda and (place.type.fields or not walker.task.abilities.calls_host_lambdas):
         callee.closure, callee.copied = place.declaration, True
     elif _is_mirrored(walker, place) and not definition.is_lambda:
         callee.owner, callee.copied = place, True
