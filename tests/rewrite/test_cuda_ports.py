@@ -141,7 +141,7 @@ def calls_that_are_offered():
     for name in {*known._MATH.split(), *known._INTEGER.split()} - {"huge_val", "inf", "labs", "llabs"}:
         is_built_in = re.fullmatch(r"popcountl+|(clz|ctz|parity|bswap|expect|isinf_sign)\w*", name)
         arrays = ("doubles", "floats") if name in known._MATH.split() else ("words", "longs", "long_longs")
-        for array in (own for own in arrays if not is_missing(name, own == "longs")):
+        for array in (own for own in arrays if not is_missing(name, own.endswith("longs"))):
             second = "ints" if re.match("ldexp|scalbn|rot", name) else array
             more = (
                 f", {array}[1], {array}[2]" if name == "fma" else f", {second}[1]" * bool(re.fullmatch(WITH_TWO, name))

@@ -92,7 +92,7 @@ def test_every_configuration_of_a_c_port_gives_the_same(tmp_path, monkeypatch, a
 
 def test_bit_functions_are_ported_and_the_other_configuration_builds(tmp_path):
     workspace = analysed(tmp_path, "bits.cpp", "-std=c++20")
-    assert "has no `__builtin_bswap32`" in workspace.offlens("--rewrite=cuda", workspace.select, status=1).stderr
+    assert "has no `std::countr_one`" in workspace.offlens("--rewrite=cuda", workspace.select, status=1).stderr
     workspace.offlens("--rewrite=sycl", workspace.select, "--in-place")
     call(workspace, "g++", "-std=c++20", "-fopenmp", *SEPARATE_MEMORY, "bits.cpp", "-o", "ported")
     assert call(workspace, "./ported", "37") == call(workspace, "./app", "37")

@@ -48,7 +48,7 @@ def header_marks(kernel: BoundKernel) -> list[str]:
 
 
 def is_missing(function: str, takes_long: bool) -> bool:
-    """Whether a kernel lacks this function on numbers. `takes_long` says that it is given an `unsigned long`."""
+    """Whether a kernel lacks this function on numbers. `takes_long` says that it is given a number of 64 bits."""
     is_missing_for_long = takes_long and _MISSING_FOR_LONG.fullmatch(function)
     return bool(_MISSING.fullmatch(function.removeprefix("__builtin_")) or is_missing_for_long)
 
@@ -58,7 +58,7 @@ def check(kernel: BoundKernel, title: str) -> None:
     for call in kernel.trace.library_calls:
         shown = call.name if call.name.startswith("_") else f"std::{call.name}"
         is_of_c = call.name == "__builtin_isinf_sign" and call.starts_in_macro  # which is `isinf` again in C++
-        if is_missing(call.name, any(own.type.kind == "ULONG" for own in call.arguments)) and not is_of_c:
+        if is_missing(call.name, any(own.type.size_bytes == 8 for own in call.arguments)) and not is_of_c:
             raise call.refusal(f"{title} has no `{shown}` of this type in kernels. Write it out, or port to SYCL.")
         if call.name in ("min", "max", "clamp", "swap") and _runs_users_code(call):
             raise call.refusal(f"In {title}, `{shown}` cannot call your type's operators. Write out what it does.")
