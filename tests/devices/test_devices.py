@@ -1,7 +1,17 @@
+from dataclasses import replace
+
 import pytest
 
 from offlens import api
-from offlens_devices import DeviceError, device_names, device_of_card, load_device, read_config
+from offlens_devices import (
+    DeviceError,
+    architecture_of,
+    device_names,
+    device_of_card,
+    load_device,
+    read_config,
+    vendor_of,
+)
 from offlens_devices.schema import QUANTITIES, parse_value
 
 NEW_DEVICE = """
@@ -173,3 +183,18 @@ def test_every_way_in_refuses_an_impossible_value_and_keeps_the_results(mandelbr
 )
 def test_a_card_is_not_taken_for_another_variant(card, name):
     assert device_of_card(card) == (name and load_device(name))
+
+
+def test_each_bundled_device_names_its_architecture():
+    assert all(vendor_of(load_device(name).architecture) for name in device_names())
+
+
+def test_a_bundled_device_that_was_stored_without_an_architecture_gets_it():
+    stored = replace(load_device("h100"), architecture="")
+    assert architecture_of(stored) == "sm_90" and not architecture_of(replace(stored, label="Our own H100"))
+
+
+def test_an_architecture_that_no_compiler_would_know_is_refused(tmp_path):
+    (tmp_path / "ours.toml").write_text('label = "Ours"\narchitecture = "ampere"\n')
+    with pytest.raises(DeviceError, match="Write it like sm_80"):
+        read_config(tmp_path / "ours.toml")

@@ -61,7 +61,7 @@ wait("both servers", function()
 end)
 assert(vim.deep_equal(vim.fn.getcompletion("Offlens de", "cmdline"), { "dependencies", "device" }))
 assert(vim.deep_equal(vim.fn.getcompletion("Offlens device h", "cmdline"), { "h100" }))
-assert(vim.deep_equal(vim.fn.getcompletion("Offlens port ", "cmdline"), { "cuda", "openacc", "openmp", "sycl" }))
+assert(vim.deep_equal(vim.fn.getcompletion("Offlens port ", "cmdline"), { "cuda", "hip", "openacc", "openmp", "sycl" }))
 
 vim.cmd("Offlens")
 see("× on A100 vs 1 core · [%a ]+ bound · Parallel: Proven · 1.6 MB transfer[^\n]*\n[^\n]*// hot %d+%% · 200,000 trips")

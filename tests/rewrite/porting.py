@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
+from offlens.rewrite.support import NO_GPU
 from workspace import Workspace
 
 HERE = Path(__file__).parent
@@ -32,6 +33,7 @@ SPECIAL_PROGRAMS = {  # each has a test of its own
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough", "-Wno-maybe-uninitialized"]
 needs_dpcpp = pytest.mark.skipif(platform.machine() != "x86_64", reason="DPC++ exists for x86-64 only")
+needs_hipcc = pytest.mark.skipif(platform.machine() != "x86_64", reason="hipcc is unpacked on x86-64 only")
 
 
 class Tallies(NamedTuple):
@@ -106,7 +108,7 @@ class Program(Workspace):
 
     def output(self, executable, arguments):
         done = self.call(f"./{executable}", *arguments.split())
-        return done.stdout + done.stderr
+        return done.stdout + done.stderr.replace(NO_GPU, "")
 
     def check_outputs(self):
         for arguments in reversed(self.inputs):

@@ -52,7 +52,7 @@ def test_the_command_line_ports_and_verifies_with_it(workspace):
 
 
 def test_the_doctor_looks_for_its_compiler(workspace):
-    assert f"Toy ports are verified with {shutil.which('c++')}." in workspace.offlens("--doctor").stdout
+    assert f"Toy ports are built with {shutil.which('c++')}." in workspace.offlens("--doctor").stdout
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from offlens.rewrite.builds.words import options_of, words_of
-from rewrite.porting import needs_dpcpp
+from rewrite.porting import needs_dpcpp, needs_hipcc
 from workspace import Workspace
 
 pytestmark = pytest.mark.tools
@@ -76,7 +76,7 @@ def ported(workspace, program, back_end="openmp", *options):
     rewrite = (f"--rewrite={back_end}", "--select=fill.c:3", "--in-place", "--format=json", *options)
     build = json.loads(workspace.offlens(*rewrite).stdout)["build"]
     shell(workspace, build["command"])
-    if back_end != "cuda":
+    if back_end not in ("cuda", "hip"):
         assert shell(workspace, f"env -u LD_LIBRARY_PATH {build['program']} 37") == shell(workspace, f"{program} 37")
     return build
 
@@ -144,7 +144,9 @@ def test_the_port_does_not_overwrite_a_program_that_cmake_puts_among_the_sources
     assert (project.folder / "bin/app").read_bytes() == old
 
 
-@pytest.mark.parametrize("back_end", [pytest.param("sycl", marks=needs_dpcpp), "cuda"])
+@pytest.mark.parametrize(
+    "back_end", [pytest.param("sycl", marks=needs_dpcpp), "cuda", pytest.param("hip", marks=needs_hipcc)]
+)
 def test_a_cmake_project_in_c_gets_the_language_of_its_kernels(project, back_end):
     cmake(project)
     assert ported(project, "build/app", back_end)["command"].startswith("cmake")

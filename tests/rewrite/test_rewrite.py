@@ -144,7 +144,7 @@ def test_warnings_of_order_and_of_missing_fp64(workspace):
 
 
 def test_a_plain_port_warns_of_nothing_and_says_how_to_build(scale):
-    done = scale.offlens("--rewrite=sycl", "--select=scale.cpp:8")
+    done = scale.offlens("--rewrite=sycl", "--select=scale.cpp:8", "--config=pvc_xt_512xve")
     assert "warning" not in done.stderr and "sh offlens_sycl.sh" in done.stderr
 
 

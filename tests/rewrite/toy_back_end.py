@@ -17,6 +17,7 @@ enum toyError_t { toySuccess, toyMemcpyDefault };
 static struct { unsigned x; } blockIdx, threadIdx, gridDim;
 inline const char *toyGetErrorString(toyError_t) { return ""; }
 inline toyError_t toyGetLastError() { return toySuccess; }
+inline toyError_t toyGetDeviceCount(int *count) { return *count = 1, toySuccess; }
 inline toyError_t toyDeviceSynchronize() { return toySuccess; }
 inline toyError_t toyMemcpy(void *to, const void *from, size_t n, int) { return memcpy(to, from, n), toySuccess; }
 inline toyError_t toyMalloc(void **memory, size_t bytes) { return *memory = calloc(bytes, 1), toySuccess; }

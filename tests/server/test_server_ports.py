@@ -95,6 +95,7 @@ async def test_a_refused_port_is_disabled_with_its_reason(editor):
     app = await judged(editor)
     assert "`x`" in (await app.actions("inner"))["Port to SYCL"].disabled.reason
     assert "fflush" in (await app.actions("rounds"))["Port to CUDA"].disabled.reason
+    assert not (await app.actions("hot"))["Port to HIP"].disabled
 
 
 async def test_an_assumed_loop_is_checked_first_and_then_refused(editor):

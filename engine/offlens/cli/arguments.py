@@ -200,7 +200,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--verify", action="store_true", help="build the port in a scratch copy, run both programs and compare")
     add("--verify-command", metavar="COMMAND", help="judges the two runs' output instead")
     add("--tolerance", type=natural, metavar="X", help="relative difference that --verify allows")
-    add("--port-compiler", metavar="PATH", help="the compiler for the port (default: icpx, c++ or nvcc)")
+    add("--port-compiler", metavar="PATH", help="the compiler for the port (default: icpx, nvcc, hipcc or yours)")
 
     add = parser.add_argument_group("reports").add_argument
     add("--format", type=OneOf(_FORMATS), help=f"{', '.join(_FORMATS)} (default: by the file's suffix, or text)")

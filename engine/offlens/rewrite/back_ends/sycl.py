@@ -107,7 +107,7 @@ def _has_one_of(compiler: Compiler, libraries: tuple[str, ...]) -> bool:
 
 
 def _language_options(compiler: Compiler) -> list[str]:
-    return [] if Path(compiler.path).name.startswith("acpp") else ["-fsycl"]
+    return [] if compiler.family is Family.ADAPTIVECPP else ["-fsycl"]
 
 
 def _lacks_openmp(compiler: Compiler) -> bool:

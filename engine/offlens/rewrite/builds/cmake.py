@@ -10,7 +10,7 @@ from pathlib import Path
 
 from offlens.build.fortran_text import has_program
 from offlens.common.source_text import decoded
-from offlens.rewrite.builds import cmake_cache, written
+from offlens.rewrite.builds import cmake_cache, gpu_check, written
 from offlens.rewrite.builds.cmake_cache import CMakeCache
 from offlens.rewrite.builds.recipe import Original, Planner, Recipe, Step
 from offlens.rewrite.builds.words import words_of
@@ -165,6 +165,8 @@ class _Project:
                 yield f"target_link_options({target} PUBLIC {_arguments(options)})"
             if back_end.cmake_properties:
                 yield f"set_target_properties({target} PROPERTIES {back_end.cmake_properties})"
+        if gpu_check.is_linked(self._recipe):
+            yield from gpu_check.cmake_lines(self.target)
         every_target = " ".join(dict.fromkeys(target for targets in self._targets.values() for target in targets))
         if compiler.path and any("-Werror" in words_of(step.command.options) for step in self._recipe.steps):
             yield f"set_property(TARGET {every_target} APPEND PROPERTY COMPILE_OPTIONS -Wno-error)"

@@ -5,7 +5,7 @@ import shlex
 import shutil
 from collections.abc import Callable
 
-from offlens.rewrite.builds import written
+from offlens.rewrite.builds import gpu_check, written
 from offlens.rewrite.builds.recipe import Command, Recipe
 from offlens.rewrite.builds.words import words_of
 from offlens.rewrite.builds.written import PortBuild
@@ -65,6 +65,9 @@ def write(recipe: Recipe) -> PortBuild:
             words += [compiling, "$PORT_FLAGS"]
         lines.append(" ".join(filter(None, words)))
     objects = " ".join(f'"$folder"/{shlex.quote(step.object_name)}' for step in recipe.steps)
+    if gpu_check.is_linked(recipe):
+        lines += gpu_check.script_lines(_compiler(path_from_there, recipe.link))
+        objects += f' "$folder"/{gpu_check.NAME}.o'
     link = [_compiler(path_from_there, recipe.link), objects, _options(path_from_there, recipe.link), linking]
     lines += [
         'printf \'[%s\\n]\\n\' "$entries" >"$folder/compile_commands.json"',

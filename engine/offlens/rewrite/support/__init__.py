@@ -17,6 +17,7 @@ _USES = {  # what code that needs a part has in it
     "ends": r"offlens_end_(below|after)",
     "claims": r"offlens_claim",
     "kept": r"offlens_(host_|hold|lock\b|update_host|is_new|subscripts_)|OFFLENS_HOST_[RWF]|_AT_END_OF",
+    "openmp_assert": r"\bassert\s*\(",
     "openmp_kept": r"offlens_keep\(",
     "shared": r"offlens_(\w*alloc|\w*memalign|free|wait)\b|offlens::(shared|vector|allocator|make_)",
     "shared_cxx": r"offlens::(shared|vector|allocator|make_)",

@@ -40,7 +40,11 @@ inline namespace OFFLENS_BUILD {
 
 // Kernels run in the default stream of the current device. CUDA_VISIBLE_DEVICES chooses among several.
 inline void check(cudaError_t status) {
-  if (status != cudaSuccess) offlens_fail(cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  int gpus = 0;
+  const cudaError_t counting = cudaGetDeviceCount(&gpus);
+  if (counting != cudaSuccess || gpus == 0) fputs("No GPU was found, and this build cannot run without one.\n", stderr);
+  offlens_fail(cudaGetErrorString(status));
 }
 
 constexpr bool has_device = true;

@@ -38,6 +38,7 @@ __attribute__((constructor)) static void offlens_look_for_gpu(void) {
 }
 #endif
 
+@openmp_assert.h
 @openmp_kept.h
 @show
 #endif
