@@ -93,6 +93,22 @@ def test_an_accessor_is_called(tmp_path):
     assert program.port.needs_cxx20
 
 
+def test_asking_only_for_a_vectors_length_needs_cxx20_too(tmp_path):
+    text = ACCESSORS.replace("double &x(int i) { return x_[i]; }", "int x(int i) const { return x_.size() * i; }")
+    text = text.replace("domain.x(i) = i;", "a[i] = domain.x(i);").replace(
+        "domain(n);", "domain(n); auto a = new int[n];"
+    )
+    program = ported(tmp_path, text, Memory.SHARED)
+    assert "OFFLENS_DEVICE int x(" in program.text and program.port.needs_cxx20
+
+
+def test_a_type_in_a_header_of_c_is_renamed(tmp_path):
+    (tmp_path / "pair.h").write_text("typedef struct { float x, y; } float2;\n")
+    text = in_function("a[i].x = a[i].y;", '#include "pair.h"', "float2 *a")
+    Unprofiled(tmp_path, text, "main.c", back_end="cuda", headers=("pair.h",))
+    assert (tmp_path / "pair.h").read_text().startswith("#define float2 own_float2")
+
+
 def test_an_accessor_is_copied_where_the_program_is_not_cxx20(tmp_path):
     program = ported(tmp_path, f"{ACCESSORS}\nint concept = 0;\n", Memory.SHARED, checks=True)
     assert program.text.count("return x_[i];") == 2 and not program.port.needs_cxx20

@@ -26,6 +26,13 @@ def test_sycl_where_the_hosts_memory_is_unreadable(tmp_path, name):
     check_old_build(program)
 
 
+def test_sycl_takes_a_nest_beyond_a_grids_outer_dimensions(tmp_path):
+    program = Program(tmp_path, "dialects")
+    on_separate_memory(program, program.port("sycl"))
+    assert "offlens::range(0, 3) * offlens::range(0, rows) * offlens::range(0, 2)" in program.read("dialects.cpp")
+    program.check_outputs()
+
+
 def check_old_build(program):
     program.compile(program.sources, "g++", WARNINGS, ["gcc", *WARNINGS])
     program.check_outputs()

@@ -28,7 +28,9 @@ class _Porter(Porter):
 
 
 class Unprofiled:
-    def __init__(self, folder, text, name="main.cpp", memory=Memory.COPIES, flags=(), back_end="sycl", checks=False):
+    def __init__(
+        self, folder, text, name="main.cpp", memory=Memory.COPIES, flags=(), back_end="sycl", checks=False, headers=()
+    ):
         folder.mkdir(exist_ok=True)
         self.folder, self.path, self._flags, self._checks = folder, folder / name, flags, checks
         (folder / f"original_{name}").write_text(text)
@@ -38,7 +40,7 @@ class Unprofiled:
         loops = tuple(
             Loop(id, file, line, column, 0, line, column, "", False) for id, (line, column) in enumerate(starts, 1)
         )
-        unit = Compilation(file, name.endswith(".cpp"), "", flags, (file,))
+        unit = Compilation(file, name.endswith(".cpp"), "", flags, (file, *(str(folder / own) for own in headers)))
         sources = Sources(Program("", {}, loops, (), (), (unit,)))
         self._porter = _Porter(sources, None, _Requests(), Options(BACK_ENDS[back_end], memory=memory))
         self._write()

@@ -130,7 +130,7 @@ static void local_types(int n) {
   std::printf("%g %g\n", points[n / 2].x + points[0].y, values[n / 2]);
 }
 
-// The outer loop is longer than a grid's outer dimensions can be.
+// An outer loop is longer than a grid's outer dimensions can be.
 static void tall(int n) {
   const long rows = n ? 70000 + n : 0;
   std::vector<int> cells(rows * 6);
@@ -138,6 +138,9 @@ static void tall(int n) {
   for (long y = 0; y < rows; ++y) // port
     for (int x = 0; x < 3; ++x)
       for (int z = 0; z < 2; ++z) cells[(y * 3 + x) * 2 + z] = y % 11 + 5 * x + z;
+  for (int x = 0; x < 3; ++x) // port
+    for (long y = 0; y < rows; ++y)
+      for (int z = 0; z < 2; ++z) cells[(x * rows + y) * 2 + z] += y % 7 + 3 * x - z;
   for (size_t i = 0; i < cells.size(); ++i) sum += cells[i] * long(i % 13);
   std::printf("%ld\n", sum);
 }

@@ -163,6 +163,8 @@ public:
   }
 
   template <int Dimensions, class... Arguments> void parallel_for(range<Dimensions> size, Arguments... arguments) {
+    for (int at = 0; at < Dimensions - 1; ++at)
+      if (size[at] > 65535) std::abort(); // where a GPU's grid ends
     ++detail::device().launches;
     pending.push_back([=] { run(size, std::make_tuple(arguments...), std::make_index_sequence<sizeof...(Arguments) - 1>()); });
   }
