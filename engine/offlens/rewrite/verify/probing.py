@@ -29,7 +29,7 @@ class LoopOutcome:
     time_s: float | None = None  # of all its calls, with their transfers and the host's tests
     problem: str | None = None
     kernel_time_s: float | None = None  # from each launch to its end, with any shared pages that the kernel fetches
-    to_device_bytes: int | None = None  # that were copied
+    to_device_bytes: int | None = None  # copied by CUDA or HIP, in a port without shared memory
     from_device_bytes: int | None = None
 
 
@@ -42,7 +42,7 @@ class Probed:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class Tally:
     calls: int = 0
     launches: int = 0
     to_device_bytes: int = 0
@@ -52,10 +52,10 @@ class _Tally:
 
 
 @dataclass(frozen=True)
-class _Tallies:
+class Tallies:
     device: str | None
     is_gpu: bool
-    loops: dict[int, _Tally]  # 0 for the code between them
+    loops: dict[int, Tally]  # 0 for the code between them
 
 
 def run_probes(
@@ -72,33 +72,39 @@ def run_probes(
     loops = {}
     for kernel in port.kernels:
         number = kernel.site.loop.id
-        loops[number] = _outcome(kernel, compared.loops.get(number, _Tally()), folder / "results", tolerance)
-    if not compared.is_gpu or device.name or compared.device == stand_in.NAME:
+        loops[number] = _outcome(kernel, compared.loops.get(number, Tally()), folder / "results", tolerance)
+    if not compared.is_gpu or not device.may_be_gpu or compared.device == stand_in.NAME:
         return Probed(device.name or compared.device, False, loops)
+    counts_bytes = dialect and not any(array.is_shared for kernel in port.kernels for array in kernel.arrays)
     timed = _run(runner, executable, folder, {"OFFLENS_PROBE_TIMES": "1", "CUDA_MODULE_LOADING": "EAGER"}).loops
     for number, tally in ((number, timed[number]) for number in loops if number in timed):
         loops[number] = replace(loops[number], time_s=tally.time_s, kernel_time_s=tally.kernel_time_s or None)
-        if dialect:
+        if counts_bytes:
             sent, returned = tally.to_device_bytes, tally.from_device_bytes
             loops[number] = replace(loops[number], to_device_bytes=sent, from_device_bytes=returned)
     sent = sum(tally.to_device_bytes for tally in timed.values())
     returned = sum(tally.from_device_bytes for tally in timed.values())
-    return Probed(compared.device, True, loops, (sent, returned) if dialect and timed else None)
+    return Probed(compared.device, True, loops, (sent, returned) if counts_bytes and timed else None)
 
 
-def _run(runner: Runner, executable: Path, folder: Path, variables: dict[str, str]) -> _Tallies:
-    file = folder / "tallies"
-    file.unlink(missing_ok=True)
+def _run(runner: Runner, executable: Path, folder: Path, variables: dict[str, str]) -> Tallies:
+    (folder / "tallies").unlink(missing_ok=True)
     runner.port(executable, {**variables, "OFFLENS_PROBE_FOLDER": str(folder)})
+    return tallies_in(folder)
+
+
+def tallies_in(folder: Path) -> Tallies:
+    """Returns what `probe.c` wrote there."""
+    file = folder / "tallies"
     if not file.exists():
-        return _Tallies(None, False, {})
+        return Tallies(None, False, {})
     head, *rows = file.read_text(errors="replace").splitlines()
     is_gpu, _, name = head.partition(" ")
     loops = {}
     for number, calls, launches, sent, returned, time_s, kernel_time_s in map(str.split, rows):
         counts = int(calls), int(launches), int(sent), int(returned)
-        loops[int(number)] = _Tally(*counts, float(time_s), float(kernel_time_s))
-    return _Tallies(name or None, is_gpu == "1", loops)
+        loops[int(number)] = Tally(*counts, float(time_s), float(kernel_time_s))
+    return Tallies(name or None, is_gpu == "1", loops)
 
 
 def _link_options(dialect: stand_in.Dialect | None, folder: Path) -> list[str]:
@@ -138,7 +144,7 @@ def records(path: Path, loop: int) -> Iterator[tuple[int, bool, bytes]]:
                     file.seek(size_bytes, 1)
 
 
-def _outcome(kernel: BoundKernel, tally: _Tally, results: Path, tolerance: float | None) -> LoopOutcome:
+def _outcome(kernel: BoundKernel, tally: Tally, results: Path, tolerance: float | None) -> LoopOutcome:
     loop, places = kernel.site.loop, probes.written(kernel)
     expected: dict[int, bytes] = {}
     compared, worst, problem, scales = 0, 0.0, None, [dict[int, float]() for _ in places]
