@@ -36,7 +36,7 @@ def engine_with_toy(tmp_path_factory, monkeypatch):
     listing = (back_ends / "__init__.py").read_text().replace("Cuda()", "Cuda(), Toy()")
     listing = listing.replace("import Sycl\n", "import Sycl\nfrom offlens.rewrite.back_ends.toy import Toy\n")
     (back_ends / "__init__.py").write_text(listing)
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
 
 
 @pytest.mark.slow

@@ -144,13 +144,21 @@ def test_the_port_does_not_overwrite_a_program_that_cmake_puts_among_the_sources
     assert (project.folder / "bin/app").read_bytes() == old
 
 
-@pytest.mark.parametrize(
-    "back_end", [pytest.param("sycl", marks=needs_dpcpp), "cuda", pytest.param("hip", marks=needs_hipcc)]
-)
+@pytest.mark.parametrize("back_end", [pytest.param("sycl", marks=needs_dpcpp), "cuda"])
 def test_a_cmake_project_in_c_gets_the_language_of_its_kernels(project, back_end):
     cmake(project)
     assert ported(project, "build/app", back_end)["command"].startswith("cmake")
     assert shell(project, "cmake --build build >&2 && build/app 1") == "2 main\n"
+
+
+@needs_hipcc
+@pytest.mark.parametrize(("name", "command"), [("plain", "cmake"), ("with space", "sh")])
+def test_hipcc_links_the_kernels_of_a_static_library(project, name, command):
+    project = Workspace(project.folder.rename(project.folder.with_name(name)))
+    cmake(project)
+    build = ported(project, "build/app", "hip")
+    assert build["command"].startswith(command)
+    assert b"amdhsa--gfx90a" in (project.folder / build["program"]).read_bytes()
 
 
 def test_another_compiler_gets_only_the_files_with_kernels_and_options_that_it_knows(project):

@@ -8,7 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from rewrite.porting import PROGRAMS, SEPARATE_MEMORY, WARNINGS, Program, Tallies, counting_maps, needs_dpcpp
+from rewrite.porting import (
+    PROGRAMS,
+    SEPARATE_MEMORY,
+    WARNINGS,
+    Program,
+    Tallies,
+    counting_maps,
+    needs_dpcpp,
+    needs_hipcc,
+)
 
 pytestmark = pytest.mark.tools
 
@@ -156,6 +165,13 @@ def test_cuda_compiles_and_runs_on_any_gpu(tmp_path, name):
     program.compile(program.port("cuda"), "nvcc", [*flags, *architecture], ["gcc"], ["-rdc=true", *architecture])
     if has_nvidia_gpu():
         program.check_outputs()
+
+
+@needs_hipcc
+@pytest.mark.parametrize("name", [*PROGRAMS, "dialects"])
+def test_hip_compiles_and_links_for_an_amd_gpu(tmp_path, name):
+    program, flags = Program(tmp_path, name), ["-fgpu-rdc", "--offload-arch=gfx90a", "-O1"]
+    program.compile(program.port("hip"), "hipcc", flags, ["gcc"])
 
 
 MANY_ITEMS = """

@@ -79,6 +79,7 @@ class BackEnd(ABC):
     runs_without_gpu = True
     cmake_language = ""  # of a file with kernels, if not its own
     cmake_properties = ""  # of a target with kernels
+    links_archives_under_spaces = True  # in the path of their folder
     launch_probe: str  # a statement that waits for a kernel, and tells `verify/probe.c` where it ran
     probe_options: tuple[str, ...] = ()  # that the statement needs
 

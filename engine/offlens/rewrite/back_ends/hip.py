@@ -42,6 +42,7 @@ class Hip(Cuda):
     # CMake's own language HIP takes no hipcc, and does not find every distribution's ROCm.
     cmake_language = "CXX"
     cmake_properties = ""
+    links_archives_under_spaces = False  # hipcc hands their path to a shell without quotes
     how_to_get_compiler = "Install AMD's ROCm, or `apt install hipcc`"
     launch_probe = in_hip(Cuda.launch_probe)
 

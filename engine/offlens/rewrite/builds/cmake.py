@@ -30,6 +30,8 @@ def write(planner: Planner, root: str) -> PortBuild | None:
     if not os.path.isfile(lists):
         return None
     recipe = planner.recipe(cache.source_folder)
+    if " " in str(cache.folder) and not recipe.back_end.links_archives_under_spaces:
+        return None
     project = _Project(planner.original, recipe, cache)
     text = project.edited(decoded(Path(lists).read_bytes()))
     if text is None or not project.has_all_targets or not project.compiler_takes_the_options():
