@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from offlens.rewrite.builds.make_variables import read_variables
 from offlens.rewrite.verify import stand_in
 from workspace import REPOSITORY, Workspace
 
@@ -37,6 +38,25 @@ PROGRAM = """
         printf("%.1f\\n", bins[7]);
         printf("%.3f %.3f\\n", dot(a, b, n), dot(a, a, n));
     }
+"""
+SECTIONS = """
+    module slopes
+    contains
+      subroutine slope(left, right, rise)
+        real(8), intent(in) :: left(:), right(:)
+        real(8), intent(out) :: rise(:)
+        integer :: i
+        do i = 1, size(rise)
+          rise(i) = right(i) - left(i)
+        end do
+      end subroutine
+    end module
+    use slopes
+    real(8), save :: x(10001), rises(2, 10000)
+    x(8) = 3
+    call slope(x(:10000), x(2:), rises(1, :))
+    print *, rises(1, 7)
+    end
 """
 COUNT = 100_000
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
@@ -180,3 +200,17 @@ def test_on_a_gpu_each_loop_is_measured_beside_its_prediction(program, tmp_path)
     check_promise_kept(port, slack_bytes=1000)
     scores = subprocess.check_output([sys.executable, REPOSITORY / "benchmarks/accuracy/measured.py", saved], text=True)
     assert "kernels | 2 |" in scores and "with transfers | 2 |" in scores
+
+
+def test_fortran_sections_that_overlap_fail_unless_they_are_packed(program, workspace):
+    workspace.write("slope.f90", SECTIONS)
+    workspace.offlens("--collect=offload", "--", "slope.f90")
+    workspace.python, arguments = program.python, ("--rewrite=openmp", "--select=slope.f90:7", "--verify")
+    assert "verified on the host's cores with separate memory" in workspace.offlens(*arguments).stderr
+    fault = {"RIGHT": r"(map\(to: .*|- )left_packed", "WRONG": r"\1left"}
+    assert "not verified" in workspace.offlens(*arguments, status=1, environment=fault).stderr
+
+
+def test_only_the_project_is_copied_for_a_build_by_make(workspace):
+    makefile = workspace.write("Makefile", "CFLAGS = -O2\n")
+    assert read_variables(str(makefile), ()).files == (str(makefile),)
