@@ -12,7 +12,7 @@ from offlens.kernel.refusal import Refusal
 from offlens.rewrite import support
 from offlens.rewrite.back_ends import BACK_ENDS
 from offlens.rewrite.calling.library import is_missing
-from rewrite.porting import Program
+from rewrite.porting import WARNINGS, Program
 from rewrite.unprofiled import Unprofiled
 
 HEADERS = {
@@ -176,14 +176,17 @@ def test_nvcc_drops_no_function_that_is_offered(tmp_path):
 
 
 @pytest.mark.tools
-def test_a_port_that_needs_all_this_builds_with_nvcc_and_computes_the_same(tmp_path):
-    program = Program(tmp_path, "dialects")
+@pytest.mark.parametrize("name", ["dialects", "blocks"])
+def test_a_port_that_needs_all_this_builds_with_nvcc_and_computes_the_same(tmp_path, name):
+    program = Program(tmp_path, name)
     select = f"--select={','.join(program.marked('cuda'))}"
-    port = json.loads(program.offlens("--rewrite=cuda", select, "--verify", "--in-place", "--format=json").stdout)
+    port = json.loads(
+        program.offlens("--rewrite=cuda", select, "--memory=shared", "--verify", "--in-place", "--format=json").stdout
+    )
     loops = port["verification"]["loops"]
     assert len(loops) == len(program.marked("cuda")) and all(loop["launches"] == loop["calls"] for loop in loops)
-    assert "std::copy(" not in program.read("dialects.cpp")
-    program.compile(program.sources, "g++", ["-Wall", "-Wextra", "-Werror"])
+    assert "std::copy(" not in program.read(f"{name}.cpp")
+    program.compile(program.sources, "g++", ["-O2", *WARNINGS])
     program.check_outputs()
 
 

@@ -46,17 +46,18 @@ class CudaPrinter(LambdaPrinter):
         """nvcc allows no `[name = value]` in a lambda that the host can call, so the value gets a variable.
 
         Nor does it capture what has a local or a private type, so that goes as bytes.
+        No such variable is const: GCC 12 then forgets that its bytes may hold any type, and drops a copy of them.
         """
         if cell and self._is_hidden(cell):
             type, as_bytes = (self.names.fresh(f"{name.rstrip('_')}_{suffix}") for suffix in ("type", "bytes"))
             self.after_checks.append(f"using {type} = offlens::Plain<decltype({value})>;")
-            self.after_checks.append(f"const auto {as_bytes} = offlens::bytes_of({value});")
+            self.after_checks.append(f"auto {as_bytes} = offlens::bytes_of({value});")
             return [f"auto &{name} = {as_bytes}.template as<{type}>();"]
         if not self._runs_on_host:
             return super().capture(name, value)
         is_made_up = name not in self._users_names
         own = name if is_made_up else self.names.fresh(f"{name.rstrip('_')}_given")
-        self.after_checks.append(f"const auto {own} = {value};")
+        self.after_checks.append(f"auto {own} = {value};")
         return [] if is_made_up else [f"const auto &{name} = {own};"]
 
     def captures_by_itself(self, cell: Cell) -> bool:
