@@ -134,9 +134,10 @@ class ClangDevice(Device):
         return {"PORT_FLAGS": " ".join(self._options)}
 
     def run_variables(self, runner: Runner) -> dict[str, str]:
-        """The offload runtime tells a tool nothing unless it finds `libomp.so` by that name."""
+        # The offload runtime tells a tool nothing unless it finds `libomp.so` by that name.
         searched = ":".join(filter(None, [runner.environment.get("LD_LIBRARY_PATH"), str(self._libraries)]))
-        return {_OFFLOAD: "mandatory", "LD_LIBRARY_PATH": searched}
+        # In LLVM 19, a thread that has helped with one kernel fails an assertion when it starts another.
+        return {_OFFLOAD: "mandatory", "LD_LIBRARY_PATH": searched, "OMP_TEAMS_THREAD_LIMIT": "1"}
 
     def counted_run(self, runner: Runner, executable: Path, follows_pages: bool = False) -> tuple[Run, Counts]:
         variables = {**runner.preloading("traffic"), **self.run_variables(runner), "OFFLENS_COUNT_OPENMP": "1"}
