@@ -22,7 +22,7 @@ SOURCE = """
         y[i] += i * x[i];
         sum += y[i];
       }
-      for (int i = 0; i < n; ++i) z[i] *= y[i];
+      for (int i = 0; i < n; ++i) z[i] = std::sqrt(z[i] * y[i]);
       std::printf("%g %g\\n", sum, z[n / 2].real());
     }
 """
@@ -43,7 +43,7 @@ def engine_with_toy(tmp_path_factory, monkeypatch):
 def test_the_command_line_ports_and_verifies_with_it(workspace):
     workspace.analyse("app.cpp", SOURCE)
     refused = workspace.offlens("--rewrite=toy", "--select=app.cpp:14", status=1)
-    assert "Toy has no `std::complex` in kernels" in refused.stderr
+    assert "Toy has no such `std::sqrt` of complex numbers" in refused.stderr
     done = workspace.offlens("--rewrite=toy", "--select=app.cpp:10", "--verify", "--in-place")
     assert "a toy" in done.stdout + done.stderr
     assert "-D__TOYCC__" in (workspace.folder / "offlens_toy.sh").read_text()
