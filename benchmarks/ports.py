@@ -3,7 +3,7 @@
 python benchmarks/ports.py BACK_END [OPTIONS FOR --rewrite] [-- PROGRAM OTHER_ARGUMENTS]
 
 Run it in the folder that holds `.offlens`. It changes none of the program's files. The bytes are of the analysed input,
-and the promise is the report's.
+and the promise is the report's. Where a recommended loop is refused and one inside it is ported, that one's time counts.
 """
 
 import json
@@ -53,7 +53,8 @@ def main() -> None:
     recommended = [loop for loop in report["loops"] if loop["offloaded"]]
     ported = [loop for loop in recommended if loop["id"] in port["loops"] and not port["refusals"]]
     recommended_s = sum(loop["total_time_s"] or 0 for loop in recommended)
-    ported_s = sum(loop["total_time_s"] or 0 for loop in ported)
+    within = [loop for loop in report["loops"] if loop["inside"] and loop["id"] in port["loops"]]
+    ported_s = sum(loop["total_time_s"] or 0 for loop in (*ported, *within))
     promise, counted = report["program"], (port["verification"] or {}).get("traffic") or {}
     cells = [
         os.path.basename(report["program"]["command"][0]),

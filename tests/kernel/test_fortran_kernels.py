@@ -161,6 +161,12 @@ def test_atomics_are_used_where_the_statement_allows(tmp_path, by_atomics, atomi
         ("1, n", "a(i) = sum(a)", False),
         ("1, n", "a(keys(1) + i) = 0", True),
         ("1, n", "a(keys(i)) = 0", False),
+        ("1, n", "a(mod(i + m, n) + 1) = 0", True),
+        ("1, n", "a(mod(i, m) + 1) = 0", "m >= n .or. n == 1"),
+        ("1, n", "a(mod(i, n) + 1) = a(mod(i + 1, n) + 1)", False),
+        ("1, n", "a(mod(i * i, n) + 1) = 0", False),
+        ("1, n", "a(mod(i, n) + 1) = a(mod(i, m) + 1)", False),
+        ("1, n", "if (i > m) a(1) = i", False),
     ],
 )
 def test_whether_work_items_meet(tmp_path, head, body, is_parallel):

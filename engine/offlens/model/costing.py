@@ -63,6 +63,7 @@ class Coster:
         samples = np.array([tree.samples[kernel.instance] for kernel in plan.kernels], float)
         self._timed = self._nesting.per_loop(samples) >= TOO_SHORT_SAMPLES
         self._needs_shared = np.isin(self._loops, list(plan.needs_shared))
+        self._is_inner_dimension = np.isin(self._loops, list(plan.inner_dimensions))
 
     def place(self, device: Device, options: ModelOptions, times: KernelTimes) -> Placement:
         count = len(self._loops)
@@ -132,7 +133,7 @@ class Coster:
         alone_s, host_s = self._alone(options).tax_s(device, options), self._host_s / options.cpu_scale
         timed_s = np.where(self._timed, host_s, 0)
         gains_s = timed_s / device["min_required_speed_up"] - kernel_s - self._launch_s(device, options)
-        eligible = parallel & (self._nesting.per_loop(host_s) >= options.threshold_s)
+        eligible = parallel & ~self._is_inner_dimension & (self._nesting.per_loop(host_s) >= options.threshold_s)
         if options.selection is not None:
             eligible &= np.isin(self._loops, list(options.selection))
         if options.enforce or not options.check_profitability:

@@ -182,6 +182,9 @@ class Crossings:
         """Of the host, in an object on the device. A Fortran port updates whole arrays, so both ways for a write."""
         if not self._is_copied[handover.object]:
             return
+        is_read_whole = (handover.object, handover.giver, handover.taker) in self._readers_of_versions
+        if self._moves_whole_arrays and not are_written and is_read_whole:
+            return
         size_bytes, times = self._scaled(handover)
         row = self._user(handover.giver, handover.object)
         if self._plan.is_fortran and row != HOST:
@@ -192,6 +195,14 @@ class Crossings:
         is_fetched = self._plan.is_fortran or not are_written
         amount = Amount(size_bytes if are_written else 0.0, size_bytes if is_fetched else 0.0, times)
         self._add(row, True, [self._user(handover.taker, handover.object)], amount)
+
+    @cached_property
+    def _readers_of_versions(self) -> set[tuple[int, int, int]]:
+        """The object, and the loop instances that wrote a version and that touched it. One copy serves all of that."""
+        writers: list[int] = []
+        for step in self._steps:
+            writers.append(step.instance if step.parent == NO_PARENT else writers[step.parent])
+        return {(step.object, writer, step.instance) for step, writer in zip(self._steps, writers, strict=True)}
 
     @cached_property
     def _largest(self) -> tuple[_Largest, _Largest]:
@@ -232,7 +243,8 @@ class Crossings:
             for path in self._apart(history.writer, step.instance)
         )
         nearly_all_bytes = _NEARLY_ALL * self._largest[0].size_bytes[index]
-        overwrites = not self._moves_whole_arrays and any(
+        is_unset = history.writer == NO_PARENT and self._is_scratch(index)
+        overwrites = (is_unset or not self._moves_whole_arrays) and any(
             not transfers.needed_bytes[row, index] and transfers.touched_bytes[row, index] >= nearly_all_bytes
             for row in taking
         )

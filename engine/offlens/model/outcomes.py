@@ -111,6 +111,8 @@ class Outcomes:
             return self._cannot_run(loop)
         if not self._plan.verdicts[loop].is_parallel:
             return reasons.unchecked(result, loop in self._wanted) if result.checkable else reasons.dependent(result)
+        if loop in self._plan.inner_dimensions:
+            return "It is one dimension of its statement, which is offloaded whole or not at all."
         if options.selection is not None and loop not in options.selection:
             return "It is not among the selected loops."
         if inner := self._offloaded_within.get(loop):

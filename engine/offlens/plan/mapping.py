@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from offlens.measured.profile import Access, Pattern
+from offlens.measured.profile import Access, Instance, Pattern
 from offlens.plan.options import PlanOptions
 from offlens.plan.tree import LoopTree
 from offlens.plan.verdicts import Verdict
@@ -11,6 +11,7 @@ from offlens.plan.verdicts import Verdict
 MOST_DIMENSIONS = 3
 GROUP_ITEMS = 256
 GROUP_WIDTH = 32  # of a work-group along the fastest dimension, where there are several
+_COUNTER_BYTES = 16  # two stores of the widest integer
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,14 @@ def _collapses(tree: LoopTree, outer: int, verdicts: Mapping[int, Verdict]) -> b
     shared = {*child.evidence.scalar_reductions, *child.evidence.memory_reductions, *below.reductions}
     if not shared <= {*parent.evidence.scalar_reductions, *above.reductions}:
         return False
-    perfect = child.calls == parent.iterations and not parent.stored_bytes and child.iterations > 0
+    perfect = child.calls == parent.iterations and _stores_only_a_counter(parent) and child.iterations > 0
     return perfect and (child.rectangular or child.least_trips == child.most_trips)
+
+
+def _stores_only_a_counter(loop: Instance) -> bool:
+    """An inner loop's counter lies in memory if a callee is given it. It is then set before and after that loop."""
+    stores_elsewhere = any(access.writes for access in loop.accesses)
+    return not loop.stored_bytes or (not stores_elsewhere and loop.stored_bytes <= _COUNTER_BYTES * loop.iterations)
 
 
 def _sectors(tree: LoopTree, root: int, level: int) -> float:

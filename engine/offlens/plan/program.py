@@ -1,10 +1,11 @@
 """Everything that the model needs of a program, worked out once for any number of devices."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from offlens.kernel.kernel import Memory
 from offlens.kernel.request import Judgements
-from offlens.measured.profile import Profile
+from offlens.measured.profile import NO_PARENT, Profile
 from offlens.plan.data import DataPlan, KernelData, data_of_spans, needs_shared
 from offlens.plan.kernel import KernelPlan, coalesced, plan_kernel
 from offlens.plan.launches import plan_launches
@@ -43,6 +44,19 @@ class ProgramPlan:
         if memory is not Memory.COPIES:
             return self.by_hand
         return dict.fromkeys(self.needs_shared, _NOT_WITH_COPIES) | self.by_hand
+
+    @cached_property
+    def inner_dimensions(self) -> frozenset[int]:
+        """The loops of a Fortran statement other than its outermost. The statement is offloaded whole or not at all."""
+        loops, instances = self.profile.program.loops, self.tree.instances
+        files = {file for unit in self.profile.program.units if unit.fortran for file in (unit.file, *unit.reads)}
+        places = {loop.id: (loop.file, loop.line, loop.column, loop.nest) for loop in loops if loop.file in files}
+        nested = ((own.loop, instances[own.parent].loop) for own in instances if own.parent != NO_PARENT)
+        return frozenset(
+            inner
+            for inner, outer in nested
+            if inner != outer and inner in places and places[inner] == places.get(outer)
+        )
 
     def loop_of(self, kernel: int) -> int:
         """Returns the id of the loop that heads one of `kernels`."""

@@ -13,6 +13,8 @@ from offlens.measured.profile import Loop
 _INDEPENDENT = re.compile(r"\s*#\s*pragma\s+(omp\s+simd\b(?!.*safelen)|(GCC\s+)?ivdep\b|clang\s+loop\b.*assume_safety)")
 _FORTRAN_INDEPENDENT = re.compile(r"(?i)\s*[!c*](\$omp\s+simd\b(?!.*safelen)|(dir|gcc|dec)\$\s+ivdep\b)")
 _FORTRAN_SHARED = re.compile(r"(?i)\s*[!c*]\$omp\s+(?!end)[a-z ]*\b(do|loop|taskloop|distribute)\b")
+_FORTRAN_COLLAPSE = re.compile(r"(?i)\s*[!c*]\$omp[^!]*\bcollapse\s*\(\s*(\d+)\s*\)")
+_FORTRAN_OPENING = r"\s*[!#]|[cC*]\$"
 _FORTRAN_CONCURRENT = re.compile(r"(?i)(\w+\s*:\s*)?(do\s+concurrent|forall)\b")
 
 
@@ -26,19 +28,32 @@ def with_pragmas(loops: Iterable[Loop], threaded_fortran: Collection[str] = ()) 
         except OSError:  # a name given by #line
             return []
 
-    def follows(loop: Loop, directive: re.Pattern[str], opening: str) -> bool:
+    def lines_above(loop: Loop, opening: str) -> Iterable[str]:
         lines = lines_of(loop.file)[: loop.line]
         if loop.library or loop.ordinal or len(lines) < loop.line or lines[-1][: loop.column - 1].strip():
-            return False
-        above = takewhile(lambda line: re.match(opening, line) or not line.strip(), reversed(lines[:-1]))
-        return any(map(directive.match, above))
+            return ()
+        return takewhile(lambda line: re.match(opening, line) or not line.strip(), reversed(lines[:-1]))
+
+    def follows(loop: Loop, directive: re.Pattern[str], opening: str) -> bool:
+        return any(map(directive.match, lines_above(loop, opening)))
 
     def completed(loop: Loop) -> Loop:
         if not is_fortran(loop.file):
             return replace(loop, explicit=follows(loop, _INDEPENDENT, r"\s*#"))
-        own, comment = "".join(lines_of(loop.file)[loop.line - 1 : loop.line])[loop.column - 1 :], r"\s*[!#]|[cC*]\$"
-        explicit = bool(_FORTRAN_CONCURRENT.match(own)) or follows(loop, _FORTRAN_INDEPENDENT, comment)
-        threaded = loop.file in threaded_fortran and follows(loop, _FORTRAN_SHARED, comment)
+        own = "".join(lines_of(loop.file)[loop.line - 1 : loop.line])[loop.column - 1 :]
+        explicit = bool(_FORTRAN_CONCURRENT.match(own)) or follows(loop, _FORTRAN_INDEPENDENT, _FORTRAN_OPENING)
+        threaded = loop.file in threaded_fortran and follows(loop, _FORTRAN_SHARED, _FORTRAN_OPENING)
         return replace(loop, explicit=explicit and not loop.library, threaded=threaded)
 
-    return tuple(map(completed, loops))
+    found = {loop.id: completed(loop) for loop in loops}
+    for loop in [own for own in found.values() if own.threaded and is_fortran(own.file)]:
+        for clause in filter(None, map(_FORTRAN_COLLAPSE.match, lines_above(loop, _FORTRAN_OPENING))):
+            for inner in _loops_after(loop, found.values())[: int(clause[1]) - 1]:
+                found[inner.id] = replace(inner, threaded=True)
+    return tuple(found.values())
+
+
+def _loops_after(outer: Loop, loops: Iterable[Loop]) -> list[Loop]:
+    """Returns the `do` loops that start in a later line of the loop, in their order."""
+    written = (own for own in loops if own.file == outer.file and not (own.library or own.is_assignment or own.ordinal))
+    return sorted((own for own in written if outer.line < own.line <= outer.end_line), key=lambda own: own.line)

@@ -40,6 +40,14 @@ contains
     x(by + 1:by + n) = x(1:n) ! port
   end subroutine
 
+  subroutine own_part(from, to, low, high, period, x)
+    integer :: from, to, low, high, period, k
+    real(8) :: x(:)
+    do k = from, to ! port
+      if (low <= k .and. k <= high) x(mod(k - 1, period) + 1) = 2*x(mod(k - 1, period) + 1) + k
+    end do
+  end subroutine
+
   subroutine with_work(n, a, work, pair)
     integer :: n, j
     real(8) :: a(2, n), work(0:n), pair(3)
@@ -81,6 +89,8 @@ program main
   call wrap(halo, 1, 3)
   call shift(x, n, n)
   call shift(x, n, 1)
+  call own_part(1, 3*n, n + 1, 2*n, n, x)
+  call own_part(1, 3*n, n, 2*n, n, x)
   call open_ended(n, x, out)
   call with_work(n, out, x, y)
   print *, out, x, y, halo

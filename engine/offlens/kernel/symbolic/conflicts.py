@@ -12,7 +12,7 @@ from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.references import Reference, members, subscripts
 from offlens.kernel.symbolic.values import Value
 from offlens.polyhedra.inequalities import System
-from offlens.polyhedra.isl import Set, all_of, any_of, constant, nothing, pieces
+from offlens.polyhedra.isl import Set, all_of, any_of, constant, everything, nothing, pieces
 from offlens.polyhedra.meeting import MOVING, Case, Meeting, has_rows, may_happen
 from offlens.polyhedra.polynomial import Polynomial
 
@@ -40,7 +40,7 @@ class Conflicts:
 
     def of(self, accesses: Sequence[Access], is_reduction: bool) -> Clashes[Access]:
         """`is_reduction` says that iterations were seen to accumulate into one element."""
-        found, tested = Clashes[Access](), list[Set]()
+        found, tested, reached = Clashes[Access](), list[Set](), list[Set]()
         for one, other in _pairs(access for access in accesses if access.writes or not access.operator):
             joins = one.operator and one.operator == other.operator
             settled = found.accumulations if joins else found.unproved
@@ -50,15 +50,18 @@ class Conflicts:
             if clash.is_empty():
                 continue
             needs_atomics = joins and (is_reduction or self._clashes_whenever_it_runs(clash, one, other))
-            if not needs_atomics and self._is_avoidable(any_of([*tested, clash]), (one, other)):
+            both_run = self._reached_by_two(one, other)
+            if not needs_atomics and self._is_avoidable(any_of([*tested, clash, both_run.complement()]), (one, other)):
                 tested.append(clash)
+                reached.append(both_run)
             elif joins:
                 found.accumulations += (one, other)
             else:
                 found.unproved += (one, other)
                 found.is_certain |= is_exact
         if tested:
-            found.requires.append(self._sets.condition(self._entered.subtract(any_of(tested)), self._entered))
+            at_risk = self._entered.intersect(any_of(reached))  # for other inputs, the test may say anything
+            found.requires.append(self._sets.condition(at_risk.subtract(any_of(tested)), at_risk))
         shared = {(access.steps, access.context) for access in found.accumulations}
         updates = (access for access in accesses if access.operator)
         found.accumulations = [update for update in updates if (update.steps, update.context) in shared]
@@ -78,6 +81,21 @@ class Conflicts:
         long_loops = self._sets.as_built(self._with_long_loops(accesses))
         cases = [case for case in pieces(self._entered.subtract(failing)) if not case.is_disjoint(long_loops)]
         return self._sets.condition(any_of(cases), self._entered) if cases else None
+
+    def _reached_by_two(self, one: Reference, other: Reference) -> Set:
+        """Returns the inputs for which conditions such as `i > low` let two work-items get to the accesses."""
+        own, theirs = (
+            tuple(step for step in access.context if isinstance(step, Counter) or step.varies)
+            for access in (one, other)
+        )
+        if all(isinstance(step, Counter) for step in (*own, *theirs)):
+            return everything()
+        sets = self._sets
+        return sets.steady(all_of([sets.domain(own), sets.domain(theirs, _APART), self._apart(self._counters)]))
+
+    def _apart(self, counters: Sequence[Counter]) -> Set:
+        indices = (counter.index for counter in counters)
+        return any_of(self._sets.affine(index).ne_set(self._sets.affine(index, _APART)) for index in indices)
 
     def _clashes_whenever_it_runs(self, clash: Set, one: Reference, other: Reference) -> bool:
         """A test would then only ask that the accesses are skipped, as under `if (threads == 1)`."""
@@ -99,13 +117,11 @@ class Conflicts:
     def _clash(self, one: Reference, other: Reference, counters: Sequence[Counter]) -> tuple[Set, bool]:
         """Returns the inputs for which they may meet in two iterations, and whether they then surely do."""
         sets = self._sets
-        meetings = [
-            Meeting(self._marked(own, _FIRST) - self._marked(theirs, _SECOND))
-            for own, theirs in zip(subscripts(one), subscripts(other), strict=False)
-        ]
-        apart = any_of(sets.affine(counter.index).ne_set(sets.affine(counter.index, _APART)) for counter in counters)
+        pairs = list(zip(subscripts(one), subscripts(other), strict=False))
+        meetings = [Meeting(self._marked(own, _FIRST) - self._marked(theirs, _SECOND)) for own, theirs in pairs]
         domains = (sets.domain(one.context), sets.domain(other.context, _APART), self._entered)
-        found = all_of([*domains, *map(self._outline, meetings), apart])
+        periods = (sets.of_remainders(own, theirs, _APART) for own, theirs in pairs)
+        found = all_of([*domains, *map(self._outline, meetings), *periods, self._apart(counters)])
 
         def is_possible(system: System) -> bool:
             return not found.intersect(self._solutions(system)).is_empty()

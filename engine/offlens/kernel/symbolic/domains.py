@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 from functools import reduce
+from itertools import product
 
 from offlens.kernel.symbolic import values
 from offlens.kernel.symbolic.algebra import Algebra, widened
@@ -54,8 +55,8 @@ class Polyhedra:
     def of_polynomial(self, polynomial: Polynomial, shared: Shared = None) -> Affine:
         total = constant(polynomial.constant)
         for monomial, factor in polynomial.varying.terms:
-            product = self.algebra.value(Polynomial(((monomial, 1),)), wide=len(monomial) > 1)
-            total = total.add(self._atom(product, shared).mul(constant(factor)))
+            term = self.algebra.value(Polynomial(((monomial, 1),)), wide=len(monomial) > 1)
+            total = total.add(self._atom(term, shared).mul(constant(factor)))
         return total
 
     def _atom(self, value: Value, shared: Shared) -> Affine:
@@ -76,6 +77,22 @@ class Polyhedra:
                 if result is not None:
                     return result
         return self._symbol(value, shared)
+
+    def of_remainders(self, own: Value, theirs: Value, shared: Shared) -> Set:
+        """Returns what is known of each `x % n` in one iteration's value and `y % n` in another's.
+
+        `x - x % n` and `y - y % n` are multiples of `n`, so they are equal or at least `n` apart.
+        """
+        known = []
+        for one, other in product(_remainders(own), _remainders(theirs)):
+            if one.operands[1] != other.operands[1]:
+                continue
+            first = self.affine(one.operands[0]).sub(self.affine(one))
+            second = self.affine(other.operands[0], shared).sub(self.affine(other, shared))
+            period = self.affine(one.operands[1])
+            far_apart = [first.ge_set(second.add(period)), second.ge_set(first.add(period))]
+            known.append(any_of([first.eq_set(second), *far_apart]))
+        return all_of(known)
 
     def holds(self, condition: Value, shared: Shared = None) -> Set:
         operator, operands = condition.operator, condition.operands
@@ -181,6 +198,20 @@ def _by_constant(operator: str, left: Affine, right: int) -> Affine | None:
     if operator == ">>":
         return left.div(constant(2**right)).floor()
     return None if right & (right + 1) else isl.modulo(left, right + 1)
+
+
+def _remainders(value: Value) -> list[Value]:
+    """Returns its parts that are a varying integer modulo a steady variable. isl itself knows those by a number.
+
+    Unsigned ones are left out, since a sum in them may wrap.
+    """
+    found = []
+    for part in dict.fromkeys(value.walk()):
+        if part.operator == "%" and all(own.kind == "int" for own in part.walk()):
+            dividend, divisor = part.operands
+            if dividend.varies and divisor.known and not divisor.varies and divisor.unconverted.operator != "number":
+                found.append(part)
+    return found
 
 
 def _is_opaque(value: Value) -> bool:

@@ -36,6 +36,10 @@ from offlens.rewrite.verify.verification import (
 
 _NOT_COUNTED = "no kernel ran on the stand-in device, which needs GCC 12 and a machine without a GPU"
 _NOT_COUNTED_IF_UNIFIED = "the stand-in device has no unified memory"
+_WENT_ANOTHER_WAY = (
+    "The port ran all its kernels, but the copy with probes did not get to some, which only the output vouches for. "
+    "A variable that the program reads without having set it can do that."
+)
 _PROBES = Path(probing.__file__).with_name("probe_fortran.c")
 
 
@@ -59,6 +63,9 @@ def verify_fortran(
         except OfflensError as error:
             outcomes = ()
             progress.warn(f"The loops could not be compared one by one. {error}")
+    if tally and len(tally.by_kernel) >= len(port.kernels) and not all(own.calls for own in outcomes):
+        progress.warn(_WENT_ANOTHER_WAY)
+        outcomes = tuple(own for own in outcomes if own.calls)
     traffic = Traffic(why_not_counted=_NOT_COUNTED_IF_UNIFIED if port.shares_memory else _NOT_COUNTED)
     if tally:
         traffic = Traffic(tally.launches, tally.to_device_bytes, tally.from_device_bytes)

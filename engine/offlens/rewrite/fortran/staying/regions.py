@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from offlens.kernel.fortran.statements import Body
+from offlens.kernel.fortran.statements import Body, Do
 from offlens.kernel.fortran.units import ProgramUnit
 from offlens.rewrite.fortran.staying.calls import Calls
 from offlens.rewrite.fortran.staying.effects import Effects
@@ -107,9 +107,16 @@ class Regions:
             is_only_a_name = (
                 array.root in self._program.pointed_to and array.root.home and not array.root.home.is_module
             )
-            if not is_only_a_name and any(touch.repeats for touch in self._launches(steps[at], procedure, array)):
-                self.losses.setdefault(array, obstacles[at] or "no directive can name it around the loop")
+            placed_before = self._count_spans()
             self._descend(steps[at], procedure, array)
+            is_loop = any(isinstance(statement, Do) for statement in steps[at].statements)
+            stays_further_in = not is_loop and self._count_spans() > placed_before
+            repeats = any(touch.repeats for touch in self._launches(steps[at], procedure, array))
+            if repeats and not is_only_a_name and not stays_further_in:
+                self.losses.setdefault(array, obstacles[at] or "no directive can name it around the loop")
+
+    def _count_spans(self) -> int:
+        return sum(map(len, self._spans.values()))
 
     def _descend(self, step: Step, procedure: ProgramUnit, array: Path) -> None:
         effects = self._effects

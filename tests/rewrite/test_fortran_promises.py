@@ -1,0 +1,101 @@
+"""What the report promises of a Fortran program is what its port does."""
+
+import json
+
+import pytest
+
+from workspace import Workspace
+
+pytestmark = pytest.mark.tools
+
+CELLS = """
+    module cells
+      real(8), allocatable :: field(:, :, :)
+    contains
+      subroutine relax(n, j, k)
+        real(8) :: work(n)
+        work = 0
+        do m = 1, 6
+          work = exp(-work - field(:, j, k))
+        end do
+        field(:, j, k) = work
+      end subroutine
+      subroutine advance(n)
+        allocate (field(n, 100, 100), source=1d0)
+        do istep = 1, 5
+          !$omp parallel do collapse(2)
+          do k = 1, 100 ! @planes
+            do j = 1, 100 ! @lines
+              call relax(n, j, k)
+            end do
+          end do
+        end do
+      end subroutine
+    end module
+    program main
+      use cells
+      call advance(40)
+      total = 0
+      do k = 1, 100 ! @checksum
+        do j = 1, 100
+          do i = 1, 5
+            total = total / 2 + field(i, j, k)
+          end do
+        end do
+      end do
+      print *, total
+    end program
+"""
+
+
+@pytest.fixture(scope="module")
+def cells(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("cells"))
+    workspace.write("cells.f90", CELLS)
+    workspace.offlens("--capture-build", "--", "gfortran", "-O2", "-g", "-fopenmp", "cells.f90", "-o", "app")
+    workspace.offlens("--collect=offload", "--", "./app", environment={"OMP_NUM_THREADS": "1"})
+    return workspace
+
+
+def test_collapsed_loops_are_one_range_though_a_callee_is_given_their_counters(cells):
+    loops = cells.loops()
+    assert loops["lines"]["dependency_type"] == "Parallel: Programming Model"
+    assert loops["planes"]["estimate"]["plan"]["work_items"] == 100 * 100
+
+
+def test_a_callees_automatic_array_is_not_copied(cells):
+    planes = cells.loops()["planes"]
+    assert planes["offloaded"] and planes["estimate"]["with_reuse"]["transfer_tax_s"] < 1e-3
+
+
+def test_the_port_moves_the_promised_bytes_and_warns_of_no_loss(cells):
+    port = json.loads(cells.offlens("--rewrite=openmp", "--verify", "--format=json").stdout)
+    assert not [warning for warning in port["warnings"] if "cannot stay" in warning]
+    for direction in ("to_device_bytes", "from_device_bytes"):
+        assert port["verification"]["traffic"][direction] == pytest.approx(port["promise"][direction], rel=0.01)
+
+
+def test_an_array_statement_is_offloaded_whole_or_not_at_all(workspace):
+    workspace.write("whole.f90", "real(8) :: a(300, 300, 2) = 1\na = exp(a) ! @statement\nprint *, a(1, 1, 1)\nend\n")
+    workspace.offlens("--collect=offload", "--", "whole.f90")
+    _, *inner = sorted(loop["id"] for loop in workspace.report()["loops"] if loop["line"] == 2)
+    workspace.offlens("--collect=projection", f"--select={inner[0]}", "--no-check-profitability")
+    chosen = next(loop for loop in workspace.report()["loops"] if loop["id"] == inner[0])
+    assert not chosen["offloaded"] and "one dimension of its statement" in chosen["why_not_offloaded"]
+
+
+def test_a_copy_with_probes_that_stops_early_does_not_fail_a_port_that_ran(workspace):
+    source = """
+        real(8) :: a(100000) = 1
+        call get_environment_variable("OFFLENS_PROBE_FOLDER", length=length)
+        if (length > 0) stop
+        do i = 1, 100000 ! @loop
+          a(i) = exp(a(i))
+        end do
+        print *, a(7)
+        end
+    """
+    workspace.write("early.f90", source)
+    workspace.offlens("--collect=offload", "--", "early.f90")
+    done = workspace.offlens("--rewrite=openmp", f"--select={workspace.loops()['loop']['id']}", "--verify")
+    assert "did not get to some" in done.stderr
