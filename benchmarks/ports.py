@@ -3,7 +3,7 @@
 python benchmarks/ports.py BACK_END [OPTIONS FOR --rewrite] [-- PROGRAM OTHER_ARGUMENTS]
 
 Run it in the folder that holds `.offlens`. It changes none of the program's files. The bytes are of the analysed input,
-and the promise is the report's. Where a recommended loop is refused and one inside it is ported, that one's time counts.
+and the promise is the report's. Where a recommended loop is refused, the time of a ported loop inside it counts.
 """
 
 import json
