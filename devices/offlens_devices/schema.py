@@ -44,6 +44,7 @@ _RATIO = Span("", 1e-12, 1, 1e12)
 _CLOCK = Span("Hz", 4e6, 1.5e9, 5e11)
 _CYCLES = Span("cycles", 0.01, 200, 1e7)
 _DELAY = Span("s", 1e-12, 5e-6, 0.1)
+_START = Span("s", 1e-12, 0.25, 30)
 _LINK = Span("B/s", 1e7, 25e9, 1e18)
 _BANDWIDTH = Span("B/s", 1e7, 500e9, 1e18)
 _CACHE_BANDWIDTH = Span("B/s", 1e7, 4e12, 1e18)
@@ -81,8 +82,14 @@ QUANTITIES = {
     "LLC_size": Quantity(_CACHE, "of that cache", 0),
     "SLM_BW": Quantity(_CACHE_BANDWIDTH, "shared local memory; as L1 if absent", 0),
     "SLM_size": Quantity(_FIRST_LEVEL, "shared local memory; no plan needs more than any device has", 0),
-    "PCIe_BW": Quantity(_LINK, "copies between host and device; integrated if absent", 0),
-    "Copy_latency": Quantity(_DELAY, "fixed cost of a copy that the host waits for", 10e-6),
+    "PCIe_BW": Quantity(_LINK, "the link between host and device; integrated if absent", 0),
+    "Staging_BW": Quantity(_LINK, "the host's copy of ordinary memory into a buffer that the link can read", 15e9),
+    "Device_fault_BW": Quantity(_LINK, "handling of the faults that bring shared pages to the device", 14e9),
+    "Host_fault_BW": Quantity(_LINK, "handling of the faults that bring them back", 4.6e9),
+    "Copy_latency": Quantity(_DELAY, "fixed cost of a copy or a launch that the host waits for", 10e-6),
+    "Fault_latency": Quantity(_DELAY, "fixed cost of moving shared pages", 40e-6),
+    "Allocation_latency": Quantity(_DELAY, "allocating and freeing device memory without a pool", 70e-6),
+    "Startup_time": Quantity(_START, "starting the GPU, once in a process", 0.25),
     "Launch_latency": Quantity(_DELAY, "between queued launches", 2.5e-6),
     "Tiles_per_process": Quantity(_COUNT, "copies of the device that share each kernel", 1),
     "min_required_speed_up": Quantity(_RATIO, "least gain for which a region is recommended", 1),

@@ -5,7 +5,7 @@ import os
 import platform
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,7 @@ from offlens.common.errors import OfflensError
 from offlens.measured.machine import Host, Roof, Roofs
 
 _FUSED = {"float": "vector FMA", "int": "vector multiply-add"}
-_ROUNDS = 80
+_ROUNDS, _QUICK_ROUNDS = 80, 6
 _DRAM_OVER_CACHES = 8
 
 
@@ -29,8 +29,17 @@ def measure_roofs(host: Host) -> Roofs:
     cpus = sorted(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory(prefix="offlens-") as folder:
         program = _compile(Path(folder, "roofs"))
-        one_core = _run(program, host, cpus[:1])
-        return Roofs(host, one_core, _run(program, host, cpus) if cpus[1:] else one_core)
+        one_core = _run(program, cpus[:1], working_sets(host, 1), _ROUNDS)
+        all_cores = _run(program, cpus, working_sets(host, len(cpus)), _ROUNDS) if cpus[1:] else one_core
+        return Roofs(host, one_core, all_cores)
+
+
+def measure_memory_rate(host: Host) -> float:
+    """Returns the bytes per second between memory and all cores. It takes a fraction of the time of all roofs."""
+    cpus = sorted(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory(prefix="offlens-") as folder:
+        sizes = {"DRAM": working_sets(host, len(cpus))["DRAM"]}
+        return _run(_compile(Path(folder, "roofs")), cpus, sizes, _QUICK_ROUNDS)[-1].rate
 
 
 def working_sets(host: Host, threads: int) -> dict[str, int]:
@@ -56,9 +65,9 @@ def _compile(program: Path) -> Path:
     return program
 
 
-def _run(program: Path, host: Host, cpus: Sequence[int]) -> tuple[Roof, ...]:
-    levels = {size: name for name, size in working_sets(host, len(cpus)).items()}
-    command = [str(program), str(_ROUNDS), ",".join(map(str, cpus)), *map(str, levels)]
+def _run(program: Path, cpus: Sequence[int], sizes: Mapping[str, int], rounds: int) -> tuple[Roof, ...]:
+    levels = {size: name for name, size in sizes.items()}
+    command = [str(program), str(rounds), ",".join(map(str, cpus)), *map(str, levels)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise OfflensError(

@@ -19,6 +19,11 @@ class Host:
     cpus: int  # that offlens may use
     caches: tuple[Cache, ...]  # for data, nearest first
 
+    @property
+    def cache_bytes(self) -> float:
+        """What the caches of all its CPUs hold together."""
+        return sum(cache.size_bytes * self.cpus / max(cache.shared_by, 1) for cache in self.caches)
+
     def is_like(self, other: "Host") -> bool:
         """Whether one core of either has the same limits."""
         own, others = ([cache.size_bytes for cache in host.caches] for host in (self, other))

@@ -137,6 +137,7 @@ class Survey:
     rank_times_s: tuple[float, ...] = ()  # in each MPI rank's own code. The tree is their mean
     imbalances: dict[int, float] = field(default_factory=dict)  # by loop id: the slowest rank's time over the mean
     crowding: int = 1  # the most working threads on one machine
+    memory_rate: float | None = None  # bytes per second for all cores. Not measured if the data fits in the caches
 
 
 @dataclass(frozen=True)

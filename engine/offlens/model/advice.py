@@ -7,7 +7,7 @@ from offlens.model.projection import Advice, Estimate, LoopResult, Recommendatio
 from offlens.plan.kernel import KernelPlan
 from offlens.plan.program import COALESCED, SINGLE
 
-_WORTH_SAYING = 1.2  # a change must make the loop this much faster
+WORTH_SAYING = 1.2  # a change must make the loop this much faster
 _OPENMP_OPERATORS = ("+", "*", "&", "|", "^", "&&", "||", "min", "max")
 
 
@@ -21,11 +21,11 @@ def recommend(
     worthwhile = (
         (kind, text, time_s, snippet)
         for kind, text, time_s, snippet in changes
-        if time_s * _WORTH_SAYING < min(best_s, measured_s)
+        if time_s * WORTH_SAYING < min(best_s, measured_s)
     )
     found += [Recommendation(kind, text, measured_s / time_s, snippet) for kind, text, time_s, snippet in worthwhile]
-    if (cores := estimate.all_cores_speedup) and cores > _WORTH_SAYING and cores * _WORTH_SAYING > measured_s / best_s:
-        text = "The host's own cores may gain as much, if its memory keeps up, and need no copies."
+    if (cores := estimate.all_cores_speedup) and cores > WORTH_SAYING and cores * WORTH_SAYING > measured_s / best_s:
+        text = "Threads on all of the host's cores would do as well, and need no copies."
         found.append(
             Recommendation(Advice.USE_ALL_CORES, text, cores, f"#pragma omp parallel for{_reduction_clauses(result)}")
         )
@@ -74,7 +74,7 @@ def _ports(result: LoopResult, estimate: Estimate, speedup: float) -> Iterator[R
         variables = ", ".join(f"`{reduction.variable}`" for reduction in result.reductions)
         text = f"Combine {variables} by a reduction, which reorders the operations."
         yield Recommendation(Advice.REDUCTION, text, speedup, pragma + _reduction_clauses(result))
-    if (kept := estimate.with_reuse) and kept.time_s * _WORTH_SAYING < estimate.time_s:
+    if (kept := estimate.with_reuse) and kept.time_s * WORTH_SAYING < estimate.time_s:
         before, after = (
             (estimate.to_device_bytes or 0) + (estimate.from_device_bytes or 0),
             kept.to_device_bytes + kept.from_device_bytes,

@@ -51,4 +51,5 @@ RESIDUALS = {
 }
 UNVALIDATED_WIDENING = 1.25
 EXTRAPOLATION_WIDENING = 1.25
-TRANSFER_RANGE = (0.95, 2.0)  # pageable memory, or a slow host, often halves the rate of a copy
+TRANSFER_RANGE = (0.75, 1.7)  # the rate of a copy depends on the host more than on the GPU
+STARTUP_RANGE = (0.3, 1.6)

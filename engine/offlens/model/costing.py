@@ -10,7 +10,7 @@ from offlens.model.crossings import HOST
 from offlens.model.cut import Found, best_regions
 from offlens.model.execution import KernelTimes
 from offlens.model.measured import TOO_SHORT_SAMPLES
-from offlens.model.options import ModelOptions
+from offlens.model.options import AWAITING_BACK_ENDS, ModelOptions, back_end_of
 from offlens.model.regions import Nesting
 from offlens.model.reuse import Flags, Indices, Reuse
 from offlens.model.table import Array, KernelTable
@@ -86,14 +86,15 @@ class Coster:
 
     def costs(self, device: Device, options: ModelOptions, times: KernelTimes, placement: Placement) -> Costs:
         alone = self._alone(options)
-        alone_s = alone.tax_s(device, options)
-        kept_s = placement.kept.tax_s(device, options) if placement.kept else alone_s
+        alone_s, kept_s = alone.least_tax_s(device, options), (placement.kept or alone).tax_s(device, options)
         host_s = self._host_s / options.cpu_scale
         return Costs(placement, times, host_s, self._launch_s(device, options), alone, alone_s, kept_s)
 
     def _launch_s(self, device: Device, options: ModelOptions) -> Array:
         launches = np.ones(len(self._loops)) if options.hide_launch_tax else self.transfers.launches
-        return device["Launch_latency"] * launches
+        is_awaited = back_end_of(self._plan, options) in AWAITING_BACK_ENDS
+        each_s: float = np.maximum(device["Launch_latency"], device["Copy_latency"] * is_awaited)
+        return each_s * launches
 
     def _alone(self, options: ModelOptions) -> Moved:
         transfers = self.transfers
@@ -171,13 +172,14 @@ class Coster:
         # The port of a single launch copies around it, and needs no marks in the host's code.
         keeps_nothing = memory is Memory.COPIES and self.transfers.launches[is_region].sum() <= 1
         parts = []
-        for alone, of_regions, beside in zip(
+        for alone, most, of_regions, beside in zip(
             self.transfers.alone.parts,
+            self.transfers.alone.all_paged().parts,
             reuse.of_regions(region_of).parts,
             reuse.beside_regions(region_of).parts,
             strict=True,
         ):
             of_regions = alone if keeps_nothing else of_regions
             instead = np.where(own_region != HOST, of_regions[own_region], np.where(is_parallel, beside, alone))
-            parts.append(np.where(is_region, of_regions, np.minimum(instead, alone)))
+            parts.append(np.where(is_region, of_regions, np.minimum(instead, most)))
         return Moved(*parts)

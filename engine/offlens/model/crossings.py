@@ -43,6 +43,7 @@ class Amount:
     to_bytes: float = 0.0
     from_bytes: float = 0.0
     waits: float = 0.0
+    is_paged: bool = False
 
 
 @dataclass
@@ -106,6 +107,7 @@ class Crossings:
         assert counts
         self._plan, self._objects = plan, counts.objects
         self.found: dict[Condition, Amount] = defaultdict(Amount)
+        self.paged: dict[Condition, Amount] = defaultdict(Amount)  # the part of each that is shared pages
         self._row_of = {kernel.instance: row for row, kernel in enumerate(plan.kernels)}
         self._paths: dict[int, tuple[int, ...]] = {NO_PARENT: ()}  # the instances around each, outermost first
         self._kernel_of = {NO_PARENT: HOST}
@@ -142,10 +144,12 @@ class Crossings:
         """Leaves out what cannot happen."""
         possible = sorted({other for other in others if other != anchor and (is_on_device or other != HOST)})
         if possible and not (is_on_device and anchor == HOST):
-            total = self.found[Condition(anchor, is_on_device, tuple(possible))]
-            total.to_bytes += amount.to_bytes
-            total.from_bytes += amount.from_bytes
-            total.waits += amount.waits
+            condition = Condition(anchor, is_on_device, tuple(possible))
+            for totals in (self.found, self.paged) if amount.is_paged else (self.found,):
+                total = totals[condition]
+                total.to_bytes += amount.to_bytes
+                total.from_bytes += amount.from_bytes
+                total.waits += amount.waits
 
     def _user(self, instance: int, index: int) -> int:
         """Returns the kernel that a loop lies in. One that copies the object at each launch is like the host."""
@@ -175,8 +179,8 @@ class Crossings:
         size_bytes, times = self._scaled(handover)
         waits = min(times, size_bytes / PAGE_BYTES)
         giver, takers = self._kernel_of[handover.giver], [self._kernel_of[handover.taker]]
-        self._add(giver, False, takers, Amount(to_bytes=size_bytes, waits=waits))
-        self._add(giver, True, takers, Amount(from_bytes=size_bytes, waits=waits))
+        self._add(giver, False, takers, Amount(to_bytes=size_bytes, waits=waits, is_paged=True))
+        self._add(giver, True, takers, Amount(from_bytes=size_bytes, waits=waits, is_paged=True))
 
     def _add_elements(self, handover: Handover, are_written: bool) -> None:
         """Of the host, in an object on the device. A Fortran port updates whole arrays, so both ways for a write."""

@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 
+from offlens.model.all_cores import AllCores
 from offlens.model.figures import Case, LoopFigures
 from offlens.model.limiters import Limiter, bandwidth_of, ranked
 from offlens.model.loop_kernels import LoopKernels
 from offlens.model.options import ModelOptions
 from offlens.model.projection import Estimate, Level, PlanSummary, WithReuse
 
-_FORK_AND_JOIN_S = 2e-6
-
 
 class Estimator:
-    def __init__(self, figures: LoopFigures, options: ModelOptions, host_cores: int) -> None:
-        self._figures, self._options, self._host_cores = figures, options, host_cores
+    def __init__(self, figures: LoopFigures, options: ModelOptions, all_cores: AllCores) -> None:
+        self._figures, self._options, self._all_cores = figures, options, all_cores
         self._limiters_s = np.column_stack(list(figures.limiters_s.values())).tolist()
         self._traffic_bytes = np.column_stack(list(figures.traffic_bytes.values())).tolist()
 
@@ -61,11 +60,8 @@ class Estimator:
         )
 
     def _on_all_cores(self, measured_s: float | None, kernels: LoopKernels) -> float | None:
-        """Returns an upper bound of the speedup: perfect scaling, less a fork and join per call."""
-        if not measured_s or not kernels.range:
-            return None
-        cores = min(self._host_cores, kernels.work_items)
-        return measured_s / (measured_s / cores + kernels.launches * _FORK_AND_JOIN_S)
+        time_s = float(self._all_cores.time_s[kernels.rows].sum()) / self._options.cpu_scale
+        return measured_s / time_s if measured_s and time_s and kernels.range else None
 
 
 def _element(case: Case, position: int) -> WithReuse:

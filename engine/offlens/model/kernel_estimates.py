@@ -16,7 +16,6 @@ from offlens.model.kernel_results import KernelEstimate, KernelLevel, KernelResu
 from offlens.model.limiters import Limiter, ranked
 from offlens.model.options import ModelOptions
 from offlens.model.table import Array, KernelTable
-from offlens.model.transfers import Moved
 from offlens.plan.kernel import KernelPlan
 from offlens_devices import Device
 
@@ -46,11 +45,16 @@ class KernelEstimator:
                     self._anchored[plan.instance] = True
         transfers = run.transfers or ()
         crossing = [transfer for transfer in transfers if transfer.direction != "on device"]
-        size_bytes = np.array([sum(transfer.size_bytes for transfer in crossing)], float)
-        copies = np.array([sum(transfer.count for transfer in crossing)], float)
-        self._moved = Moved(size_bytes, np.zeros(1), waits=copies, copies=copies, scan_s=np.zeros(1))
+        self._crossing_bytes = sum(transfer.size_bytes for transfer in crossing)
+        self._copies = sum(transfer.count for transfer in crossing)
         self._own_bytes = sum(transfer.size_bytes for transfer in transfers if transfer not in crossing)
         self._measured_transfers_s = sum(transfer.time_s for transfer in transfers)
+
+    def _crossing_s(self, device: Device, options: ModelOptions) -> float:
+        """A program that was written for a GPU is taken to pin its memory."""
+        if device.integrated or options.hide_transfer_tax or not options.transfers:
+            return 0.0
+        return self._crossing_bytes / device["PCIe_BW"] + self._copies * device["Copy_latency"]
 
     def project(
         self, kernels: tuple[KernelResult, ...], run: RunResult, device: Device, options: ModelOptions
@@ -59,7 +63,7 @@ class KernelEstimator:
         if not self._first_rows:
             return kernels, run
         estimates = self._estimates(kernels, device)
-        tax_s = self._moved.tax_s(device, options).item(0) + 2 * self._own_bytes / device["Memory_BW"]
+        tax_s = self._crossing_s(device, options) + 2 * self._own_bytes / device["Memory_BW"]
         uncounted_s = sum(kernel.time_s for number, kernel in enumerate(kernels) if number not in estimates)
         time_s = uncounted_s + sum(estimate.time_s for estimate in estimates.values())
         low_s = uncounted_s + sum(estimate.time_range_s[0] for estimate in estimates.values()) + tax_s

@@ -34,6 +34,7 @@ class Limiter(StrEnum):
     INT_COMPUTE = "INT compute"
     # The parts of a program's time outside its regions.
     KERNELS = "Kernels"
+    STARTUP = "Start-up"
     NOT_OFFLOADED = "Not offloaded"
 
     @classmethod
@@ -44,7 +45,7 @@ class Limiter(StrEnum):
 
 TAXES = (Limiter.LAUNCH_TAX, Limiter.DATA_TRANSFER)
 COMPUTE_ROOFS = (Limiter.FP32_COMPUTE, Limiter.FP64_COMPUTE, Limiter.INT_COMPUTE)
-_OTHERS = (*TAXES, *COMPUTE_ROOFS, Limiter.KERNELS, Limiter.NOT_OFFLOADED)
+_OTHERS = (*TAXES, *COMPUTE_ROOFS, Limiter.KERNELS, Limiter.STARTUP, Limiter.NOT_OFFLOADED)
 OF_KERNELS = tuple(limiter for limiter in Limiter if limiter not in _OTHERS)
 _OF_LEVEL = {
     "L1": Limiter.L1_BW,

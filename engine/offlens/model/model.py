@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from offlens.model import reasons
+from offlens.model.all_cores import AllCores
 from offlens.model.cautions import device_warnings
 from offlens.model.constants import FITTED, Constants
 from offlens.model.costing import Coster, Costs, Placement
@@ -40,7 +41,8 @@ class Model:
         self._alternative_rows = {key: row for row, key in enumerate(plan.alternatives, len(plan.kernels))}
         self._unchecked = Unchecked(plan, self._coster, self._alternative_rows)
         self._sums = LoopSums(self.kernels, self.measured, extrapolated)
-        self._totals = Totals(plan, self.measured.program, extrapolated)
+        self._all_cores = AllCores(plan)
+        self._totals = Totals(plan, self.measured.program, self._all_cores, extrapolated)
         self._launched = KernelEstimator(plan.profile.kernels, plan.launches) if plan.profile.kernels else None
 
     def project(self, device: Device, options: ModelOptions, constants: Constants = FITTED) -> Projection:
@@ -117,7 +119,7 @@ class Model:
     def projection(self, evaluation: Evaluation) -> Projection:
         plan, device, costs = self.plan, evaluation.device, evaluation.costs
         left_out = self._left_out(evaluation)
-        outcomes = Outcomes(plan, self.kernels, self._alternative_rows, evaluation, left_out)
+        outcomes = Outcomes(plan, self.kernels, self._alternative_rows, evaluation, left_out, self._all_cores)
         loops = tuple(map(outcomes.of, self.measured.loops))
         groups = groups_that_save(plan, self._coster.transfers, costs, device)
         warnings = list(self.measured.warnings)

@@ -6,6 +6,7 @@ from offlens.kernel.kernel import Memory
 from offlens.plan.program import ProgramPlan
 
 SYCL, OPENMP = "sycl", "openmp"
+AWAITING_BACK_ENDS = (OPENMP, "openacc")  # the host waits for each of their kernels
 
 
 @dataclass(frozen=True)

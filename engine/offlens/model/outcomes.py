@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from offlens.model import reasons
 from offlens.model.advice import recommend
+from offlens.model.all_cores import AllCores
 from offlens.model.estimates import Estimator
 from offlens.model.evaluation import Evaluation
 from offlens.model.loop_kernels import LoopKernels
@@ -23,15 +24,14 @@ class Outcomes:
         alternative_rows: Mapping[tuple[str, int], int],
         evaluation: Evaluation,
         wanted: set[int],
+        all_cores: AllCores,
     ) -> None:
         """`wanted` has the unchecked loops that are left out, and would not be if they were parallel."""
         self._plan, self._tree, self._kernels, self._alternative_rows = plan, plan.tree, kernels, alternative_rows
         self._evaluation, self._placement, self._wanted = evaluation, evaluation.costs.placement, wanted
         self._by_hand = plan.by_hand_with(evaluation.options.memory)
         self._positions = {loop: position for position, loop in enumerate(kernels)}
-        survey = plan.profile.survey
-        spare_cores = max(survey.host_cores // survey.crowding, 1) if survey else 1
-        self._estimator = Estimator(evaluation.loops, evaluation.options, spare_cores)
+        self._estimator = Estimator(evaluation.loops, evaluation.options, all_cores)
         self.offloaded = {plan.loop_of(region) for region in self._placement.regions}
         self._offloaded_within: dict[int, int] = {}  # for each loop that has an offloaded one inside it
         for region in self._placement.regions:

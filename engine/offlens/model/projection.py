@@ -213,6 +213,11 @@ class ProgramResult:
     to_device_bytes: int | None = None
     from_device_bytes: int | None = None
     launches: int | None = None
+    startup_s: float | None = None  # of the GPU. The estimated time and the program's speedup include it
+    long_run_speedup: float | None = None  # without that: what a longer run of the same kind comes near
+    break_even_time_s: float | None = None  # the least measured time of such a run for which the port pays
+    all_cores_time_s: float | None = None  # with threads on the same regions, in the place of the GPU
+    all_cores: int | None = None  # how many CPUs that is
     # The same for the recommended loops, if some of those need a port by hand.
     with_ports_by_hand: "ProgramResult | None" = None
 

@@ -1,10 +1,13 @@
 """What crosses the bus when data stays on the device between regions."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from offlens.kernel.kernel import Memory
-from offlens.model.crossings import HOST, PAGE_BYTES, Crossings
+from offlens.model.crossings import HOST, PAGE_BYTES, Amount, Crossings
 from offlens.model.regions import Nesting
 from offlens.model.table import Array
 from offlens.model.transfers import Moved, Transfers
@@ -20,17 +23,16 @@ class Reuse:
 
     def __init__(self, plan: ProgramPlan, transfers: Transfers, nesting: Nesting, memory: Memory) -> None:
         crossings = Crossings(plan, transfers, memory)
-        conditions, amounts = list(crossings.found), crossings.found.values()
+        conditions = list(crossings.found)
         self._alone, self._kernel_count = transfers.alone, len(plan.kernels)
         self.anchors = np.array([condition.anchor for condition in conditions], int)
         self.is_from_device = np.array([condition.anchor_is_on_device for condition in conditions], bool)
         # The others of all crossings in a row, with the crossing of each.
         self.others = np.array([other for condition in conditions for other in condition.others], int)
         self.owners = np.repeat(np.arange(len(conditions)), [len(condition.others) for condition in conditions])
-        to_bytes, from_bytes, waits = (
-            np.array([(amount.to_bytes, amount.from_bytes, amount.waits) for amount in amounts], float).reshape(-1, 3).T
-        )
-        self.amounts = Moved(to_bytes, from_bytes, waits, waits, np.zeros_like(waits))
+        to_bytes, from_bytes, waits = _columns(crossings.found.values())
+        paged, nothing = _columns(crossings.paged[condition] for condition in conditions), np.zeros_like(waits)
+        self.amounts = Moved(to_bytes, from_bytes, waits, waits, nothing, nothing, *paged)
         self.own = _own(plan, transfers, crossings)  # what each kernel moves and scans wherever the others run
         self._parents = nesting.parents
         self._pair_crossings_with_kernels()
@@ -79,7 +81,13 @@ class Reuse:
         charged = self._charged(np.flatnonzero(happens), payers[happens]).scaled(is_region.astype(float))
         to_bytes = _spread(charged.to_bytes, self._alone.to_bytes * is_region)
         from_bytes = _spread(charged.from_bytes, self._alone.from_bytes * is_region)
-        return Moved(to_bytes, from_bytes, charged.waits, charged.copies, charged.scan_s)
+        return replace(
+            charged,
+            to_bytes=to_bytes,
+            from_bytes=from_bytes,
+            paged_to_bytes=to_bytes * _share(charged.paged_to_bytes, charged.to_bytes),
+            paged_from_bytes=from_bytes * _share(charged.paged_from_bytes, charged.from_bytes),
+        )
 
     def beside_regions(self, region_of: Indices) -> Moved:
         """Returns the transfers of each kernel if it were offloaded too, in the place of any regions inside it."""
@@ -102,15 +110,23 @@ class Reuse:
         return Moved(*(total + own for total, own in zip(totals, self.own.parts, strict=True)))
 
 
+def _columns(amounts: Iterable[Amount]) -> Array:
+    return np.array([(own.to_bytes, own.from_bytes, own.waits) for own in amounts], float).reshape(-1, 3).T
+
+
+def _share(part: Array, whole: Array) -> float:
+    return float(part.sum() / whole.sum()) if whole.any() else 0.0
+
+
 def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved:
     """A scan is made again only when the data that it reads has changed. Shared memory needs no extents.
 
     There, an element that the host reads for a launch takes its page to the host, and the kernel takes it back.
     """
-    to_bytes, from_bytes, waits, copies, scans_s = np.zeros((5, len(plan.data)))
+    to_bytes, from_bytes, waits, copies, scans_s, paged_bytes = np.zeros((6, len(plan.data)))
     for row, data in enumerate(plan.data):
         if crossings.migrates:
-            to_bytes[row] = from_bytes[row] = data.peeks * PAGE_BYTES
+            to_bytes[row] = from_bytes[row] = paged_bytes[row] = data.peeks * PAGE_BYTES
             waits[row] = 2 * data.peeks
         for item in data.copied:
             if not item.can_stay and not (crossings.migrates and item.is_on_heap):
@@ -123,7 +139,8 @@ def _own(plan: ProgramPlan, transfers: Transfers, crossings: Crossings) -> Moved
             parts = _parts_scanned(plan, transfers, row)
             scans = crossings.versions_seen(row, data.scanned) * parts if parts <= _REMEMBERED_SCANS else np.inf
             scans_s[row] = scan_s * min(scans / transfers.launches[row], 1)
-    return Moved(to_bytes, from_bytes, waits, copies, scans_s)
+    allocations = np.where(copies > 0, transfers.alone.allocations, 0)
+    return Moved(to_bytes, from_bytes, waits, copies, scans_s, allocations, paged_bytes, paged_bytes, faults=waits)
 
 
 def _parts_scanned(plan: ProgramPlan, transfers: Transfers, row: int) -> int:

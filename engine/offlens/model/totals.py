@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offlens.model import uncertainty
+from offlens.model.all_cores import AllCores
+from offlens.model.constants import STARTUP_RANGE
 from offlens.model.costing import Costs
 from offlens.model.kernel_results import RunResult
 from offlens.model.limiters import Limiter, largest
@@ -29,8 +31,8 @@ class _Accelerated:
 
 
 class Totals:
-    def __init__(self, plan: ProgramPlan, measured: ProgramResult, extrapolated: bool) -> None:
-        self._plan, self._measured, self._extrapolated = plan, measured, extrapolated
+    def __init__(self, plan: ProgramPlan, measured: ProgramResult, all_cores: AllCores, extrapolated: bool) -> None:
+        self._plan, self._measured, self._all_cores, self._extrapolated = plan, measured, all_cores, extrapolated
 
     def program(
         self, costs: Costs, settled: Costs | None, run: RunResult | None, device: Device, options: ModelOptions
@@ -45,17 +47,24 @@ class Totals:
         total_s = self._measured.measured_time_s / options.cpu_scale
         part = self._accelerated(costs, run, device, total_s)
         rest_s = max(total_s - part.host_s, 0.0)
+        startup_s = device["Startup_time"] if regions and self._waiting_s() is None else 0.0
+        running_s, apart = rest_s + part.device_s, LimiterTime(Limiter.STARTUP, 0.0, startup_s)
+        threads_save_s = float((costs.host_s - self._all_cores.time_s / options.cpu_scale)[regions].sum())
         program = replace(
             self._measured,
+            all_cores=self._all_cores.cpus,
+            all_cores_time_s=total_s - max(threads_save_s, 0.0),
             regions=tuple(sorted(set(map(self._plan.loop_of, regions)))),
             to_device_bytes=round(costs.moved.to_bytes[regions].sum()) if options.transfers else None,
             from_device_bytes=round(costs.moved.from_bytes[regions].sum()) if options.transfers else None,
             launches=sum(self._enqueued(region, options) for region in regions),
             search_gap_s=costs.placement.gap_s,
-            estimated_time_s=rest_s + part.device_s,
+            startup_s=startup_s,
+            estimated_time_s=running_s + startup_s,
             accelerated_fraction=min(part.host_s / total_s, 1.0),
-            amdahl_speedup=total_s / (rest_s + part.device_s),
-            time_by_limiter=(*part.parts, LimiterTime(Limiter.NOT_OFFLOADED, rest_s, rest_s)),
+            amdahl_speedup=total_s / (running_s + startup_s),
+            long_run_speedup=total_s / running_s,
+            time_by_limiter=(*part.parts, apart, LimiterTime(Limiter.NOT_OFFLOADED, rest_s, rest_s)),
         )
         if part.is_empty:
             return program
@@ -65,11 +74,14 @@ class Totals:
             slowest_s = max(total_s - sure.host_s, 0.0) + sure.range_s[1]
             high_s = np.maximum(high_s, slowest_s - rest_s).item()
         low, high = uncertainty.speedup_range(part.host_s, part.samples, (low_s, high_s))
+        rest_error = uncertainty.host_error(self._measured.samples * rest_s / total_s)
+        least_s = rest_s / rest_error + low_s + startup_s * STARTUP_RANGE[0]
+        most_s = rest_s * rest_error + high_s + startup_s * STARTUP_RANGE[1]
         return replace(
             program,
             accelerated_speedup=part.host_s / part.device_s,
             accelerated_speedup_range=(low.item(), high.item()),
-            amdahl_speedup_range=(total_s / (rest_s + high_s), total_s / (rest_s + low_s)),
+            amdahl_speedup_range=(total_s / most_s, total_s / least_s),
         )
 
     def _enqueued(self, region: int, options: ModelOptions) -> int:
@@ -140,4 +152,11 @@ def in_order(program: ProgramResult) -> ProgramResult:
     of_regions = [part for part in program.time_by_limiter if part.after_s and part not in rest]
     ordered = (*sorted(of_regions, key=lambda part: -part.before_s), *rest)
     by_hand = program.with_ports_by_hand and in_order(program.with_ports_by_hand)
-    return replace(program, time_by_limiter=ordered, with_ports_by_hand=by_hand)
+    break_even_s = _break_even_s(program)
+    return replace(program, time_by_limiter=ordered, break_even_time_s=break_even_s, with_ports_by_hand=by_hand)
+
+
+def _break_even_s(program: ProgramResult) -> float | None:
+    """Returns None where no run is long enough."""
+    speedup = program.long_run_speedup
+    return program.startup_s / (1 - 1 / speedup) if program.startup_s and speedup and speedup > 1 else None

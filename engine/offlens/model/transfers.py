@@ -1,6 +1,6 @@
 """What crosses the bus with each region on its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -17,26 +17,57 @@ class Moved:
 
     to_bytes: Array
     from_bytes: Array
-    waits: Array  # times that the host waits for copies
+    waits: Array  # times that one side waits for data
     copies: Array
     scan_s: Array  # in which the host goes through subscripts, to learn what to copy and whether to launch
+    allocations: Array  # that no pool serves
+    # How much of the first three is for shared pages. The rest is for copies.
+    paged_to_bytes: Array
+    paged_from_bytes: Array
+    faults: Array
 
     def tax_s(self, device: Device, options: ModelOptions) -> Array:
-        """Bytes over bandwidth, a latency per wait, a queued command for each further copy, and the host's scans."""
+        """Returns what the port takes for them. On an integrated GPU pages stay where they are, but copies are made."""
         if options.hide_transfer_tax or not options.transfers:
             return np.zeros_like(self.to_bytes)
-        scan_s = self.scan_s / options.cpu_scale
+        copied_bytes = self.to_bytes + self.from_bytes - self.paged_to_bytes - self.paged_from_bytes
+        time_s: Array = self.scan_s / options.cpu_scale + copied_bytes / copy_rate(device)
+        time_s = time_s + (self.waits - self.faults) * device["Copy_latency"]
+        time_s = time_s + np.maximum(self.copies - self.waits, 0) * device["Launch_latency"]
+        time_s = time_s + self.allocations * device["Allocation_latency"]
         if device.integrated:
-            return scan_s
-        fixed = self.waits * device["Copy_latency"] + np.maximum(self.copies - self.waits, 0) * device["Launch_latency"]
-        return (self.to_bytes + self.from_bytes) / device["PCIe_BW"] + fixed + scan_s
+            return time_s
+        time_s = time_s + self.paged_to_bytes / _over_link(device, "Device_fault_BW")
+        time_s = time_s + self.paged_from_bytes / _over_link(device, "Host_fault_BW")
+        return time_s + self.faults * device["Fault_latency"]
+
+    def least_tax_s(self, device: Device, options: ModelOptions) -> Array:
+        """Returns the same, but an integrated GPU works on the host's own memory, as a port by hand could."""
+        if device.integrated and options.transfers and not options.hide_transfer_tax:
+            return self.scan_s / options.cpu_scale
+        return self.tax_s(device, options)
 
     @property
     def parts(self) -> list[Array]:
-        return [self.to_bytes, self.from_bytes, self.waits, self.copies, self.scan_s]
+        return [getattr(self, field.name) for field in fields(self)]
 
     def scaled(self, factor: Array) -> "Moved":
         return Moved(*(part * factor for part in self.parts))
+
+    def all_paged(self) -> "Moved":
+        return replace(self, paged_to_bytes=self.to_bytes, paged_from_bytes=self.from_bytes, faults=self.waits)
+
+
+def copy_rate(device: Device) -> float:
+    """Returns the bytes per second of a copy from or to ordinary memory. Within one memory, it reads and writes."""
+    if device.integrated:
+        return device["Memory_BW"] / 2
+    return device["PCIe_BW"] if device.host_memory == "pageable" else _over_link(device, "Staging_BW")
+
+
+def _over_link(device: Device, step: str) -> float:
+    """Returns the rate of bytes that take this step and then cross the link."""
+    return 1 / (1 / device[step] + 1 / device["PCIe_BW"])
 
 
 class Transfers:
@@ -60,7 +91,10 @@ class Transfers:
             total / np.maximum(instances, 1) for total in (needed, written, touched)
         )
         alone = [_alone(data, head.calls) for data, head in zip(plan.data, heads, strict=True)]
-        self.alone = Moved(*np.array(alone, float).reshape(-1, 5).T)
+        to_bytes, from_bytes, waits, copies, scan_s = np.array(alone, float).reshape(-1, 5).T
+        # A port of C or C++ keeps a pool. Fortran's directives allocate once in each launch that maps an array.
+        allocations = self.launches * (copies > 0) * plan.is_fortran
+        self.alone = Moved(to_bytes, from_bytes, waits, copies, scan_s, allocations, *np.zeros((3, len(heads))))
         self.objects_of = [set(np.flatnonzero(row * self.tracked).tolist()) for row in self.resident_bytes]
         self.members = [tree.subtree(kernel.instance) for kernel in plan.kernels]
         self.instance_count = len(tree.instances)

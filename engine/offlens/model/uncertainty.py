@@ -1,5 +1,6 @@
 """How far an estimate may be off. A range is meant to hold the truth four times in five."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,6 +13,7 @@ from offlens_devices import Device
 
 Ranges = tuple[Array, Array]  # the lower ends, and the upper
 _DEVIATIONS = 1.28  # of a normal distribution, for 80%
+_BETWEEN_RUNS = 0.05  # a judgement
 
 
 def device_factors(
@@ -33,6 +35,11 @@ def time_range(device_s: Array, factors: Ranges, transfer_s: Array) -> Ranges:
     low_s = device_s * factors[0] + transfer_s * TRANSFER_RANGE[0]
     high_s = device_s * factors[1] + transfer_s * TRANSFER_RANGE[1]
     return low_s, high_s
+
+
+def host_error(samples: float) -> float:
+    """Returns by what factor the code that stays on the host may differ from its samples, and from run to run."""
+    return 1 + math.hypot(_DEVIATIONS / math.sqrt(max(samples, 1)), _BETWEEN_RUNS)
 
 
 def speedup_range(measured_s: Array | float, samples: Array | float, estimated_s: Ranges | Interval) -> Ranges:

@@ -73,8 +73,8 @@ def devices_json(devices: Sequence[Device]) -> str:
 
 
 def _ranked(projections: Sequence[Projection]) -> list[Projection]:
-    """A device is judged by what it could do for the program, whoever writes the port."""
-    return sorted(projections, key=lambda projection: -(projection.program.in_full.amdahl_speedup or 0))
+    """A device is judged by what it could do for the program, whoever writes the port and however long it runs."""
+    return sorted(projections, key=lambda projection: -(projection.program.in_full.long_run_speedup or 0))
 
 
 def _ranking_row(name: str, projection: Projection) -> list[str]:
@@ -84,6 +84,7 @@ def _ranking_row(name: str, projection: Projection) -> list[str]:
         time_text(program.estimated_time_s, 2),
         speedup_text(program.amdahl_speedup, program.amdahl_speedup_range),
         range_text(program.amdahl_speedup_range),
+        speedup_text(program.long_run_speedup, program.amdahl_speedup_range),
         speedup_text(program.accelerated_speedup, program.accelerated_speedup_range),
         f"{program.accelerated_fraction or 0:.0%}",
         str(sum(bool(result.offloaded) for result in projection.loops)),
@@ -96,7 +97,7 @@ def ranking_text(projections: Sequence[Projection]) -> list[str]:
     program, flags = projections[0].program, "".join(f", {caution.label}" for caution in projections[0].cautions)
     if any(projection.program.with_ports_by_hand for projection in projections):
         flags += ", with the loops that need a port by hand"
-    heads = ["Device", ">Time", ">Program", "Range", ">Offloaded code", ">Share", ">Regions", ">Assumed"]
+    heads = ["Device", ">Time", ">Program", "Range", ">Long runs", ">Offloaded code", ">Share", ">Regions", ">Assumed"]
     return [
         *paragraph(f"Speedups vs {program.baseline} ({time_text(program.measured_time_s)}{flags})"),
         "",

@@ -84,6 +84,15 @@ def shown_time(result: LoopResult, estimate: Estimate) -> float:
     return estimate.kernel_time_s + estimate.launch_tax_s + shown_transfer(result, estimate)[1]
 
 
+def beside_all_cores(result: LoopResult, projection: Projection) -> str:
+    """Returns text such as "12× vs all 16 cores", or nothing if the host has no cores to spare."""
+    (speedup, interval), program = shown_speedup(result), projection.program
+    with_threads = result.estimate and result.estimate.all_cores_speedup
+    if not speedup or not with_threads or (program.all_cores or 1) <= program.threads:
+        return ""
+    return f"{speedup_text(speedup / max(with_threads, 1), interval)} vs all {program.all_cores} cores"
+
+
 def companions(result: LoopResult, projection: Projection) -> tuple[int, ...]:
     """Returns the other loops that share data on the device with this one."""
     group = next((group.loops for group in projection.reuse_groups if result.loop.id in group.loops), ())

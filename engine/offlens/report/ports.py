@@ -83,6 +83,9 @@ def promise_text(promise: Promise, loop_count: int) -> str:
         gain += f" ({range_text(promise.speedup_range)})" if promise.speedup_range else ""
     memory = {Memory.SHARED: ", in shared memory", Memory.COPIES: ", by copies", None: ""}[promise.memory]
     opening = f"With {loop_count} loop{plural(loop_count)} ported, the program {gain} on {promise.device}"
+    if promise.startup_s:
+        long_runs = speedup_text(promise.long_run_speedup, promise.speedup_range)
+        opening += f", and at {long_runs} for runs in which the GPU's start does not count"
     if promise.launches is None:
         return f"{opening}."
     return (

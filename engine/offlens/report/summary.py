@@ -7,10 +7,13 @@ from offlens.common.units import is_uncertain, range_text, size_text, speedup_te
 from offlens.kernel.kernel import Memory
 from offlens.measured.findings import DependencyType
 from offlens.measured.profile import Profile
-from offlens.model.projection import Advice, LoopResult, Projection, ReuseGroup
+from offlens.model.advice import WORTH_SAYING
+from offlens.model.limiters import Limiter
+from offlens.model.projection import Advice, LoopResult, ProgramResult, Projection, ReuseGroup
 from offlens.report.kernels import estimate_table, table_lines
 from offlens.report.layout import paragraph, table
 from offlens.report.lens import (
+    beside_all_cores,
     needs_port_by_hand,
     qualifiers,
     shown_dependency,
@@ -51,6 +54,10 @@ def _summary(projection: Projection) -> list[str]:
             f"{speedup_text(program.amdahl_speedup, whole)} ({range_text(whole)}{flags}): {before} now, "
             f"{after} offloaded"
         )
+        if program.startup_s:
+            facts["Start-up"] = _startup_text(program)
+        if threads := all_cores_text(program):
+            facts[f"All {program.all_cores} cores"] = threads
         uncertain = ", uncertain" if is_uncertain(part) else ""
         facts["Offloaded code"] = (
             f"{speedup_text(program.accelerated_speedup, part)} ({range_text(part)}{uncertain}{flags}) on "
@@ -89,16 +96,38 @@ def _summary(projection: Projection) -> list[str]:
     return [*lines, "", *(line for name, text in facts.items() for line in paragraph(f"{name:<16}{text}", 2, 16))]
 
 
+def _startup_text(program: ProgramResult) -> str:
+    text = f"{time_text(program.startup_s, 2)} of that, to start the GPU"
+    if program.break_even_time_s is None:
+        return text
+    return (
+        f"{text}. The port pays for a run of over {time_text(program.break_even_time_s, 2)}, and long runs come near "
+        f"{speedup_text(program.long_run_speedup, program.amdahl_speedup_range)}"
+    )
+
+
+def all_cores_text(program: ProgramResult) -> str:
+    """Returns what threads on the same loops would give, or nothing if the host has no cores to spare."""
+    time_s, long_runs, interval = program.all_cores_time_s, program.long_run_speedup, program.amdahl_speedup_range
+    if not (time_s and long_runs and program.estimated_time_s) or (program.all_cores or 1) <= program.threads:
+        return ""
+    lead = time_s / (program.estimated_time_s - (program.startup_s or 0))
+    verdict = f"The GPU is {speedup_text(lead, interval)} as fast in long runs"
+    if lead < WORTH_SAYING:
+        verdict = "That would do as well as the GPU"
+    return f"{time_text(time_s, 2)} with threads on the same loops. {verdict}"
+
+
 def _transfers_text(projection: Projection) -> str:
     program, device, port = projection.program, projection.device, projection.port
     assert device
-    if device.integrated:
-        return "free: the GPU shares the host's memory"
-    rate = f"from and to {device.host_memory} host memory"
     if port is None or program.to_device_bytes is None or program.from_device_bytes is None:
-        return rate
+        return "not counted"
+    size = size_text(program.to_device_bytes + program.from_device_bytes)
+    taken = next((part.after_s for part in program.time_by_limiter if part.name is Limiter.DATA_TRANSFER), 0.0)
     how = "in shared memory" if port.memory is Memory.SHARED else "by copies"
-    return f"{size_text(program.to_device_bytes + program.from_device_bytes)} {how}, {rate}"
+    where = ", within the memory that the GPU shares with the host" if device.integrated else ""
+    return f"{size} {how}{where}: {time_text(taken, 2)}"
 
 
 def ported_instead(projection: Projection) -> str:
@@ -148,6 +177,8 @@ def _offloaded(projection: Projection) -> list[str]:
         notes = [f"in {result.loop.function}"]
         if moved is not None:
             notes.append(transfer_text(moved, tax_s, estimate))
+        if beside := beside_all_cores(result, projection):
+            notes.append(beside)
         lines += [line, *paragraph("; ".join([*notes, *qualifiers(result)]), 6)]
         if needs_port_by_hand(result):
             lines += paragraph(f"offlens cannot port it. {result.why_not_portable}", 6)

@@ -20,6 +20,8 @@ class Promise:
     to_device_bytes: int | None
     from_device_bytes: int | None
     launches: int | None
+    startup_s: float | None = None  # of the GPU, which the speedup and the estimated time include
+    long_run_speedup: float | None = None  # without it
 
     @property
     def moved_bytes(self) -> int | None:
@@ -43,4 +45,6 @@ def promise_of(projection: Projection) -> Promise:
         to_device_bytes=program.to_device_bytes,
         from_device_bytes=program.from_device_bytes,
         launches=program.launches,
+        startup_s=program.startup_s,
+        long_run_speedup=program.long_run_speedup,
     )

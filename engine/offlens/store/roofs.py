@@ -14,7 +14,7 @@ from offlens.measured.machine import Host, Roofs
 from offlens_devices import Device
 
 _VERSION = 1  # of the benchmarks and of the file
-T = TypeVar("T", Roofs, Device)
+T = TypeVar("T", Roofs, Device, float)
 
 
 def _path(measured: Host | Accelerator) -> Path:
@@ -34,6 +34,15 @@ def load_roofs(host: Host) -> Roofs | None:
 
 def save_roofs(roofs: Roofs) -> None:
     write_atomically(_path(roofs.host), msgspec.json.encode(roofs))
+    save_memory_rate(roofs.host, roofs.all_cores[-1].rate)
+
+
+def load_memory_rate(host: Host) -> float | None:
+    return _load(_path(host).with_suffix(".memory"), float, "--collect=roofs")
+
+
+def save_memory_rate(host: Host, rate: float) -> None:
+    write_atomically(_path(host).with_suffix(".memory"), msgspec.json.encode(rate))
 
 
 def _limits_path(accelerator: Accelerator) -> Path:

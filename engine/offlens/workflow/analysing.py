@@ -17,6 +17,7 @@ from offlens.source.identity import lapsed, marked_loop
 from offlens.store.project import Results
 from offlens.store.snapshot import Snapshot
 from offlens.workflow import judging, projecting
+from offlens.workflow.bandwidth import with_memory_rate
 from offlens.workflow.baseline import Baseline
 from offlens.workflow.carrying import carry_over
 from offlens.workflow.checking import check_loops, counted
@@ -199,7 +200,7 @@ class _Runs:
             results = replace(results, profile=check_loops(self._workspace, self.request, subject, results))
         if Stage.TRIPCOUNTS in wanted:
             self._baseline.keep_bodies(subject)
-        return results, wanted
+        return replace(results, profile=with_memory_rate(results.profile, self._workspace.progress)), wanted
 
     def _announce(self, subject: Subject) -> None:
         wanted, for_kernels = self._wanted, 0

@@ -11,7 +11,15 @@ from offlens.model.callers import Caller
 from offlens.model.limiters import TAXES
 from offlens.model.projection import Estimate, LoopResult, PlanSummary
 from offlens.report import dependences
-from offlens.report.lens import lens_of, needs_port_by_hand, shown_dependency, shown_speedup, shown_time, shown_transfer
+from offlens.report.lens import (
+    beside_all_cores,
+    lens_of,
+    needs_port_by_hand,
+    shown_dependency,
+    shown_speedup,
+    shown_time,
+    shown_transfer,
+)
 from offlens_lsp.views import kernels, markdown
 from offlens_lsp.views.lenses import provisional_text, share_text
 from offlens_lsp.views.page import Page, Placed
@@ -116,6 +124,8 @@ def _outcome(page: Page, result: LoopResult) -> _Section:
     sentences = []
     if (interval := shown_speedup(result)[1]) and interval[1] >= 0.01:
         sentences.append(f"Likely {range_text(interval)}.")
+    if result.offloaded and (beside := beside_all_cores(result, projection)):
+        sentences.append(f"It is {beside}.")
     if share := share_text(result.total_time_s, projection.program.measured_time_s):
         sentences.append(f"On the CPU it takes {time_text(result.total_time_s)}, {share} of the run.")
     if result.estimate and result.why_not_offloaded:

@@ -37,6 +37,9 @@ def headline(projection: Projection) -> str | None:
         return f"No loop gains on {device.label}"
     shown = program if program.accelerated_speedup else full
     labels = [range_text(shown.amdahl_speedup_range), *(caution.label for caution in projection.cautions)]
+    long_runs = speedup_text(shown.long_run_speedup, shown.amdahl_speedup_range)
+    if shown.startup_s and long_runs != speedup_text(shown.amdahl_speedup, shown.amdahl_speedup_range):
+        labels.append(f"{long_runs} for long runs")
     if device.changed:
         labels.append("changed parameters")
     if assumed := assumed_count(projection):
@@ -95,7 +98,8 @@ def device_choices(projections: list[Projection], loop: int | None) -> dict[str,
             text = f"{lens.outcome} · {lens.limiter}"
         else:
             time_s, text = projection.program.in_full.estimated_time_s or 0, headline(projection) or "not timed"
-        rows.append((time_s, projection.device.name, f"{time_text(time_s, 2)} · {text}" if time_s else text))
+        running_s = time_s if result and result.estimate else time_s - (projection.program.in_full.startup_s or 0)
+        rows.append((running_s, projection.device.name, f"{time_text(time_s, 2)} · {text}" if time_s else text))
     return {name: Choice(name, text) for _, name, text in sorted(rows)}
 
 

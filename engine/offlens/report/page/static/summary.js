@@ -6,6 +6,14 @@ const deviceLabel = () => shown.controls?.label ?? "";
 /** The figures for all recommended loops, whoever ports them. */
 const inFull = (program) => program.with_ports_by_hand ?? program;
 
+function longRunFact({ long_run_speedup, amdahl_speedup_range, startup_s }) {
+  return fact("Long runs", speedupText(long_run_speedup, amdahl_speedup_range), `without the ${estimateText(startup_s)} to start the GPU`);
+}
+
+function allCoresFact({ all_cores, all_cores_time_s }) {
+  return fact(`On all ${all_cores} cores`, estimateText(all_cores_time_s), "with threads on the same loops");
+}
+
 function programFacts() {
   const { program, is_uncertain } = shown.figures.totals;
   const { cautions, ported_regions: regions } = shown.overview;
@@ -24,6 +32,8 @@ function programFacts() {
     fact("Offloaded code", speedupText(program.accelerated_speedup, part), [rangeText(part), ...doubts].join(", ")),
     fact("Accelerated fraction", shareText(program.accelerated_fraction, 0), `in ${countText(regions)} ${regions > 1 ? "regions" : "region"}`),
     fact("Time offloaded", estimateText(program.estimated_time_s), `${before} now, on ${program.baseline}`),
+    ...(program.startup_s ? [longRunFact(program)] : []),
+    ...(program.all_cores > program.threads ? [allCoresFact(program)] : []),
     ...byHand,
   ];
 }
@@ -72,12 +82,13 @@ function programSummary() {
     estimateText(program.estimated_time_s),
     speedupText(program.amdahl_speedup, program.amdahl_speedup_range),
     rangeText(program.amdahl_speedup_range),
+    speedupText(program.long_run_speedup, program.amdahl_speedup_range),
     speedupText(program.accelerated_speedup, program.accelerated_speedup_range),
     shareText(program.accelerated_fraction ?? 0, 0),
     countText(regions),
   ];
-  const heads = [">Time", ">Whole program", "Range", ">Offloaded code", ">Fraction", ">Regions"];
-  const ranking = rankingTable(heads, ({ program }) => inFull(program).amdahl_speedup, cellsOf);
+  const heads = [">Time", ">Whole program", "Range", ">Long runs", ">Offloaded code", ">Fraction", ">Regions"];
+  const ranking = rankingTable(heads, ({ program }) => inFull(program).long_run_speedup, cellsOf);
   if (shown.figures.totals.program.with_ports_by_hand) ranking.title += ", with the loops that need a port by hand";
   const worded = [turned_down, reuse_groups].map((table) => ({ ...table, title: dated(table.title) }));
   const ofLoops = measured.loops.length ? [offloadedTable(), ...worded] : [];
