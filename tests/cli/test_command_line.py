@@ -19,7 +19,7 @@ def test_mandelbrot(analysed_mandelbrot):
     program = report["program"]
     rest = program["measured_time_s"] * (1 - program["accelerated_fraction"])
     assert program["estimated_time_s"] == pytest.approx(
-        rest + (program["measured_time_s"] - rest) / program["accelerated_speedup"]
+        program["startup_s"] + rest + (program["measured_time_s"] - rest) / program["accelerated_speedup"]
     )
 
 

@@ -15,7 +15,7 @@ from offlens.plan.program import plan_program
 from offlens.report.summary import projection_text
 from offlens_devices import load_device
 
-DEVICE = load_device("v100")
+DEVICE = load_device("v100").with_values({"Startup_time": 1e-12}, "test")  # regions are chosen without it
 CHOICES = (ModelOptions(memory=Memory.SHARED), ModelOptions(memory=Memory.COPIES), ModelOptions(reuse=False))
 
 

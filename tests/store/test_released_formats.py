@@ -29,16 +29,18 @@ def test_a_project_directory(isolated):
 
     isolated.offlens("--collect=projection", f"--config={stored['device']['name']}")
     for before, after in zip(stored["loops"], isolated.report()["loops"], strict=True):
-        assert after["portable"] is not True  # it has no Kernels, and keeps its estimates
+        assert after["portable"] is not True  # it has no Kernels, and is planned from its profile
         if before["offloaded"]:
-            for key in ("kernel_time_s", "transfer_tax_s", "to_device_bytes", "from_device_bytes"):
+            assert 0.5 < after["estimate"]["kernel_time_s"] / before["estimate"]["kernel_time_s"] < 2
+            for key in ("to_device_bytes", "from_device_bytes"):
                 assert after["estimate"][key] == pytest.approx(before["estimate"][key]), key
 
+    on_first_device = isolated.report()["program"]
     isolated.offlens("--collect=projection", "--config=h100")
     remodeled = isolated.report()
     assert (
         remodeled["device"]["name"] == "h100"
-        and remodeled["program"]["amdahl_speedup"] > stored["program"]["amdahl_speedup"]
+        and remodeled["program"]["long_run_speedup"] > on_first_device["long_run_speedup"]
     )
     for key in ("iterations", "total_time_s", "dependency_type", "offloaded"):
         assert [loop[key] for loop in remodeled["loops"]] == [loop[key] for loop in stored["loops"]], key
