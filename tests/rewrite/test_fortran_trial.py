@@ -58,6 +58,18 @@ def test_no_array_stays_after_a_fault(analysed, monkeypatch):
     assert program.to_device_bytes == LOOPS * STEPS * FIELD_BYTES
 
 
+def test_the_trial_is_made_when_reuse_is_turned_on_later(analysed, monkeypatch):
+    def write_regions(*_):
+        raise KeyError("a fault")
+
+    monkeypatch.setattr(port, "write_regions", write_regions)
+    results = analysed.results()
+    without = replace(results.choices, model=replace(results.choices.model, reuse=False))
+    earlier = judging.projected(analysed, replace(results, judgements={}), without)
+    program = judging.projected(analysed, earlier, results.choices).projection.program
+    assert program.to_device_bytes == LOOPS * STEPS * FIELD_BYTES
+
+
 def test_trials_go_on_until_the_port_refuses_no_loop(analysed, monkeypatch):
     real = port.write_regions
 

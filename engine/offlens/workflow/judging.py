@@ -39,8 +39,10 @@ def projected(workspace: Workspace, results: Results, choices: Choices | None) -
     if choices is None or results.judgements is None or results.profile.counts is None:
         return replace(results, projection=projecting.project(results, choices))
     judge, before = _Judge(workspace, results.profile, choices.plan), results.judgements
+    had_reuse = any(loop.estimate and loop.estimate.with_reuse for loop in results.projection.loops)
     results, model = _judged(results, choices, judge), choices.model
-    if results.judgements != before and model.reuse and model.memory is not Memory.SHARED and not model.selection:
+    is_untried = results.judgements != before or not had_reuse
+    if is_untried and model.reuse and model.memory is not Memory.SHARED and not model.selection:
         while corrected := judge.corrected_by_trial(results):
             results = _judged(replace(results, judgements={**(results.judgements or {}), **corrected}), choices, judge)
     return results
