@@ -1,9 +1,12 @@
 """What the report promises of a Fortran program is what its port does."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
+from offlens.rewrite.verify import separate_memory
 from workspace import Workspace
 
 pytestmark = pytest.mark.tools
@@ -99,3 +102,56 @@ def test_a_copy_with_probes_that_stops_early_does_not_fail_a_port_that_ran(works
     workspace.offlens("--collect=offload", "--", "early.f90")
     done = workspace.offlens("--rewrite=openmp", f"--select={workspace.loops()['loop']['id']}", "--verify")
     assert "did not get to some" in done.stderr
+
+
+GROUPS = """
+    module groups
+      real(8), allocatable :: flux(:, :)
+    contains
+      subroutine advance(level)
+        do i = 1, size(flux, 1) ! @cells
+          flux(i, level) = exp(-flux(i, level)) + sin(1d0 * level)
+        end do
+      end subroutine
+    end module
+    program main
+      use groups
+      allocate (flux(200000, 8), source=1d0)
+      !$omp parallel private(istep)
+      do istep = 1, 3
+        !$omp do
+        do level = 1, 8
+          call advance(level)
+          flux(1, level) = flux(1, level) + 1
+        end do
+      end do
+      !$omp end parallel
+      print *, sum(flux), flux(1, :)
+    end program
+"""
+
+
+def analysed_groups(workspace, threads):
+    workspace.write("groups.f90", GROUPS)
+    workspace.offlens("--capture-build", "--", "gfortran", "-O2", "-g", "-fopenmp", "groups.f90", "-o", "app")
+    workspace.offlens("--collect=offload", "--", "./app", environment={"OMP_NUM_THREADS": threads})
+    return "--rewrite=openmp", f"--select={workspace.loops()['cells']['id']}"
+
+
+def test_a_kernel_that_threads_may_call_copies_its_slice_and_leaves_them_to_the_host(workspace, tool):
+    options = (*analysed_groups(workspace, "1"), "--verify", "--in-place", "--format=json")
+    port = json.loads(workspace.offlens(*options, environment={"OMP_NUM_THREADS": "1"}).stdout)
+    counted = port["verification"]["traffic"]
+    assert counted["launches"] == 24 and counted["from_device_bytes"] == pytest.approx(24 * 200000 * 8, rel=0.01)
+    assert port["promise"]["from_device_bytes"] == pytest.approx(counted["from_device_bytes"], rel=0.01)
+
+    tool("sh", "-c", port["build"]["command"], cwd=workspace.folder)
+    on_device = separate_memory.variables(workspace.folder / "device", os.environ)
+    programs, environment = ("./app", port["build"]["program"]), os.environ | on_device | {"OMP_NUM_THREADS": "4"}
+    original, ported = (subprocess.check_output(own, cwd=workspace.folder, env=environment) for own in programs)
+    assert ported == original and separate_memory.tally(workspace.folder / "device") is None
+
+
+def test_a_kernel_that_threads_did_call_is_refused(workspace):
+    rewrite = analysed_groups(workspace, "2")
+    assert "called from a parallel region" in workspace.offlens(*rewrite, status=1).stderr

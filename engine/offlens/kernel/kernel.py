@@ -74,6 +74,7 @@ class Array:
     overwritten: Size | None = None  # written before any read. If that is all of it, nothing is copied in
     is_scratch: bool = False  # a temporary of each iteration, so every work-item is allocated one more
     section: str = ""  # how a Fortran clause names it, where its name is not enough
+    is_sliced: bool = False  # a launch that copies it takes one slice only, such as `a(:, :, k)` for a steady `k`
     needs_shared: bool = False  # it cannot be copied: it is reached through stored pointers, or has no known extent
     may_stay: bool = True  # on the device between launches, as far as is known
 

@@ -29,6 +29,7 @@ class Request:
     by_atomics: bool = False
     threads: int = 1  # that ran the loop
     teams: int = 0  # parallel regions around it
+    has_threads: bool = False  # several worked side by side, anywhere in the run
 
 
 @dataclass(frozen=True)

@@ -162,19 +162,29 @@ class KernelData:
         returned = self._bytes(array, array.returned, only_written=True) if array.returned else size
         overwritten = self._evaluated(array.overwritten.formula, roughly=True) if array.overwritten else None
         is_sent = array.direction is not Direction.OUT and not (overwritten and overwritten >= size)
+        sent = size
+        if array.is_sliced:
+            sent = returned = min(size, self._slice_bytes(array))
         scale = 1.0 if index is None else self._scales[index]
         is_followed = index is None or is_tracked(self._objects[index])
         return Copied(
             name=array.name,
             object=index,
             size_bytes=size * scale,
-            to_device_bytes=size * scale * launches if is_sent else 0.0,
+            to_device_bytes=sent * scale * launches if is_sent else 0.0,
             from_device_bytes=0.0 if array.direction is Direction.IN else returned * scale * launches,
             count=launches,
             can_stay=is_followed and array.may_stay,
             is_on_heap=index is not None and is_on_heap(self._objects[index]),
             is_left_out=is_followed and not array.may_stay,
         )
+
+    def _slice_bytes(self, array: Array) -> float:
+        """Returns how far a loop around the kernel steps from one slice to the next, or infinity if none does."""
+        accesses, around = self.located[array.name], len(list(self._tree.ancestors(self._root)))
+        touched_bytes = max((found.span_bytes for found in accesses), default=math.inf)
+        patterns = (pattern for found in accesses for pattern in found.access.patterns[::-1][:around] if pattern)
+        return min((own.jump_bytes for own in patterns if own.jump_bytes >= touched_bytes), default=math.inf)
 
     def _bytes(self, array: Array, size: Size, only_written: bool = False) -> float:
         """Returns a size in the mean launch."""
@@ -225,6 +235,9 @@ class KernelData:
         if len(inside) != 1 or not inside[0].can_stay:
             return span
         item, share = inside[0], span.instances / self._head.calls
+        if any(array.is_sliced for array in self._kernel.arrays if array.name == item.name):  # it stays whole
+            whole_bytes = item.size_bytes * item.count
+            item = replace(item, to_device_bytes=whole_bytes, from_device_bytes=whole_bytes)
         return replace(
             span,
             needed_bytes=max(span.needed_bytes, item.to_device_bytes * share),

@@ -35,6 +35,7 @@ class Requests:
             by_atomics=loop in self._options.use_atomics,
             threads=tree.threads(loop),
             teams=max(instance.teams for instance in instances),
+            has_threads=tree.has_threads,
         )
 
 

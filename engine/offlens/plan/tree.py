@@ -39,6 +39,7 @@ class LoopTree:
                 self.of_loop[instance.loop].append(index)
                 if all(self.instances[outer].loop != instance.loop for outer in self.ancestors(index)):
                     self.outermost[instance.loop].append(index)
+        self.has_threads = bool(profile.survey and profile.survey.threads > 1)
         self.time_s = [0.0] * len(self.instances)
         self.samples = [0.0] * len(self.instances)
         if profile.survey:

@@ -21,6 +21,7 @@ class Mapped:
     is_packed: bool = False  # the host copies it to a contiguous array first, and back if it is written
     subscripts: str = ""  # that a clause needs, since it is of assumed size
     keeps_last: bool = False  # work-items use copies of their own, and the last one's goes into it
+    slice: str = ""  # subscripts of the only part that it writes or reads. They serve where the array does not stay
 
     @property
     def designator(self) -> str:
@@ -41,8 +42,8 @@ class BoundKernel:
     variables: dict[Datum, Variable]
     atomics: tuple[Assignment, ...]
     unsized: tuple[Datum, ...]  # private arrays whose size is not a constant
-    teams: int  # parallel regions that it ran in
     host_reads: tuple[str, ...]  # arrays whose elements the host may read, in tests and in subscripts of components
+    test_of_threads: str = ""  # calls OpenMP to make sure that one thread launches it
 
     @property
     def procedure(self) -> ProgramUnit:
@@ -60,6 +61,10 @@ class BoundKernel:
     @property
     def tests(self) -> tuple[str, ...]:
         return self.stated.tests
+
+    @property
+    def may_run_on_host(self) -> bool:
+        return bool(self.tests or self.test_of_threads)
 
     @property
     def callees(self) -> list[ProgramUnit]:

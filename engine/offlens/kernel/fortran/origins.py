@@ -75,7 +75,7 @@ class Origins:
 
     def _passed(self, procedure: ProgramUnit, dummy: str) -> Iterator[tuple[Expression, Scope] | None]:
         """Yields the actual argument of each call, or None for a use of the procedure that is not understood."""
-        names = self._names_of(procedure)
+        names = names_of(self._reader, procedure)
         for caller in self._reader.procedures:
             if not names & caller.names:
                 continue
@@ -89,15 +89,16 @@ class Origins:
                     actual = by_keyword(arguments_of(inner), dummies).get(dummy)
                     yield (actual, scope) if actual else None
 
-    def _names_of(self, procedure: ProgramUnit) -> set[str]:
-        """Returns its own, and those that generic interfaces, bindings and `use` give it."""
-        units, names = [*self._reader.modules, *self._reader.procedures], {procedure.name}
-        names |= {own.name for unit in units for own in unit.interfaces if own.name and procedure.name in own.specifics}
-        renaming = [written.code for unit in units for written in unit.specification if "=>" in written.code]
-        for _ in range(2):  # a generic binding names another binding
-            for code in renaming:
-                names |= {new for new, old in re.findall(r"(\w+)=>(?=([\w,]+))", code) if names & set(old.split(","))}
-        return names
+
+def names_of(reader: Reader, procedure: ProgramUnit) -> set[str]:
+    """Returns its own, and those that generic interfaces, bindings and `use` give it."""
+    units, names = [*reader.modules, *reader.procedures], {procedure.name}
+    names |= {own.name for unit in units for own in unit.interfaces if own.name and procedure.name in own.specifics}
+    renaming = [written.code for unit in units for written in unit.specification if "=>" in written.code]
+    for _ in range(2):  # a generic binding names another binding
+        for code in renaming:
+            names |= {new for new, old in re.findall(r"(\w+)=>(?=([\w,]+))", code) if names & set(old.split(","))}
+    return names
 
 
 def may_have_strides(symbol: Symbol) -> bool:

@@ -120,8 +120,11 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         section, keeps_last = subscripts and f"{datum}{subscripts}", shared[datum].keeps_last
         if keeps_last and datum in layout.packed:
             raise subject.region.refusal(f"`{datum}` is a temporary of each iteration, and may have strides.")
-        arrays.append(Array(str(datum), direction, size, mentions, is_scratch=keeps_last, section=section))
-        mapped.append(Mapped(datum, datum in written, datum in layout.packed, subscripts, keeps_last))
+        is_own = datum in written and not (keeps_last or datum in layout.packed or layout.tests)
+        slice = sizes.slice_of(datum) if is_own else ""
+        array = Array(str(datum), direction, size, mentions, is_scratch=keeps_last, section=section)
+        arrays.append(replace(array, is_sliced=bool(slice)))
+        mapped.append(Mapped(datum, datum in written, datum in layout.packed, subscripts, keeps_last, slice))
     with_copies = [*variables, *(own.datum for own in mapped if own.keeps_last)]
     requires = [*trace.requires, *(condition for own in shared.values() for condition in own.requires)]
     tests = [*_shape_tests(subject.region), *layout.tests, *map(in_fortran, requires)]
@@ -146,7 +149,6 @@ def _over(subject: Subject, options: Options) -> BoundKernel:
         variables,
         atomics=tuple(dict.fromkeys(access.atomic for access in atomics if access.atomic)),
         unsized=tuple(datum for datum in with_copies if not _has_constant_size(subject, datum)),
-        teams=subject.request.teams,
         host_reads=_host_reads(subject, requires),
     )
 

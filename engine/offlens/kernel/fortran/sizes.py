@@ -17,6 +17,8 @@ from offlens.kernel.symbolic.domains import Polyhedra
 from offlens.kernel.symbolic.formulas import TripFormulas
 from offlens.kernel.symbolic.values import ONE, Value
 
+_DEFAULT_INTEGER_BYTES = 4
+
 
 class Sizes:
     def __init__(self, subject: Subject, extents: Mapping[str, str]) -> None:
@@ -39,6 +41,31 @@ class Sizes:
         if symbol.type.size_bytes is None:
             return Size(is_whole=True), section
         return Size(self._formulas.of(count, symbol.type.size_bytes), is_whole=not symbol.is_assumed_size), section
+
+    def slice_of(self, datum: Datum) -> str:
+        """Returns the subscripts of a slice that holds all its accesses, if their last subscripts are steady and alike.
+
+        They are held within the bounds, since they may be anything if no iteration gets to the array.
+        """
+        symbol, accesses = datum.symbol, self._subject.trace.of(datum)
+        is_plain = not (datum.is_component or symbol.selector or symbol.common is not None or symbol.is_assumed_size)
+        if not is_plain or {"pointer", "target", "optional"} & symbol.attributes or symbol.type.size_bytes is None:
+            return ""
+        steady: list[str] = []
+        for dimension in range(symbol.rank, 1, -1):
+            subscript, *others = {access.steps[dimension - 1] for access in accesses}
+            if others or not isinstance(subscript, Value) or subscript.operator != "name" or subscript.varies:
+                break
+            if not self._is_default_integer(subscript):
+                break
+            low, high = (f"{end}({datum}, {dimension})" for end in ("lbound", "ubound"))
+            steady.insert(0, f"min(max({in_fortran(subscript)}, {low}), {high})")
+        return f"({':, ' * (symbol.rank - len(steady))}{', '.join(steady)})" if steady else ""
+
+    def _is_default_integer(self, name: Value) -> bool:
+        """`min` and `max` take no mixed kinds."""
+        symbol = self._subject.region.scope.find(name.text)
+        return symbol is not None and symbol.type.size_bytes == _DEFAULT_INTEGER_BYTES
 
     def _last_bound(self, datum: Datum) -> tuple[Value, str]:
         subject, name = self._subject, str(datum)

@@ -52,10 +52,10 @@ def give_way(bound: BoundKernel, layout: Layout, sentinel: str) -> tuple[list[st
     """
     procedure, first, last = bound.procedure, bound.first, bound.last
     own = _ahead_of(first, procedure, layout)
-    is_shared_out = bool(own and own.code.startswith("do"))
+    has_omp_do = is_shared_out(bound, layout)
     if "-fopenmp" in procedure.unit.flags:
         _check_around(bound, layout, own)
-    if is_shared_out and sentinel != "!$omp" and "-fopenmp" in procedure.unit.flags:
+    if has_omp_do and sentinel != "!$omp" and "-fopenmp" in procedure.unit.flags:
         raise first.refusal("The loop is in a parallel region of OpenMP, which cannot hold OpenACC. Port to OpenMP.")
     removed = []
     for inner in directives(layout, first.line, last.end_line):
@@ -70,7 +70,13 @@ def give_way(bound: BoundKernel, layout: Layout, sentinel: str) -> tuple[list[st
         removed += (own, *(found for found in closing if re.match(f"end({_ON_A_LOOP})", found.code)))
     for number in (number for found in removed for number in found.lines):
         layout.remove_line(number)
-    return (["!$omp barrier", "!$omp single"], ["!$omp end single"]) if is_shared_out else ([], [])
+    return (["!$omp barrier", "!$omp single"], ["!$omp end single"]) if has_omp_do else ([], [])
+
+
+def is_shared_out(bound: BoundKernel, layout: Layout) -> bool:
+    """Returns whether the loop has an `omp do`, for the threads of a region around it."""
+    own = _ahead_of(bound.first, bound.procedure, layout)
+    return bool(own and own.code.startswith("do"))
 
 
 def _ahead_of(written: Written, procedure: ProgramUnit, layout: Layout) -> Directive | None:
@@ -91,8 +97,6 @@ def _check_around(bound: BoundKernel, layout: Layout, own: Directive | None) -> 
         opened.pop()
     for outer in path_to(bound.region.statement, bound.region.reader.body(procedure))[:-1]:
         opened += filter(None, [_ahead_of(outer.written, procedure, layout)])
-    if bound.teams > bool(own) and not opened:
-        raise bound.first.refusal("It runs in the threads of a parallel region, which would each launch the kernel.")
     if opened:
         reason = "The loop is inside this directive's construct, so several threads might launch it. Move it out."
         raise opened[-1].refusal(file, reason)
@@ -110,7 +114,7 @@ def check_dormant(procedure: ProgramUnit, layout: Layout, kernels: Sequence[Boun
     for found in directives(layout, procedure.head.line, procedure.end.line):
         if found.language != "omp" or not found.code.startswith("parallel") or found in removed:
             continue
-        last_line = _end_of(found, procedure, layout, kernels[0].region.reader)
+        last_line = end_of(found, procedure, layout, kernels[0].region.reader)
         inside = [written for written in procedure.executed if found.lines.start < written.line <= last_line]
         shared_out = (bound.first for bound, ahead in zip(own, removed, strict=True) if not ahead)
         if any(re.search(r"(^|\))call", written.code) for written in inside) or set(inside).intersection(shared_out):
@@ -121,7 +125,7 @@ def check_dormant(procedure: ProgramUnit, layout: Layout, kernels: Sequence[Boun
             )
 
 
-def _end_of(opening: Directive, procedure: ProgramUnit, layout: Layout, reader: Reader) -> int:
+def end_of(opening: Directive, procedure: ProgramUnit, layout: Layout, reader: Reader) -> int:
     if re.match(_ON_A_LOOP, opening.code):
         following = (own for own in each_in(reader.body(procedure)) if own.written.line > opening.lines.start)
         return next((last_written(loop).end_line for loop in following), procedure.end.line)

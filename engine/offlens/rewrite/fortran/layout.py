@@ -171,7 +171,10 @@ class Layout:
         further = f"     &{first[_FIXED_CODE:]}  " if self.is_fixed else f"{first}    "
         if labelled := re.fullmatch(r"(\d+) (.*)", text):
             first, text = f"{labelled[1]} ".ljust(len(first)), labelled[2]
-        if directive := _SENTINEL.fullmatch(text):
+        if text.startswith("!$ "):  # code that only a build with OpenMP has
+            first, further = ("!$    ", "!$   &") if self.is_fixed else (f"{first}!$ ", f"{first}!$ & ")
+            text = text.removeprefix("!$ ")
+        elif directive := _SENTINEL.fullmatch(text):
             sentinel, text = f"{'' if self.is_fixed else first}{directive[1]}", directive[2]
             first, further = f"{sentinel} ", f"{sentinel}& "
         elif labelled := re.match(r"(\d+) (.*)", text):

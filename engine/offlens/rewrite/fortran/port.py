@@ -26,6 +26,7 @@ from offlens.rewrite.fortran.probes import Result, write_probes
 from offlens.rewrite.fortran.routines import mark_routines
 from offlens.rewrite.fortran.stack import files_with_large_locals
 from offlens.rewrite.fortran.staying.writing import Staying, write_regions
+from offlens.rewrite.fortran.threads import Threads
 from offlens.rewrite.fortran.writing import Fallback, write_kernel
 from offlens.rewrite.options import Options
 
@@ -61,6 +62,8 @@ def port_fortran(
     _refuse_beside_data_regions(program)
     edits, dialect = Edits(), DIALECTS[options.back_end.name]
     layouts = cache(lambda unit: Layout(unit, edits))
+    threads, has_threads = Threads(reader, layouts), any(request.has_threads for request in requests)
+    kernels = [threads.guarded(bound, has_threads, dialect.sentinel) for bound in kernels]
     shares_memory = options.memory is Memory.SHARED and bool(dialect.unified_memory)
     device_globals = mark_routines(kernels, layouts, dialect, [dialect.unified_memory] if shares_memory else [])
     staying = Staying()
@@ -70,7 +73,8 @@ def port_fortran(
         staying = write_regions(reader, kernels, layouts, dialect, device_globals)
     for bound in kernels:
         fallback = staying.fallbacks.get(bound.stated.loop, Fallback())
-        write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, fallback)
+        written = _whole_where_staying(bound, staying)
+        write_kernel(written, layouts(bound.procedure.unit), dialect, device_globals, fallback)
     warnings = (f"{bound.region.loop.position}: {text}" for bound in kernels for text in bound.stated.warnings)
     changes = edits.changes()
     for procedure in reader.procedures if dialect.sentinel == "!$omp" else ():
@@ -113,6 +117,13 @@ def with_probes(port: FortranPort, back_end: BackEnd) -> tuple[list[Change], dic
     for bound in port.kernels:
         write_kernel(bound, layouts(bound.procedure.unit), dialect, device_globals, Fallback())
     return edits.changes(), results
+
+
+def _whole_where_staying(bound: BoundKernel, staying: Staying) -> BoundKernel:
+    """A clause copies nothing of an array that stays, so its name is enough there."""
+    loop = bound.stated.loop
+    mapped = (replace(own, slice="") if (loop, own.designator) in staying.served else own for own in bound.mapped)
+    return replace(bound, mapped=tuple(mapped))
 
 
 def _as_written(kernel: Kernel, staying: Staying) -> Kernel:

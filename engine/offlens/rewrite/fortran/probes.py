@@ -60,7 +60,7 @@ def write_probes(kernels: Sequence[BoundKernel], layouts: Layouts) -> dict[int, 
     pieces: dict[tuple[Layout, int], list[tuple[list[str], Written]]] = defaultdict(list)
     for kernel in sorted(kernels, key=lambda kernel: kernel.first.line):
         layout, loop = layouts(kernel.procedure.unit), kernel.stated.loop
-        if step := _step_of(kernel, layout):
+        if not kernel.test_of_threads and (step := _step_of(kernel, layout)):
             own = results(kernel)
             probed[loop] = own or []
             pieces[layout, step.first_line].append((_before(kernel, own, labels), step.first))

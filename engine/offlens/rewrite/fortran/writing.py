@@ -57,7 +57,7 @@ class _Writer:
         self._device_globals, self._fallback = device_globals, fallback
         self._stand_ins = stand_ins(bound, dialect.needs_allocatable_scratch)
         self._versions = Versions(bound)
-        self._flag = self._region.new_variable("on_device") if bound.tests else ""
+        self._flag = self._region.new_variable("on_device") if bound.may_run_on_host else ""
         self._condition = directives.conditions_as_built(bound, layout)
 
     def _in_kernel(self, text: str) -> str:
@@ -65,7 +65,7 @@ class _Writer:
 
     def _items(self) -> list[Item]:
         bound, names = self._bound, self._stand_ins
-        subscripts = {mapped.datum: mapped.subscripts for mapped in bound.mapped}
+        subscripts = {mapped.datum: mapped.subscripts or mapped.slice for mapped in bound.mapped}
         items = []
         for datum in bound.trace.named:
             is_global, variable = datum.symbol in self._device_globals, bound.variables.get(datum)
@@ -95,14 +95,21 @@ class _Writer:
 
     def _tests(self) -> list[str]:
         """A test may rest on the earlier ones, and `.and.` has no order."""
-        flag = self._flag
-        return [
-            f"{f'if ({flag}) ' if position else ''}{flag} = {own}" for position, own in enumerate(self._bound.tests)
-        ]
+        flag, tests, of_threads = self._flag, self._bound.tests, self._bound.test_of_threads
+        lines = [f"{f'if ({flag}) ' if position else ''}{flag} = {own}" for position, own in enumerate(tests)]
+        if of_threads:
+            lines += (
+                [f"!$ if ({flag}) {flag} = {of_threads}"]
+                if tests
+                else [f"{flag} = .true.", f"!$ {flag} = {of_threads}"]
+            )
+        return lines
 
     def _declarations(self, counters: Sequence[str]) -> list[str]:
         names, versions, scope = self._stand_ins, self._versions, self._region.scope
         lines = [*names.uses, *versions.uses(caller=None), *versions.externals(caller=None), *names.declarations]
+        if called := re.findall(r"omp_\w+", self._bound.test_of_threads):
+            lines.insert(0, f"!$ use omp_lib, only: {', '.join(called)}")
         sizes = {scope.symbol(counter).type.size_bytes or 0 for counter in counters}
         if counters:
             lines.append(f"integer{'(8)' if max(sizes) > _DEFAULT_INTEGER_BYTES else ''} :: {', '.join(counters)}")

@@ -189,7 +189,9 @@ class Effects:
                 touches.update(on_the_way(array, Act.KERNEL_WRITE if writes else Act.KERNEL_READ, kernel.first))
             if is_conditional:
                 touches.add(Touch(path, Act.UNMARKED, kernel.first, "runs on the host under another `#if`"))
-            elif kernel.tests and not variables.spelling(path, scope):
+            elif kernel.test_of_threads and writes:
+                touches.add(Touch(path, Act.UNMARKED, kernel.first, "writes it on the host, if threads call it"))
+            elif kernel.may_run_on_host and not variables.spelling(path, scope):
                 touches.add(Touch(path, Act.UNMARKED, kernel.first, "may run on the host, where it has no name"))
         for datum in _named_in_common(kernel):
             block = datum.symbol.common

@@ -88,7 +88,7 @@ class Updates:
         for name, (path, writes) in self._effects.mapped(kernel).items():
             if any(self._program.aliases.overlap(path, array) for array, _ in kept):
                 self.served[kernel.stated.loop, name] = path
-            if kernel.tests:
+            if kernel.may_run_on_host:
                 self._note(self.of_kernel[kernel.stated.loop], path, writes, kept)
 
     def _note(self, update: Update, path: Path, writes: bool, kept: Kept) -> None:
