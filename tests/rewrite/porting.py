@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
+from offlens.rewrite.support import NO_GPU
 from workspace import Workspace
 
 HERE = Path(__file__).parent
@@ -27,11 +28,13 @@ SPECIAL_PROGRAMS = {  # each has a test of its own
     "rows": (["rows.cpp"], ["24 0", "0 0", "1 0", "37 0", "9 1"]),
     "in_place": (["in_place.cpp"], ["24 0", "0 0", "9 1"]),
     "blocks": (["blocks.cpp"], ["24", "0", "1", "37"]),
+    "dialects": (["dialects.cpp"], ["24", "0", "1", "700"]),
     "staged": (["staged.cpp"], ["24 8", "0 8", "5 1", "37 16", "9 11", "9 64"]),
 }
 SEPARATE_MEMORY = [f"-I{HERE / 'separate_memory'}", "-DSYCL_LANGUAGE_VERSION", "-fsanitize=address", "-O1", "-g"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-implicit-fallthrough", "-Wno-maybe-uninitialized"]
 needs_dpcpp = pytest.mark.skipif(platform.machine() != "x86_64", reason="DPC++ exists for x86-64 only")
+needs_hipcc = pytest.mark.skipif(platform.machine() != "x86_64", reason="hipcc is unpacked on x86-64 only")
 
 
 class Tallies(NamedTuple):
@@ -106,7 +109,7 @@ class Program(Workspace):
 
     def output(self, executable, arguments):
         done = self.call(f"./{executable}", *arguments.split())
-        return done.stdout + done.stderr
+        return done.stdout + done.stderr.replace(NO_GPU, "")
 
     def check_outputs(self):
         for arguments in reversed(self.inputs):

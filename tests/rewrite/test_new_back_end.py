@@ -22,7 +22,7 @@ SOURCE = """
         y[i] += i * x[i];
         sum += y[i];
       }
-      for (int i = 0; i < n; ++i) z[i] *= y[i];
+      for (int i = 0; i < n; ++i) z[i] = std::sqrt(z[i] * y[i]);
       std::printf("%g %g\\n", sum, z[n / 2].real());
     }
 """
@@ -36,14 +36,14 @@ def engine_with_toy(tmp_path_factory, monkeypatch):
     listing = (back_ends / "__init__.py").read_text().replace("Cuda()", "Cuda(), Toy()")
     listing = listing.replace("import Sycl\n", "import Sycl\nfrom offlens.rewrite.back_ends.toy import Toy\n")
     (back_ends / "__init__.py").write_text(listing)
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
 
 
 @pytest.mark.slow
 def test_the_command_line_ports_and_verifies_with_it(workspace):
     workspace.analyse("app.cpp", SOURCE)
     refused = workspace.offlens("--rewrite=toy", "--select=app.cpp:14", status=1)
-    assert "Toy has no `std::complex` in kernels" in refused.stderr
+    assert "Toy has no such `std::sqrt` of complex numbers" in refused.stderr
     done = workspace.offlens("--rewrite=toy", "--select=app.cpp:10", "--verify", "--in-place")
     assert "a toy" in done.stdout + done.stderr
     assert "-D__TOYCC__" in (workspace.folder / "offlens_toy.sh").read_text()
@@ -52,7 +52,7 @@ def test_the_command_line_ports_and_verifies_with_it(workspace):
 
 
 def test_the_doctor_looks_for_its_compiler(workspace):
-    assert f"Toy ports are verified with {shutil.which('c++')}." in workspace.offlens("--doctor").stdout
+    assert f"Toy ports are built with {shutil.which('c++')}." in workspace.offlens("--doctor").stdout
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from offlens.rewrite.builds.words import options_of, words_of
-from rewrite.porting import needs_dpcpp
+from rewrite.porting import needs_dpcpp, needs_hipcc
 from workspace import Workspace
 
 pytestmark = pytest.mark.tools
@@ -76,7 +76,7 @@ def ported(workspace, program, back_end="openmp", *options):
     rewrite = (f"--rewrite={back_end}", "--select=fill.c:3", "--in-place", "--format=json", *options)
     build = json.loads(workspace.offlens(*rewrite).stdout)["build"]
     shell(workspace, build["command"])
-    if back_end != "cuda":
+    if back_end not in ("cuda", "hip"):
         assert shell(workspace, f"env -u LD_LIBRARY_PATH {build['program']} 37") == shell(workspace, f"{program} 37")
     return build
 
@@ -149,6 +149,16 @@ def test_a_cmake_project_in_c_gets_the_language_of_its_kernels(project, back_end
     cmake(project)
     assert ported(project, "build/app", back_end)["command"].startswith("cmake")
     assert shell(project, "cmake --build build >&2 && build/app 1") == "2 main\n"
+
+
+@needs_hipcc
+@pytest.mark.parametrize(("name", "command"), [("plain", "cmake"), ("with space", "sh")])
+def test_hipcc_links_the_kernels_of_a_static_library(project, name, command):
+    project = Workspace(project.folder.rename(project.folder.with_name(name)))
+    cmake(project)
+    build = ported(project, "build/app", "hip")
+    assert build["command"].startswith(command)
+    assert b"amdhsa--gfx90a" in (project.folder / build["program"]).read_bytes()
 
 
 def test_another_compiler_gets_only_the_files_with_kernels_and_options_that_it_knows(project):

@@ -8,7 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from rewrite.porting import PROGRAMS, SEPARATE_MEMORY, WARNINGS, Program, Tallies, counting_maps, needs_dpcpp
+from rewrite.porting import (
+    PROGRAMS,
+    SEPARATE_MEMORY,
+    WARNINGS,
+    Program,
+    Tallies,
+    counting_maps,
+    needs_dpcpp,
+    needs_hipcc,
+)
 
 pytestmark = pytest.mark.tools
 
@@ -24,6 +33,13 @@ def test_sycl_where_the_hosts_memory_is_unreadable(tmp_path, name):
     program.check_outputs()
     assert Tallies.counted(tmp_path) == program.stated
     check_old_build(program)
+
+
+def test_sycl_takes_a_nest_beyond_a_grids_outer_dimensions(tmp_path):
+    program = Program(tmp_path, "dialects")
+    on_separate_memory(program, program.port("sycl"))
+    assert "offlens::range(0, 3) * offlens::range(0, rows) * offlens::range(0, 2)" in program.read("dialects.cpp")
+    program.check_outputs()
 
 
 def check_old_build(program):
@@ -109,7 +125,7 @@ def test_a_reuse_group_copies_a_fraction(tmp_path, memory):
 
 
 @needs_dpcpp
-@pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged", "blocks"])
+@pytest.mark.parametrize("name", [*PROGRAMS, "rows", "staged", "blocks", "dialects"])
 def test_sycl_with_dpcpp(tmp_path, name):
     assert shutil.which("icpx"), "icpx is not on PATH; see the README"
     program, flags = Program(tmp_path, name), ["-fsycl", "-O2", "-fp-model=precise"]
@@ -149,6 +165,13 @@ def test_cuda_compiles_and_runs_on_any_gpu(tmp_path, name):
     program.compile(program.port("cuda"), "nvcc", [*flags, *architecture], ["gcc"], ["-rdc=true", *architecture])
     if has_nvidia_gpu():
         program.check_outputs()
+
+
+@needs_hipcc
+@pytest.mark.parametrize("name", [*PROGRAMS, "dialects"])
+def test_hip_compiles_and_links_for_an_amd_gpu(tmp_path, name):
+    program, flags = Program(tmp_path, name), ["-fgpu-rdc", "--offload-arch=gfx90a", "-O1"]
+    program.compile(program.port("hip"), "hipcc", flags, ["gcc"])
 
 
 MANY_ITEMS = """

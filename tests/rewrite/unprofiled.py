@@ -28,9 +28,11 @@ class _Porter(Porter):
 
 
 class Unprofiled:
-    def __init__(self, folder, text, name="main.cpp", memory=Memory.COPIES, flags=(), back_end="sycl"):
+    def __init__(
+        self, folder, text, name="main.cpp", memory=Memory.COPIES, flags=(), back_end="sycl", checks=False, headers=()
+    ):
         folder.mkdir(exist_ok=True)
-        self.folder, self.path, self._flags = folder, folder / name, flags
+        self.folder, self.path, self._flags, self._checks = folder, folder / name, flags, checks
         (folder / f"original_{name}").write_text(text)
         self.path.write_text(text)
         file, lines = str(self.path), enumerate(text.split("\n"), 1)
@@ -38,7 +40,7 @@ class Unprofiled:
         loops = tuple(
             Loop(id, file, line, column, 0, line, column, "", False) for id, (line, column) in enumerate(starts, 1)
         )
-        unit = Compilation(file, name.endswith(".cpp"), "", flags, (file,))
+        unit = Compilation(file, name.endswith(".cpp"), "", flags, (file, *(str(folder / own) for own in headers)))
         sources = Sources(Program("", {}, loops, (), (), (unit,)))
         self._porter = _Porter(sources, None, _Requests(), Options(BACK_ENDS[back_end], memory=memory))
         self._write()
@@ -53,7 +55,7 @@ class Unprofiled:
         self._write()
 
     def _write(self):
-        self.port = self._porter.port([loop.id for loop in self._porter.sources.program.loops], checks=False)
+        self.port = self._porter.port([loop.id for loop in self._porter.sources.program.loops], checks=self._checks)
         for change in self.port.changes:
             Path(change.path).write_bytes(change.after)
 

@@ -1,13 +1,16 @@
 """CUDA, as nvcc builds it. A dialect of CUDA is a subclass, with the same kernels and a header of its own."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from offlens.rewrite.back_ends.base import BackEnd, Compiler
+from offlens.rewrite.back_ends.base import BackEnd, Compiler, Target
+from offlens.rewrite.back_ends.families import Family
+from offlens_devices import Vendor, vendor_of
 
 if TYPE_CHECKING:
     from offlens.rewrite.printing.printer import Printer, Task
 
-_FLAGS = ("--extended-lambda", "--expt-relaxed-constexpr")
+_FLAGS = ("--extended-lambda", "--expt-relaxed-constexpr", "-Werror=cross-execution-space-call")
 _HEADER_FOLDERS = ("-isystem", "-iquote")
 _FOR_THE_HOST = ("-fopenmp", "-mcmodel=", "-no-pie", "-rdynamic", "-static-lib")
 _NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib")
@@ -16,11 +19,13 @@ _NOT_FOR_NVCC = ("-f", "-m", "-pthread", "-stdlib")
 class Cuda(BackEnd):
     name = "cuda"
     title = "CUDA"
-    companion_suffix = ".cu"
-    reserved_names = (
-        r"(u|ll|ull)?(min|max)|(rsqrt|rcbrt|sinpi|cospi|normcdf)f?|"
-        r"dim3|(make_)?u?(char|short|int|long|float|double)[1-4]"
+    abilities = replace(
+        BackEnd.abilities, runs_library=True, library_needs_cxx20=True, calls_host_lambdas=False, reduces_structs=True
     )
+    companion_suffix = ".cu"
+    renamed_names = r"(?!uint3)(make_)?u?(char|short|int|long|longlong|float|double)[1-4]|(rsqrt|rcbrt|normcdf)f?"
+    reserved_names = rf"(u|ll|ull)?(min|max)|(sinpi|cospi)f?|dim3|uint3|{renamed_names}"
+    needs_public_function = True
     host_runs_kernels = True
     marks_every_callee = True
     why_no_host_lambdas = "nvcc does not let a kernel call a lambda of the host."
@@ -28,11 +33,13 @@ class Cuda(BackEnd):
     compile_flags: tuple[str, ...] = (*_FLAGS, "-x", "cu", "-rdc=true")
     link_flags: tuple[str, ...] = ("-rdc=true",)
     gpu_option = "-arch=sm_80"
+    suits = Vendor.NVIDIA
+    runs_without_gpu = False
     cmake_language = "CUDA"
     cmake_properties = "CUDA_SEPARABLE_COMPILATION ON"
     how_to_get_compiler = "Install NVIDIA's toolkit, as with `micromamba create -n cuda -c conda-forge cuda-nvcc`"
     launch_probe = (
-        "{ offlens::wait(); cudaDeviceProp card; cudaGetDeviceProperties(&card, 0); "
+        "{ offlens::wait(); static cudaDeviceProp card; if (!*card.name) cudaGetDeviceProperties(&card, 0); "
         "offlens_probe_launched(1, card.name); }"
     )
 
@@ -58,3 +65,20 @@ class Cuda(BackEnd):
 
     def cmake_link_options(self, compiler: Compiler) -> list[str]:
         return []
+
+    def cmake_target_setting(self, target: Target) -> tuple[str, str]:
+        return "CMAKE_CUDA_ARCHITECTURES", target.architecture.removeprefix("sm_")
+
+    def targets(self, compiler: Compiler, architecture: str) -> list[Target]:
+        if compiler.family is not Family.NVCC or vendor_of(architecture) is not Vendor.NVIDIA:
+            return []
+        return [Target(architecture, (f"-arch={architecture}",))]
+
+    def other_targets(self, compiler: Compiler) -> list[Target]:
+        """The default of CUDA 12 lacks `atomicAdd` for doubles. This is the oldest GPU that CUDA 13 knows."""
+        return self.targets(compiler, "sm_75")
+
+    def how_to_reach(self, compiler: Compiler, vendor: Vendor) -> str:
+        if vendor is not Vendor.NVIDIA:
+            return ""
+        return "Install a CUDA toolkit that knows this GPU: a V100 needs CUDA 12, and an H100 at least 11.8"

@@ -5,7 +5,7 @@ import shlex
 import shutil
 from collections.abc import Callable
 
-from offlens.rewrite.builds import written
+from offlens.rewrite.builds import gpu_check, written
 from offlens.rewrite.builds.recipe import Command, Recipe
 from offlens.rewrite.builds.words import words_of
 from offlens.rewrite.builds.written import PortBuild
@@ -31,11 +31,13 @@ def write(recipe: Recipe) -> PortBuild:
     folder = written.output_folder(path)
     lines = [
         f"{written.opening(recipe)}, and a later port writes it anew.",
-        f"# Set PORT_FLAGS to your compiler's option for the GPU, such as {recipe.back_end.gpu_option}.",
+        written.about_port_flags(recipe),
         "set -e",
         'cd "$(dirname "$0")"',
         f"folder={folder} entries=",
     ]
+    if options := recipe.reach.target.options:
+        lines.append(f"PORT_FLAGS=${{PORT_FLAGS-{shlex.quote(' '.join(options))}}}")
     if recipe.compiler.path:
         name = recipe.compiler.name or recipe.compiler.path
         lines.append(f'[ "$PORT_COMPILER" ] || PORT_COMPILER={shlex.quote(name)}')
@@ -63,6 +65,9 @@ def write(recipe: Recipe) -> PortBuild:
             words += [compiling, "$PORT_FLAGS"]
         lines.append(" ".join(filter(None, words)))
     objects = " ".join(f'"$folder"/{shlex.quote(step.object_name)}' for step in recipe.steps)
+    if gpu_check.is_linked(recipe):
+        lines += gpu_check.script_lines(_compiler(path_from_there, recipe.link))
+        objects += f' "$folder"/{gpu_check.NAME}.o'
     link = [_compiler(path_from_there, recipe.link), objects, _options(path_from_there, recipe.link), linking]
     lines += [
         'printf \'[%s\\n]\\n\' "$entries" >"$folder/compile_commands.json"',

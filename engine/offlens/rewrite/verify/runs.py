@@ -13,6 +13,7 @@ from offlens.collect.run_kinds import RunKind
 from offlens.common.errors import OfflensError
 from offlens.isolation.runs import Files, ViewedFiles
 from offlens.isolation.view import View
+from offlens.rewrite.support import NO_GPU
 
 _MOST_SAID = 600  # characters
 
@@ -33,8 +34,12 @@ class Runner(ExitStack):
         self.build, self._folder, self.command = build, folder, command
         self._launcher = Launcher(build.request)
 
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, **self.build.request.environment}
+
     def preloading(self, library: str) -> dict[str, str]:
-        return {"LD_PRELOAD": runtime.preload(library, {**os.environ, **self.build.request.environment})}
+        return {"LD_PRELOAD": runtime.preload(library, self.environment)}
 
     def original(self, variables: Mapping[str, str]) -> Run:
         return self._run(Path(self.build.executable), variables, RunKind.ORIGINAL)
@@ -51,6 +56,7 @@ class Runner(ExitStack):
             except OfflensError as error:
                 said = _last_words(stderr.read_bytes())
                 raise OfflensError(f"{error} It said: {said}" if said else str(error)) from error
+        stderr.write_bytes(stderr.read_bytes().replace(NO_GPU.encode(), b""))
         if self.command is None:
             printed = {"the output": stdout.read_bytes(), "the error output": stderr.read_bytes()}
             return Run(status, printed, files.view if isinstance(files, ViewedFiles) else None)

@@ -141,6 +141,10 @@ struct in_order {};
 class queue {
 public:
   template <class... Arguments> explicit queue(Arguments...) {}
+  struct Gpu {
+    bool is_gpu() const { return true; }
+  };
+  Gpu get_device() const { return {}; }
   void wait_and_throw() {
     for (size_t at = 0; at < pending.size(); ++at) pending[at]();
     pending.clear();
@@ -159,6 +163,8 @@ public:
   }
 
   template <int Dimensions, class... Arguments> void parallel_for(range<Dimensions> size, Arguments... arguments) {
+    for (int at = 0; at < Dimensions - 1; ++at)
+      if (size[at] > 65535) std::abort(); // where a GPU's grid ends
     ++detail::device().launches;
     pending.push_back([=] { run(size, std::make_tuple(arguments...), std::make_index_sequence<sizeof...(Arguments) - 1>()); });
   }
