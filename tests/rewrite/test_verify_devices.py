@@ -28,6 +28,7 @@ PROGRAM = """
         const int n = atoi(arguments[1]);
         double *a = new double[n + 1], *b = new double[n + 1], *bins = new double[64]();
         int *keys = new int[n];
+        for (volatile int idle = 0; idle < 400 * n;) idle = idle + 1; // a run without samples gets no promise
         for (int i = 0; i <= n; ++i) a[i] = i % 13, b[i] = 1;
         for (int i = 0; i < n; ++i) keys[i] = 7 * i;
         for (int step = 0; step < 3; ++step) {
@@ -178,6 +179,16 @@ def test_a_wrong_map_fails(program, compiler, loop, right, wrong):
     options = ["--no-data-reuse-analysis", *([clang()] if compiler == "clang" else [])]
     _, said = verify(program, "openmp", loop, *options, status=1, RIGHT=right, WRONG=wrong)
     assert "othing was changed" in said and "does not build" not in said, said
+
+
+def test_a_kernel_in_a_parallel_region_gets_a_warning_on_clangs_device(program, workspace):
+    loop = "for (int i = 0; i < n; ++i) b[i]"
+    text = PROGRAM.replace(loop, f"\n#pragma omp parallel\n{{\n#pragma omp for\n{loop}").replace(
+        "@update", "@update\n}"
+    )
+    workspace.ids = {"update": workspace.analyse("app.cpp", text, arguments=["1000"])["update"]["id"]}
+    workspace.python = program.python
+    assert "set OMP_NUM_THREADS=1" in verify(workspace, "openmp", "update", clang(), OMP_NUM_THREADS="2")[1]
 
 
 def test_it_says_so_if_there_is_no_offload_device(program):

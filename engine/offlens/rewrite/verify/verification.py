@@ -83,6 +83,8 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
     tolerance = tolerance_of(check, 4 if is_single else 8)
     with running(check, cache, progress) as (runner, folder):
         device = devices.choose(delivery.build.recipe, runner.environment, folder)
+        if doubt := device.doubt(delivery.changes, runner.environment):
+            progress.warn(doubt)
         executable = _built(delivery, device, folder, progress)
         progress.step("verify: running the original")
         expected = runner.original({})
