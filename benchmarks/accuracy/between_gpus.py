@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from launch import ARRAYS, REPEATS
-from rows import HERE, Row, offlens, read_rows
+from rows import HERE, Row, offlens, published_rows
 
 from offlens.cli.arguments import parse
 from offlens.cli.invocation import Invocation
@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     work = parser.parse_args().work.absolute()
-    timings = [timing(row, work) for row in read_rows() if row.function in ARRAYS]
+    timings = [timing(row, work) for row in published_rows() if row.function in ARRAYS]
     found: dict[str, list[tuple[float, float]]] = {}
     for target, card in itertools.product(timings, sorted({timing.row.card for timing in timings})):
         others = [timing for timing in timings if (timing.row.card, timing.row.function) == (card, target.row.function)]

@@ -1,0 +1,520 @@
+/* The sequential loops behind profiled.csv. Each computes what a measured kernel did, in the same order and types.
+
+     profiled NAME REPEATS SIZE...
+
+   Comments mark the kernels as in kernels.c. `kernel across` makes the marked loop the fastest of two.
+   Inputs whose values steer neither a branch nor an address stay zero. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KERNEL __attribute__((noinline)) static void
+#define ZEROS(type, count) (type *)(escaped = calloc(count, sizeof(type)))
+
+typedef unsigned char byte;
+static long size[2];
+double alpha = 0.4, result;
+void *volatile escaped;
+
+static float *uniform(long count, float least, float most) {
+  float *array = ZEROS(float, count);
+  for (long i = 0; i < count; i++) array[i] = least + (most - least) * drand48();
+  return array;
+}
+
+static byte *bytes_below(int limit, long count) {
+  byte *array = ZEROS(byte, count);
+  for (long i = 0; i < count; i++) array[i] = lrand48() % limit;
+  return array;
+}
+
+/* ---- The fit set ---- */
+
+KERNEL triad_floats(long n) {
+  float *a = ZEROS(float, n), *b = ZEROS(float, n), *c = ZEROS(float, n);
+  for (int i = 0; i < n; i++) a[i] = b[i] + 0.4f * c[i]; // kernel
+}
+
+KERNEL mandelbrot(long rows) {
+  int columns = size[1], *depth = ZEROS(int, rows * columns);
+  for (int i = 0; i < rows; i++) // kernel across
+    for (int j = 0; j < columns; j++) {
+      float cx = -1.5f + 2.f * i / rows, cy = -1 + 2.f * j / columns, x = 0, y = 0;
+      int step = 0;
+      for (; step < 100 && x * x + y * y < 4; step++) {
+        float next = x * x - y * y + cx;
+        y = 2 * x * y + cy;
+        x = next;
+      }
+      depth[i * columns + j] = step;
+    }
+}
+
+KERNEL hausdorff(long n) {
+  float *a = uniform(2 * n, 0, 1), *b = uniform(2 * n, 0, 1), most = 0;
+  for (int i = 0; i < n; i++) { // kernel outer
+    float least = 1e30f;
+    for (int j = 0; j < n; j++) {
+      float dx = a[2 * i] - b[2 * j], dy = a[2 * i + 1] - b[2 * j + 1];
+      least = fminf(least, dx * dx + dy * dy);
+    }
+    most = fmaxf(most, least);
+  }
+  result = most;
+}
+
+KERNEL hellinger(long m) {
+  int inner = 2 * m, columns = 4 * m;
+  float *a = ZEROS(float, m * inner), *b = ZEROS(float, inner * columns), *out = ZEROS(float, m * columns);
+  for (int r = 0; r < m; r++) // kernel
+    for (int c = 0; c < columns; c++) {
+      float sum = 0;
+      for (int k = 0; k < inner; k++) sum += sqrtf(a[r * inner + k] * b[k * columns + c]);
+      out[r * columns + c] = sqrtf(fmaxf(1 - sum, 0));
+    }
+}
+
+KERNEL gabor(long rows) {
+  int columns = size[1];
+  double *out = ZEROS(double, rows * columns), cosine = cos(alpha), sine = sin(alpha), sx2 = 76 * alpha, sy2 = 7 * sx2;
+  for (int y = 0; y < rows; y++) // kernel
+    for (int x = 0; x < columns; x++) {
+      double dx = x - columns / 2.0, dy = y - rows / 2.0, u = cosine * dx - sine * dy, v = cosine * dy + sine * dx;
+      out[y * columns + x] = sine * exp(-0.5 * (u * u / sx2 + v * v / sy2)) * cos(2 * M_PI / 13 * u);
+    }
+}
+
+#define FOUR_MORE(p) ((((p) * x + 0.1) * x + 0.2) * x + 0.3) * x + 0.4
+KERNEL goulash_gate(long n) {
+  double *voltage = ZEROS(double, n), *gate = ZEROS(double, n);
+  for (long i = 0; i < n; i++) { // kernel
+    double x = voltage[i], ninth = FOUR_MORE(FOUR_MORE(0.6 * x + 0.7));
+    double rate = FOUR_MORE(FOUR_MORE(FOUR_MORE(FOUR_MORE(0.8 * x + 0.9))));
+    gate[i] += ((FOUR_MORE(0.5)) / ninth - gate[i]) * (1 - exp(-rate));
+  }
+}
+
+KERNEL michalewicz(long n) {
+  float *values = uniform(2 * n, 0, 4), least = 0;
+  for (long i = 0; i < n; i++) { // kernel outer
+    float sum = 0;
+    for (int d = 0; d < size[1]; d++) {
+      float x = values[i * size[1] + d];
+      sum += sinf(x) * powf(sinf((d + 1) * x * x / (float)M_PI), 20);
+    }
+    least = fminf(least, -sum);
+  }
+  result = least;
+}
+
+KERNEL spmv_csr_random(long n) {
+  long entries = size[1], filled = 0, *start = ZEROS(long, n + 1), *column = ZEROS(long, 2 * entries);
+  float *value = ZEROS(float, 2 * entries), *x = ZEROS(float, n), *y = ZEROS(float, n);
+  for (long row = 0; row < n; start[++row] = filled)
+    for (long at = 0; at < n; at += 1 + log(1 - drand48()) / log(1 - (double)entries / n / n)) column[filled++] = at;
+  for (long row = 0; row < n; row++) { // kernel outer
+    float sum = 0;
+    for (long entry = start[row]; entry < start[row + 1]; entry++) sum += value[entry] * x[column[entry]];
+    y[row] = sum;
+  }
+}
+
+KERNEL atomic_one_address_f64(long n) {
+  double *sums = ZEROS(double, 1);
+  for (int i = 0; i < n; i++) sums[0] += 1; // kernel atomic
+}
+
+KERNEL atomic_one_address_i32(long n) {
+  int *sums = ZEROS(int, 1);
+  for (int i = 0; i < n; i++) sums[0] += 1; // kernel atomic
+}
+
+KERNEL atomic_in_turn_f64(long n) {
+  int addresses = size[1];
+  double *sums = ZEROS(double, addresses);
+  for (int i = 0; i < n; i++) sums[i & (addresses - 1)] += 1; // kernel atomic
+}
+
+KERNEL atomic_uncontended_f64(long n) {
+  double *sums = ZEROS(double, n);
+  for (int i = 0; i < n; i++) // kernel atomic
+    for (int k = 0; k < size[1]; k++) sums[i] += k & 1;
+}
+
+KERNEL sum_i32(long n) {
+  int *x = ZEROS(int, n), sum = 0;
+  for (int i = 0; i < n; i++) sum += x[i]; // kernel
+  result = sum;
+}
+
+/* ---- The test set ---- */
+
+KERNEL attention_rows(long n) {
+  float *key = ZEROS(float, n * n), *query = ZEROS(float, n), *product = ZEROS(float, n), total = 0;
+  for (int i = 0; i < n; i++) { // kernel outer
+    float sum = 0;
+    for (int j = 0; j < n; j++) sum += key[i * n + j] * query[j];
+    product[i] = sum;
+    total += expf(sum);
+  }
+  result = total;
+}
+
+KERNEL attention_scores(long n) {
+  float *product = ZEROS(float, n), *score = ZEROS(float, n), total = alpha;
+  for (int i = 0; i < n; i++) score[i] = expf(product[i]) / total; // kernel
+}
+
+KERNEL attention_columns(long n) {
+  float *value = ZEROS(float, n * n), *score = ZEROS(float, n), *out = ZEROS(float, n);
+  for (int j = 0; j < n; j++) { // kernel outer
+    float sum = 0;
+    for (int i = 0; i < n; i++) sum += score[i] * value[i * n + j];
+    out[j] = sum;
+  }
+}
+
+KERNEL background(long n) {
+  byte *now = bytes_below(256, n), *last = bytes_below(256, n), *before = bytes_below(256, n);
+  byte *back = bytes_below(256, n), *limit = memset(ZEROS(byte, n), 128, n);
+  for (long i = 0; i < n; i++) // kernel
+    if (abs(now[i] - last[i]) <= limit[i] && abs(now[i] - before[i]) <= limit[i]) {
+      back[i] = 0.92 * back[i] + 0.08 * now[i];
+      limit[i] = fmaxf(0.92 * limit[i] + 0.24 * (now[i] - back[i]), 20);
+    }
+}
+
+KERNEL bitonic_step(long n) {
+  int *keys = ZEROS(int, n), length = size[1], turn = length / 2;
+  for (int i = 0; i < n; i++) keys[i] = lrand48() % 1000;
+  for (int i = 0; i < n; i++) { // kernel
+    int sequence = i / length, rises = sequence / turn % 2 == 0, other = i + length / 2;
+    if (i >= sequence * length + length / 2) continue;
+    int mine = keys[i], theirs = keys[other];
+    if (rises ? mine > theirs : mine < theirs) keys[i] = theirs, keys[other] = mine;
+  }
+}
+
+#define FLOW(f)                                                                                              \
+  f[at] + nu * dt / (dx * dx) * (f[at + 1] + f[at - 1] - 2 * f[at]) +                                        \
+      nu * dt / (dy * dy) * (f[at + n] + f[at - n] - 2 * f[at]) - dt / dx * u[at] * (f[at] - f[at - 1]) -    \
+      dt / dy * v[at] * (f[at] - f[at - n])
+KERNEL burgers_step(long n) {
+  double *u = ZEROS(double, n * n), *v = ZEROS(double, n * n), *u1 = ZEROS(double, n * n), *v1 = ZEROS(double, n * n);
+  double nu = alpha, dt = nu / 7, dx = nu / 3, dy = nu / 5;
+  for (int i = 1; i < n - 1; i++) // kernel
+    for (int j = 1; j < n - 1; j++) {
+      int at = i * n + j;
+      double next_u = FLOW(u), next_v = FLOW(v);
+      u1[at] = next_u, v1[at] = next_v;
+    }
+}
+
+KERNEL burgers_update(long n) {
+  double *u = ZEROS(double, n), *v = ZEROS(double, n), *u1 = ZEROS(double, n), *v1 = ZEROS(double, n);
+  for (int i = 0; i < n; i++) u[i] = u1[i], v[i] = v1[i]; // kernel
+}
+
+static inline void spline_line(float *line, long n, long step) {
+  float last = line[0];
+  for (int i = 0; i < n; i++) line[i * step] = last = 6 * line[i * step] - 0.268f * last;
+  for (int i = n - 2; i >= 0; i--) line[i * step] = last = -0.268f * (last - line[i * step]);
+}
+
+KERNEL spline_rows(long n) {
+  float *image = ZEROS(float, n * n);
+  for (int y = 0; y < n; y++) spline_line(image + y * n, n, 1); // kernel outer
+}
+
+KERNEL spline_columns(long n) {
+  float *image = ZEROS(float, n * n);
+  for (int x = 0; x < n; x++) spline_line(image + x, n, n); // kernel outer
+}
+
+KERNEL chi_square(long columns) {
+  byte *genes = bytes_below(3, columns * size[1]);
+  float *out = ZEROS(float, columns);
+  for (int c = 0; c < columns; c++) { // kernel outer
+    int none = 1, one = 1, two = 1;
+    for (int r = 0; r < size[1]; r++) {
+      byte gene = genes[r * columns + c];
+      none += gene == 0, one += gene == 1, two += gene == 2;
+    }
+    out[c] = (float)none * none / one + (float)two * two / one;
+  }
+}
+
+KERNEL cross_products(long n) {
+  double *a = ZEROS(double, 3 * n), *b = ZEROS(double, 3 * n), *out = ZEROS(double, 3 * n);
+  for (int i = 0; i < n; i++) { // kernel
+    double ax = a[3 * i], ay = a[3 * i + 1], az = a[3 * i + 2], bx = b[3 * i], by = b[3 * i + 1], bz = b[3 * i + 2];
+    out[3 * i] = ay * bz - az * by, out[3 * i + 1] = az * bx - ax * bz, out[3 * i + 2] = ax * by - ay * bx;
+  }
+}
+
+KERNEL gated_unit(long n) {
+  float *x = ZEROS(float, 2 * n), *y = ZEROS(float, n);
+  int half = size[1], inner = half / 512;
+  for (int at = 0; at < n; at++) { // kernel
+    int i = at / half / inner, j = at / inner % half, k = at % inner, from = (2 * i * half + j) * inner + k;
+    y[(i * half + j) * inner + k] = x[from] * (1 / (1 + expf(-x[from + half * inner])));
+  }
+}
+
+KERNEL ising(long rows) {
+  long columns = rows / 2;
+  signed char *own = ZEROS(signed char, rows * columns), *other = ZEROS(signed char, rows * columns);
+  float *chance = uniform(rows * columns, 0, 1);
+  for (long at = 0; at < rows * columns; at++) own[at] = (lrand48() & 2) - 1, other[at] = (lrand48() & 2) - 1;
+  for (long at = 0; at < rows * columns; at++) { // kernel
+    int i = at / columns, j = at % columns, up = i ? i - 1 : rows - 1, down = i + 1 < rows ? i + 1 : 0;
+    int side = i % 2 ? (j + 1 < columns ? j + 1 : 0) : (j ? j - 1 : columns - 1);
+    int around = other[up * columns + j] + other[at] + other[down * columns + j] + other[i * columns + side];
+    if (chance[at] < expf(-8.8f * around * own[at])) own[at] = -own[at];
+  }
+}
+
+KERNEL wave_step(long n) {
+  float *next = ZEROS(float, n * n), *now = ZEROS(float, n * n), *speed = ZEROS(float, n * n), step = alpha;
+  for (long i = 1; i < n - 1; i++) // kernel
+    for (long j = 1; j < n - 1; j++) {
+      long at = i * n + j;
+      float bend = (now[at + 1] - 2 * now[at] + now[at - 1]) + (now[at + n] - 2 * now[at] + now[at - n]);
+      next[at] = 2 * now[at] - next[at] + bend * step * speed[at];
+    }
+}
+
+KERNEL red_cells(long n) {
+  int pitch = n / 2 + 2, cells = pitch * (n + 2);
+  float *centre = uniform(n * n, 1, 2), *west = ZEROS(float, n * n), *east = ZEROS(float, n * n);
+  float *south = ZEROS(float, n * n), *north = ZEROS(float, n * n), *source = ZEROS(float, n * n);
+  float *black = ZEROS(float, cells), *red = ZEROS(float, cells), *change = ZEROS(float, cells);
+  for (int c = 1; c <= n; c++) // kernel
+    for (int r = 1; r <= n / 2; r++) {
+      int at = c * pitch + r, odd = c & 1, cell = n * (c - 1) + 2 * r - odd - 1;
+      float sum = source[cell] + west[cell] * black[at - pitch] + east[cell] * black[at + pitch];
+      sum += south[cell] * black[at - odd] + north[cell] * black[at + 1 - odd];
+      float old = red[at], next = -0.85f * old + 1.85f * (sum / centre[cell]);
+      red[at] = next, change[at] = (next - old) * (next - old);
+    }
+}
+
+KERNEL row_sums(long n) {
+  int *x = ZEROS(int, n * n), *out = ZEROS(int, n);
+  for (int i = 0; i < n; i++) { // kernel outer
+    int sum = 0;
+    for (int j = 0; j < n; j++) sum += x[i * n + j];
+    out[i] = sum;
+  }
+}
+
+KERNEL column_sums(long n) {
+  int *x = ZEROS(int, n * n), *out = ZEROS(int, n);
+  for (int j = 0; j < n; j++) { // kernel outer
+    int sum = 0;
+    for (int i = 0; i < n; i++) sum += x[i * n + j];
+    out[j] = sum;
+  }
+}
+
+KERNEL neurons(long n) {
+  float *voltage = uniform(n * n, 1, 2), *rest = uniform(n * n, 0, 0.4), *spikes = ZEROS(float, n * n);
+  float *input = uniform(n, 0, 1), *bias = uniform(n, 0, 1), *gain = uniform(n, 0.5, 1.5), dt = alpha / 4;
+  int side = n;
+  for (int i = 0; i < side * side; i++) { // kernel
+    float current = bias[i % side] + gain[i % side] * input[i / side], left = rest[i] - dt, spike = 0;
+    float rise = -expm1f(-dt / 10) * (current - voltage[i]);
+    float level = fmaxf(voltage[i] + rise, 0) * fmaxf(fminf(1 + left * (-1 / dt), 1), 0);
+    if (level > 1) spike = 1 / dt, left = 2 + dt * (1 - (level - 1) / rise), level = 0;
+    rest[i] = left, voltage[i] = level, spikes[i] = spike;
+  }
+}
+
+KERNEL rotate_rings(long n) {
+  float *a = ZEROS(float, n * n);
+  for (int ring = 0; ring < n / 2; ring++) // kernel outer
+    for (int i = ring, far = n - 1 - ring; i < far; i++) {
+      int back = n - 1 - i;
+      float kept = a[ring * n + i];
+      a[ring * n + i] = a[back * n + ring], a[back * n + ring] = a[far * n + back];
+      a[far * n + back] = a[i * n + far], a[i * n + far] = kept;
+    }
+}
+
+KERNEL max_pool(long images) {
+  int side = 2048, window = size[1], half = side / window;
+  float *in = ZEROS(float, images * side * side), *out = ZEROS(float, images * half * half);
+  for (int z = 0; z < images; z++) // kernel
+    for (int y = 0; y < half; y++)
+      for (int x = 0; x < half; x++) {
+        float most = 0;
+        for (int r = 0; r < window; r++)
+          for (int c = 0; c < window; c++) most = fmaxf(most, in[(z * side + window * y + r) * side + window * x + c]);
+        out[(z * half + y) * half + x] = most;
+      }
+}
+
+KERNEL ranking_gradient(long n) {
+  float *a = uniform(n, -2, 2), *b = uniform(n, -2, 2), *loss = ZEROS(float, n);
+  float *da = ZEROS(float, n), *db = ZEROS(float, n);
+  int *sign = ZEROS(int, n);
+  for (int i = 0; i < n; i++) sign[i] = (lrand48() & 2) - 1;
+  for (int i = 0; i < n; i++) { // kernel
+    float slope = 0;
+    if (0.01f - sign[i] * (a[i] - b[i]) >= 0) slope = sign[i] * loss[i];
+    da[i] = -slope, db[i] = slope;
+  }
+}
+
+KERNEL viterbi(long n) {
+  float *old = uniform(n, 0, 1), *move = uniform(n * n, 0, 1), *emit = ZEROS(float, n), *next = ZEROS(float, n);
+  int *path = ZEROS(int, n);
+  for (int to = 0; to < n; to++) { // kernel outer
+    float best = 0;
+    int chosen = -1;
+    for (int from = 0; from < n; from++) {
+      float score = old[from] + move[to * n + from];
+      if (score > best) best = score, chosen = from;
+    }
+    next[to] = best + emit[to], path[to] = chosen;
+  }
+}
+
+KERNEL convolution(long n) {
+  double *in = ZEROS(double, n), *out = ZEROS(double, n), *mask = ZEROS(double, size[1]);
+  int width = size[1];
+  for (int i = 0; i < n; i++) { // kernel outer
+    double sum = 0;
+    for (int j = 0; j < width; j++)
+      if (i - width / 2 + j >= 0 && i - width / 2 + j < n) sum += in[i - width / 2 + j] * mask[j];
+    out[i] = sum;
+  }
+}
+
+KERNEL binned_normals(long n) {
+  int bins = size[1], *count = ZEROS(int, bins + 1);
+  float *x = ZEROS(float, n), most = 13 * alpha;
+  for (int i = 0; i < n; i++) x[i] = sqrt(-2 * log(1 - drand48())) * cos(2 * M_PI * drand48());
+  for (int i = 0; i < n; i++) // kernel atomic
+    if (x[i] >= -most && x[i] <= most) count[(int)((x[i] + most) * bins / (2 * most))] += 1;
+}
+
+KERNEL counters_in_turn(long n) {
+  int addresses = size[1], *count = ZEROS(int, addresses);
+  for (int i = 0; i < n; i++) count[i % addresses] += 1; // kernel atomic
+}
+
+KERNEL gamma_pixels(long n) {
+  unsigned *pixel = ZEROS(unsigned, n);
+  for (int i = 0; i < n; i++) { // kernel
+    float light = (0.3f * (pixel[i] >> 16 & 255) + 0.59f * (pixel[i] >> 8 & 255) + 0.11f * (pixel[i] & 255)) / 255;
+    pixel[i] = (byte)(255 * light * light) * 0x01010101u;
+  }
+}
+
+KERNEL odd_polynomial(long n) {
+  float *in = ZEROS(float, n), *out = ZEROS(float, n);
+  for (int i = 0; i < n; i++) { // kernel
+    float x = in[i], s = x * x, high = ((0.1f * s + 0.2f) * s + 0.3f) * s + 0.4f;
+    out[i] = (((high * s + 0.5f) * s + 0.6f) * s + 0.7f) * x + 0.25f * x;
+  }
+}
+
+KERNEL envelope_distance(long n) {
+  int length = size[1];
+  float *series = ZEROS(float, n + length), *mean = ZEROS(float, n), *spread = uniform(n, 0.1, 1);
+  float *lower = ZEROS(float, length), *upper = ZEROS(float, length), *out = ZEROS(float, n);
+  for (int i = 0; i < n; i++) { // kernel outer
+    float sum = 0;
+    for (int j = 0; j < length; j++) {
+      float value = (series[i + j] - mean[i]) / spread[i], below = value - lower[j], above = value - upper[j];
+      sum += above * above * (above > 0) + below * below * (below < 0);
+    }
+    out[i] = sum;
+  }
+}
+
+KERNEL periodogram(long n) {
+  float *time = uniform(size[1], 0, 31), *y = ZEROS(float, size[1]), *rate = uniform(n, 0, 10), *power = ZEROS(float, n);
+  for (int i = 0; i < n; i++) { // kernel outer
+    float yc = 0, ys = 0, cc = 0, ss = 0, cs = 0;
+    for (int j = 0; j < size[1]; j++) {
+      float c = cosf(rate[i] * time[j]), s = sinf(rate[i] * time[j]);
+      yc += y[j] * c, ys += y[j] * s, cc += c * c, ss += s * s, cs += c * s;
+    }
+    power[i] = atan2f(2 * cs, cc - ss) + yc * yc / cc + ys * ys / ss;
+  }
+}
+
+/* The seven-point Laplacian of a cube, with each row's diagonal first. */
+KERNEL sparse_relaxation(long side) {
+  int n = side * side * side, filled = 0, *start = ZEROS(int, n + 1), *column = ZEROS(int, 7 * n);
+  double *value = ZEROS(double, 7 * n), *u = ZEROS(double, n), *f = ZEROS(double, n);
+  for (int row = 0; row < n; start[++row] = filled) {
+    value[filled] = 6, column[filled++] = row;
+    for (int step = side * side; step; step /= side)
+      if (row / step % side) column[filled++] = row - step;
+    for (int step = 1; step < n; step *= side)
+      if (row / step % side < side - 1) column[filled++] = row + step;
+  }
+  for (int row = 0; row < n; row++) // kernel outer
+    if (value[start[row]] != 0) {
+      double rest = f[row];
+      for (int entry = start[row] + 1; entry < start[row + 1]; entry++) rest -= value[entry] * u[column[entry]];
+      u[row] = rest / value[start[row]];
+    }
+}
+
+KERNEL jacobi_residual(long n) {
+  float *old = ZEROS(float, n * n), *next = ZEROS(float, n * n), error = 0;
+  for (int j = 1; j < n - 1; j++) // kernel
+    for (int i = 1; i < n - 1; i++) {
+      int at = j * n + i;
+      float mean = 0.25f * (old[at + 1] + old[at - 1] + old[at + n] + old[at - n]);
+      error += (mean - old[at]) * (mean - old[at]);
+      next[at] = mean;
+    }
+  result = error;
+}
+
+KERNEL expert_sums(long tokens) {
+  long width = size[1];
+  float *in = ZEROS(float, 2 * tokens * width), *out = ZEROS(float, tokens * width);
+  for (long t = 0; t < tokens; t++) // kernel
+    for (long i = 0; i < width; i++) out[t * width + i] = in[2 * t * width + i] + in[(2 * t + 1) * width + i];
+}
+
+KERNEL scattered_transpose(long n) {
+  float *in = ZEROS(float, n * n), *out = ZEROS(float, n * n);
+  for (int x = 0; x < n; x++) // kernel across
+    for (int y = 0; y < n; y++) out[x * n + y] = in[y * n + x];
+}
+
+#define ENTRY(name) {#name, name}
+static const struct {
+  const char *name;
+  void (*run)(long);
+} kernels[] = {
+    ENTRY(triad_floats), ENTRY(mandelbrot), ENTRY(hausdorff), ENTRY(hellinger), ENTRY(gabor), ENTRY(goulash_gate),
+    ENTRY(michalewicz), ENTRY(spmv_csr_random), ENTRY(atomic_one_address_f64), ENTRY(atomic_one_address_i32),
+    ENTRY(atomic_in_turn_f64), ENTRY(atomic_uncontended_f64), ENTRY(sum_i32), ENTRY(attention_rows),
+    ENTRY(attention_scores), ENTRY(attention_columns), ENTRY(background), ENTRY(bitonic_step), ENTRY(burgers_step),
+    ENTRY(burgers_update), ENTRY(spline_rows), ENTRY(spline_columns), ENTRY(chi_square), ENTRY(cross_products),
+    ENTRY(gated_unit), ENTRY(ising), ENTRY(wave_step), ENTRY(red_cells), ENTRY(row_sums), ENTRY(column_sums),
+    ENTRY(neurons), ENTRY(rotate_rings), ENTRY(max_pool), ENTRY(ranking_gradient), ENTRY(viterbi), ENTRY(convolution),
+    ENTRY(binned_normals), ENTRY(counters_in_turn), ENTRY(gamma_pixels), ENTRY(odd_polynomial),
+    ENTRY(envelope_distance), ENTRY(periodogram), ENTRY(sparse_relaxation), ENTRY(jacobi_residual), ENTRY(expert_sums),
+    ENTRY(scattered_transpose),
+};
+
+int main(int argc, char **argv) {
+  for (int i = 3; i < argc && i < 5; i++) size[i - 3] = atol(argv[i]);
+  for (size_t i = 0; argc > 3 && i < sizeof kernels / sizeof *kernels; i++)
+    if (!strcmp(kernels[i].name, argv[1])) {
+      for (long repeat = 0; repeat < atol(argv[2]); repeat++) kernels[i].run(size[0]);
+      return 0;
+    }
+  fputs("usage: profiled NAME REPEATS SIZE...\n", stderr);
+  return 2;
+}
