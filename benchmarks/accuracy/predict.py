@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from rows import Row, kernel_marks, offlens
+from rows import VARIED, Row, kernel_marks, offlens
 
 from offlens.measured.profile import Profile
 from offlens.model.constants import FITTED, Constants, Kind
 from offlens.model.execution import kernel_times
 from offlens.model.limiters import Limiter
 from offlens.model.table import KernelTable
+from offlens.plan.kernel import plan_kernel
 from offlens.plan.options import PlanOptions
-from offlens.plan.program import plan_program
+from offlens.plan.program import verdicts_of
 from offlens.plan.scaling import extrapolate
-from offlens.plan.tree import flop_of
+from offlens.plan.schemes import scheme_of_profile
+from offlens.plan.tree import LoopTree, flop_of
 from offlens.store.project import Project
 
 
@@ -57,7 +59,7 @@ def count_all(rows: list[Row], work: Path) -> None:
 def _options(row: Row, profile: Profile) -> PlanOptions:
     loops = {loop.line: loop.id for loop in reversed(profile.program.loops) if loop.file.endswith(row.source.name)}
     marks = {line: mark for line, mark in kernel_marks(row.source).items() if line in loops}
-    mappings = []
+    mappings, are_atomics = [], row.source == VARIED and row.kind == "atomic"
     for line, mark in marks.items():
         if mark == "across" or (row.kernel == "naive" and line + 1 in loops):
             mappings.append((loops[line + 1], loops[line]))
@@ -66,7 +68,7 @@ def _options(row: Row, profile: Profile) -> PlanOptions:
     return PlanOptions(
         set_parallel=frozenset(loops[line] for line in marks),
         mappings=tuple(mappings),
-        use_atomics=frozenset(loops[line] for line, mark in marks.items() if mark == "atomic"),
+        use_atomics=frozenset(loops[line] for line, mark in marks.items() if mark == "atomic" or are_atomics),
     )
 
 
@@ -78,10 +80,15 @@ class Planned:
         profile = profiles[0]
         if row.counted_at:
             profile = extrapolate(list(zip(row.counted_at, profiles, strict=True)), float(row.sizes[0]))
-        plan = plan_program(profile, _options(row, profile), None)
-        self.kernels = [kernel for at, kernel in enumerate(plan.kernels) if plan.loop_of(at) in plan.options.set_parallel]
+        options = _options(row, profile)
+        tree = LoopTree(profile)
+        verdicts = verdicts_of(profile, tree, options)
+        self.kernels = []
+        for root in (root for loop in options.set_parallel for root in tree.outermost.get(loop, ())):
+            scheme = replace(scheme_of_profile(tree, root, verdicts, options), stores_sums=row.is_our_port)
+            self.kernels.append(plan_kernel(tree, scheme, profile.counts.objects, narrow=False))
         self._row, self._device, self._table = row, row.device, KernelTable(self.kernels)
-        self._flop = np.array([flop_of(plan.tree.operations[kernel.instance]) for kernel in self.kernels])
+        self._flop = np.array([flop_of(tree.operations[kernel.instance]) for kernel in self.kernels])
 
     def predict(self, constants: Constants = FITTED) -> Prediction:
         device, table, repeats = self._device, self._table, self._row.repeats

@@ -67,6 +67,7 @@ class Row:
     flop: float = 0.0  # as a profiler counted them, if one did
     dram_bytes: float = 0.0
     is_device_time: bool = False  # so the host's wait for a reduction's result is not in it
+    is_our_port: bool = False  # the others were written by hand, and keep their sums in registers
 
     @property
     def repeats(self) -> int:
@@ -161,6 +162,7 @@ def _own_rows(published: dict[str, Row]) -> list[Row]:
                 counted_at=_COUNTED_AT.get(function, ()),
                 dram_bytes=float(row["measured_dram_bytes"]) / repeats,
                 is_device_time=True,
+                is_our_port=True,
             )
         )
     return rows

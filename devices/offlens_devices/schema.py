@@ -63,6 +63,7 @@ QUANTITIES = {
     "Threads_per_unit": Quantity(_COUNT, "work-items resident on a unit"),
     "Units_per_core": Quantity(_COUNT, "units that share a work-group and an L1", 1),
     "ALU_latency": Quantity(_CYCLES, "between dependent single-precision operations", 4),
+    "Load_registers": Quantity(_COUNT, "registers that the compiler gives a work-item's loads in flight", 32),
     "Memory_BW": Quantity(_BANDWIDTH, "sustained DRAM bandwidth"),
     "Memory_size": Quantity(_MEMORY, "device memory; shared with the host if absent", 0),
     "Memory_latency": Quantity(_CYCLES, "of a load from DRAM", 600),

@@ -12,20 +12,27 @@ class Constants:
     cache_share: float = 0.8  # share of a cache that data can fill before half of it is lost
     issue_cycles: float = 2.0  # between the instructions of one work-item
     contended_atomic_cycles: float = 3.2  # between updates of one address
+    atomic_sector_cycles: float = 1.6  # between the sectors that are updated in one block
 
 
 FITTED = Constants()
 
 # Cost of an operation in FMAs of its own precision, or for integers in 32-bit additions.
 COSTS: dict[str, dict[str, float]] = {
-    "fp32": {"div": 8, "sqrt": 8, "exp": 9, "log": 20, "trig": 22, "special": 25, "pow": 60, "convert": 2},
+    "fp32": {"div": 5, "sqrt": 5, "exp": 5, "log": 15, "trig": 11, "special": 17, "pow": 42, "convert": 2},
     "fp64": {"div": 7.5, "sqrt": 9.6, "exp": 17, "log": 28, "trig": 20, "special": 35, "pow": 90, "convert": 2},
     "int32": {"div": 20, "div_constant": 3},
     "int64": {"add": 2, "compare": 2, "mul": 4, "div": 60, "div_constant": 10},
 }
+# The other instructions in an operation's code, which only take issue slots: moves, tests, branches and table look-ups.
+HELPERS: dict[str, dict[str, float]] = {
+    "fp32": {"div": 5, "sqrt": 5, "exp": 4, "log": 11, "trig": 17, "special": 16, "pow": 35},
+    "fp64": {"div": 7, "sqrt": 8, "exp": 40, "log": 50, "trig": 35, "special": 70, "pow": 120},
+}
 EMULATED_FP64_COST = 32  # single-precision FMAs, on a device without double precision
 SERIAL_COST_SHARE = 1.8  # a division's latency over its cost times the FMA's latency, as on V100
 ATOMIC_ACCESSES = 2  # an atomic reads and writes its sector in the shared cache
+INTEGER_ATOMIC_SHARE = 0.42  # of a floating-point update's time at one address, as on A100 and H100
 
 
 class Kind(StrEnum):

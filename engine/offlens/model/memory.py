@@ -21,6 +21,7 @@ class Levels:
     beyond: Array  # through GTI, and at the LLC
     dram: Array
     local: Array
+    gather_misses: Array  # the share of irregular loads that leave L1, first touches included
 
 
 def miss(distance_bytes: Array, capacity_bytes: float, constants: Constants) -> Array:
@@ -114,7 +115,9 @@ def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -
         refetched = np.maximum(table.group_bytes[level + 1] - table.group_bytes[level], 0)
         missed = missed + refetched * miss(held * groups_per_core, core_bytes, constants)
     gathered, window = table.gathers.columns
-    missed = missed + table.gathers.total(gathered * _random_miss(window, core_bytes))
+    gathers_missed = table.gathers.total(gathered * _random_miss(window, core_bytes))
+    missed, first_touches = missed + gathers_missed, table.gathers.total(window) + 1
+    gather_misses = (gathers_missed + first_touches) / (table.gathers.total(gathered) + first_touches)
     loads_missed = np.minimum(missed, loads)
     shared = (loads_missed if device["L1_size"] else loads) + stores + ATOMIC_ACCESSES * 32 * table.atomic_sectors
     dram = beyond = _beyond(table, device["L2_size"], device["L2_copies"], resident, constants)
@@ -123,4 +126,4 @@ def traffic_by_level(table: KernelTable, device: Device, constants: Constants) -
     partitioned = np.maximum(beyond, _beyond_partitions(table, loads_missed + stores, device, constants))
     beyond = np.where(device["L2_partitions"] > 1, partitioned, beyond)
     local = _REDUCTION_BYTES * table.reductions * table.items + table.local_bytes
-    return Levels(_first_level(table, device), loads, shared, beyond, dram, local)
+    return Levels(_first_level(table, device), loads, shared, beyond, dram, local, gather_misses)

@@ -1,11 +1,12 @@
 """Kernel plans as arrays, a row per kernel, so that a device is applied to all of them at once."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.model.constants import COSTS, SERIAL_COST_SHARE
+from offlens.model.constants import COSTS, HELPERS, SERIAL_COST_SHARE
 from offlens.plan.kernel import KernelPlan
 from offlens.plan.traffic import TILES
 
@@ -17,6 +18,11 @@ def _cost(kind: str) -> tuple[int, float]:
     """Returns the pipe that runs an operation, and its cost there."""
     precision, _, name = kind.partition(".")
     return PIPES.index(precision if precision in PIPES else "int"), COSTS[precision].get(name, 1)
+
+
+def _helpers(operations: Iterable[tuple[str, float]]) -> float:
+    """Returns the instructions that these operations issue outside their own pipe."""
+    return sum(count * HELPERS.get(kind[:4], {}).get(kind[5:], 0) for kind, count in operations)
 
 
 def _by_pipe(operations: Iterable[tuple[str, float]], serial: bool = False) -> list[float]:
@@ -42,14 +48,24 @@ class Rows:
         return np.bincount(self.kernel, values, self._count).astype(float)
 
 
+def _serial_steps(operations: Sequence[tuple[str, float]]) -> tuple[float, float]:
+    """Returns how many dependent steps of single and of double precision these operations take."""
+    single, double, integer = _by_pipe(operations, serial=True)
+    return single + integer + _helpers(each for each in operations if each[0].startswith("fp32")), double
+
+
 def _stages(kernel: KernelPlan) -> Iterable[Sequence[float]]:
     for stage in kernel.stages:
         chains = [
-            (_by_pipe(((kind, 1) for kind in chain if kind != "load"), serial=True), chain.count("load"))
+            (_serial_steps([(kind, 1) for kind in chain if kind != "load"]), chain.count("load"))
             for chain in stage.recurrences
         ]
-        steps, loads = max(chains, key=lambda chain: sum(chain[0]) + 10 * chain[1], default=([0.0] * 3, 0))
-        yield stage.iterations, stage.instructions, steps[0] + steps[2], steps[1], max(stage.waits, loads)
+        steps, loads = max(chains, key=lambda chain: sum(chain[0]) + 10 * chain[1], default=((0.0, 0.0), 0))
+        unpipelined = _serial_steps(stage.unpipelined)
+        yield (
+            *(stage.iterations, stage.instructions, *steps, *unpipelined),
+            *(loads, stage.waits, stage.unrolling, stage.registers),
+        )
 
 
 def _requests(kernel: KernelPlan) -> Iterable[Sequence[float]]:
@@ -76,13 +92,14 @@ class KernelTable:
         self.cycle_bytes = column(lambda kernel: kernel.cycle_bytes)
         self.operations = columns(lambda kernel: _by_pipe(kernel.operations.items()), len(PIPES))
         self.idle_operations = columns(lambda kernel: _by_pipe(kernel.idle_operations.items()), len(PIPES))
+        self.helpers = column(lambda kernel: _helpers([*kernel.operations.items(), *kernel.idle_operations.items()]))
         self.group_bytes = columns(lambda kernel: kernel.traffic.group_bytes, 3)
         self.group_sets_bytes = columns(lambda kernel: kernel.traffic.group_sets_bytes, 2)
         self.tiles_bytes = columns(lambda kernel: kernel.traffic.tiles_bytes, len(TILES))
         self.unique_bytes = column(lambda kernel: kernel.traffic.unique_bytes)
         self.local_bytes = column(lambda kernel: kernel.traffic.local_bytes)
         self.atomic_sectors = column(lambda kernel: kernel.traffic.atomic_sectors)
-        self.atomic_queue = column(lambda kernel: kernel.traffic.atomic_queue)
+        self.atomic_queues = columns(lambda kernel: astuple(kernel.traffic.atomic_queues), 3)
         self.requests = Rows(kernels, _requests, 6)
         self.gathers = Rows(
             kernels, lambda kernel: [(gather.sector_bytes, gather.window_bytes) for gather in kernel.traffic.gathers], 2
@@ -90,4 +107,4 @@ class KernelTable:
         self.reuses = Rows(
             kernels, lambda kernel: [reuse for gather in kernel.traffic.gathers for reuse in gather.reuses], 2
         )
-        self.stages = Rows(kernels, _stages, 5)
+        self.stages = Rows(kernels, _stages, 10)

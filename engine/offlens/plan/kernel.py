@@ -4,13 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from offlens.measured.profile import NO_PARENT, Instance, MemoryObject
+from offlens.plan.atomics import adds_floats, at_one_address
 from offlens.plan.mapping import GROUP_WIDTH, Range, mean_trips
 from offlens.plan.schemes import Scheme
-from offlens.plan.traffic import Traffic, TrafficPlanner, dense_sectors
+from offlens.plan.traffic import Loads, Traffic, TrafficPlanner, dense_sectors
 from offlens.plan.tree import LoopTree
 
 _UNROLL = 4  # iterations that a GPU compiler runs between tests of a counted inner loop
 _FULLY_UNROLLED_TRIPS = 16
+_UNROLL_32_BITS = 16  # ptxas unrolls a short loop again if its counter has 32 bits
+_WIDE_ADDRESS_REGISTERS = 3  # for an address that is computed with a 64-bit counter; else one
+_BRANCHING = ("div", "sqrt", "trig", "special", "pow")  # their code has a branch for rare arguments
 _LOOP_CONTROL = ("int32.branch", "int32.compare", "int64.compare", "int32.add", "int64.add")
 
 
@@ -21,7 +25,10 @@ class Stage:
     iterations: float
     instructions: float  # per iteration
     recurrences: tuple[tuple[str, ...], ...]
-    waits: float  # for memory, per iteration
+    waits: float  # for memory, one after the other, in an iteration
+    unrolling: float = 1  # iterations whose loads a compiler may start together
+    registers: float = 1  # that the loads of each of them take
+    unpipelined: tuple[tuple[str, float], ...] = ()  # per iteration: operations that no other iteration overlaps
 
 
 @dataclass(frozen=True)
@@ -50,9 +57,10 @@ def plan_kernel(tree: LoopTree, scheme: Scheme, objects: tuple[MemoryObject, ...
     if parallel and head.iterations:
         traffic = TrafficPlanner(tree, scheme, objects, narrow).plan()
     else:
-        traffic = Traffic(waiting=set(members))
+        traffic = Traffic(waiting=dict.fromkeys(members, Loads()))
     if scheme.has_atomic_variable:
-        traffic = replace(traffic, atomic_queue=max(traffic.atomic_queue, items))
+        are_floats = any(adds_floats(tree.instances[member], size) for member in members for size in (4, 8))
+        traffic = replace(traffic, atomic_queues=traffic.atomic_queues.joined(at_one_address(items, are_floats)))
     slowdown = _lockstep_slowdown(tree, mapping, members) if parallel else dict.fromkeys(members, 1.0)
     needed, idle = _operations(tree, mapping, members, slowdown, parallel, narrow)
     stages = (_stage(tree, m, mapping, traffic, slowdown[m] / head.calls / items, parallel) for m in members)
@@ -141,6 +149,8 @@ def _optimise(instance: Instance, operations: dict[str, float]) -> None:
     kept = instance.calls / max(instance.iterations, instance.calls)
     for kind, total in instance.hoistable.items():
         operations[kind] -= total * (1 - kept)
+    if "int32.add" in operations:  # a product and a sum are one instruction
+        operations["int32.add"] -= min(operations["int32.add"], operations.get("int32.mul", 0))
     saved = 1 - 1 / _unrolling(instance)
     for kind in operations.keys() & _LOOP_CONTROL:
         operations[kind] -= min(operations[kind], instance.iterations + instance.calls) * saved
@@ -155,9 +165,21 @@ def _stage(tree: LoopTree, index: int, mapping: Range, traffic: Traffic, per_ite
     depth = max(instance.load_depth, 1) if index in traffic.waiting and instance.loaded_bytes else 0
     if parallel and index in mapping.nest:
         return Stage(1.0, instructions, (), depth)
+    iterations = instance.iterations * per_item
+    unpipelined = tuple(
+        (kind, (total - instance.hoistable.get(kind, 0)) / max(instance.iterations, 1))
+        for kind, total in instance.operations.items()
+        if kind.startswith("fp") and kind.endswith(_BRANCHING) and total > instance.hoistable.get(kind, 0)
+    )
     # Loads of several iterations are in flight together, unless a store or a branch stands between them.
-    overlap = 1 if index in traffic.storing or instance.branches else _unrolling(instance)
-    return Stage(instance.iterations * per_item, instructions, instance.recurrences, depth / overlap)
+    if index in traffic.storing or instance.branches or unpipelined:
+        return Stage(iterations, instructions, instance.recurrences, depth, unpipelined=unpipelined)
+    loads, is_wide = traffic.waiting.get(index, Loads()), "int64.add" in instance.operations
+    unrolling = _unrolling(instance)
+    if unrolling == _UNROLL and not is_wide:
+        unrolling = min(_UNROLL_32_BITS, max(mean_trips(tree, index), 1))
+    registers = loads.words + loads.addresses * (_WIDE_ADDRESS_REGISTERS if is_wide else 1)
+    return Stage(iterations, instructions, instance.recurrences, depth, unrolling, max(registers, 1))
 
 
 def _cycle_bytes(tree: LoopTree, head: Instance) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from offlens.measured.accelerator import Batch, KernelRun, Work
+from offlens.plan.atomics import Queues
 from offlens.plan.kernel import KernelPlan, Stage
 from offlens.plan.mapping import Range
 from offlens.plan.traffic import TILES, Request, Traffic
@@ -34,7 +35,7 @@ def _plan(number: int, batch: Batch, work: Work, cycle_bytes: float) -> KernelPl
         tiles_bytes=np.minimum(np.interp(TILES, *np.array(known).T), work.unique_bytes).tolist(),
         unique_bytes=work.unique_bytes,
         atomic_sectors=work.atomic_sectors,
-        atomic_queue=work.atomic_queue,
+        atomic_queues=Queues(floats=work.atomic_queue),
         local_bytes=work.local_bytes or 0.0,
     )
     instructions = sum(sum(counts.values()) for counts in (work.operations, work.idle_operations, work.instructions))

@@ -23,6 +23,7 @@ class Scheme:
     reductions: int = 0  # of variables
     has_atomic_variable: bool = False
     scratch: frozenset[str] = frozenset()  # arrays of which each work-item is allocated its own
+    stores_sums: bool = False  # `y[i] += ...` stores in each iteration of an inner loop, since pointers may overlap
 
 
 def scheme_of_profile(tree: LoopTree, root: int, verdicts: Mapping[int, Verdict], options: PlanOptions) -> Scheme:
@@ -57,6 +58,7 @@ def scheme_of_kernel(tree: LoopTree, root: int, kernel: Kernel, located: Mapping
         reductions=sum(variable.size_bytes > 0 and not variable.by_atomics for variable in combined),
         has_atomic_variable=any(variable.by_atomics for variable in combined),
         scratch=names_in_profile([array.name for array in kernel.arrays if array.is_scratch]),
+        stores_sums=True,
     )
 
 

@@ -6,9 +6,11 @@ is kept as the footprints of boxes of iterations, from one work-group to the who
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from offlens.measured.profile import Access, MemoryObject, Pattern
+from offlens.plan.atomics import Queues, adds_floats, at_one_address, crowded_bytes, queues
 from offlens.plan.footprint import SECTOR_BYTES, Dimension, footprint
 from offlens.plan.mapping import GROUP_ITEMS, GROUP_WIDTH, levels, mean_trips
 from offlens.plan.schemes import Scheme
@@ -18,6 +20,8 @@ TILES = tuple(GROUP_ITEMS << 2 * step for step in range(10))  # sizes of box, in
 _REGULAR = 0.75
 _REGISTER_BYTES = 512
 _RESIDENT_ITEMS = 1 << 17  # typical of the large GPUs; only the traffic of private arrays rests on it
+_FETCH_BYTES = 64  # the least that a load brings from DRAM
+_NEAR_BYTES = 256  # a stride up to this is taken for a constant, which becomes an offset in the instruction
 _GATHER_WINDOW = 3  # random addresses in a window lie a third of it apart
 
 
@@ -40,6 +44,14 @@ class Gather:
     reuses: tuple[tuple[float, float], ...]  # distance, and the bytes of whole lines that come again at it
 
 
+@dataclass(frozen=True)
+class Loads:
+    """What one iteration of a loop holds in registers while its loads are under way."""
+
+    words: float = 0.0
+    addresses: int = 0  # that are not a constant distance from the previous iteration's
+
+
 @dataclass
 class Traffic:
     """Bytes per launch."""
@@ -54,9 +66,9 @@ class Traffic:
     gathers: list[Gather] = field(default_factory=list)
     local_bytes: float = 0.0
     atomic_sectors: float = 0.0
-    atomic_queue: float = 0.0  # updates of the most contended address
+    atomic_queues: Queues = field(default_factory=Queues)
     reduced: set[str] = field(default_factory=set)  # variables in memory that all work-items add to
-    waiting: set[int] = field(default_factory=set)  # instances that load from memory in each iteration
+    waiting: dict[int, Loads] = field(default_factory=dict)  # by instance that loads from memory in each iteration
     storing: set[int] = field(default_factory=set)
     scattered: dict[str, float] = field(default_factory=dict)  # sectors wasted, by variable
 
@@ -133,11 +145,11 @@ class TrafficPlanner:
             for level, pattern in patterns.items()
             if pattern is None or pattern.jump_bytes or not pattern.regularity
         ]
+        is_atomic = bool(access.operator) and access.variable in self._scheme.atomic
         for level in patterns:  # what an inner loop does not move stays in a register
-            if level in moves or level in self._range.nest:
+            if level in moves or level in self._range.nest or is_atomic:
                 break
             count /= max(mean_trips(tree, level), 1.0)
-        is_atomic = bool(access.operator) and access.variable in self._scheme.atomic
         if not moves and (self._scheme.reduces_in_memory or not is_atomic):
             if access.operator:
                 traffic.reduced.add(access.variable)
@@ -148,13 +160,13 @@ class TrafficPlanner:
         sectors = _sectors_apart(own_bytes) if is_allocated else self._sectors(lanes, size, shrink, private)
         issued = count / (lanes.presence if lanes else 1.0)
         if is_atomic and access.writes:
-            updates = count * len(access.offsets)
-            traffic.atomic_sectors += updates * sectors[0]
-            traffic.atomic_queue = max(traffic.atomic_queue, updates * size / max(span, size))
+            self._add_atomics(index, access, count * len(access.offsets), sectors[0], size, span)
         if not is_atomic:
             traffic.requests.append(Request(count * len(access.offsets), size * issued / count, sectors, access.writes))
-        if index in moves:
-            (traffic.storing if access.writes else traffic.waiting).add(index)
+        if access.writes and (index in moves or self._scheme.stores_sums):
+            traffic.storing.add(index)
+        if index in moves and not access.writes and not is_atomic:
+            self._add_loads(index, access, size)
         if private:
             if is_allocated:
                 self._scratch_bytes[access.variable] = max(own_bytes, self._scratch_bytes.get(access.variable, 0.0))
@@ -186,6 +198,27 @@ class TrafficPlanner:
         stream.offsets |= {(origin + offset) // shrink for offset in access.offsets}
         stream.requested_bytes += requested * len(access.offsets)
         stream.span_bytes = max(stream.span_bytes, span)
+
+    def _add_atomics(self, index: int, access: Access, updates: float, sectors: float, size: int, span: float) -> None:
+        patterns = levels(self._tree, index, access)
+        lanes, are_floats = (
+            patterns.get(self._range.fastest),
+            adds_floats(self._tree.instances[index], access.size_bytes),
+        )
+        if span <= size and not access.indirect:
+            found = at_one_address(updates, are_floats)
+        else:
+            if lanes and lanes.regularity < _REGULAR:
+                span = crowded_bytes(span, _GATHER_WINDOW * lanes.jump_bytes)
+            found = queues(updates, updates * sectors, size, span, are_floats)
+        self.traffic.atomic_sectors += updates * sectors
+        self.traffic.atomic_queues = self.traffic.atomic_queues.joined(found)
+
+    def _add_loads(self, index: int, access: Access, size: int) -> None:
+        own, so_far = access.patterns[0], self.traffic.waiting.get(index, Loads())
+        is_near = own is not None and own.regularity >= _REGULAR and abs(own.stride_bytes) <= _NEAR_BYTES
+        words = len(access.offsets) * math.ceil(size / 4)
+        self.traffic.waiting[index] = Loads(so_far.words + words, so_far.addresses + (not is_near))
 
     def _spill(self, access: Access, count: float, own_bytes: float, size: int) -> None:
         """A private array that is not in registers is memory, with a copy for each resident work-item."""
@@ -253,7 +286,15 @@ class TrafficPlanner:
             traffic.group_sets_bytes[1] += touched(GROUP_ITEMS, 0)
         whole = touched(math.inf, None)
         share = min(1.0, stream.requested_bytes / whole)  # an access under a condition touches less
+        if not writes and _has_gaps(offsets, stream.size_bytes, strides.values()):
+            share *= _FETCH_BYTES / SECTOR_BYTES
         return [share * (touched(tile, None) if tile < self._items else whole) for tile in (*TILES, math.inf)]
+
+
+def _has_gaps(offsets: tuple[int, ...], size_bytes: int, strides: Iterable[int]) -> bool:
+    """Whether a stream uses only one sector of each piece that is fetched for it."""
+    least = min((abs(stride) for stride in strides if stride), default=0)
+    return least >= _FETCH_BYTES and offsets[-1] + size_bytes <= SECTOR_BYTES
 
 
 def _sectors_apart(distance_bytes: float) -> tuple[float, float, float]:

@@ -16,7 +16,7 @@ def terms(launch: Launch) -> Iterator[Term]:
     single, double, integer = issued_operations(table, device)
     accesses = table.requests.total(table.requests.columns[0])
     float_cycles = np.maximum(single / device["FP32_lanes"], double / fp64_lanes(device))
-    issue_cycles = (single + double + integer + accesses) / device["Issue_lanes"]
+    issue_cycles = (single + double + integer + table.helpers + accesses) / device["Issue_lanes"]
     cycles = np.maximum(float_cycles, np.maximum(integer / device["INT32_lanes"], issue_cycles))
     time_s = cycles / (device["EU_count"] * device["Frequency"]) / device["Tiles_per_process"]
     yield Term(Limiter.COMPUTE, time_s, Kind.COMPUTE, underfilled_s=time_s / launch.fill)
