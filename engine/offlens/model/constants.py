@@ -46,14 +46,13 @@ class Kind(StrEnum):
     LAUNCH = "launch"
 
 
-# Measured over predicted time of left-out kernels, by limiter, as the accuracy benchmark prints it.
-# None of its kernels is bound by compute: that range is a judgement.
+# Measured over predicted time in the fit set, by limiter, as `benchmarks/accuracy/score.py --fit` prints it.
 RESIDUALS = {
-    Kind.MEMORY: (0.93, 1.10),
-    Kind.CACHE: (0.83, 1.45),
-    Kind.COMPUTE: (0.67, 1.50),
-    Kind.LATENCY: (0.84, 1.27),
-    Kind.ATOMICS: (0.84, 3.25),
+    Kind.MEMORY: (0.91, 1.37),
+    Kind.CACHE: (0.73, 1.25),
+    Kind.COMPUTE: (0.80, 1.68),
+    Kind.LATENCY: (0.51, 2.36),
+    Kind.ATOMICS: (0.63, 1.13),
     Kind.LAUNCH: (0.80, 1.45),
 }
 UNVALIDATED_WIDENING = 1.25

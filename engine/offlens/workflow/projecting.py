@@ -160,22 +160,17 @@ def candidates(profile: Profile, choices: Choices) -> list[int]:
     if profile.counts is None:
         return [measured.loop.id for measured in model.measured.loops if measured.samples >= TOO_SHORT_SAMPLES]
     results = {result.loop.id: result for result in model.project(choices.device, choices.model).loops}
-    ranged = {
-        loop
-        for result in results.values()
-        if result.offloaded and result.estimate
-        for loop in result.estimate.plan.range
-    }
-    found = []
-    for result in (result for result in results.values() if result.checkable and result.estimate):
+    found = set()
+    for result in (result for result in results.values() if result.estimate):
         assert result.estimate
         gains = (result.total_time_s or 0) > result.estimate.kernel_time_s + result.estimate.launch_tax_s
+        gains = gains and result.samples >= TOO_SHORT_SAMPLES
         settled_around = (
             result.inside and not results[result.inside].checkable and not _would_collapse(model, result.loop.id)
         )
-        if result.loop.id in ranged or (gains and result.samples >= TOO_SHORT_SAMPLES and not settled_around):
-            found.append(result.loop.id)
-    return found
+        if result.offloaded or (gains and not settled_around):
+            found.update(result.estimate.plan.range or [result.loop.id])
+    return sorted(loop for loop in found if results[loop].checkable)
 
 
 def _would_collapse(model: Model, loop: int) -> bool:
