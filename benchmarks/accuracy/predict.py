@@ -63,6 +63,8 @@ def _options(row: Row, profile: Profile) -> PlanOptions:
     for line, mark in marks.items():
         if mark == "across" or (row.kernel == "naive" and line + 1 in loops):
             mappings.append((loops[line + 1], loops[line]))
+        elif mark == "both":
+            mappings.append((loops[line], loops[line + 1]))
         elif mark in ("outer", "atomic"):
             mappings.append((loops[line],))
     return PlanOptions(

@@ -2,7 +2,7 @@
 
      profiled NAME REPEATS SIZE...
 
-   Comments mark the kernels as in kernels.c. `kernel across` makes the marked loop the fastest of two.
+   Marks are as in kernels.c. `kernel across` makes the marked loop the fastest of two, `kernel both` the slowest.
    Inputs whose values steer neither a branch nor an address stay zero. */
 #include <math.h>
 #include <stdio.h>
@@ -203,7 +203,7 @@ KERNEL bitonic_step(long n) {
 KERNEL burgers_step(long n) {
   double *u = ZEROS(double, n * n), *v = ZEROS(double, n * n), *u1 = ZEROS(double, n * n), *v1 = ZEROS(double, n * n);
   double nu = alpha, dt = nu / 7, dx = nu / 3, dy = nu / 5;
-  for (int i = 1; i < n - 1; i++) // kernel
+  for (int i = 1; i < n - 1; i++) // kernel both
     for (int j = 1; j < n - 1; j++) {
       int at = i * n + j;
       double next_u = FLOW(u), next_v = FLOW(v);
@@ -468,7 +468,7 @@ KERNEL sparse_relaxation(long side) {
 
 KERNEL jacobi_residual(long n) {
   float *old = ZEROS(float, n * n), *next = ZEROS(float, n * n), error = 0;
-  for (int j = 1; j < n - 1; j++) // kernel
+  for (int j = 1; j < n - 1; j++) // kernel both
     for (int i = 1; i < n - 1; i++) {
       int at = j * n + i;
       float mean = 0.25f * (old[at + 1] + old[at - 1] + old[at + n] + old[at - n]);

@@ -17,10 +17,11 @@ from plot import scatter
 from predict import Planned, Prediction, count_all
 from rows import Purpose, Row, read_rows
 
-from offlens.model.constants import FITTED, RESIDUALS, Constants, Kind
+from offlens.model.constants import FITTED, RESIDUALS, UNVALIDATED_WIDENING, Constants, Kind
 
 GRID = [Constants(*values) for values in itertools.product((2, 2.5, 3), (0.6, 0.8, 1), (1, 2, 3), (3.2,), (1.4, 1.6))]
-HEADING = "| Rows | Kernels | Times | Median error | Mean error | Within 2× | Worst | In range |\n" + "|---" * 8 + "|"
+HEADING = "| Rows | Kernels | Times | Median error | Mean error | Within 2× | Worst | In range | In the wider range |"
+HEADING += "\n" + "|---" * 9 + "|"
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,9 @@ class Score:
     def card(self) -> str:
         return self.row.device.label
 
-    @property
-    def is_in_range(self) -> bool:
-        """The range is that of a validated device, which is the narrowest that offlens gives."""
+    def is_in_range(self, widening: float) -> bool:
         low, high = RESIDUALS[self.prediction.kind]
-        return min(low, 1) <= 1 / self.ratio <= max(high, 1)
+        return min(low, 1) / widening <= 1 / self.ratio <= max(high, 1) * widening
 
 
 def weights(rows: Sequence[Row]) -> np.ndarray:
@@ -74,10 +73,11 @@ def line(label: str, scores: Sequence[Score], is_roofline: bool = False) -> str:
     times_s = [score.prediction.roofline_s if is_roofline else score.prediction.time_s for score in scores]
     ratios = np.array(times_s) / [score.row.measured_s for score in scores]
     errors, factors = np.abs(ratios - 1), np.maximum(ratios, 1 / ratios)
-    held = "" if is_roofline else f"{np.mean([score.is_in_range for score in scores]):.0%}"
+    held = [np.mean([score.is_in_range(widening) for score in scores]) for widening in (1, UNVALIDATED_WIDENING)]
+    rest = "| |" if is_roofline else f"{factors.max():.1f}× | {held[0]:.0%} | {held[1]:.0%}"
     return (
         f"| {label} | {len({score.row.kernel for score in scores})} | {len(scores)} | {np.median(errors):.1%} | "
-        f"{errors.mean():.1%} | {np.mean(factors <= 2):.0%} | {factors.max():.1f}× | {held} |"
+        f"{errors.mean():.1%} | {np.mean(factors <= 2):.0%} | {rest} |"
     )
 
 

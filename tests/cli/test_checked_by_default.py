@@ -241,3 +241,29 @@ def test_the_steps_of_a_dry_run_include_the_check(mandelbrot):
     assert "--collect=dependencies" in steps
     assuming = mandelbrot.offlens("--collect=offload", "--accuracy=medium", "--dry-run", "--", "./app").stdout
     assert "--collect=dependencies" not in assuming
+
+
+SWAPPED = """
+#include <stdlib.h>
+__attribute__((noinline)) void step(int n, const float *from, float *to) {
+  for (int k = 0; k < n; k++) // @planes
+    for (int j = 0; j < n; j++) // @rows
+      for (int i = 0; i < n; i++) { // @points
+        int at = i + j * n + k * n * n;
+        if (i == 0 || i == n - 1 || j == 0 || j == n - 1 || k == 0 || k == n - 1) to[at] = from[at];
+        else to[at] = (from[at - 1] + from[at + 1] + from[at - n] + from[at + n] + from[at - n * n]) / 5;
+      }
+}
+int main(int argc, char **argv) {
+  int n = 127 + argc;
+  float *a = calloc(n * n * n, sizeof *a), *b = calloc(n * n * n, sizeof *b), *old;
+  for (int t = 0; t < 30; t++) step(n, a, b), old = a, a = b, b = old;
+  return a[n];
+}
+"""
+
+
+def test_high_accuracy_checks_the_whole_range_of_a_nest_that_only_its_transfers_hold_back(workspace):
+    loops = workspace.analyse("swapped.c", SWAPPED, "--accuracy=high", "--set-parameter=PCIe_BW=1e7")
+    assert not offloaded(loops)
+    assert loops["planes"]["estimate"]["plan"]["range"] == [loops[name]["id"] for name in ("planes", "rows", "points")]

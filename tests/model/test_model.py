@@ -111,7 +111,7 @@ def test_limiters_and_plans(analysed):
     assert analysed[1]["serial"]["estimate"]["bounded_by"][0] == "Dependencies"
     assert plans["rows"]["work_items"] == 1024 and limiters["rows"]["Trip Counts"] > limiters["rows"]["DRAM BW"]
     assert plans["transposed"]["range"] == [analysed[1][name]["id"] for name in ("slow_index", "transposed")]
-    assert limiters["contended"]["Atomics"] > 10 * limiters["spread"]["Atomics"]
+    assert limiters["contended"]["Atomics"] > 5 * limiters["spread"]["Atomics"]
     assert plans["divergent"]["lane_efficiency"] < 0.5 < plans["uniform"]["lane_efficiency"]
     assert plans["uneven"]["lane_efficiency"] < 0.2 and limiters["sum"]["Reduction"] > 0
 

@@ -79,14 +79,14 @@ KERNELS = {
 
 
 def simulate(name, capacity_bytes):
-    """Waves of work-items run in lockstep. A miss of a gather fetches two sectors, as DRAM does."""
+    """Waves of work-items run in lockstep. A miss of a gather or a stride fetches two sectors, as DRAM does."""
     (items, steps), cache, moved = KERNELS[name], OrderedDict(), 0
     for first in range(0, len(items), RESIDENT):
         for step in zip(*map(steps, items[first : first + RESIDENT]), strict=True):
             for array, element in step:
                 sectors = (
                     [element // 4, element // 4 ^ 1]
-                    if array == "a" and name in ("gather", "skewed")
+                    if array == "a" and name in ("gather", "skewed", "strided")
                     else [element // 4]
                 )
                 for sector in ((array, sector) for sector in sectors):

@@ -166,17 +166,22 @@ def candidates(profile: Profile, choices: Choices) -> list[int]:
         gains = (result.total_time_s or 0) > result.estimate.kernel_time_s + result.estimate.launch_tax_s
         gains = gains and result.samples >= TOO_SHORT_SAMPLES
         settled_around = (
-            result.inside and not results[result.inside].checkable and not _would_collapse(model, result.loop.id)
+            result.inside and not results[result.inside].checkable and not _collapses_into(model, result.loop.id)
         )
         if result.offloaded or (gains and not settled_around):
-            found.update(result.estimate.plan.range or [result.loop.id])
+            found.update(result.estimate.plan.range)
+    for instance in model.plan.tree.instances:  # an unchecked inner loop stays out of the range of those around it
+        if instance.loop in results and found & _collapses_into(model, instance.loop):
+            found.add(instance.loop)
     return sorted(loop for loop in found if results[loop].checkable)
 
 
-def _would_collapse(model: Model, loop: int) -> bool:
+def _collapses_into(model: Model, loop: int) -> set[int]:
+    """Returns the loops that hold nothing but this one."""
     tree = model.plan.tree
-    parents = (tree.instances[index].parent for index in tree.outermost[loop])
-    return any(
-        parent >= 0 and len(tree.children[parent]) == 1 and not tree.instances[parent].stored_bytes
+    parents = (tree.instances[index].parent for index in tree.outermost.get(loop, ()))
+    return {
+        tree.instances[parent].loop
         for parent in parents
-    )
+        if parent >= 0 and len(tree.children[parent]) == 1 and not tree.instances[parent].stored_bytes
+    }

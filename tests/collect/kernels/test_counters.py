@@ -69,7 +69,8 @@ def test_traffic_over_pcie_is_not_taken_for_dram(tmp_path):
         ("NVIDIA A100-SXM4-40GB", 108, "a100"),
         ("NVIDIA A100-SXM4-40GB", 14, None),  # a slice of it
         ("NVIDIA A100 80GB PCIe", 108, None),
-        ("NVIDIA H100 PCIe", 114, None),
+        ("NVIDIA H100 PCIe", 114, "h100_pcie"),
+        ("NVIDIA H100 NVL", 132, None),
     ],
 )
 def test_a_card_gets_only_its_own_roofs(tmp_path, card, units, device):
@@ -81,7 +82,7 @@ def test_a_variant_is_described_by_what_differs(workspace):
     def report(*options):
         return json.loads(workspace.offlens("--import-kernels", "ncu.csv", "--format=json", *options).stdout)
 
-    workspace.write("ncu.csv", profile_of("NVIDIA A100-SXM4-80GB", 108, 80))
+    workspace.write("ncu.csv", profile_of("NVIDIA A100 80GB PCIe", 108, 80))
     unknown = report()
     assert unknown["kernels"][0]["share_of_roof"] is None and "device_id" in unknown["warnings"][0]
     assert "79 GB, unlike A100" in report("--baseline-device=a100")["warnings"][0]
