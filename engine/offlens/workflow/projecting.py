@@ -160,7 +160,7 @@ def candidates(profile: Profile, choices: Choices) -> list[int]:
     if profile.counts is None:
         return [measured.loop.id for measured in model.measured.loops if measured.samples >= TOO_SHORT_SAMPLES]
     results = {result.loop.id: result for result in model.project(choices.device, choices.model).loops}
-    found = set()
+    found: set[int] = set()
     for result in (result for result in results.values() if result.estimate):
         assert result.estimate
         gains = (result.total_time_s or 0) > result.estimate.kernel_time_s + result.estimate.launch_tax_s
