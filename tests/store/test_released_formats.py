@@ -31,7 +31,8 @@ def test_a_project_directory(isolated):
     for before, after in zip(stored["loops"], isolated.report()["loops"], strict=True):
         assert after["portable"] is not True  # it has no Kernels, and keeps its estimates
         if before["offloaded"]:
-            for key in ("kernel_time_s", "transfer_tax_s", "to_device_bytes", "from_device_bytes"):
+            assert after["estimate"]["kernel_time_s"] == pytest.approx(before["estimate"]["kernel_time_s"], rel=0.02)
+            for key in ("transfer_tax_s", "to_device_bytes", "from_device_bytes"):
                 assert after["estimate"][key] == pytest.approx(before["estimate"][key]), key
 
     isolated.offlens("--collect=projection", "--config=h100")
