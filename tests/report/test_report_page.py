@@ -48,7 +48,8 @@ def test_the_summary_has_the_stored_figures(heat, heat_page, visit):
     assert fraction.startswith(f"{program['accelerated_fraction']:.0%}")
     assert time_text(program["measured_time_s"]) in time
     assert "reads what an earlier one wrote to reading" in page.text("[aria-label='Top turned down']")
-    assert len(page.texts("[aria-label='All devices'] tbody tr")) == len(api.device_names())
+    devices = len(api.device_names()) + 1  # the snapshot's own is that of its release
+    assert len(page.texts("[aria-label='All devices'] tbody tr")) == devices
     assert "Not offloaded" in page.text("#Summary .chart")
     assert "Xeon" in page.text("#Summary .facts")
 
