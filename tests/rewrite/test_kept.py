@@ -112,6 +112,7 @@ def test_a_group_that_cannot_be_marked_is_not_kept(tmp_path, code):
     (warning,) = program.port.warnings
     assert warning.startswith(f"main.cpp:{4 + code.count(chr(10))}: `a` is copied around each kernel")
     assert not program.port.groups and '"a"' not in program.text
+    assert not any(array.may_stay for kernel in program.port.stated for array in kernel.arrays)
 
 
 @pytest.mark.parametrize(

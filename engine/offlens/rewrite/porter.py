@@ -140,6 +140,7 @@ class Porter:
             updates=tuple(keeping.updates),
             warnings=tuple(keeping.warnings),
             kept=frozenset(loop for loop, setting in settings.items() if setting.groups or objects),
+            lost=keeping.lost,
             needs_cxx20=support.NEEDS_CXX20 in header_text,
         )
 

@@ -65,6 +65,18 @@ class Keeping:
         """Of the groups that stay on the device."""
         return [group.name for group in self._bits.kept if not self._bits.of([group]) & self._bits.lost]
 
+    @property
+    def lost(self) -> frozenset[tuple[int, str]]:
+        """The arrays that were to stay and cannot, each with its kernel's loop."""
+        bits = self._bits
+        groups = [group for group in bits.kept if bits.of([group]) & bits.lost]
+        return frozenset(
+            (kernel.stated.loop, array.stated.name)
+            for kernel in (self._kernels if groups else ())
+            for array in kernel.arrays
+            if not array.is_shared and any(self._pointers.storage(array.cell) <= own.parts.keys() for own in groups)
+        )
+
     @cached_property
     def _host(self) -> Host:
         return Host(self._pointers.analysis, list(self._loops))
