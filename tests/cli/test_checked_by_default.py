@@ -76,11 +76,11 @@ def test_a_program_without_a_parallel_loop_gains_nothing(workspace):
 
 @pytest.mark.parametrize("option", ["--accuracy=low", "--accuracy=medium", "--no-assume-dependencies"])
 def test_the_range_of_a_figure_that_rests_on_assumptions_reaches_down_to_no_gain(workspace, option):
-    loops = workspace.analyse("serial.c", SERIAL, option)
+    loops = workspace.analyse("serial.c", SERIAL, option, "--set-parameter=Startup_time=1ns")
     assert (loops["in place"]["dependency_type"], loops["in place"]["offloaded"]) == ("Parallel: Assumed", True)
     program = workspace.report()["program"]
     assert program["amdahl_speedup"] > 1.05
-    assert program["amdahl_speedup_range"][0] == pytest.approx(1)
+    assert 0.75 < program["amdahl_speedup_range"][0] <= 1  # the host's own time is uncertain too
 
 
 def test_only_loops_that_could_matter_are_checked(analysed_mixed):

@@ -165,7 +165,7 @@ def test_the_programs_figure_is_for_what_offlens_can_port(analysed):
     assert (program["regions"], in_full["regions"]) == (ids[:1], ids)
     share = loops["flat"]["total_time_s"] / program["measured_time_s"]
     assert program["accelerated_fraction"] == pytest.approx(share)
-    assert in_full["amdahl_speedup"] > program["amdahl_speedup"] > 1
+    assert in_full["long_run_speedup"] > program["long_run_speedup"] > 1
     text = " ".join(analysed.offlens("--report=projection").stdout.split())
     assert "if you port the loop that offlens cannot" in text and "offlens cannot port it." in text
 

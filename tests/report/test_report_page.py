@@ -43,7 +43,7 @@ def stored(heat):
 
 def test_the_summary_has_the_stored_figures(heat, heat_page, visit):
     page, program = visit(heat_page), api.load(heat.folder / "heat.offlens").report()["program"]
-    whole, _, fraction, time = page.texts(".figures dd")
+    whole, _, fraction, time, *_ = page.texts(".figures dd")
     assert whole.split() == [speedup_text(program["amdahl_speedup"]), range_text(program["amdahl_speedup_range"])]
     assert fraction.startswith(f"{program['accelerated_fraction']:.0%}")
     assert time_text(program["measured_time_s"]) in time
@@ -158,7 +158,8 @@ def test_the_page_words_numbers_as_python_does(heat_page, visit):
     "options",
     [
         "--data-transfer=off --no-search-n-dim --set-parallel=8 --set-dependency=1 --cpu-scale-factor=7.5",
-        "--no-data-reuse-analysis --assume-hide-taxes --force-32bit-arithmetics --use-atomics=6 --thread-mapping=5,4",
+        "--no-data-reuse-analysis --assume-hide-taxes --force-32bit-arithmetics --use-atomics=6 --thread-mapping=5,4"
+        " --cpu-scale-factor=0.3",
         "--assume-single-data-transfer --select=2,6,7 --enforce-offloads --set-parameter=L1_BW=1e12,Frequency=1e9",
         "--hide-data-transfer-tax --no-check-profitability --loop-filter-threshold=250 --config=gen12_dg1",
         "--custom-config=own.toml --set-parameter=EU_count=300",

@@ -97,7 +97,9 @@ def test_the_command_line_reads_marks(project):
 async def test_picked_regions_give_the_whole_programs_speedup(app, editor):
     async def pick(mark, title):
         await editor.run((await app.actions(mark))[title].command)
-        return float(re.search(r": ([\d.]+)× for the whole", await editor.until_message("picked region"))[1])
+        message = await editor.until_message("picked region")
+        found = re.search(r"([\d.]+)× for long runs", message) or re.search(r": ([\d.]+)× for the whole", message)
+        return float(found[1])
 
     alone = await pick("hot", "Pick, and estimate the whole program")
     assert alone > 1
