@@ -10,8 +10,6 @@ from offlens.rewrite.verify import stand_in
 pytestmark = pytest.mark.tools
 
 PROGRAM = r"""
-#include <cooperative_groups.h>
-#include <cooperative_groups/reduce.h>
 #include <cstdio>
 #include <string>
 #include <sys/wait.h>
@@ -26,11 +24,10 @@ __global__ void reverse(int *numbers) {
   numbers[64 * blockIdx.y + rank] = seen[63 - rank];
 }
 __global__ void sums(int *numbers) {
-  const auto warp = cooperative_groups::tiled_partition<32>(cooperative_groups::this_thread_block());
   int shuffled = threadIdx.x;
   for (int distance = 16; distance; distance /= 2) shuffled += __shfl_down_sync(~0u, shuffled, distance);
-  const int reduced = cooperative_groups::reduce(warp, int(threadIdx.x), [](int a, int b) { return a + b; });
-  if (warp.thread_rank() == 0) numbers[threadIdx.x / 16] = shuffled, numbers[threadIdx.x / 16 + 1] = reduced;
+  const int beyond = __shfl_down_sync(~0u, int(threadIdx.x), 20);
+  if (threadIdx.x % 32 == 0) numbers[threadIdx.x / 16] = shuffled, numbers[threadIdx.x / 16 + 1] = beyond;
 }
 __global__ void stuck() {
   if (threadIdx.x) __syncthreads();
@@ -44,9 +41,10 @@ int main(int, char **arguments) {
   cudaMallocManaged(&reinterpret_cast<void *&>(shared), 1 << 20);
   cudaMalloc(&reinterpret_cast<void *&>(on_device), sizeof local);
   const auto say_status = [] { printf("%d %d", cudaGetLastError(), cudaDeviceSynchronize()); };
-  if (wanted == "barrier" || wanted == "warps") {
+  if (wanted == "barrier" || wanted == "warps" || wanted == "partial") {
+    const int threads = wanted == "warps" ? 64 : 48;
     if (wanted == "barrier") reverse<<<dim3(1, 2), dim3(16, 4)>>>(on_device);
-    else sums<<<1, 64>>>(on_device);
+    else sums<<<1, threads>>>(on_device);
     cudaMemcpy(local, on_device, sizeof local, cudaMemcpyDeviceToHost);
     printf("%d %d %d %d %d", local[0], local[1], local[2], local[3], local[127]);
   }
@@ -103,7 +101,8 @@ def run(tmp_path_factory):
     ("case", "printed"),
     [
         ("barrier", "63 62 61 60 100"),
-        ("warps", "496 496 1520 1520 -1"),  # memory that nothing has written has all its bits set
+        ("warps", "496 20 1520 52 -1"),  # memory that nothing has written has all its bits set
+        ("partial", "496 20 616 -1 -1"),  # and so has a lane that is not there
         ("late", "0 3"),
         ("threads", "1000 -1"),  # and the device is no child that the program could wait for
     ],

@@ -15,6 +15,7 @@ _IN_HIP = {
     # clang lets the host call every kernel's body, which nvcc allows only for some.
     r"(#define OFFLENS_KERNEL) __device__": r"\1 __host__ __device__",
     r"__nv_is_extended_device_lambda_closure_type\(\w+\)": "false",
+    r"__shfl_down_sync\(\w+, ": "__shfl_down(",
     r"\b__CUDA_ARCH__\b": "__HIP_DEVICE_COMPILE__",
     r"\bcudaDeviceProp\b": "hipDeviceProp_t",
     r"\bnvcc\b": "hipcc",

@@ -116,24 +116,29 @@ template <class Value> __device__ void set_bytes(Value &to, const Value &from) {
   else memcpy(static_cast<void *>(&to), static_cast<const void *>(&from), sizeof to);
 }
 
-// Gives thread 0 the combination of the values of all threads in its block.
+// Gives the first lane the combination of the values of all lanes in its warp. A value travels word by word.
+template <class Operation, class Value> __device__ void combine_in_warp(Value &value) {
+  for (unsigned apart = warpSize / 2; apart > 0; apart /= 2) {
+    unsigned words[(sizeof(Value) + sizeof(unsigned) - 1) / sizeof(unsigned)] = {};
+    memcpy(words, static_cast<const void *>(&value), sizeof value);
+    for (unsigned &word : words) word = __shfl_down_sync(0xffffffffu, word, apart);
+    Value other = value;
+    memcpy(static_cast<void *>(&other), words, sizeof other);
+    if (threadIdx.x % warpSize < apart) set_bytes(value, Operation()(value, other));
+  }
+}
+
+// Gives thread 0 that of its block. Every thread must come here: one without an item brings the neutral value.
 template <class Operation, class Value> __device__ void combine_in_block(Value &value) {
-  constexpr unsigned room = sizeof(Value) <= 16 ? 256 : sizeof(Value) <= 128 ? 32 : 4; // within 4 KB
-  constexpr unsigned count = room < block_threads ? room : block_threads;
   struct alignas(Value) Slot { // as shared memory allows no constructor
     unsigned char bytes[sizeof(Value)];
   };
-  __shared__ Slot slots[count];
-  Value &own = reinterpret_cast<Value &>(slots[threadIdx.x % count]);
-  for (unsigned turn = 0; turn < block_threads / count; ++turn) {
-    if (threadIdx.x / count == turn) set_bytes(own, turn == 0 ? value : Operation()(own, value));
-    __syncthreads();
-  }
-  for (unsigned apart = count / 2; apart > 0; apart /= 2) {
-    if (threadIdx.x < apart) set_bytes(own, Operation()(own, reinterpret_cast<Value &>(slots[threadIdx.x + apart])));
-    __syncthreads();
-  }
-  if (threadIdx.x == 0) set_bytes(value, own);
+  __shared__ Slot of_warps[block_threads / 32]; // no warp has fewer lanes
+  combine_in_warp<Operation>(value);
+  if (threadIdx.x % warpSize == 0) set_bytes(reinterpret_cast<Value &>(of_warps[threadIdx.x / warpSize]), value);
+  __syncthreads();
+  for (int warp = 1; threadIdx.x == 0 && warp < block_threads / warpSize; ++warp)
+    set_bytes(value, Operation()(value, reinterpret_cast<Value &>(of_warps[warp])));
   __syncthreads(); // the kernel's next reduction may have the same slots
 }
 

@@ -85,6 +85,8 @@ EXPORT void offlens_stand_in_wait_for_block(void) { wait_for(&block); }
 EXPORT const void *offlens_stand_in_exchange(const void *value, size_t bytes) {
   const unsigned lane = current->rank & (kernel->warp_threads - 1);
   char *values = exchanged[own_warp()->round % 2] + (current->rank - lane) * OFFLENS_MOST_EXCHANGED_BYTES;
+  /* A GPU gives anything for a lane that is not there. Here all its bits are set. */
+  if (!own_warp()->waiting) memset(values, 0xff, kernel->warp_threads * bytes);
   memcpy(values + lane * bytes, value, bytes);
   wait_for(own_warp());
   return values;

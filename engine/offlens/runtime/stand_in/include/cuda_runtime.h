@@ -86,14 +86,10 @@ inline unsigned rank_in_block() {
 }
 inline int lane() { return rank_in_block() % warpSize; }
 
-template <class Value> const Value *values_of_warp(const Value &own) {
-  static_assert(sizeof own <= OFFLENS_MOST_EXCHANGED_BYTES, "the stand-in cannot exchange so large a value");
-  return static_cast<const Value *>(offlens_stand_in_exchange(&own, sizeof own));
-}
-
 // A thread that asks for a lane beyond its own `width` of them keeps its value.
 template <class Value> Value shuffle(Value own, int other, int width) {
-  const Value *const values = values_of_warp(own);
+  static_assert(std::is_arithmetic<Value>::value && sizeof own <= OFFLENS_MOST_EXCHANGED_BYTES, "a shuffle takes a number");
+  const Value *const values = static_cast<const Value *>(offlens_stand_in_exchange(&own, sizeof own));
   return other >= 0 && other / width == lane() / width ? values[other] : own;
 }
 

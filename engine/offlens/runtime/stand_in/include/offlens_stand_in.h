@@ -29,7 +29,7 @@ void offlens_stand_in_launch(const struct offlens_launch *launch, const void *ar
 /* For a kernel's threads. The second waits for the warp, and returns the values of its threads, one after the other. */
 void offlens_stand_in_wait_for_block(void);
 const void *offlens_stand_in_exchange(const void *value, size_t bytes);
-enum { OFFLENS_MOST_EXCHANGED_BYTES = 512 };
+enum { OFFLENS_MOST_EXCHANGED_BYTES = 8 };
 
 #pragma GCC visibility pop
 #ifdef __cplusplus
