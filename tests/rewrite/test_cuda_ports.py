@@ -133,7 +133,7 @@ def write_header(folder):
 def compiled_kernels(folder, lines):
     """Returns the PTX of each."""
     (folder / "all.cu").write_text("\n".join(lines))
-    options = ["-std=c++20", "--expt-relaxed-constexpr", "-Werror=cross-execution-space-call", "-ptx"]
+    options = ["-std=c++20", *BACK_ENDS["cuda"].cmake_kernel_options(None), "-ptx"]
     subprocess.run(["nvcc", *options, "all.cu"], cwd=folder, check=True)
     return [entry.partition("\n}\n")[0] for entry in (folder / "all.ptx").read_text().split(".entry ")[1:]]
 

@@ -51,7 +51,7 @@ class CachedUnit:
     @property
     def system_folders(self) -> tuple[str, ...]:
         folders = (*self.front_end.system_folders, *flags.system_folders(self.unit.flags), str(toolchain.PACKAGE))
-        return (*folders, *cuda.system_folders(self.unit)) if flags.CUDA in self.unit.flags else folders
+        return (*folders, *cuda.system_folders(self.unit.compiler)) if flags.CUDA in self.unit.flags else folders
 
     @property
     def parsed_file(self) -> Path:

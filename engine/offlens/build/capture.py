@@ -26,6 +26,7 @@ _NO_BUILD = {"-S", "-M", "-MM", "-fsyntax-only", "-cc1", "-fc1"}
 _PREPROCESSED_SUFFIXES = (".i", ".ii")
 # The variables that a compiler takes folders from, and the option that says the same.
 _SEARCH_PATHS = {"CPATH": "-I", "C_INCLUDE_PATH": "-isystem", "CPLUS_INCLUDE_PATH": "-isystem", "LIBRARY_PATH": "-L"}
+_UNDER_NVCC = "_CUDART_"  # set for the host's compiler where nvcc starts it, with scratch files
 _NVCC_BEFORE, _NVCC_AFTER = "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"
 
 
@@ -58,12 +59,13 @@ def capturing(cache: Path) -> Iterator[dict[str, str]]:
                 "LD_PRELOAD": preload,
                 "OFFLENS_CAPTURE": folder,
                 "OFFLENS_DRIVERS": _DRIVERS,
-                "OFFLENS_VARIABLES": " ".join([*_SEARCH_PATHS, _NVCC_BEFORE, _NVCC_AFTER, "MAKEFLAGS"]),
+                "OFFLENS_VARIABLES": " ".join([*_SEARCH_PATHS, _NVCC_BEFORE, _NVCC_AFTER, _UNDER_NVCC, "MAKEFLAGS"]),
                 "OFFLENS_INHERIT": "1",
             }
         finally:
             files = sorted(Path(folder).iterdir(), key=lambda file: -file.stat().st_mtime_ns)
             commands = [_read_command(os.fsdecode(file.read_bytes())) for file in files]
+            commands = [command for command in commands if _UNDER_NVCC not in command.variables]
             _remember(cache, list(_entries([command for command in commands if _NO_BUILD.isdisjoint(command.words)])))
 
 

@@ -7,10 +7,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from offlens.build import capture, flags, fortran_text
+from offlens.build import capture, cuda, flags, fortran_text
 from offlens.build.database import Entry, find_databases, read_database
 from offlens.build.program import Binary, CompiledFile, Origin, Request, Unit
 from offlens.build.relocation import Relocation
+from offlens.build.toolchain import is_nvcc
 from offlens.common.errors import InputError
 
 SYSTEM_HEADERS = re.compile("^/usr/|/lib/clang/|/ziglang/lib/")
@@ -94,14 +95,20 @@ class Compilations:
             return self._relocation.apply(os.path.realpath(os.path.join(old_directory, path)))
 
         compiler, output = flags.compiler_of(arguments), flags.output_of(arguments) or f"{Path(file).stem}.o"
+        compiler = os.path.join(old_directory, compiler) if "/" in compiler else compiler
+        if compiled.language == "cuda":
+            kept = (flags.CUDA, *flags.nvcc_flags(arguments, old_directory, resolve))
+        elif is_nvcc(compiler):
+            for_host = flags.nvcc_flags(arguments, old_directory, resolve)
+            kept = (*(flag for flag in for_host if not flag.startswith(flags.FOR_NVCC)), *cuda.host_flags(compiler))
+        else:
+            kept = flags.twin_flags(arguments, resolve, is_fortran)
         return Unit(
             file=file,
             directory=resolve(".") if os.path.isdir(resolve(".")) else os.path.dirname(file),
             cxx=compiled.language in ("c++", "cuda"),
-            compiler=os.path.join(old_directory, compiler) if "/" in compiler else compiler,
-            flags=flags.nvcc_flags(arguments, old_directory, resolve)
-            if compiled.language == "cuda"
-            else flags.twin_flags(arguments, resolve, is_fortran),
+            compiler=compiler,
+            flags=kept,
             in_library=not binary.interpreter,
             guessed=entry is None,
             unoptimised=bool(recorded or entry) and flags.is_unoptimised(recorded or arguments),

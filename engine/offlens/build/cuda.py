@@ -11,10 +11,23 @@ from pathlib import Path
 
 from offlens.build import flags, toolchain
 from offlens.build.program import Unit
+from offlens.build.toolchain import is_nvcc
+from offlens.measured.profile import Compilation
+
+_PRELUDE = Path(__file__).with_name("cuda_prelude.h")
 
 
-def _nvcc(unit: Unit) -> str:
-    if found := shutil.which(unit.compiler if "nvcc" in os.path.basename(unit.compiler) else "nvcc"):
+def is_cuda(unit: Unit | Compilation) -> bool:
+    return flags.CUDA in unit.flags
+
+
+def is_by_nvcc(unit: Unit | Compilation) -> bool:
+    """Also true of plain C and C++, which nvcc hands on to the host's compiler."""
+    return is_cuda(unit) or is_nvcc(unit.compiler)
+
+
+def _nvcc(compiler: str) -> str:
+    if found := shutil.which(compiler if is_nvcc(compiler) else "nvcc"):
         return found
     raise toolchain.ToolFailed("nvcc, which builds its kernels, is not on PATH.")
 
@@ -24,7 +37,8 @@ def host_code(unit: Unit, clang: Sequence[str], folder: Path) -> tuple[Path, Pat
     host, output, rule = folder / "clang++", folder / "host.ii", folder / "host.d"
     host.write_text(f'#!/bin/sh\nexec {shlex.join(clang)} "$@"\n')
     host.chmod(0o755)
-    command = [_nvcc(unit), "-w", "-ccbin", str(host), "-allow-unsupported-compiler", *_options(unit.flags), "-x", "cu"]
+    command = [_nvcc(unit.compiler), "-w", "-ccbin", str(host), "-allow-unsupported-compiler"]
+    command += [*_options(unit.flags), "-x", "cu"]
     toolchain.run_tool([*command, unit.file, "-o", output], unit.directory)
     command.remove(flags.CUDA)
     toolchain.run_tool([*command, unit.file, "-M", "-MT", "unit", "-o", rule], unit.directory)
@@ -46,13 +60,38 @@ def _steps(nvcc: str) -> str:
     return toolchain.run_tool([nvcc, "--dryrun", "unit.o"])
 
 
-def system_folders(unit: Unit) -> list[str]:
+def system_folders(compiler: str) -> list[str]:
     """Returns the folders of the CUDA toolkit's headers."""
     with contextlib.suppress(toolchain.ToolFailed):
-        return [os.path.realpath(folder) for folder in re.findall(r'"-I([^"]+)"', _steps(_nvcc(unit)))]
+        folders = re.findall(r'"(?:-I|-isystem" ")([^"]+)"', _steps(_nvcc(compiler)))
+        return list(dict.fromkeys(map(os.path.realpath, folders)))
     return []
+
+
+def host_flags(compiler: str) -> list[str]:
+    """Returns what nvcc adds to the flags of the host's compiler."""
+    return ["-D__NVCC__", *(f"-isystem{folder}" for folder in system_folders(compiler))]
+
+
+def reading_options(unit: Compilation) -> list[str]:
+    """Returns the options with which clang reads a unit's own text as CUDA, for the host."""
+    nvcc = _nvcc(unit.compiler)
+    version = re.search(r"V(\d+)\.(\d+)\.(\d+)", _version(nvcc))
+    numbers = zip(("MAJOR", "MINOR", "BUILD"), version.groups() if version else (), strict=False)
+    return [
+        *("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-ferror-limit=0"),
+        *host_flags(nvcc),
+        *(f"-D__CUDACC_VER_{part}__={number}" for part, number in numbers),
+        *flags.for_clang([f"-include{_PRELUDE}"]),
+    ]
+
+
+@cache
+def _version(nvcc: str) -> str:
+    return toolchain.output_of_tool([nvcc, "--version"])
 
 
 def link_options(unit: Unit) -> list[str]:
     """Returns the options that link the CUDA runtime, as nvcc does by default."""
-    return [*dict.fromkeys(re.findall(r'"(-L[^"]+)"', _steps(_nvcc(unit)))), "-lcudart_static", "-ldl", "-lrt"]
+    folders = re.findall(r'"(-L[^"]+)"', _steps(_nvcc(unit.compiler)))
+    return [*dict.fromkeys(folders), "-lcudart_static", "-ldl", "-lrt"]

@@ -178,7 +178,7 @@ def nvcc_flags(arguments: Sequence[str], directory: str, resolve: Callable[[str]
             words += (value or next(given, "")).split(",")
         else:
             words.append(f"{word}={next(given, '')}" if word in _NVCC_WITH_VALUE else word)
-    return (CUDA, *twin_flags(words, resolve), *(word for word in words if word.startswith(FOR_NVCC)))
+    return (*twin_flags(words, resolve), *(word for word in words if word.startswith(FOR_NVCC)))
 
 
 def _short_forms(words: Iterator[str]) -> Iterator[str]:

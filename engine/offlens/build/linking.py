@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from offlens.build import cuda, flags, fortran, runtime, sycl, toolchain
+from offlens.build import cuda, fortran, runtime, sycl, toolchain
 from offlens.build.program import Build, Image, Unit
 from offlens.common.errors import OfflensError
 from offlens.common.files import digest_of
@@ -64,7 +64,7 @@ def _link(image: Image, objects: Mapping[Unit, Path], output: Path, libraries: l
     command = [*_linker(image, leader, is_flang), *filter(os.path.isfile, own), "-o", str(output)]
     command += _shared_library_options(image, libraries, is_flang)
     command += ["-Wl,--start-group", *image.archives]
-    command += next((cuda.link_options(unit) for unit in image.units if flags.CUDA in unit.flags), ())
+    command += next((cuda.link_options(unit) for unit in image.units if cuda.is_by_nvcc(unit)), ())
     closing = ["-Wl,--end-group", *(f"-l{name}" for name in _OF_GLIBC)]
     try:
         toolchain.run_tool([*command, *closing])
@@ -86,7 +86,7 @@ def _linker(image: Image, leader: Unit, is_flang: bool) -> list[str]:
         if any(unit.cxx for unit in image.units):
             command.append("-lstdc++")
     else:
-        command = toolchain.driver(leader.cxx, "" if leader.fortran or flags.CUDA in leader.flags else leader.compiler)
+        command = toolchain.driver(leader.cxx, "" if leader.fortran else leader.compiler)
         command += [flag for flag in leader.flags if flag.startswith(("-stdlib=", "-ffast-math"))]
     if command[0] == toolchain.zig()[0]:  # it links with an older glibc than the runtime may have been built with
         command.append("-Wl,--allow-shlib-undefined")

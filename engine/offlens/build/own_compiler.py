@@ -37,7 +37,7 @@ def is_bundled(unit: Unit) -> bool:
 def find(unit: Unit) -> str | None:
     """Returns the compiler that the unit's command names, or else one of the version that the binary names."""
     named = unit.compiler or flags.compiler_of(unit.origin.arguments)
-    if named:
+    if named and not toolchain.is_nvcc(named):
         return None if is_bundled(unit) else shutil.which(named)
     version = _VERSION.search(unit.origin.producer)
     if not version:

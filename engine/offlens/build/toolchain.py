@@ -93,8 +93,13 @@ def system_compiler(cxx: bool) -> str | None:
     return next(filter(None, map(shutil.which, ("c++", "g++", "clang++") if cxx else ("cc", "gcc", "clang"))), None)
 
 
+def is_nvcc(compiler: str) -> bool:
+    return "nvcc" in os.path.basename(compiler)
+
+
 def driver(cxx: bool, preferred: str = "") -> list[str]:
     """A command that compiles and links. Zig's brings its own headers, for machines without a compiler."""
+    preferred = "" if is_nvcc(preferred) else preferred  # which leaves host code to the system's compiler
     found = None if Path(preferred).name == "zig" else shutil.which(preferred) or system_compiler(cxx)
     return [found] if found else zig("c++" if cxx else "cc", "-target", TARGET, "-fno-sanitize=all", "-UNDEBUG")
 

@@ -122,8 +122,7 @@ def _locate(unit: Unit, cache: Path) -> CachedUnit:
     if unit.fortran:
         front_end = fortran.front_end()
     else:
-        compiler = "" if flags.CUDA in unit.flags else unit.compiler
-        front_end = toolchain.front_end(compiler, unit.cxx, flags.header_flags(unit.flags))
+        front_end = toolchain.front_end(unit.compiler, unit.cxx, flags.header_flags(unit.flags))
     name = f"{os.path.basename(unit.file)}-{digest_of(unit, front_end, toolchain.engine_digest())}"
     note_use(folder := cache / "units" / name)
     return CachedUnit(unit, front_end, folder)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-from offlens.build.flags import is_fortran
 from offlens.common.errors import OfflensError
 from offlens.kernel.c.sources import Sources
 from offlens.kernel.refusal import Refusal
@@ -13,6 +13,7 @@ from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
 from offlens.rewrite.back_ends import default_back_end
 from offlens.rewrite.fortran.port import FortranPort
+from offlens.rewrite.nvcc_files import back_end_for
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.rewriter import ONE_LANGUAGE, Rewriter
@@ -30,15 +31,15 @@ class Judge:
     def __init__(self, program: Program, projection: Projection, requests: Requests) -> None:
         self._program, self._requests, sources = program, requests, Sources(program)
         self.is_stale = sources.changed_file is not None
-        self._for_c, self._for_fortran = (
-            Rewriter(sources, projection, requests, Options(default_back_end(fortran))) for fortran in (False, True)
-        )
+        self._rewriter = cache(lambda back_end: Rewriter(sources, projection, requests, Options(back_end)))
+        self._for_fortran = self._rewriter(default_back_end(for_fortran=True))
 
     def judge(self, loops: Sequence[int]) -> Iterator[tuple[Judgement, set[str]]]:
         """Yields each loop's judgement with the files that it rests on."""
         every_file, in_c = set(self._program.sources), dict[int, Port]()
+        by_rewriter, ill_formed = dict[Rewriter, list[int]](), dict[int, Refusal]()
         for loop in loops:
-            rewriter = self._for_fortran if is_fortran(self._program.loops[loop - 1].file) else self._for_c
+            rewriter = self._rewriter(back_end_for(self._program, self._program.loops[loop - 1].file))
             try:
                 port = rewriter.port([loop], checks=False)
             except Exception as error:  # a fault in a front end must not cost the analysis
@@ -46,9 +47,11 @@ class Judge:
                 continue
             if isinstance(port, Port):
                 in_c[loop] = port
+                by_rewriter.setdefault(rewriter, []).append(loop)
             else:
                 yield Judgement(self._requests.of(loop), port.stated[0]), every_file
-        ill_formed = self._for_c.ill_formed(list(in_c))
+        for rewriter, own in by_rewriter.items():
+            ill_formed |= rewriter.ill_formed(own)
         for loop, port in in_c.items():
             if loop in ill_formed:
                 yield self._refused(loop, ill_formed[loop]), every_file

@@ -14,7 +14,7 @@ from offlens.kernel.kernel import Memory
 from offlens.kernel.refusal import Refusal
 from offlens.model.projection import Projection
 from offlens.plan.requests import Requests
-from offlens.rewrite import checking, generated, outline, support
+from offlens.rewrite import checking, generated, nvcc_files, outline, support
 from offlens.rewrite.calling import library
 from offlens.rewrite.calling.callees import Liberty
 from offlens.rewrite.edits import Edits
@@ -79,6 +79,9 @@ class Porter:
 
     def port(self, loops: Sequence[int], keeps: bool = True, probe: Probe | None = None, checks: bool = True) -> Port:
         """With `keeps`, data stays on the device from one kernel to the next."""
+        chosen, back_end = [self.sources.program.loops[loop - 1] for loop in loops], self.options.back_end
+        for loop in chosen:
+            nvcc_files.check_back_end(self.sources, loop, [loop.file], back_end)
         liberties = list(Liberty)
         refused: Port | None = None
         refusal: Refusal | None = None
@@ -87,6 +90,8 @@ class Porter:
                 port = self._port(loops, keeps, probe, liberty)
             except NameClashError:
                 continue
+            for loop in chosen[:1]:
+                nvcc_files.check_back_end(self.sources, loop, (change.path for change in port.changes), back_end)
             if not checks or self.options.with_gaps:
                 return port
             if refused and port.changes == refused.changes:
@@ -193,6 +198,8 @@ class Porter:
     def _plan_or_outline(self, reading: _Reading, loop: int, edits: Edits) -> list[BoundKernel]:
         try:
             kernels = reading.kernels(loop)
+            for kernel in kernels:
+                nvcc_files.check_kernel(kernel)
             if self.options.with_gaps:
                 Block(kernels[0], self.options.back_end, self.sources.names(kernels[0].site.unit), Setting())
             return kernels

@@ -4,8 +4,8 @@ import contextlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
-from offlens.build.flags import is_fortran
 from offlens.common.errors import OfflensError
 from offlens.common.files import write_atomically
 from offlens.kernel.c.sources import Sources
@@ -16,14 +16,14 @@ from offlens.model.projection import Projection
 from offlens.plan.options import PlanOptions
 from offlens.report import gpu_runs, ports
 from offlens.rewrite import notes
-from offlens.rewrite.back_ends import default_back_end
 from offlens.rewrite.back_ends.base import Compiler
-from offlens.rewrite.builds import choosing
+from offlens.rewrite.builds import choosing, nvcc
 from offlens.rewrite.builds.fortran import FortranPlanner
 from offlens.rewrite.builds.recipe import Planner
 from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.fortran.port import FortranPort
 from offlens.rewrite.fortran.verifying import verify_fortran
+from offlens.rewrite.nvcc_files import back_end_for
 from offlens.rewrite.options import Options
 from offlens.rewrite.port import Port
 from offlens.rewrite.porter import Porter
@@ -48,13 +48,11 @@ def rewriter_for(results: Results, sources: Sources, options: Options) -> Rewrit
 def port_previews(results: Results, loops: Iterable[int]) -> dict[int, str]:
     """For each loop, the diff of its port without the support header, or why there is none. Runs nothing."""
     sources, previews = Sources(results.profile.program), {}
-    for_c, for_fortran = (
-        rewriter_for(results, sources, Options(default_back_end(fortran))) for fortran in (False, True)
-    )
+    rewriter = cache(lambda back_end: rewriter_for(results, sources, Options(back_end)))
     for loop in loops:
         file = sources.program.loops[loop - 1].file
         try:
-            made = (for_fortran if is_fortran(file) else for_c).port([loop])
+            made = rewriter(back_end_for(sources.program, file)).port([loop])
             shown = (change for change in made.changes if not isinstance(made, Port) or change.path != made.header)
             previews[loop] = "".join(change.diff(os.path.dirname(file)) for change in shown)
         except (OfflensError, OSError) as refusal:
@@ -170,7 +168,8 @@ def _compiler(basis: Basis) -> Compiler:
     assert choices
     architecture = architecture_of(choices.device)
     is_needed = bool(request.verifying) and request.back_end.name not in stand_in.DIALECTS
-    return choosing.find_compiler(request.back_end, request.compiler, is_needed, architecture)
+    own = nvcc.own_compiler(basis.results.profile.program) if request.back_end.ports_nvcc_files else None
+    return choosing.find_compiler(request.back_end, request.compiler or own, is_needed, architecture)
 
 
 def _with_build(workspace: Workspace, basis: Basis, outcome: ports.Outcome, build: PortBuild) -> ports.Outcome:

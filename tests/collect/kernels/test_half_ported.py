@@ -46,7 +46,4 @@ def test_the_hosts_loops_keep_their_estimates(workspace, name, text, compiler):
     if name == "app.c":
         assert loops["ported"]["iterations"] == 160_000_000 and len(workspace.report()["loops"]) == 3
     else:
-        assert (
-            "cannot read CUDA"
-            in workspace.offlens("--rewrite=cuda", f"--select={loops['host']['id']}", status=1).stderr
-        )
+        assert "offlens::parallel_for" in workspace.offlens("--rewrite=cuda", f"--select={loops['host']['id']}").stdout

@@ -8,10 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from clang import cindex
 
-from offlens.build.flags import CUDA
+from offlens.build import cuda
+from offlens.build.toolchain import ToolFailed
 from offlens.common.files import data_digest, file_digest
 from offlens.common.source_text import decoded
 from offlens.kernel.c.syntax import FUNCTIONS, IDENTIFIER, LOOPS, Node, Unit
@@ -19,6 +21,7 @@ from offlens.kernel.refusal import Refusal
 from offlens.measured.profile import NO_LOOP, Compilation, Loop, Program
 
 _COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)  # or a string
+_LOOP_KEYWORD = re.compile(r"\b(for|while|do)\b")
 _TEMPLATES = ("FUNCTION_TEMPLATE", "CLASS_TEMPLATE", "CLASS_TEMPLATE_PARTIAL_SPECIALIZATION")
 _TEMPLATE_PARAMETERS = ("TEMPLATE_TYPE_PARAMETER", "TEMPLATE_NON_TYPE_PARAMETER", "TEMPLATE_TEMPLATE_PARAMETER")
 
@@ -80,10 +83,28 @@ class Sources:
     def __init__(self, program: Program, texts: Mapping[str, bytes] | None = None) -> None:
         """`texts` take the place of files, and have the same line numbers."""
         self.program, self.texts = program, dict(texts or {})
-        self._starts = {loop.id: (loop.line, loop.column) for loop in program.loops}
+        self._starts = {loop.id: (loop.line, loop.column) for loop in program.loops} | self._starts_in_cuda()
         self._units: dict[Compilation, Unit] = {}
         self._definitions: dict[Node, Node | None] = {}
         self._names: dict[Unit, set[str]] = {}
+
+    def _starts_in_cuda(self) -> dict[int, tuple[int, int]]:
+        """nvcc hands the twin text that keeps its lines but not its columns. So a line's loops are matched in order."""
+        files = {file for unit in self.program.units if cuda.is_cuda(unit) for file in unit.reads}
+        found = {}
+        for file in filter(os.path.isfile, files):
+            text = (self.texts.get(file) or Path(file).read_bytes()).decode("latin-1")
+            lines = _COMMENT.sub(lambda comment: re.sub(".", " ", comment[0]), text).split("\n")
+            by_line = defaultdict(list)
+            for loop in self.program.loops:
+                if loop.file == file and not loop.library and loop.line <= len(lines):
+                    by_line[loop.line].append(loop)
+            for line, loops in by_line.items():
+                in_twin = sorted({loop.column for loop in loops})
+                written = [keyword.start() + 1 for keyword in _LOOP_KEYWORD.finditer(lines[line - 1])]
+                if len(written) == len(in_twin):
+                    found |= {loop.id: (line, written[in_twin.index(loop.column)]) for loop in loops}
+        return found
 
     def with_texts(self, texts: Mapping[str, bytes], starts: Mapping[int, tuple[int, int]]) -> Sources:
         """Returns sources with other texts. `starts` are the lines and columns of the loops that have moved in them."""
@@ -107,13 +128,10 @@ class Sources:
 
     def unit(self, compilation: Compilation) -> Unit:
         if compilation not in self._units:
-            if CUDA in compilation.flags:
-                reason = (
-                    "nvcc compiles this file, and the rewriter cannot read CUDA. Move the loop to a file in plain C++, "
-                    "or analyse a build by your own compiler, if the file has only kernels that offlens wrote."
-                )
-                raise Refusal(compilation.file, 1, reason, outline=False)
-            unit = Unit(compilation, texts=self.texts, hides_directives=True)
+            try:
+                unit = Unit(compilation, texts=self.texts, hides_directives=True)
+            except ToolFailed as missing:
+                raise Refusal(compilation.file, 1, f"This cannot be parsed: {missing}", outline=False) from missing
             if error := unit.first_error():
                 raise Refusal(error[0], error[1], f"This cannot be parsed: {error[2]}.", outline=False)
             self._units[compilation] = unit

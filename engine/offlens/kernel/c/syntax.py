@@ -11,7 +11,7 @@ from pathlib import Path
 
 from clang import cindex
 
-from offlens.build import flags, sycl, toolchain
+from offlens.build import cuda, flags, sycl, toolchain
 from offlens.common.source_text import decoded
 from offlens.kernel.c import libclang
 from offlens.kernel.c.types import Type
@@ -110,6 +110,18 @@ class Node:
     def is_system(self) -> bool:
         is_built_in = self.kind == "FUNCTION_DECL" and self.name.startswith("__builtin_")  # declared where first used
         return is_built_in or not self.file or self.file not in self.unit.compilation.reads
+
+    @property
+    def is_for_device(self) -> bool:
+        """Whether it is a function or lambda that CUDA's `__device__` or `__global__` marks."""
+        if self.kind == "LAMBDA_EXPR":
+            return "__device__" in self.text.partition("{")[0]
+        marks = (child.kind in ("CUDADEVICE_ATTR", "CUDAGLOBAL_ATTR") for child in self.children)
+        return self.kind in (*FUNCTIONS, "FUNCTION_TEMPLATE") and any(marks)
+
+    @property
+    def is_only_for_device(self) -> bool:
+        return self.is_for_device and all(child.kind != "CUDAHOST_ATTR" for child in self.children)
 
     @cached_property
     def start(self) -> int:
@@ -268,6 +280,8 @@ class Unit:
         self._skipped: dict[str, list[tuple[int, int]]] = {}
         front = toolchain.front_end(compilation.compiler, compilation.cxx, flags.header_flags(compilation.flags))
         language = ["-x", "c++" if compilation.cxx else "c", "-nostdinc++", "-Wno-everything"]
+        if cuda.is_cuda(compilation):
+            language += cuda.reading_options(compilation)
         own = ["-D_OPENMP=201511" if flag == "-fopenmp" and hides_directives else flag for flag in compilation.flags]
         if sycl.FLAG in own:
             own += sycl.MACROS
@@ -280,11 +294,22 @@ class Unit:
 
     def first_error(self) -> tuple[str, int, str] | None:
         for diagnostic in self.tree.diagnostics:
-            if diagnostic.severity >= cindex.Diagnostic.Error:
+            if diagnostic.severity >= cindex.Diagnostic.Error and not self._is_only_for_nvcc(diagnostic):
                 place = diagnostic.location
                 file = self.real_path(place.file.name) if place.file else self.compilation.file
                 return file, place.line, diagnostic.spelling
         return None
+
+    def _is_only_for_nvcc(self, error: cindex.Diagnostic) -> bool:
+        """Whether an error lies in the CUDA toolkit's headers or in a function that the host cannot run."""
+        place = error.location
+        if not cuda.is_cuda(self.compilation) or not place.file or error.severity == cindex.Diagnostic.Fatal:
+            return False
+        file = self.real_path(place.file.name)
+        if file.startswith(tuple(cuda.system_folders(self.compilation.compiler))):
+            return True
+        around = (node for node in self.declarations if node.file == file and node.start <= place.offset < node.end)
+        return any(node.is_only_for_device for node in around)
 
     def real_path(self, name: str) -> str:
         return self._paths.get(name) or self._paths.setdefault(name, os.path.realpath(name))

@@ -66,6 +66,7 @@ class BackEnd(ABC):
     host_runs_kernels = False  # where a test fails, so that a port need not keep its loop
     ports_c = True  # and C++
     ports_fortran = False
+    ports_nvcc_files = False  # those that the user's build gives to nvcc
     offers_outlines = False
     suits: Vendor | None = None  # whose own compilers are made for it
 

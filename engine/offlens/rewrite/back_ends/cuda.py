@@ -29,6 +29,7 @@ class Cuda(BackEnd):
     host_runs_kernels = True
     marks_every_callee = True
     why_no_host_lambdas = "nvcc does not let a kernel call a lambda of the host."
+    ports_nvcc_files = True
     compiler_name = "nvcc"
     compile_flags: tuple[str, ...] = (*_FLAGS, "-x", "cu", "-rdc=true")
     link_flags: tuple[str, ...] = ("-rdc=true",)

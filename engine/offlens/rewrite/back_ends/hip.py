@@ -11,6 +11,7 @@ from offlens_devices import Vendor, vendor_of
 _LENIENT = ("-Wno-register", "-Wno-narrowing")  # about what GCC takes with a warning at most
 # Patterns in CUDA's text, and what HIP has in their place. They apply in this order.
 _IN_HIP = {
+    r"(?s)// Where nvcc built the program.*?#elif defined\(__CUDACC__\)": "#ifdef __CUDACC__",
     r"#define CUDA_NO_HALF.*": "#include <hip/hip_runtime.h>",
     # clang lets the host call every kernel's body, which nvcc allows only for some.
     r"(#define OFFLENS_KERNEL) __device__": r"\1 __host__ __device__",
@@ -37,6 +38,7 @@ class Hip(Cuda):
     suits = Vendor.AMD
     companion_suffix = ".cpp"
     why_no_host_lambdas = "a HIP port has the kernels of CUDA, which cannot call a lambda of the host."
+    ports_nvcc_files = False
     compiler_name = "hipcc"
     compile_flags = link_flags = ("-fgpu-rdc",)
     gpu_option = "--offload-arch=gfx90a"

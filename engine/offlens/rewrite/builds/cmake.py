@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from offlens.build import cuda
 from offlens.build.fortran_text import has_program
 from offlens.common.source_text import decoded
 from offlens.rewrite.builds import cmake_cache, gpu_check, written
@@ -87,6 +88,7 @@ class _Project:
     def compiler_takes_the_options(self) -> bool:
         """CMake gives it the options that were meant for the user's compiler, also those that it need not know."""
         steps = [step for step in self._recipe.steps if self._language(step) in self._languages]
+        steps = [step for step in steps if not cuda.is_cuda(step.unit)]  # whose options are nvcc's already
         doubtful = {
             option: None
             for step in steps
@@ -193,6 +195,8 @@ class _Project:
 
 
 def _own_language(step: Step) -> str:
+    if cuda.is_cuda(step.unit):
+        return "CUDA"
     return "Fortran" if step.unit.fortran else "CXX" if step.unit.cxx else "C"
 
 

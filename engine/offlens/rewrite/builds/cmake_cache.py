@@ -13,7 +13,8 @@ _ENTRY = re.compile(r'^"?([\w.+-]+)"?:([A-Z]+)=(.*)$', re.MULTILINE)
 _TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
 # Of CMake's own variables, those that a user sets.
 _USERS = re.compile(
-    r"CMAKE_(BUILD_TYPE|PREFIX_PATH|TOOLCHAIN_FILE|\w+_STANDARD|(C|CXX|Fortran)_FLAGS|(EXE|SHARED)_LINKER_FLAGS)"
+    r"CMAKE_(BUILD_TYPE|PREFIX_PATH|TOOLCHAIN_FILE|\w+_STANDARD|(C|CXX|CUDA|Fortran)_FLAGS|(EXE|SHARED)_LINKER_FLAGS"
+    r"|CUDA_HOST_COMPILER)"
 )
 _USUAL_FLAGS = ("-g", "-O3 -DNDEBUG", "-O2 -g -DNDEBUG", "-Os -DNDEBUG")  # of the four build types
 _USUAL_GENERATOR = "Unix Makefiles"
@@ -48,7 +49,7 @@ class CMakeCache:
         if not name.startswith("CMAKE_"):
             return f"{name}-ADVANCED" not in self.values
         build_type = self.values.get("CMAKE_BUILD_TYPE", "").upper()
-        if re.fullmatch(f"CMAKE_(C|CXX|Fortran)_FLAGS_{re.escape(build_type)}", name):
+        if re.fullmatch(f"CMAKE_(C|CXX|CUDA|Fortran)_FLAGS_{re.escape(build_type)}", name):
             return value not in _USUAL_FLAGS
         return bool(_USERS.fullmatch(name)) or kind == "UNINITIALIZED"
 

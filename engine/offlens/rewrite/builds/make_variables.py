@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 # It stops at the error, before make would bring any file up to date.
 _QUESTION = """
-offlens_wanted = $(filter CC CXX LD LINKER CLINK,$1)$(strip $(foreach p,FLAGS INC LIB DEF OPT,$(findstring $p,$1)))
+offlens_tools = CC CXX NVCC CUDACXX LD LINKER CLINK
+offlens_wanted = $(filter $(offlens_tools),$1)$(strip $(foreach p,FLAGS INC LIB DEF OPT,$(findstring $p,$1)))
 $(foreach name,$(.VARIABLES),$(if $(call offlens_wanted,$(name)),$(info offlens:$(origin $(name)):$(name)=$($(name)))))
 $(info offlens:files:=$(MAKEFILE_LIST))
 $(error offlens has its answer)

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from offlens.build import flags, toolchain
+from offlens.build import cuda, flags, toolchain
 from offlens.build.database import Entry
 from offlens.build.program import Build, Unit
+from offlens.build.toolchain import is_nvcc
 from offlens.common.source_text import decoded
 from offlens.kernel.c.sources import Names
 from offlens.measured.profile import Compilation, Program
 from offlens.rewrite import generated
 from offlens.rewrite.back_ends.base import BackEnd, Compiler
 from offlens.rewrite.back_ends.families import family_of
+from offlens.rewrite.builds import nvcc
 from offlens.rewrite.builds.reach import Reach, find_reach
 from offlens.rewrite.builds.words import Option, after_compiler, options_of
 from offlens.rewrite.checking import for_kernels
@@ -134,7 +136,8 @@ class Planner:
         by_unit = {step.unit.file: step for step in steps}
         for path, unit in self._companions().items():
             own = by_unit[unit.file].command
-            command = self._for_kernels(Command(own.compiler, own.options), unit)
+            adapt = self._still_for_nvcc if cuda.is_by_nvcc(unit) else self._for_kernels
+            command = adapt(Command(own.compiler, own.options), unit)
             steps.append(Step(path, unit, f"{names.fresh(Path(path).stem)}.o", command, True, is_companion=True))
         uses_openmp = any("-fopenmp" in unit.flags for unit in self._units)
         top = os.path.commonpath([folder, *(os.path.dirname(step.source) for step in steps), *self._texts])
@@ -189,20 +192,37 @@ class Planner:
     def _step(self, unit: Compilation, folder: str, object_name: str) -> Step:
         source, recorded = unit.file, self.original.unit_of(unit)
         if recorded:
-            given = options_of(after_compiler(recorded.origin.arguments))
+            given = _options_in(recorded.origin.arguments, recorded.directory)
             spelt = (os.path.join(recorded.directory, option.name) for option in given if option.is_file)
             source = next((path for path in spelt if os.path.realpath(path) == unit.file), source)
             options = [option.moved(recorded.directory, folder) for option in given if not option.is_for_the_linker]
         else:
-            options = options_of(["-O2", "-g", *unit.flags])
+            options = options_of(["-O2", "-g", *(flag for flag in unit.flags if flag != flags.CUDA)])
         command = Command(self._driver(unit, unit.compiler), tuple(options))
         may_hold_kernels = unit.cxx or not self._back_end.needs_cxx
         has_kernels = may_hold_kernels and any(map(self._is_device_file, unit.reads))
-        if has_kernels:
+        if self._back_end.ports_nvcc_files and unit.cxx and cuda.is_by_nvcc(unit):
+            has_kernels = has_kernels or cuda.is_cuda(unit)  # the user's own are linked with the port's
+            command = self._still_for_nvcc(command, unit, has_kernels)
+        elif has_kernels:
             command = self._for_kernels(command, unit)
         elif self._compiler.path:  # another compiler's linker cannot read what link-time optimisation leaves
             command = replace(command, dropped=tuple(option for option in options if option.name.startswith("-flto")))
         return Step(source, unit, object_name, command, has_kernels)
+
+    def _still_for_nvcc(self, command: Command, unit: Compilation, has_kernels: bool = True) -> Command:
+        """It keeps its options, but for the GPU and a standard that is too old."""
+        if not has_kernels:
+            return replace(command, by_port_compiler=True)
+        dropped, added = [option for option in command.options if nvcc.is_set_by_port(option)], []
+        wanted = for_kernels(unit, bool(self.port and self.port.needs_cxx20)).flags
+        standard = [flag for flag in wanted if flag.startswith("-std=")][-1]
+        if standard not in unit.flags:
+            dropped += filter(nvcc.is_standard, command.options)
+            added += self._back_end.spelling((standard,))
+        if Option(("-g",)) not in command.options:
+            added.append("-g")
+        return replace(command, by_port_compiler=True, dropped=tuple(dropped), added=tuple(added))
 
     def _for_kernels(self, command: Command, unit: Compilation) -> Command:
         """Another compiler gets only the options that change what the program means."""
@@ -236,7 +256,7 @@ class Planner:
         build, captured = self.original.build, self.original.link
         leader = max(steps, key=lambda step: (step.unit.fortran, step.unit.cxx))
         if build and captured and len(build.images) == 1:
-            given = options_of(after_compiler(captured.arguments))
+            given = _options_in(captured.arguments, captured.directory)
             given = [option for option in given if not option.name.startswith("-x")]  # it was for the sources
             others = (option for option in given if not _is_own(option, captured.directory, build, self._units))
             options = [option.moved(captured.directory, folder) for option in others]
@@ -249,8 +269,13 @@ class Planner:
         if not self._compiler.path:
             return replace(command, added=tuple(added))
         dropped = []
+        is_nvccs = self._back_end.ports_nvcc_files and captured and is_nvcc(flags.compiler_of(captured.arguments))
         for option in command.options:
-            if not option.is_for_the_linker and not option.name.startswith(_ALSO_FOR_LINKING):
+            if nvcc.is_device_link(option) or (is_nvccs and nvcc.is_set_by_port(option)):
+                dropped.append(option)
+            elif is_nvccs:
+                continue
+            elif not option.is_for_the_linker and not option.name.startswith(_ALSO_FOR_LINKING):
                 if option.name not in (*_OPTIMISED, "-g") and not option.name.startswith(("-D", "-I")):
                     dropped.append(option)
             elif (spelling := self._back_end.spelling(option.words)) != option.words:
@@ -261,6 +286,11 @@ class Planner:
         if uses_openmp and Option(("-fopenmp",)) not in command.options:
             added += self._back_end.spelling(("-fopenmp",))
         return replace(command, by_port_compiler=True, dropped=tuple(dropped), added=tuple(added))
+
+
+def _options_in(arguments: Sequence[str], directory: str) -> list[Option]:
+    words = after_compiler(arguments)
+    return nvcc.options(words, directory) if is_nvcc(flags.compiler_of(arguments)) else options_of(words)
 
 
 def _is_own(option: Option, directory: str, build: Build, compiled: Sequence[Compilation]) -> bool:

@@ -64,12 +64,15 @@ class Option:
         return self if old_folder == new_folder else self.with_path(from_new_folder)
 
 
-def options_of(words: Sequence[str]) -> list[Option]:
-    """Returns the options among the words that follow a compiler, without those that say what it writes."""
+def options_of(words: Sequence[str], with_value: Sequence[str] = ()) -> list[Option]:
+    """Returns the options among the words that follow a compiler, without those that say what it writes.
+
+    `with_value` are those that take the next word, besides GCC's.
+    """
 
     def grouped(rest: Iterator[str]) -> Iterator[Option]:
         for word in rest:
-            yield Option((word, next(rest, "")) if word in _WITH_VALUE else (word,))
+            yield Option((word, next(rest, "")) if word in _WITH_VALUE or word in with_value else (word,))
 
     return [option for option in grouped(iter(words)) if not option.is_about_output]
 

@@ -6,9 +6,15 @@
 @host.h
 @shared.h
 
-#ifdef __CUDACC__
-#define OFFLENS_BUILD with_cuda
+// Where nvcc built the program before it was ported, that build lacks the kernels' options, and keeps to the host.
+#if defined(__NVCC__) && defined(__CUDACC__) && !(defined(__CUDACC_EXTENDED_LAMBDA__) && defined(__CUDACC_RELAXED_CONSTEXPR__))
+#pragma message("ported loops run on the host, unless nvcc gets --extended-lambda and --expt-relaxed-constexpr")
+#elif defined(__CUDACC__)
 #define OFFLENS_HAS_KERNELS
+#endif
+
+#ifdef OFFLENS_HAS_KERNELS
+#define OFFLENS_BUILD with_cuda
 #ifdef __CUDA_ARCH__
 #define OFFLENS_DEVICE_PASS
 #endif
@@ -33,7 +39,7 @@ inline namespace OFFLENS_BUILD {
 
 @launch.h
 
-#ifndef __CUDACC__
+#ifndef OFFLENS_HAS_KERNELS
 @no_device.h
 #else
 /* ---- The device ---- */
@@ -107,7 +113,7 @@ template <class Number, class Operation> OFFLENS_INLINE void atomically(Number &
 @memory.h
 @bytes.h
 
-#ifdef __CUDACC__
+#ifdef OFFLENS_HAS_KERNELS
 constexpr int block_threads = 256;
 
 // An assignment that calls no operator of the program's.

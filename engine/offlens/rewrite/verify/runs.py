@@ -33,6 +33,7 @@ class Runner(ExitStack):
         super().__init__()
         self.build, self._folder, self.command = build, folder, command
         self._launcher = Launcher(build.request)
+        self.original_program = Path(build.executable)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -42,7 +43,7 @@ class Runner(ExitStack):
         return {"LD_PRELOAD": runtime.preload(library, self.environment)}
 
     def original(self, variables: Mapping[str, str]) -> Run:
-        return self._run(Path(self.build.executable), variables, RunKind.ORIGINAL)
+        return self._run(self.original_program, variables, RunKind.ORIGINAL)
 
     def port(self, executable: Path, variables: Mapping[str, str]) -> Run:
         return self._run(executable, variables, RunKind.PORT)

@@ -18,7 +18,16 @@ _KEPT = (*_KEPT_WITH_VALUE, "-O", "-std=", "-f", "-m", "-Wl,", "-pthread", "-sta
 _OF_THE_VENDOR = re.compile(r"-f(no-)?(gpu|hip|cuda|mad|tz)|-m(no-)?unsafe-fp|-maxrregcount|-lineinfo|-l(cuda|amdhip)")
 _DROPPED_WITH_VALUE = (
     *("-arch", "-code", "-gencode", "--generate-code", "-ccbin", "-Xptxas", "-Xnvlink", "-Xcudafe", "-diag-suppress"),
-    *("-Xclang", "-mllvm", "-MF", "-MT"),
+    *("-Xclang", "-mllvm", "-MF", "-MT", "--gpu-architecture", "--gpu-code", "-rdc", "--compiler-bindir"),
+    *(
+        "--ptxas-options",
+        "-cudart",
+        "--cudart",
+        "-maxrregcount",
+        "--maxrregcount",
+        "--default-stream",
+        "--diag-suppress",
+    ),
 )
 _LAUNCH = re.compile(r"((?:\w+::)*\w+(?:<[^<>;]*>)?)\s*<<<([^;\"]*?)>>>(?=\s*\()")
 
@@ -47,6 +56,8 @@ def parsed(arguments: Sequence[str]) -> Command:
             next(words)
         elif word in _KEPT_WITH_VALUE:
             command.words += (word, next(words))
+        elif word in ("all-warnings", "cross-execution-space-call"):  # after nvcc's -Werror, which GCC's is not
+            continue
         elif not word.startswith("-"):
             is_source = word.endswith(_SOURCE_SUFFIXES) or (has_language and not command.links)
             (command.sources if is_source else command.words).append(word)
@@ -59,8 +70,10 @@ def _unwrapped(arguments: Sequence[str]) -> Iterator[str]:
     words = iter(arguments)
     for word in words:
         name, _, value = word.partition("=")
-        if name == "-Xcompiler":
-            yield from (value or next(words)).split(",")
+        if name in ("-Xcompiler", "--compiler-options"):
+            yield from re.split("[, ]+", (value or next(words)).strip())
+        elif name in ("-std", "--std"):
+            yield f"-std={value or next(words)}"
         else:
             yield word
 

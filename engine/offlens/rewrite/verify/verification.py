@@ -20,7 +20,7 @@ from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
 from offlens.rewrite.port import Port
 from offlens.rewrite.promise import Promise
-from offlens.rewrite.verify import comparing, counting, devices, probes, scratch, stand_in
+from offlens.rewrite.verify import comparing, counting, devices, own_cuda, probes, scratch, stand_in
 from offlens.rewrite.verify.counting import Counts
 from offlens.rewrite.verify.devices import Device
 from offlens.rewrite.verify.outputs import Tolerance, differences
@@ -83,6 +83,8 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
     tolerance = tolerance_of(check, 4 if is_single else 8)
     with running(check, cache, progress) as (runner, folder):
         device = devices.choose(delivery.build.recipe, runner.environment, folder)
+        if original := own_cuda.original_for(device, delivery.build, delivery.sources, folder, progress):
+            runner.original_program = original
         executable = _built(delivery, device, folder, progress)
         progress.step("verify: running the original")
         expected = runner.original({})

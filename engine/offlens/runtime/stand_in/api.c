@@ -78,6 +78,15 @@ EXPORT enum Status cudaMemcpy(void *to, const void *from, size_t bytes, int kind
   return leave(status ? status : copy(to, from, bytes, kind));
 }
 
+EXPORT enum Status cudaMemset(void *memory, int byte, size_t bytes) {
+  if (!bytes) return SUCCESS;
+  enter();
+  const enum Status status = run_queue();
+  char *const start = space_of(memory) == HOST_SPACE ? 0 : for_a_copy(memory, bytes);
+  if (!status && start) memset(start, byte, bytes);
+  return leave(status ? status : start ? SUCCESS : INVALID_VALUE);
+}
+
 EXPORT enum Status cudaDeviceSynchronize(void) { return enter(), leave(run_queue()); }
 
 EXPORT enum Status cudaGetLastError(void) {
@@ -110,6 +119,7 @@ FOR_HIP(Malloc);
 FOR_HIP(MallocManaged);
 FOR_HIP(Free);
 FOR_HIP(Memcpy);
+FOR_HIP(Memset);
 FOR_HIP(DeviceSynchronize);
 FOR_HIP(GetLastError);
 FOR_HIP(GetDeviceCount);

@@ -1,8 +1,9 @@
-// As much of CUDA, or with __HIPCC__ of HIP, as ports use, for an ordinary C++ compiler. See `../stand_in.h`.
+// As much of CUDA, or with __HIPCC__ of HIP, as ports and simple kernels use, for an ordinary C++ compiler. See `../stand_in.h`.
 #pragma once
 #include "offlens_stand_in.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <type_traits>
@@ -44,6 +45,7 @@ OFFLENS_API(Error_t) OFFLENS_API(Malloc)(void **memory, size_t bytes);
 OFFLENS_API(Error_t) OFFLENS_API(MallocManaged)(void **memory, size_t bytes, unsigned flags = 1);
 OFFLENS_API(Error_t) OFFLENS_API(Free)(void *memory);
 OFFLENS_API(Error_t) OFFLENS_API(Memcpy)(void *to, const void *from, size_t bytes, OFFLENS_API(MemcpyKind) kind);
+OFFLENS_API(Error_t) OFFLENS_API(Memset)(void *memory, int byte, size_t bytes);
 OFFLENS_API(Error_t) OFFLENS_API(DeviceSynchronize)();
 OFFLENS_API(Error_t) OFFLENS_API(GetLastError)();
 OFFLENS_API(Error_t) OFFLENS_API(GetDeviceCount)(int *count);
@@ -53,6 +55,13 @@ const char *OFFLENS_API(GetErrorString)(OFFLENS_API(Error_t) status);
 extern char __data_start[], _end[];
 }
 #pragma GCC visibility pop
+
+template <class Type> OFFLENS_API(Error_t) OFFLENS_API(Malloc)(Type **memory, size_t bytes) {
+  return OFFLENS_API(Malloc)((void **)memory, bytes);
+}
+template <class Type> OFFLENS_API(Error_t) OFFLENS_API(MallocManaged)(Type **memory, size_t bytes) {
+  return OFFLENS_API(MallocManaged)((void **)memory, bytes, 1);
+}
 
 struct dim3 : offlens_triple {
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : offlens_triple{x, y, z} {}
