@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from offlens.build import flags, toolchain
+from offlens.build import cuda, flags, toolchain
 from offlens.measured.profile import Program
 from offlens.rewrite.builds.words import Option, options_of
 
@@ -26,12 +26,11 @@ _ONLY_COMPILING = ("-dc", "--device-c", "--compile")
 
 
 def own_compiler(program: Program) -> str | None:
-    """Returns the nvcc that built the program, if that is still there."""
-    return next((unit.compiler for unit in program.units if _is_installed_nvcc(unit.compiler)), None)
-
-
-def _is_installed_nvcc(compiler: str) -> bool:
-    return toolchain.is_nvcc(compiler) and bool(shutil.which(compiler))
+    """Returns the nvcc that built the program, if that is still there and the one on PATH is of another toolkit."""
+    for compiler in (unit.compiler for unit in program.units):
+        if toolchain.is_nvcc(compiler) and shutil.which(compiler):
+            return None if cuda.system_folders(compiler) == cuda.system_folders("nvcc") else compiler
+    return None
 
 
 def options(words: Sequence[str], directory: str) -> list[Option]:

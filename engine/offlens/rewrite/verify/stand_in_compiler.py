@@ -15,7 +15,10 @@ from pathlib import Path
 _SOURCE_SUFFIXES = (".cu", ".hip", ".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
 _KEPT_WITH_VALUE = ("-I", "-D", "-U", "-L", "-l", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
 _KEPT = (*_KEPT_WITH_VALUE, "-O", "-std=", "-f", "-m", "-Wl,", "-pthread", "-static-lib", "-no-pie", "-rdynamic")
-_OF_THE_VENDOR = re.compile(r"-f(no-)?(gpu|hip|cuda|mad|tz)|-m(no-)?unsafe-fp|-maxrregcount|-lineinfo|-l(cuda|amdhip)")
+_OF_THE_VENDOR = re.compile(
+    r"-f(no-)?(gpu|hip|cuda|mad|tz)|-m(no-)?unsafe-fp|-maxrregcount|-lineinfo|-l(cuda|amdhip)"
+    r"|-forward-unknown"
+)
 _DROPPED_WITH_VALUE = (
     *("-arch", "-code", "-gencode", "--generate-code", "-ccbin", "-Xptxas", "-Xnvlink", "-Xcudafe", "-diag-suppress"),
     *("-Xclang", "-mllvm", "-MF", "-MT", "--gpu-architecture", "--gpu-code", "-rdc", "--compiler-bindir"),
