@@ -59,6 +59,26 @@ int main() {
   printf("sum %.3f\n", sum);
 }
 """
+STEPS = r"""
+#include <cstdio>
+#include <vector>
+__global__ void halve(double *a) { a[threadIdx.x] /= 2; }
+int main() {
+  const int n = 200000;
+  std::vector<double> a(n, 1);
+  double *own = nullptr;
+  const bool has_gpu = cudaMalloc(&own, 64 * sizeof(double)) == cudaSuccess;
+  for (int step = 0; step < 40; ++step) {
+    for (int i = 0; i < n; ++i) a[i] = sin(a[i]) + 0.5; // @port
+    if (step == 38 && has_gpu) {
+      cudaMemcpy(own, a.data(), 64 * sizeof(double), cudaMemcpyHostToDevice);
+      halve<<<1, 64>>>(own);
+      cudaMemcpy(a.data(), own, 64 * sizeof(double), cudaMemcpyDeviceToHost);
+    }
+  }
+  printf("%.9f %.9f\n", a[3], a[99]);
+}
+"""
 MAKEFILE = """
 NVCC = nvcc
 NVCCFLAGS = -O2 -g -std=c++14 -arch sm_75 -Iinclude -DSCALE=3 -Xcompiler -Wall --fmad=false
@@ -141,6 +161,15 @@ def test_verify_says_what_the_stand_in_lacks(tmp_path):
     assert "lacks a part of CUDA" in said and "cudaStream_t" in said
     workspace.offlens("--rewrite=cuda", selection(workspace), "--in-place")
     subprocess.run(["sh", "offlens_cuda.sh"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("memory", ["copies", "shared"])
+def test_data_stays_on_the_device_beside_the_programs_own_copies(tmp_path, memory):
+    workspace = analysed(tmp_path, {"main.cu": STEPS}, f"{NVCC} main.cu -o app")
+    options = [selection(workspace, "port"), f"--memory={memory}", "--verify", "--format=json"]
+    traffic = json.loads(workspace.offlens("--rewrite=cuda", *options).stdout)["verification"]["traffic"]
+    assert traffic["launches"] == 41 and traffic["to_device_bytes"] < 4 * 1_600_000
 
 
 def test_nvccs_options_keep_their_values(tmp_path):

@@ -79,7 +79,7 @@ def reading_options(unit: Compilation) -> list[str]:
     version = re.search(r"V(\d+)\.(\d+)\.(\d+)", _version(nvcc))
     numbers = zip(("MAJOR", "MINOR", "BUILD"), version.groups() if version else (), strict=False)
     return [
-        *("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-ferror-limit=0"),
+        *("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent", "-ferror-limit=0"),
         *host_flags(nvcc),
         *(f"-D__CUDACC_VER_{part}__={number}" for part, number in numbers),
         *flags.for_clang([f"-include{_PRELUDE}"]),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from offlens.build import flags, sycl, toolchain
+from offlens.build import cuda, flags, sycl, toolchain
 from offlens.ir.text.debug import DebugInfo
 from offlens.ir.text.syntax import Module
 from offlens.measured.profile import Compilation
@@ -38,6 +38,7 @@ def plain_ir(unit: Compilation, texts: Mapping[str, bytes]) -> tuple[Module, Deb
         for number, file in enumerate(file for file in unit.reads if file in texts):
             (copy := Path(folder, f"{number}.source")).write_bytes(texts[file])
             command += ["-Xclang", "-remap-file", "-Xclang", f"{file};{copy}"]
-        toolchain.run_tool([*command, *toolchain.raw_bitcode(output), "-x", "c++" if unit.cxx else "c", unit.file])
+        language = cuda.reading_options(unit) if cuda.is_cuda(unit) else ["-x", "c++" if unit.cxx else "c"]
+        toolchain.run_tool([*command, *toolchain.raw_bitcode(output), *language, unit.file])
         module = Module(str(llvm.parse_bitcode(output.read_bytes(), llvm.create_context())))
     return module, DebugInfo(module, os.getcwd(), front_end.system_folders)

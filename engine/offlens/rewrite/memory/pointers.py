@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
 
-from offlens.build.flags import CUDA
+from offlens.build import cuda
 from offlens.build.plain_ir import plain_ir
 from offlens.build.toolchain import ToolFailed
 from offlens.common.places import Place, unmangled
@@ -27,6 +29,12 @@ __all__ = ["CallSite", "Kind", "Object", "Pointers", "may_meet"]
 
 _UNTOLD = frozenset({anywhere_in(ANYTHING)})
 _OWNERS = ("vector", "unique_ptr", "valarray")
+_REACHED_BY_KERNELS = re.compile(rb"\b(__managed__|cudaHostRegister)\b")
+
+
+def _hides_accesses(unit: Compilation) -> bool:
+    """Whether the user's own kernels, which the host's IR lacks, may touch the host's variables."""
+    return cuda.is_cuda(unit) and any(_REACHED_BY_KERNELS.search(Path(file).read_bytes()) for file in unit.reads)
 
 
 def may_meet(one: Collection[Object], other: Collection[Object]) -> bool:
@@ -56,7 +64,7 @@ class Pointers:
                 return Unit(compilation.file, *plain_ir(compilation, self.sources.texts))
             return None
 
-        wanted = [unit for unit in self.sources.program.units if not unit.fortran and CUDA not in unit.flags]
+        wanted = [unit for unit in self.sources.program.units if not unit.fortran and not _hides_accesses(unit)]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             found = zip(wanted, pool.map(compiled, wanted), strict=True)
             return {compilation: unit for compilation, unit in found if unit}
