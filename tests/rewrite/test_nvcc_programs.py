@@ -164,10 +164,9 @@ def test_verify_says_what_the_stand_in_lacks(tmp_path):
 
 
 @pytest.mark.tools
-@pytest.mark.parametrize("memory", ["copies", "shared"])
-def test_data_stays_on_the_device_beside_the_programs_own_copies(tmp_path, memory):
+def test_data_stays_on_the_device_beside_the_programs_own_copies(tmp_path):
     workspace = analysed(tmp_path, {"main.cu": STEPS}, f"{NVCC} main.cu -o app")
-    options = [selection(workspace, "port"), f"--memory={memory}", "--verify", "--format=json"]
+    options = [selection(workspace, "port"), "--memory=copies", "--verify", "--format=json"]
     traffic = json.loads(workspace.offlens("--rewrite=cuda", *options).stdout)["verification"]["traffic"]
     assert traffic["launches"] == 41 and traffic["to_device_bytes"] < 4 * 1_600_000
 

@@ -50,7 +50,7 @@ _NAMES = {
         strncmp strcasecmp strncasecmp memcmp bcmp strchr strrchr strstr strpbrk memchr strspn strcspn atoi atol atoll
         atof getenv setenv strerror setlocale localtime gmtime ctime asctime nan nanf __dynamic_cast""",
     Behaviour.WRITES_FIRST: """memset bzero sprintf snprintf strcpy strncpy strcat strncat stpcpy fread fread_unlocked
-        fgets strftime getcwd gethostname time times mktime uname rand_r erand48""",
+        fgets strftime getcwd gethostname time times mktime uname rand_r erand48 cudaMemset""",
     Behaviour.WRITES: """scanf fscanf sscanf read pread gettimeofday clock_gettime clock_getres timespec_get nanosleep
         getrusage getrlimit setrlimit stat fstat lstat localtime_r gmtime_r ctime_r frexp frexpf modf modff sincos
         sincosf remquo getopt MPI_Comm_rank MPI_Comm_size MPI_Get_count MPI_Get_processor_name MPI_Send MPI_Ssend
@@ -59,7 +59,7 @@ _NAMES = {
     Behaviour.PARSES: "strtol strtoll strtoul strtoull strtod strtof strtold strtoimax strtoumax",
     Behaviour.FORMATS_LIST: "vprintf vfprintf vsprintf vsnprintf",
     Behaviour.SORTS: "qsort qsort_r bsearch",
-    Behaviour.COPIES: "memcpy memmove mempcpy llvm.va_copy.p0",
+    Behaviour.COPIES: "memcpy memmove mempcpy llvm.va_copy.p0 cudaMemcpy",
     Behaviour.ALLOCATES: "malloc calloc aligned_alloc memalign valloc strdup strndup __cxa_allocate_exception",
     Behaviour.ALLOCATES_THROUGH: "posix_memalign",
     Behaviour.REALLOCATES: "realloc reallocarray",

@@ -95,7 +95,7 @@ def is_macro(node: Node) -> bool:
 
 def takes_marks(function: Node) -> bool:
     body = function.body
-    if body is None or is_macro(body) or body.starts_in_macro:
+    if body is None or is_macro(body) or body.starts_in_macro or function.is_for_device:
         return False
     return not re.search(r"\bconst(expr|eval)\b", function.unit.text(function.file, function.start, body.start))
 
