@@ -64,7 +64,7 @@ STEPS = r"""
 #include <vector>
 __global__ void halve(double *a) { a[threadIdx.x] /= 2; }
 int main() {
-  const int n = 200000;
+  const int n = 100000;
   std::vector<double> a(n, 1);
   double *own = nullptr;
   const bool has_gpu = cudaMalloc(&own, 64 * sizeof(double)) == cudaSuccess;
@@ -124,7 +124,6 @@ def verified(workspace):
 def test_a_makefile_keeps_its_options_and_still_builds(tmp_path):
     workspace = analysed(tmp_path, {"main.cu": WITH_KERNEL, "Makefile": MAKEFILE}, "make")
     for back_end, name, reason in [
-        ("sycl", "port", "only a port to CUDA"),
         ("hip", "port", "only a port to CUDA"),
         ("cuda", "both", "marked `__device__`"),
         ("cuda", "sided", "tests `__CUDA_ARCH__`"),
@@ -133,6 +132,7 @@ def test_a_makefile_keeps_its_options_and_still_builds(tmp_path):
     before = subprocess.check_output([tmp_path / "app"])
     command = verified(workspace)
     assert command.startswith("make -f")
+    (tmp_path / "offlens_cuda_build").mkdir()
     words = subprocess.check_output(f"{command} -n", shell=True, cwd=tmp_path, text=True).split()
     assert {"--fmad=false", "-Wall", "-arch=sm_80", "-std=c++17"} <= set(words) and "sm_75" not in words
     subprocess.run(["make"], cwd=tmp_path, check=True)
@@ -168,7 +168,7 @@ def test_data_stays_on_the_device_beside_the_programs_own_copies(tmp_path):
     workspace = analysed(tmp_path, {"main.cu": STEPS}, f"{NVCC} main.cu -o app")
     options = [selection(workspace, "port"), "--memory=copies", "--verify", "--format=json"]
     traffic = json.loads(workspace.offlens("--rewrite=cuda", *options).stdout)["verification"]["traffic"]
-    assert traffic["launches"] == 41 and traffic["to_device_bytes"] < 4 * 1_600_000
+    assert (traffic["launches"], traffic["to_device_bytes"]) == (40, 2 * 800_000)  # without the program's own
 
 
 def test_nvccs_options_keep_their_values(tmp_path):

@@ -91,7 +91,7 @@ class Sources:
     def _starts_in_cuda(self) -> dict[int, tuple[int, int]]:
         """nvcc hands the twin text that keeps its lines but not its columns. So a line's loops are matched in order."""
         files = {file for unit in self.program.units if cuda.is_cuda(unit) for file in unit.reads}
-        found = {}
+        found: dict[int, tuple[int, int]] = {}
         for file in filter(os.path.isfile, files):
             text = (self.texts.get(file) or Path(file).read_bytes()).decode("latin-1")
             lines = _COMMENT.sub(lambda comment: re.sub(".", " ", comment[0]), text).split("\n")

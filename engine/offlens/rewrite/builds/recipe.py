@@ -214,7 +214,7 @@ class Planner:
         """It keeps its options, but for the GPU and a standard that is too old."""
         if not has_kernels:
             return replace(command, by_port_compiler=True)
-        dropped, added = [option for option in command.options if nvcc.is_set_by_port(option)], []
+        dropped, added = [option for option in command.options if nvcc.is_set_by_port(option)], list[str]()
         wanted = for_kernels(unit, bool(self.port and self.port.needs_cxx20)).flags
         standard = [flag for flag in wanted if flag.startswith("-std=")][-1]
         if standard not in unit.flags:

@@ -92,6 +92,8 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
         found, counts = device.counted_run(runner, executable)
         problems, findings = differences(runner, expected, found, tolerance, progress)
         traffic = _traffic(device, runner, executable, found, counts, progress)
+        if original:
+            traffic = _without(device.counted_run(runner, original)[1], traffic)
         is_settled = findings.has_compared and not findings.is_doubtful and not problems
         probed = None
         if not (is_settled and counts.calls and counts.device) or counts.is_gpu:
@@ -178,6 +180,20 @@ def _traffic(device: Device, runner: Runner, executable: Path, run: Run, counts:
         if not is_complete or counts.has_lost_count:
             return Traffic(launches, why_not_counted="the program did not finish with its shared pages protected")
     return Traffic(launches, counts.to_device_bytes, counts.from_device_bytes)
+
+
+def _without(own: Counts, traffic: Traffic) -> Traffic:
+    """Returns the port's part, less the launches and copies that the program made before it was ported."""
+
+    def less(total: int | None, part: int | None) -> int | None:
+        return None if total is None else max(total - (part or 0), 0)
+
+    return replace(
+        traffic,
+        launches=less(traffic.launches, own.launches),
+        to_device_bytes=less(traffic.to_device_bytes, own.to_device_bytes),
+        from_device_bytes=less(traffic.from_device_bytes, own.from_device_bytes),
+    )
 
 
 def excess_over(promise: Promise | None, traffic: Traffic) -> Iterator[str]:
