@@ -13,6 +13,8 @@ _RUNTIME = """\
 #define __shared__
 #define __syncthreads()
 #define __nv_is_extended_device_lambda_closure_type(type) false
+#define __shfl_down_sync(lanes, word, distance) word
+constexpr int warpSize = 1;
 enum toyError_t { toySuccess, toyMemcpyDefault };
 static struct { unsigned x; } blockIdx, threadIdx, gridDim;
 inline const char *toyGetErrorString(toyError_t) { return ""; }

@@ -139,7 +139,7 @@ template <class Operation, class Value> __device__ void combine_in_block(Value &
   struct alignas(Value) Slot { // as shared memory allows no constructor
     unsigned char bytes[sizeof(Value)];
   };
-  __shared__ Slot of_warps[block_threads / 32]; // no warp has fewer lanes
+  __shared__ Slot of_warps[(block_threads + 31) / 32]; // no warp has fewer lanes
   combine_in_warp<Operation>(value);
   if (threadIdx.x % warpSize == 0) set_bytes(reinterpret_cast<Value &>(of_warps[threadIdx.x / warpSize]), value);
   __syncthreads();
