@@ -169,6 +169,7 @@ def test_data_stays_on_the_device_beside_the_programs_own_copies(tmp_path):
     options = [selection(workspace, "port"), "--memory=copies", "--verify", "--format=json"]
     traffic = json.loads(workspace.offlens("--rewrite=cuda", *options).stdout)["verification"]["traffic"]
     assert (traffic["launches"], traffic["to_device_bytes"]) == (40, 2 * 800_000)  # without the program's own
+    assert "in shared memory" in workspace.offlens("--rewrite=cuda", options[0], "--memory=shared").stderr
 
 
 def test_nvccs_options_keep_their_values(tmp_path):

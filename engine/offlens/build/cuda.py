@@ -82,7 +82,7 @@ def reading_options(unit: Compilation) -> list[str]:
         *("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent", "-ferror-limit=0"),
         *host_flags(nvcc),
         *(f"-D__CUDACC_VER_{part}__={number}" for part, number in numbers),
-        *flags.for_clang([f"-include{_PRELUDE}"]),
+        *("-include", str(_PRELUDE)),
     ]
 
 
