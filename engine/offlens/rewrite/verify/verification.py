@@ -20,7 +20,7 @@ from offlens.rewrite.builds.written import PortBuild
 from offlens.rewrite.edits import Change
 from offlens.rewrite.port import Port
 from offlens.rewrite.promise import Promise
-from offlens.rewrite.verify import comparing, counting, devices, probes, scratch, stand_in
+from offlens.rewrite.verify import comparing, counting, devices, own_cuda, probes, scratch, stand_in
 from offlens.rewrite.verify.counting import Counts
 from offlens.rewrite.verify.devices import Device
 from offlens.rewrite.verify.outputs import Tolerance, differences
@@ -85,6 +85,8 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
         device = devices.choose(delivery.build.recipe, runner.environment, folder)
         if doubt := device.doubt(delivery.changes, runner.environment):
             progress.warn(doubt)
+        if original := own_cuda.original_for(device, delivery.build, delivery.sources, folder, progress):
+            runner.original_program = original
         executable = _built(delivery, device, folder, progress)
         progress.step("verify: running the original")
         expected = runner.original({})
@@ -92,6 +94,8 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
         found, counts = device.counted_run(runner, executable)
         problems, findings = differences(runner, expected, found, tolerance, progress)
         traffic = _traffic(device, runner, executable, found, counts, progress)
+        if original:
+            traffic = _without(device.counted_run(runner, original)[1], traffic)
         is_settled = findings.has_compared and not findings.is_doubtful and not problems
         probed = None
         if not (is_settled and counts.calls and counts.device) or counts.is_gpu:
@@ -178,6 +182,20 @@ def _traffic(device: Device, runner: Runner, executable: Path, run: Run, counts:
         if not is_complete or counts.has_lost_count:
             return Traffic(launches, why_not_counted="the program did not finish with its shared pages protected")
     return Traffic(launches, counts.to_device_bytes, counts.from_device_bytes)
+
+
+def _without(own: Counts, traffic: Traffic) -> Traffic:
+    """Returns the port's part, less the launches and copies that the program made before it was ported."""
+
+    def less(total: int | None, part: int | None) -> int | None:
+        return None if total is None else max(total - (part or 0), 0)
+
+    return replace(
+        traffic,
+        launches=less(traffic.launches, own.launches),
+        to_device_bytes=less(traffic.to_device_bytes, own.to_device_bytes),
+        from_device_bytes=less(traffic.from_device_bytes, own.from_device_bytes),
+    )
 
 
 def excess_over(promise: Promise | None, traffic: Traffic) -> Iterator[str]:

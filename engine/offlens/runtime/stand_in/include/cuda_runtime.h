@@ -1,8 +1,9 @@
-// As much of CUDA, or with __HIPCC__ of HIP, as ports use, for an ordinary C++ compiler. See `../stand_in.h`.
+// As much of CUDA, or with __HIPCC__ of HIP, as ports and simple kernels use, for an ordinary C++ compiler. See `../stand_in.h`.
 #pragma once
 #include "offlens_stand_in.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <type_traits>
@@ -44,6 +45,7 @@ OFFLENS_API(Error_t) OFFLENS_API(Malloc)(void **memory, size_t bytes);
 OFFLENS_API(Error_t) OFFLENS_API(MallocManaged)(void **memory, size_t bytes, unsigned flags = 1);
 OFFLENS_API(Error_t) OFFLENS_API(Free)(void *memory);
 OFFLENS_API(Error_t) OFFLENS_API(Memcpy)(void *to, const void *from, size_t bytes, OFFLENS_API(MemcpyKind) kind);
+OFFLENS_API(Error_t) OFFLENS_API(Memset)(void *memory, int byte, size_t bytes);
 OFFLENS_API(Error_t) OFFLENS_API(DeviceSynchronize)();
 OFFLENS_API(Error_t) OFFLENS_API(GetLastError)();
 OFFLENS_API(Error_t) OFFLENS_API(GetDeviceCount)(int *count);
@@ -53,6 +55,13 @@ const char *OFFLENS_API(GetErrorString)(OFFLENS_API(Error_t) status);
 extern char __data_start[], _end[];
 }
 #pragma GCC visibility pop
+
+template <class Type> OFFLENS_API(Error_t) OFFLENS_API(Malloc)(Type **memory, size_t bytes) {
+  return OFFLENS_API(Malloc)((void **)memory, bytes);
+}
+template <class Type> OFFLENS_API(Error_t) OFFLENS_API(MallocManaged)(Type **memory, size_t bytes) {
+  return OFFLENS_API(MallocManaged)((void **)memory, bytes, 1);
+}
 
 struct dim3 : offlens_triple {
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : offlens_triple{x, y, z} {}
@@ -86,14 +95,10 @@ inline unsigned rank_in_block() {
 }
 inline int lane() { return rank_in_block() % warpSize; }
 
-template <class Value> const Value *values_of_warp(const Value &own) {
-  static_assert(sizeof own <= OFFLENS_MOST_EXCHANGED_BYTES, "the stand-in cannot exchange so large a value");
-  return static_cast<const Value *>(offlens_stand_in_exchange(&own, sizeof own));
-}
-
 // A thread that asks for a lane beyond its own `width` of them keeps its value.
 template <class Value> Value shuffle(Value own, int other, int width) {
-  const Value *const values = values_of_warp(own);
+  static_assert(std::is_arithmetic<Value>::value && sizeof own <= OFFLENS_MOST_EXCHANGED_BYTES, "a shuffle takes a number");
+  const Value *const values = static_cast<const Value *>(offlens_stand_in_exchange(&own, sizeof own));
   return other >= 0 && other / width == lane() / width ? values[other] : own;
 }
 
