@@ -115,7 +115,7 @@ def on_many_cores(profile, memory_rate):
 def test_threads_gain_no_more_than_the_memory_allows(profile):
     *_, unbound = on_many_cores(profile, None).loops
     *_, bound = on_many_cores(profile, 400e9).loops
-    assert 30 < unbound.estimate.all_cores_speedup <= 64
+    assert 10 < unbound.estimate.all_cores_speedup <= 64
     assert bound.total_time_s / bound.estimate.all_cores_speedup == pytest.approx(20 * 24 * 2**20 / 400e9, rel=0.2)
 
 

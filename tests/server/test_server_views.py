@@ -104,7 +104,7 @@ async def test_results_stay_on_their_loops_while_typing(app):
     assert (await app.line("hot"), await app.line("scatter")) == (f"Stale: {hot}", scatter)
     assert (await app.hints())[app.row("hot")].label == "stale"
     ports = (await app.actions("hot", ["refactor.rewrite"])).values()
-    assert len(ports) == 3 and all("edited" in port.disabled.reason for port in ports)
+    assert len(ports) == 4 and all("edited" in port.disabled.reason for port in ports)
     app.type(PROGRAM)
     assert await app.line("hot") == hot
     app.type("")

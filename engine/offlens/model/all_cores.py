@@ -8,7 +8,7 @@ from offlens.model.table import Array
 from offlens.plan.host_traffic import HostTraffic
 from offlens.plan.program import ProgramPlan
 
-_FORK_AND_JOIN_S = 2e-6
+_FORK_AND_JOIN_S = 0.8e-6  # for each doubling of the threads
 _SECOND_THREAD_GAIN = 1.2  # of a core that runs two or more
 
 
@@ -19,9 +19,11 @@ class AllCores:
         self._plan, survey = plan, plan.profile.survey
         host = survey.host if survey else None
         self.cpus = survey.host_cores if survey else 1
-        threads_per_core = host.caches[0].shared_by if host and host.caches else 1
+        threads_per_core = max(host.caches[0].shared_by, 1) if host and host.caches else 1
         self._cores = self.cpus / threads_per_core * (_SECOND_THREAD_GAIN if threads_per_core > 1 else 1)
-        self._ranks = survey.crowding / survey.threads if survey else 1  # on the machine, each with its share of it
+        self._ranks = (
+            max(survey.crowding / max(survey.threads, 1), 1) if survey else 1
+        )  # on the machine, each with its share of it
         memory_s = self._memory_times_s()
         self.time_s: Array = np.array([self._time_s(row, memory_s) for row in range(len(plan.kernels))], float)
 
@@ -43,4 +45,4 @@ class AllCores:
         busiest_share = math.ceil(kernel.work_items / math.ceil(cores)) * math.ceil(cores) / cores / kernel.work_items
         least_s = sum(memory_s[member] for member in tree.subtree(kernel.instance))
         shared_s = min(max(now_s * threads * busiest_share, least_s), now_s)
-        return shared_s + (0.0 if threads > 1 else kernel.launches * _FORK_AND_JOIN_S)
+        return shared_s + (0.0 if threads > 1 else kernel.launches * _FORK_AND_JOIN_S * math.log2(cores))
