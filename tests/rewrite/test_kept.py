@@ -85,6 +85,27 @@ def test_an_array_that_is_freed_is_not_copied_back(tmp_path):
     assert marked_lines(port_of(tmp_path, code))[-1] == 'OFFLENS_HOST_FREES(a, "a");'
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "call", "mark"),
+    [
+        ("template <class T> void drop(T **p) { if (*p != NULL) { free(*p); *p = NULL; } }", "&a", "FREES(a, "),
+        ("void drop(void *p) { free(p); }", "a", "FREES(a, "),
+        ("int keeps; void drop(void *p) { if (keeps) free(p); }", "a", "writes("),
+        ("double *other; void drop(double *p) { free(other); other = p; }", "a", "writes("),
+    ],
+)
+def test_an_array_that_a_wrapper_surely_frees_is_not_copied_back(tmp_path, wrapper, call, mark):
+    code = f"""{wrapper}
+    int main() {{
+      for (int t = 0; t < 9; t++) {{
+        double *a = (double *)calloc(99, 8);
+        step(a);
+        drop({call});
+      }}
+    }}"""
+    assert mark in marked_lines(port_of(tmp_path, code))[-1]
+
+
 def test_a_mark_stands_above_the_directives_of_its_statement(tmp_path):
     code = """double a[99];
     int main() {

@@ -1,5 +1,7 @@
 """Names the one element that a load or a store touches, so that a mark need not move its whole array."""
 
+import re
+
 from offlens.kernel.c.syntax import Node
 from offlens.kernel.c.types import Type
 from offlens.kernel.c.updates import has_effect
@@ -7,6 +9,12 @@ from offlens.kernel.c.updates import has_effect
 _PLAIN = ("DECL_REF_EXPR", "INTEGER_LITERAL", "UNEXPOSED_EXPR", "PAREN_EXPR", "CXX_THIS_EXPR")
 _OPAQUE = ("LAMBDA_EXPR", "StmtExpr", "CXX_NEW_EXPR", "ASM_STMT")
 _ACCESSORS = ("operator[]", "operator*", "operator->", "front", "back", "data", "size", "get", "begin", "end")
+_NULL = "(?:NULL|nullptr|0)"
+# A function's body without its blanks, such as `{if(*p!=NULL){free(*p);*p=NULL;}}`.
+_ONLY_FREES = re.compile(
+    rf"\{{(?:if\((?P<tested>\*?\w+)(?:!={_NULL})?\))?\{{?(?:std::)?free\((?P<freed>\*?(?P<name>\w+))\);"
+    rf"(?:(?P=freed)={_NULL};)?\}}?\}}"
+)
 
 
 def elements(code: Node, offset: int, size_bytes: int, calls_are_pure: bool) -> list[str]:
@@ -49,9 +57,31 @@ def freed_pointer(code: Node) -> str:
     if not (is_free or code.kind == "CXX_DELETE_EXPR") or code.starts_in_macro:
         return ""
     pointer = code.parts[-1]
+    return _named_pointer(pointer) if is_free or pointer.type.element.is_plain else ""
+
+
+def freed_by_wrapper(code: Node) -> str:
+    """Returns the `p` of `release(p)` or `release(&p)`, if that function only frees it and perhaps sets it to null."""
+    target = code.target if code.kind == "CALL_EXPR" and not code.starts_in_macro else None
+    defined = target.cursor.get_definition() if target and target.kind == "FUNCTION_DECL" else None
+    function = code.unit.declaration(defined) if defined is not None else None
+    if function is None or function.body is None or len(function.parameters) != 1 or len(code.arguments) != 1:
+        return ""
+    found = _ONLY_FREES.fullmatch("".join(function.body.text.split()))
+    calls = [node.target for node in function.body.walk() if node.kind == "CALL_EXPR"]
+    if not found or found["name"] != function.parameters[0].name or not all(own and own.is_system for own in calls):
+        return ""
+    if found["tested"] not in (None, found["freed"]):
+        return ""
+    argument = code.arguments[0].bare
+    if found["freed"] == found["name"]:
+        return _named_pointer(argument)
+    return _named_pointer(argument.parts[0]) if argument.kind == "UNARY_OPERATOR" and argument.operator == "&" else ""
+
+
+def _named_pointer(pointer: Node) -> str:
     is_plain = pointer.bare.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") and pointer.bare.type.sort == "pointer"
-    has_no_destructor = is_free or pointer.type.element.is_plain
-    return pointer.text if is_plain and has_no_destructor and _is_steady(pointer) else ""
+    return pointer.text if is_plain and _is_steady(pointer) else ""
 
 
 def _is_straight(code: Node, nodes: list[Node]) -> bool:

@@ -265,7 +265,10 @@ class Marker:
                 )
         if placement is None:
             return failed
-        narrow = self._narrow(instance, placement, event, offset, mask) if not instance.callees.get(index) else []
+        if instance.callees.get(index):
+            narrow = self._freed_by_callee(placement, mask)
+        else:
+            narrow = self._narrow(instance, placement, event, offset, mask)
         parts = [(mask & ~self._bits.scans, element) for element in narrow] + [(mask & self._bits.scans, "")]
         marks = [
             Mark(spot, *part) for spot in placement.spots for part in (parts if narrow else [(mask, "")]) if part[0]
@@ -284,6 +287,11 @@ class Marker:
             return elements.elements(placement.code, offset, event.size_bytes, is_pure) if is_possible else []
         is_release = not mask & ~self._bits.releases
         return [pointer] if is_release and (pointer := elements.freed_pointer(placement.code)) else []
+
+    def _freed_by_callee(self, placement: Placement, mask: int) -> list[str]:
+        is_release = bool(mask) and not mask & ~self._bits.releases
+        pointer = elements.freed_by_wrapper(placement.code) if placement.code and is_release else ""
+        return [pointer] if pointer else []
 
     def _calls_are_pure(self, instance: Instance, code: Node) -> bool:
         """Whether the functions that the code calls write only their own variables, and the library's."""
