@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from offlens.rewrite.builds.make_variables import read_variables
-from offlens.rewrite.verify import stand_in
+from offlens.rewrite.verify import separate_memory, stand_in
 from workspace import REPOSITORY, Workspace
 
 pytestmark = pytest.mark.tools
@@ -220,6 +220,31 @@ def test_fortran_sections_that_overlap_fail_unless_they_are_packed(program, work
     assert "verified on the host's cores with separate memory" in workspace.offlens(*arguments).stderr
     fault = {"RIGHT": r"(map\(to: .*|- )left_packed", "WRONG": r"\1left"}
     assert "not verified" in workspace.offlens(*arguments, status=1, environment=fault).stderr
+
+
+def test_on_a_gpu_each_fortran_loop_is_timed_with_its_data_staying(workspace, tmp_path_factory):
+    """GCC's stand-in device plays the GPU here, so the times mean nothing."""
+    source = """
+        real(8) :: a(200000) = 1
+        do istep = 1, 8
+          do i = 1, 200000
+            a(i) = exp(-a(i))
+          end do
+        end do
+        print *, a(7)
+        end
+    """
+    workspace.write("steps.f90", source)
+    workspace.offlens("--collect=offload", "--", "steps.f90")
+    device = tmp_path_factory.mktemp("gpu") / "device"
+    main = "from offlens.rewrite.verify import separate_memory as s; s.has_gpu = lambda: True; import offlens.__main__"
+    environment = os.environ | separate_memory.variables(device, os.environ)
+    command = [sys.executable, "-c", main, "--rewrite=openmp", "--verify", "--format=json"]
+    done = subprocess.run(command, cwd=workspace.folder, env=environment, capture_output=True, text=True)
+    verification = json.loads(done.stdout)["verification"]
+    assert verification["is_gpu"] and verification["loops"][0]["time_s"] > 0 and not verification["problems"]
+    (row,) = csv.DictReader((workspace.folder / ".offlens/measured_openmp.csv").read_text().splitlines())
+    assert row["launches"] == "8" and float(row["measured_with_transfers_s"]) == verification["loops"][0]["time_s"]
 
 
 def test_only_the_project_is_copied_for_a_build_by_make(workspace):

@@ -247,7 +247,8 @@ def _finished_in_fortran(
         return outcome
     with project.locked(progress):
         check = _check(workspace, basis, outcome)
-        return replace(outcome, verification=verify_fortran(made, planner, build, check, project.cache, progress))
+        verification = verify_fortran(made, planner, build, check, project.cache, progress)
+    return _with_saved_measurements(workspace, replace(outcome, verification=verification))
 
 
 def _check(workspace: Workspace, basis: Basis, outcome: ports.Outcome) -> Check:

@@ -119,6 +119,22 @@ def with_probes(port: FortranPort, back_end: BackEnd) -> tuple[list[Change], dic
     return edits.changes(), results
 
 
+def with_clocks(port: FortranPort, back_end: BackEnd) -> list[Change]:
+    """Returns the same port, data regions included, with each launch timed."""
+    edits, dialect = Edits(), DIALECTS[back_end.name]
+    layouts, staying = cache(lambda unit: Layout(unit, edits)), Staying()
+    device_globals = mark_routines(
+        port.kernels, layouts, dialect, [dialect.unified_memory] if port.shares_memory else []
+    )
+    if port.keeps_data:
+        staying = write_regions(port.kernels[0].region.reader, port.kernels, layouts, dialect, device_globals)
+    for bound in port.kernels:
+        fallback, layout = staying.fallbacks.get(bound.stated.loop, Fallback()), layouts(bound.procedure.unit)
+        is_timed = not bound.test_of_threads  # the clock is for one thread
+        write_kernel(_whole_where_staying(bound, staying), layout, dialect, device_globals, fallback, is_timed)
+    return edits.changes()
+
+
 def _whole_where_staying(bound: BoundKernel, staying: Staying) -> BoundKernel:
     """A clause copies nothing of an array that stays, so its name is enough there."""
     loop = bound.stated.loop

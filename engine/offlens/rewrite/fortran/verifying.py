@@ -15,7 +15,8 @@ from offlens.measured.profile import Loop
 from offlens.rewrite.builds import script
 from offlens.rewrite.builds.fortran import FortranPlanner
 from offlens.rewrite.builds.written import PortBuild
-from offlens.rewrite.fortran.port import FortranPort, with_probes
+from offlens.rewrite.edits import Change
+from offlens.rewrite.fortran.port import FortranPort, with_clocks, with_probes
 from offlens.rewrite.fortran.probes import Result
 from offlens.rewrite.verify import comparing, probing, scratch, separate_memory
 from offlens.rewrite.verify.outputs import differences
@@ -62,6 +63,10 @@ def verify_fortran(
         except OfflensError as error:
             outcomes = ()
             progress.warn(f"The loops could not be compared one by one. {error}")
+        timed = _timed(port, planner, build.root, runner, folder, progress) if separate_memory.has_gpu() else None
+    if timed and timed.is_gpu:
+        times_s = {loop: own.time_s for loop, own in timed.loops.items()}
+        outcomes = tuple(replace(own, time_s=times_s.get(own.loop)) for own in outcomes)
     if tally and len(tally.by_kernel) >= len(port.kernels) and not all(own.calls for own in outcomes):
         progress.warn(_WENT_ANOTHER_WAY)
         outcomes = tuple(own for own in outcomes if own.calls)
@@ -69,8 +74,8 @@ def verify_fortran(
     if tally:
         traffic = Traffic(tally.launches, tally.to_device_bytes, tally.from_device_bytes)
     return Verification(
-        device=separate_memory.NAME if tally else None,
-        is_gpu=False,
+        device=separate_memory.NAME if tally else timed.device if timed else None,
+        is_gpu=bool(timed and timed.is_gpu),
         tolerance=tolerance.of_text,
         loops=outcomes,
         problems=(*(own.problem for own in outcomes if own.problem), *problems, *excess_over(check.promise, traffic)),
@@ -87,16 +92,34 @@ def _run(runner: Runner, executable: Path, folder: Path, port: FortranPort) -> t
     return runner.port(executable, variables), separate_memory.tally(folder)
 
 
+def _built_with_probes(changes: Sequence[Change], planner: FortranPlanner, root: str, place: Path) -> Path:
+    library = place.with_suffix(".o")
+    toolchain.run_tool([*toolchain.driver(False), "-O2", "-fPIC", "-c", _PROBES, "-o", library])
+    recipe = planner.with_changes(changes).recipe(root)
+    build = script.write(replace(recipe, link=replace(recipe.link, added=(*recipe.link.added, str(library)))))
+    return scratch.build_in(place, build, (*changes, *build.changes), planner.original.program.sources)
+
+
+def _timed(
+    port: FortranPort, planner: FortranPlanner, root: str, runner: Runner, folder: Path, progress: Progress
+) -> probing.Tallies | None:
+    """Returns the time of each loop's launches, with the copies of their own clauses."""
+    progress.step("verify: building and running a copy that times each loop")
+    try:
+        executable = _built_with_probes(with_clocks(port, planner.back_end), planner, root, folder / "timed")
+        (folder / "tallies").unlink(missing_ok=True)
+        runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder)})
+    except OfflensError as error:
+        progress.warn(f"The loops could not be timed. {error}")
+        return None
+    return probing.tallies_in(folder)
+
+
 def _probed(
     port: FortranPort, planner: FortranPlanner, root: str, runner: Runner, folder: Path, tolerance: float | None
 ) -> Iterator[LoopOutcome]:
     changes, results = with_probes(port, planner.back_end)
-    library = folder / "probe.o"
-    toolchain.run_tool([*toolchain.driver(False), "-O2", "-fPIC", "-c", _PROBES, "-o", library])
-    recipe = planner.with_changes(changes).recipe(root)
-    build = script.write(replace(recipe, link=replace(recipe.link, added=(*recipe.link.added, str(library)))))
-    sources = planner.original.program.sources
-    executable = scratch.build_in(folder / "probed", build, (*changes, *build.changes), sources)
+    executable = _built_with_probes(changes, planner, root, folder / "probed")
     # Not on the stand-in, which would copy at each launch. The host starts threads for each, which must not spin.
     runner.port(executable, {"OFFLENS_PROBE_FOLDER": str(folder), "OMP_WAIT_POLICY": "passive"})
     tallies = probing.tallies_in(folder).loops

@@ -36,12 +36,20 @@ class Fallback:
 
 
 def write_kernel(
-    bound: BoundKernel, layout: Layout, dialect: Dialect, device_globals: Collection[Symbol], fallback: Fallback
+    bound: BoundKernel,
+    layout: Layout,
+    dialect: Dialect,
+    device_globals: Collection[Symbol],
+    fallback: Fallback,
+    is_timed: bool = False,
 ) -> None:
-    """`device_globals` are the variables of modules that the device has for any kernel's callees."""
+    """`device_globals` are the variables of modules that the device has for any kernel's callees.
+
+    With `is_timed`, the calls of `verify/probe_fortran.c` go around the launch.
+    """
     dialect.check(bound)
     writer = _StatementWriter if bound.region.is_lowered else _LoopWriter
-    writer(bound, layout, dialect, device_globals, fallback).write()
+    writer(bound, layout, dialect, device_globals, fallback, is_timed).write()
 
 
 class _Writer:
@@ -52,9 +60,10 @@ class _Writer:
         dialect: Dialect,
         device_globals: Collection[Symbol],
         fallback: Fallback,
+        is_timed: bool,
     ) -> None:
         self._bound, self._region, self._layout, self._dialect = bound, bound.region, layout, dialect
-        self._device_globals, self._fallback = device_globals, fallback
+        self._device_globals, self._fallback, self._is_timed = device_globals, fallback, is_timed
         self._stand_ins = stand_ins(bound, dialect.needs_allocatable_scratch)
         self._versions = Versions(bound)
         self._flag = self._region.new_variable("on_device") if bound.may_run_on_host else ""
@@ -91,6 +100,9 @@ class _Writer:
         if names.associations:
             before.insert(0, f"associate ({', '.join(names.associations)})")
             after.append("end associate")
+        if self._is_timed:
+            before.insert(0, "call offlens_probe_start_clock")
+            after.append(f"call offlens_probe_stop_clock({self._bound.stated.loop}_8)")
         return [*names.before, *before], [*after, *names.after]
 
     def _tests(self) -> list[str]:

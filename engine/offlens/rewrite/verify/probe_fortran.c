@@ -30,3 +30,14 @@ void offlens_probe_end_(const int64_t *loop) {
   if (is_comparing) offlens_probe_record((int)*loop, 1, spans, span_count);
   is_comparing = 0;
 }
+
+/* The runtimes of GCC, LLVM and NVIDIA have this, for OpenACC too. */
+int omp_get_num_devices(void) __attribute__((weak));
+
+void offlens_probe_start_clock_(void) { offlens_probe_start(); }
+
+void offlens_probe_stop_clock_(const int64_t *loop) {
+  const int has_gpu = omp_get_num_devices && omp_get_num_devices() > 0;
+  offlens_probe_launched(has_gpu, has_gpu ? "the default offload device" : "");
+  offlens_probe_stop((int)*loop);
+}
