@@ -181,14 +181,15 @@ def test_a_wrong_map_fails(program, compiler, loop, right, wrong):
     assert "othing was changed" in said and "does not build" not in said, said
 
 
-def test_a_kernel_in_a_parallel_region_gets_a_warning_on_clangs_device(program, workspace):
+def test_a_kernel_in_a_parallel_region_is_launched_by_the_primary_thread(program, workspace):
     loop = "for (int i = 0; i < n; ++i) b[i]"
     text = PROGRAM.replace(loop, f"\n#pragma omp parallel\n{{\n#pragma omp for\n{loop}").replace(
         "@update", "@update\n}"
     )
     workspace.ids = {"update": workspace.analyse("app.cpp", text, arguments=["1000"])["update"]["id"]}
     workspace.python = program.python
-    assert "set OMP_NUM_THREADS=1" in verify(workspace, "openmp", "update", clang(), OMP_NUM_THREADS="2")[1]
+    port, _ = verify(workspace, "openmp", "update", clang(), OMP_NUM_THREADS="2")
+    assert not port["verification"]["problems"] and "#pragma omp master" in json.dumps(port["files"])
 
 
 def test_it_says_so_if_there_is_no_offload_device(program):

@@ -107,7 +107,7 @@ class Writer:
         pragmas = (
             decoded(node.unit.data(node.file)[start : node.start]).strip().splitlines() if start is not None else []
         )
-        in_team = for_one_thread(node)
+        in_team, after_launch = for_one_thread(node)
         pragmas, serial = [] if in_team else [line.strip() for line in pragmas], Excerpts()
         self._callees.change_calls(serial, node, False)
         loop = [*pragmas, *serial.statement(node)]
@@ -147,7 +147,7 @@ class Writer:
         if self._probe:
             lines = self._probe.wrap(kernel, self._sources.names(site.unit), lines, loop)
             self.including.add(node.file)
-        lines = [*in_team, *braced("", lines)] if in_team else lines
+        lines = [*in_team, *braced("", lines), *after_launch] if in_team else lines
         is_in_block = node.parent is not None and node.parent.kind == "COMPOUND_STMT"
         is_in_block &= not is_under_other_directive(node)
         is_block = lines[0] == "{" and "}" not in lines[:-1] and lines[-1] == "}"

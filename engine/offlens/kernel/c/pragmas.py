@@ -17,6 +17,7 @@ _OF_LOOP = re.compile(
     r"|GCC (ivdep|unroll|novector)|clang loop|(no)?unroll|ivdep|(no)?vector|simd|loop_count"
 )
 # These only open the threads that a loop's directive right after them uses.
+_BARRIER, _PRIMARY = "#pragma omp barrier", "#pragma omp master"
 _OPENS_THREADS = re.compile(r"omp (parallel|teams|target(?! (data|enter|exit|update)))\b")
 _STANDS_ALONE = re.compile(r"omp (barrier|flush|taskwait|taskyield|threadprivate|declare|target (enter|exit|update))\b")
 _COMMENT = re.compile(rb'/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\\n])*")', re.DOTALL)
@@ -122,20 +123,21 @@ def is_under_other_directive(loop: Node) -> bool:
     return any(pragma.startswith(("omp ", "acc ")) and not _STANDS_ALONE.match(pragma) for pragma in ahead)
 
 
-def for_one_thread(loop: Node) -> list[str]:
-    """Returns the directives that make one thread run the port of an `omp for`, under that one's conditions.
+def for_one_thread(loop: Node) -> tuple[list[str], list[str]]:
+    """Returns the directives before and after the port of an `omp for`, under that one's conditions.
 
-    The barrier is for earlier `nowait` loops, whose results each thread could count on for its own share.
-    For any other loop, the list is empty.
+    The first barrier is for earlier `nowait` loops, whose results each thread could count on for its own share.
+    The primary thread launches, since on the host LLVM 19 gets a kernel's results wrong if another does.
+    For any other loop, the lists are empty.
     """
     found, has_own_threads = [], False
     for line in _own_lines(loop):
         if line.keyword:
             found.append(line.text)
         elif re.match(r"omp for\b", line.pragma) and not has_own_threads:
-            found += ["#pragma omp barrier", "#pragma omp single"]
+            found += [_BARRIER, _PRIMARY]
         has_own_threads = bool(_OPENS_THREADS.match(line.pragma))
-    return found if "#pragma omp single" in found else []
+    return (found, [line for line in found if line != _PRIMARY]) if _PRIMARY in found else ([], [])
 
 
 def is_offloaded_elsewhere(loop: Node) -> bool:

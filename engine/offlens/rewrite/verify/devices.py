@@ -16,7 +16,6 @@ from offlens.rewrite.back_ends.openmp import OpenMp
 from offlens.rewrite.builds import script
 from offlens.rewrite.builds.recipe import Recipe
 from offlens.rewrite.builds.written import PortBuild
-from offlens.rewrite.edits import Change
 from offlens.rewrite.verify import counting, separate_memory, stand_in
 from offlens.rewrite.verify.counting import Counts
 from offlens.rewrite.verify.runs import Run, Runner
@@ -29,10 +28,6 @@ _ON_THE_HOST = (
     "No offload device was at hand, so no map was checked, and the port may still fail on a GPU. Without a GPU, "
     "--verify has one for GCC 12, and for a clang with its offload runtime: "
     "`apt install clang-19 clang-tools-19 libomp-19-dev`, and --port-compiler=clang-19."
-)
-_IN_A_TEAM = (
-    "Kernels that start in a parallel region can give wrong results on clang's device on the host. If the "
-    "verification fails, set OMP_NUM_THREADS=1, or verify with GCC."
 )
 _CLANG_TRIAL = """
 int main(void) {
@@ -71,10 +66,6 @@ class Device:
 
     def counted_run(self, runner: Runner, executable: Path, follows_pages: bool = False) -> tuple[Run, Counts]:
         return counting.counted_run(runner, executable, self._folder, runner.preloading("traffic"), follows_pages)
-
-    def doubt(self, changes: Sequence[Change], environment: Mapping[str, str]) -> str | None:
-        """Returns why a right port may fail here."""
-        return None
 
     def limits(self, counts: Counts) -> str | None:
         """Returns what a run without a GPU does and does not show."""
@@ -151,10 +142,6 @@ class ClangDevice(Device):
     def counted_run(self, runner: Runner, executable: Path, follows_pages: bool = False) -> tuple[Run, Counts]:
         variables = {**runner.preloading("traffic"), **self.run_variables(runner), "OFFLENS_COUNT_OPENMP": "1"}
         return counting.counted_run(runner, executable, self._folder, variables, follows_pages)
-
-    def doubt(self, changes: Sequence[Change], environment: Mapping[str, str]) -> str | None:
-        launches_in_a_team = any(b"#pragma omp single" in change.after for change in changes)
-        return _IN_A_TEAM if launches_in_a_team and environment.get("OMP_NUM_THREADS") != "1" else None
 
     def limits(self, counts: Counts) -> str | None:
         return _SHARES_ADDRESSES

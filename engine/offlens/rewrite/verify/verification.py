@@ -83,8 +83,6 @@ def verify(delivery: Delivery, check: Check, cache: Path, progress: Progress) ->
     tolerance = tolerance_of(check, 4 if is_single else 8)
     with running(check, cache, progress) as (runner, folder):
         device = devices.choose(delivery.build.recipe, runner.environment, folder)
-        if doubt := device.doubt(delivery.changes, runner.environment):
-            progress.warn(doubt)
         if original := own_cuda.original_for(device, delivery.build, delivery.sources, folder, progress):
             runner.original_program = original
         executable = _built(delivery, device, folder, progress)
