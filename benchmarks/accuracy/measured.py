@@ -12,7 +12,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from score import line
 
 _TIMES = {"kernels": ("predicted_s", "measured_s")}
 _TIMES["with transfers"] = ("predicted_with_transfers_s", "measured_with_transfers_s")
@@ -33,7 +32,8 @@ def main() -> None:
         sys.exit("These files hold no measured time.")
     print("| Rows | Count | Median error | Mean error | Within 2× |\n|---|---|---|---|---|")
     for label, found in ratios.items():
-        print(line(label, np.array(found)))
+        errors, are_near = np.abs(np.array(found) - 1), [0.5 <= ratio <= 2 for ratio in found]
+        print(f"| {label} | {len(found)} | {np.median(errors):.1%} | {errors.mean():.1%} | {np.mean(are_near):.0%} |")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ wait("both servers", function()
   return #vim.lsp.get_clients({ bufnr = 0 }) == 2
 end)
 assert(vim.deep_equal(vim.fn.getcompletion("Offlens de", "cmdline"), { "dependencies", "device" }))
-assert(vim.deep_equal(vim.fn.getcompletion("Offlens device h", "cmdline"), { "h100" }))
+assert(vim.deep_equal(vim.fn.getcompletion("Offlens device h1", "cmdline"), { "h100", "h100_pcie" }))
 assert(vim.deep_equal(vim.fn.getcompletion("Offlens port ", "cmdline"), { "cuda", "hip", "openacc", "openmp", "sycl" }))
 
 vim.cmd("Offlens")

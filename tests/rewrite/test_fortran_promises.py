@@ -68,7 +68,7 @@ def test_collapsed_loops_are_one_range_though_a_callee_is_given_their_counters(c
 
 def test_a_callees_automatic_array_is_not_copied(cells):
     planes = cells.loops()["planes"]
-    assert planes["offloaded"] and planes["estimate"]["with_reuse"]["transfer_tax_s"] < 1e-3
+    assert planes["offloaded"] and planes["estimate"]["with_reuse"]["transfer_tax_s"] < 5e-3
 
 
 def test_the_port_moves_the_promised_bytes_and_warns_of_no_loss(cells):

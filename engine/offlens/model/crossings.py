@@ -247,11 +247,13 @@ class Crossings:
             for path in self._apart(history.writer, step.instance)
         )
         nearly_all_bytes = _NEARLY_ALL * self._largest[0].size_bytes[index]
-        is_unset = history.writer == NO_PARENT and self._is_scratch(index)
-        overwrites = (is_unset or not self._moves_whole_arrays) and any(
+        overwrites = not self._moves_whole_arrays and any(
             not transfers.needed_bytes[row, index] and transfers.touched_bytes[row, index] >= nearly_all_bytes
             for row in taking
         )
+        if history.writer == NO_PARENT and step.instance != NO_PARENT and self._is_scratch(index):
+            spans = self._tree.instances[step.instance].spans
+            overwrites |= any(span.object == index and not span.needed_bytes for span in spans)
         takers, taken_bytes = history.takers, history.taken_bytes
         if taking and toucher != HOST and not overwrites:
             takers |= {toucher}
